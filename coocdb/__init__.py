@@ -1,0 +1,1 @@
+"""A co-occurrence database."""

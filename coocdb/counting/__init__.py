@@ -1,0 +1,1 @@
+"""Token ids become sorted runs of pair counts."""

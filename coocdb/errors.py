@@ -1,0 +1,62 @@
+"""What users can get wrong, and how they are told."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
+
+class Error(Exception):
+    """Something that the user can mend. The message names the cause and the place."""
+
+
+class OptionError(Error, ValueError):
+    """A wrong call: an unknown option, a bad value, or options that conflict."""
+
+
+class InputError(Error, ValueError):
+    """A source or a document that cannot be read or stored."""
+
+
+class QueryError(Error):
+    """SQL from the user that fails, or that would change the store."""
+
+
+class StoreError(Error):
+    """A store that is missing, damaged, too new, or cannot be written."""
+
+
+class BusyError(StoreError):
+    """Another process held the store for longer than the wait."""
+
+
+class UnknownWordError(Error, KeyError):
+    """A word that was not counted. Near spellings among `known` are suggested."""
+
+    def __init__(self, word: str, known: Iterable[str] = (), reason: str = "") -> None:
+        super().__init__(word)
+        self.word = word
+        self.reason = reason
+        self.suggestions = difflib.get_close_matches(str(word), known, n=3, cutoff=0.7)
+
+    def __str__(self) -> str:
+        reason = f": {self.reason}" if self.reason else ""
+        hint = f". Did you mean {listed(self.suggestions)}?" if self.suggestions else ""
+        return f"unknown word {self.word!r}{reason}{hint}"
+
+
+class Notice(UserWarning):
+    """The call went through, but the user should know something."""
+
+
+def notify(message: str) -> None:
+    """Warn in Python; the command line prints the message on standard error."""
+    warnings.warn(message, Notice, stacklevel=2)
+
+
+def listed(names: Iterable[str], most: int = 10) -> str:
+    """Quote the first few names for a message, and count the rest."""
+    remaining = iter(names)
+    shown = ", ".join(repr(name) for name in islice(remaining, most))
+    hidden = sum(1 for _ in remaining)
+    return f"{shown} and {hidden:,} more" if hidden else shown

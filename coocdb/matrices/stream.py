@@ -1,0 +1,31 @@
+"""A matrix that arrives a few rows at a time, so that it need not fit in memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Margins:
+    """R, C and N of what was counted, from before a selection hid anything."""
+
+    rows: NDArray[np.float64]  # R for each row
+    columns: NDArray[np.float64]  # C for each column
+    total: float
+    all_columns: NDArray[np.float64]  # C for every counted word: smoothing rescales over them all
+
+
+@dataclass(frozen=True)
+class MatrixStream:
+    words: list[str]
+    contexts: list[str]
+    # Canonical and of full width, one after another from the first row to the last. Read once.
+    blocks: Iterable[csr_array]
+    # JSON values: "tokens" and "counting" (those options as dicts), "values", "rows", "where".
+    settings: dict[str, Any] = field(default_factory=dict)
+    margins: Margins | None = None  # where the values are plain counts
+    frequencies: NDArray[np.int64] | None = None  # of the rows' words, where rows are words

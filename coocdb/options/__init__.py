@@ -1,0 +1,1 @@
+"""Each group of options, declared once for Python and the command line."""

@@ -1,0 +1,1 @@
+"""Word vectors, related documents, clusters and topics."""

@@ -1,0 +1,1 @@
+"""Files and Python values become batches of documents."""

@@ -1,0 +1,41 @@
+"""What every source produces."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import pyarrow as pa
+
+# One row for each document.
+DOCUMENTS = pa.schema(
+    [
+        ("id", pa.string()),  # final: never null, with any prefix
+        ("text", pa.string()),  # as it came; "" where missing; null where only tokens were given
+        ("tokens", pa.list_(pa.string())),  # given tokens, sentences joined; null for text
+        ("tags", pa.list_(pa.string())),  # parallel to the tokens, or null
+        ("sentences", pa.list_(pa.int32())),  # the length of each given sentence, or null
+        ("fields", pa.string()),  # a JSON object of the other fields; "{}" where there are none
+        ("source", pa.string()),  # the file, as written in ids; null where there is none
+        ("positional", pa.bool_()),  # whether the id is a path, or a place in a file
+    ]
+)
+
+BATCH_BYTES = 4 << 20
+MAX_DOCUMENT_BYTES = 256 << 20
+
+
+@dataclass
+class Batch:
+    """Documents, and what was noticed while reading them."""
+
+    documents: pa.Table  # of the schema DOCUMENTS; may have no rows
+    size: int = 0  # bytes of the source that this covers, for the progress bar
+    without_text: int = 0  # rows whose text was missing
+    bad_rows: list[str] = field(default_factory=list)  # "file:line: cause", under --skip-bad
+    files: list[str] = field(default_factory=list)  # the sources read, even those now empty
+    generated_ids: bool = False  # whether any id was made up
+
+
+class Part(Protocol):
+    """About BATCH_BYTES of a source. It can be pickled, and read by any thread or worker."""
+
+    def read(self) -> Batch: ...

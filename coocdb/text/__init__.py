@@ -1,0 +1,1 @@
+"""Text becomes tokens, sentences and paragraphs."""
