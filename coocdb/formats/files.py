@@ -1,0 +1,65 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from coocdb.errors import Error, OptionError
+from coocdb.options.base import FilePath
+
+
+def check_output(path: FilePath, extensions: Collection[str], holding: str) -> Path:
+    """Refuse a path that cannot be written, before any work is spent on its content."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"the file for {holding} must be a path, not {path!r}")
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in extensions:
+        raise OptionError(
+            f"cannot tell a format for {holding} from the name {target}: "
+            f"end it with one of {', '.join(extensions)}"
+        )
+    with _naming(target):
+        if not target.parent.is_dir():
+            raise Error(f"cannot write {target}: there is no folder {target.parent}")
+        _check_replaceable(target)
+    return target
+
+
+@contextmanager
+def whole_files(*targets: Path) -> Iterator[list[BinaryIO]]:
+    """Open a draft for each target. They take the targets' places only if all goes well."""
+    places = [target.resolve() for target in targets]  # a link is written through
+    drafts = [place.with_name(f".coocdb-{secrets.token_hex(8)}.part") for place in places]
+    with _naming(targets[0]):
+        try:
+            for target in targets:
+                _check_replaceable(target)
+            with ExitStack() as stack:
+                yield [stack.enter_context(draft.open("xb")) for draft in drafts]
+            # The main file comes last: whoever sees it finds its companions too.
+            for draft, place in reversed(list(zip(drafts, places, strict=True))):
+                draft.replace(place)
+        finally:
+            for draft in drafts:
+                draft.unlink(missing_ok=True)
+
+
+def _check_replaceable(target: Path) -> None:
+    if not target.exists():
+        return
+    if not target.is_file():
+        raise Error(f"cannot write {target}: it is a folder or a device")
+    with target.open("rb") as file:
+        if file.read(12)[8:] == b"DUCK":
+            raise Error(f"cannot write {target}: it is a DuckDB database, which would be lost")
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"cannot write {target}: {error.strerror or error}") from error

@@ -1,0 +1,162 @@
+"""A sparse matrix whose rows and columns are labelled."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from coocdb.errors import OptionError
+from coocdb.extras import require
+from coocdb.matrices.blocks import join_rows, with_values
+from coocdb.matrices.preview import SHOWN, html_corner
+from coocdb.matrices.rows import Floats, LabelledRows
+from coocdb.matrices.stream import Margins, MatrixStream
+from coocdb.matrices.svd import truncated_svd
+from coocdb.matrices.vectors import Vectors
+from coocdb.matrices.weighting import as_binary, as_ppmi, as_tfidf
+from coocdb.options.base import FilePath
+
+_LARGEST_DENSE_FRAME = 1 << 27  # cells: 1 GB
+
+
+class Matrix(LabelledRows):
+    """`csr` holds the values, `words` labels its rows and `contexts` its columns.
+
+    The metric `jaccard` compares two words' sets of contexts, whatever their values.
+    """
+
+    metrics = (*LabelledRows.metrics, "jaccard")
+
+    def __init__(
+        self,
+        csr: Any,
+        words: Iterable[str],
+        contexts: Iterable[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        margins: Margins | None = None,
+        frequencies: NDArray[np.int64] | None = None,
+    ) -> None:
+        super().__init__(words, settings)
+        self.contexts = list(self.words if contexts is None else contexts)
+        self.csr = _canonical(csr)
+        self.margins = margins
+        self.frequencies = frequencies
+        if self.csr.shape != self.shape:
+            raise OptionError(
+                f"a matrix of shape {self.csr.shape} cannot be labelled with "
+                f"{len(self.words):,} words and {len(self.contexts):,} contexts"
+            )
+
+    @classmethod
+    def from_stream(cls, stream: MatrixStream) -> Self:
+        csr = join_rows(stream.blocks, (len(stream.words), len(stream.contexts)))
+        return cls(
+            csr, stream.words, stream.contexts, stream.settings, stream.margins, stream.frequencies
+        )
+
+    def stream(self) -> MatrixStream:
+        return MatrixStream(
+            self.words, self.contexts, [self.csr], self.settings, self.margins, self.frequencies
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.words), len(self.contexts)
+
+    @cached_property
+    def context_index(self) -> dict[str, int]:
+        """Each context's column."""
+        return {context: column for column, context in enumerate(self.contexts)}
+
+    def __getitem__(self, cell: tuple[str, str]) -> int | float:
+        if not isinstance(cell, tuple) or len(cell) != 2:
+            raise OptionError(f"a cell is matrix[word, context], not matrix[{cell!r}]")
+        row, column = self.row_of(cell[0]), self._position(self.context_index, cell[1])
+        value: int | float = self.csr[row, column].item()
+        return value
+
+    def binary(self) -> Self:
+        """1 in every cell that is not zero."""
+        return self.from_stream(as_binary(self.stream()))
+
+    def ppmi(self, smoothing: float = 1, shift: float = 1) -> Self:
+        """max(0, pmi - log2(shift)), with each context's sum raised to `smoothing`."""
+        return self.from_stream(as_ppmi(self.stream(), smoothing, shift))
+
+    def tfidf(self) -> Self:
+        """The values that scikit-learn's `TfidfTransformer` gives."""
+        return self.from_stream(as_tfidf(self.stream()))
+
+    def svd(self, k: int, exponent: float = 1) -> Vectors:
+        """U·S^exponent for the `k` largest singular values. Columns beyond the rank are zero."""
+        if not isinstance(k, numbers.Integral) or not 1 <= k <= min(self.shape):
+            raise OptionError(
+                f"svd({k!r}): a {self.shape[0]:,} × {self.shape[1]:,} matrix has at most "
+                f"{min(self.shape):,} dimensions, and k must be a whole number from 1 to that"
+            )
+        if not isinstance(exponent, numbers.Real) or not np.isfinite(float(exponent)):
+            raise OptionError(f"the exponent must be a number, not {exponent!r}")
+        factors = truncated_svd([self.csr], self.shape, k)
+        settings = self.settings | {"exponent": float(exponent)}
+        return Vectors(factors.scaled(exponent), self.words, factors.values, settings)
+
+    def to_pandas(self, sparse: bool | None = None) -> Any:
+        """A labelled DataFrame. Unless told, its columns are sparse where dense would pass 1 GB."""
+        pandas = require("pandas", "pandas", "to_pandas()")
+        index = pandas.Index(self.words, name="word")
+        columns = pandas.Index(self.contexts, name="context")
+        if sparse is None:
+            sparse = len(index) * len(columns) > _LARGEST_DENSE_FRAME
+        if not sparse:
+            return pandas.DataFrame(self.csr.toarray(), index, columns, copy=False)
+        # `DataFrame.sparse.from_spmatrix` would fill a matrix of floats with NaN.
+        by_column = self.csr.tocsc()
+        from_column = pandas.arrays.SparseArray.from_spmatrix
+        kind = pandas.SparseDtype(self.csr.dtype, 0)
+        arrays = (from_column(by_column[:, at : at + 1]) for at in range(len(columns)))
+        filled = (
+            pandas.arrays.SparseArray(each.sp_values, sparse_index=each.sp_index, dtype=kind)
+            for each in arrays
+        )
+        return pandas.DataFrame(dict(enumerate(filled)), index).set_axis(columns, axis=1)
+
+    def save(self, path: FilePath) -> None:
+        """Write the format that the extension names. `coocdb.load` reads `.npz` back."""
+        from coocdb.formats.matrices import write_matrix
+
+        write_matrix(self.stream(), path)
+
+    def __repr__(self) -> str:
+        rows = self.settings.get("rows") or "words"
+        return (
+            f"<Matrix of {self.settings.get('values', 'count')}: {self.shape[0]:,} {rows} × "
+            f"{self.shape[1]:,} contexts, {self.csr.nnz:,} non-zero cells>"
+        )
+
+    def _repr_html_(self) -> str:
+        corner = self.csr[:SHOWN, :SHOWN].toarray()
+        return html_corner(repr(self)[1:-1], self.words, self.contexts, corner)
+
+    def _row(self, row: int) -> NDArray[np.float64]:
+        return np.asarray(self.csr[row : row + 1].toarray()[0], np.float64)
+
+    def _products(self, query: Floats, metric: str) -> tuple[Floats, Floats]:
+        values = np.ones(self.csr.nnz) if metric == "jaccard" else self.csr.data.astype(float)
+        dots = with_values(self.csr, values) @ query
+        return dots, with_values(self.csr, values**2).sum(axis=1)
+
+
+def _canonical(values: Any) -> csr_array:
+    """Sorted, with no repeated, zero or non-finite cell. The caller's arrays are not changed."""
+    csr = csr_array(values)
+    if csr.dtype.kind == "f" and not np.isfinite(csr.data).all():
+        raise OptionError("a matrix cannot hold NaN or infinite values")
+    if not (csr.has_canonical_format and csr.data.all()):
+        csr = csr.copy()
+        csr.sum_duplicates()
+        csr.eliminate_zeros()
+    return csr

@@ -1,0 +1,142 @@
+"""What matrices and vectors share: a row for each word, and comparing those rows."""
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from coocdb.errors import OptionError, UnknownWordError, listed
+from coocdb.options.tokens import TokenOptions
+from coocdb.text.folding import spelling_in
+
+Floats = NDArray[np.floating[Any]]
+
+
+class LabelledRows(ABC):
+    metrics: tuple[str, ...] = ("cosine", "dot", "euclidean")
+
+    def __init__(self, words: Iterable[str], settings: Mapping[str, Any] | None) -> None:
+        self.words = list(words)
+        self.settings = dict(settings or {})
+
+    @cached_property
+    def word_index(self) -> dict[str, int]:
+        """Each word's row."""
+        return {word: row for row, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self._spelling(self.word_index, word) in self.word_index
+
+    def row_of(self, word: str) -> int:
+        """The row of a word, as typed or else folded as the text was."""
+        return self._position(self.word_index, word)
+
+    def similarity(self, a: str, b: str, metric: str = "cosine") -> float:
+        """Compare two words' rows. `euclidean` is a distance; an empty row has cosine 0."""
+        self._check_metric(metric)
+        first, second = self._row(self.row_of(a)), self._row(self.row_of(b))
+        if metric == "euclidean":
+            return float(np.linalg.norm(first - second))
+        if metric == "jaccard":
+            first, second = (first != 0).astype(float), (second != 0).astype(float)
+        return float(_score(metric, first @ second, first @ first, second @ second))
+
+    def similar(
+        self,
+        words: str | Iterable[str],
+        *more: str,
+        minus: str | Iterable[str] = (),
+        metric: str = "cosine",
+        limit: int | None = 20,
+    ) -> pa.Table:
+        """The words nearest to the sum of `words` less that of `minus`, themselves left out.
+
+        For the cosine, each of those rows is first scaled to length 1.
+        """
+        self._check_metric(metric)
+        if limit is not None and (not isinstance(limit, numbers.Integral) or limit < 0):
+            raise OptionError(f"--limit must be a whole number, at least 0, not {limit!r}")
+        added = [self.row_of(word) for word in (*_as_list(words), *more)]
+        taken = [self.row_of(word) for word in _as_list(minus)]
+        if not added:
+            raise OptionError("similar needs at least one word")
+        rows = np.array([self._row(row) for row in added + taken])
+        if metric == "cosine":
+            rows = unit_rows(rows)
+        query = rows[: len(added)].sum(axis=0) - rows[len(added) :].sum(axis=0)
+        if metric == "jaccard":
+            query = (query > 0 if taken else query != 0).astype(float)
+        scores = _score(metric, *self._products(query, metric), query @ query)
+        costs = scores if metric == "euclidean" else -scores
+        candidates = np.delete(np.arange(len(self)), added + taken)
+        nearest = candidates[_lowest(costs[candidates], limit)]
+        return pa.table(
+            {
+                "word": pa.array([self.words[row] for row in nearest], pa.string()),
+                "similarity": pa.array(scores[nearest], pa.float64()),
+            }
+        )
+
+    @abstractmethod
+    def _row(self, row: int) -> NDArray[np.float64]:
+        """One row, dense."""
+
+    @abstractmethod
+    def _products(self, query: Floats, metric: str) -> tuple[Floats, Floats]:
+        """Every row's dot product with `query`, and with itself."""
+
+    def _spelling(self, index: Mapping[str, int], word: str) -> str:
+        tokens = self.settings.get("tokens")
+        return word if tokens is None else spelling_in(index, word, TokenOptions(**tokens))
+
+    def _position(self, index: Mapping[str, int], word: str) -> int:
+        if not isinstance(word, str):
+            raise OptionError(f"a word must be a string, not {word!r}")
+        spelling = self._spelling(index, word)
+        if spelling not in index:
+            raise UnknownWordError(word, index)
+        return index[spelling]
+
+    def _check_metric(self, metric: str) -> None:
+        if metric not in self.metrics:
+            raise OptionError(f"metric must be one of {listed(self.metrics)}, not {metric!r}")
+
+
+def unit_rows(array: Floats) -> Floats:
+    """Rows scaled to length 1. Those of zeros stay so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", array, array))[:, None]
+    return array / np.where(lengths > 0, lengths, 1)
+
+
+def _score(metric: str, dots: Any, squares: Any, query_square: Any) -> Any:
+    if metric == "dot":
+        return dots
+    if metric == "euclidean":
+        return np.sqrt(np.maximum(squares + query_square - 2 * dots, 0))
+    whole = np.sqrt(squares * query_square) if metric == "cosine" else squares + query_square - dots
+    return np.clip(dots / np.where(whole > 0, whole, 1), -1, 1)
+
+
+def _lowest(costs: Floats, limit: int | None) -> NDArray[np.intp]:
+    """The positions of the lowest costs, in order. Of equal ones, the earlier comes first."""
+    kept = np.arange(len(costs))
+    if limit is not None and limit < len(costs):
+        kept = np.flatnonzero(costs <= np.partition(costs, limit)[limit])
+    return kept[np.argsort(costs[kept], kind="stable")][:limit]
+
+
+def _as_list(words: str | Iterable[str] | None) -> list[str]:
+    if words is None:
+        return []
+    return [words] if isinstance(words, str) or not isinstance(words, Iterable) else list(words)

@@ -1,0 +1,105 @@
+"""A dense vector for each word."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from coocdb.errors import OptionError
+from coocdb.extras import require
+from coocdb.matrices.preview import SHOWN, html_corner
+from coocdb.matrices.rows import Floats, LabelledRows
+from coocdb.options.base import FilePath
+
+
+class Vectors(LabelledRows):
+    """`array` has a row for each of `words`; `settings` says how they were made."""
+
+    def __init__(
+        self,
+        array: ArrayLike,
+        words: Iterable[str],
+        singular_values: ArrayLike | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(words, settings)
+        given = np.asarray(array)
+        self.array: Floats = np.ascontiguousarray(given, np.result_type(given, np.float32))
+        self.singular_values: NDArray[np.float64] = np.asarray(
+            () if singular_values is None else singular_values, np.float64
+        )
+        if self.array.ndim != 2 or len(self.array) != len(self.words):
+            raise OptionError(
+                f"an array of shape {self.array.shape} is not one vector "
+                f"for each of {len(self.words):,} words"
+            )
+        if not np.isfinite(self.array).all():
+            raise OptionError("vectors cannot hold NaN or infinite values")
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.array.shape[1])
+
+    def __getitem__(self, word: str) -> Floats:
+        vector: Floats = self.array[self.row_of(word)]
+        return vector
+
+    def shared_rows(self, other: "Vectors") -> tuple[list[int], list[int]]:
+        """The rows here and in `other` of the words that both have."""
+        mine = [row for row, word in enumerate(self.words) if word in other.word_index]
+        return mine, [other.word_index[self.words[row]] for row in mine]
+
+    def align(self, other: "Vectors") -> "Vectors":
+        """These vectors, turned to lie as near as they can to `other`'s for the same words.
+
+        The turn is orthogonal (Procrustes), so similarities among these words stay the same.
+        """
+        if not isinstance(other, Vectors):
+            raise OptionError(f"vectors align to Vectors, not to {type(other).__name__}")
+        if other.dimensions != self.dimensions:
+            raise OptionError(
+                f"cannot align vectors of {self.dimensions} dimensions "
+                f"to others of {other.dimensions}"
+            )
+        mine, theirs = self.shared_rows(other)
+        if not mine:
+            raise OptionError("cannot align vectors that have no word in common")
+        left, _, right = np.linalg.svd((self.array[mine].T @ other.array[theirs]).astype(float))
+        turned = self.array @ (left @ right).astype(self.array.dtype)
+        return Vectors(turned, self.words, self.singular_values, self.settings)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each word."""
+        pandas = require("pandas", "pandas", "to_pandas()")
+        return pandas.DataFrame(self.array, pandas.Index(self.words, name="word"))
+
+    def plot(self, words: Iterable[str] | None = None) -> Any:
+        """A map of these words in two dimensions, as a Matplotlib figure."""
+        from coocdb.plots.words import plot_vectors
+
+        return plot_vectors(self, words)
+
+    def save(self, path: FilePath) -> None:
+        """Write the format that the extension names. `coocdb.load` reads `.npz` back."""
+        from coocdb.formats.vectors import write_vectors
+
+        write_vectors(self, path)
+
+    def __repr__(self) -> str:
+        return f"<Vectors: {len(self):,} words × {self.dimensions:,} dimensions>"
+
+    def _repr_html_(self) -> str:
+        columns = [str(number) for number in range(self.dimensions)]
+        return html_corner(repr(self)[1:-1], self.words, columns, self.array[:SHOWN, :SHOWN])
+
+    @cached_property
+    def _squares(self) -> NDArray[np.float64]:
+        return np.asarray(np.einsum("ij,ij->i", self.array, self.array), np.float64)
+
+    def _row(self, row: int) -> NDArray[np.float64]:
+        return np.asarray(self.array[row], np.float64)
+
+    def _products(self, query: Floats, metric: str) -> tuple[Floats, Floats]:
+        return self.array @ query.astype(self.array.dtype), self._squares
