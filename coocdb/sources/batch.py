@@ -1,5 +1,6 @@
 """What every source produces."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -20,6 +21,7 @@ DOCUMENTS = pa.schema(
 )
 
 BATCH_BYTES = 4 << 20
+BATCH_ROWS = 100_000
 MAX_DOCUMENT_BYTES = 256 << 20
 
 
@@ -34,8 +36,38 @@ class Batch:
     files: list[str] = field(default_factory=list)  # the sources read, even those now empty
     generated_ids: bool = False  # whether any id was made up
 
+    def read(self) -> "Batch":
+        """A batch that had to be parsed where it was drawn is its own part."""
+        return self
+
 
 class Part(Protocol):
     """About BATCH_BYTES of a source. It can be pickled, and read by any thread or worker."""
 
     def read(self) -> Batch: ...
+
+
+@dataclass
+class Source:
+    """All that one call adds."""
+
+    parts: Iterator[Part]  # lazy, and in order
+    size: int | None = None  # the sum of the batches' sizes, where it is known
+    passed_over: list[str] = field(default_factory=list)  # complete once `parts` is exhausted
+    baskets: bool = False
+
+
+NO_DOCUMENTS = pa.Table.from_batches([], DOCUMENTS)
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """Several batches as one, in order."""
+    tables = [batch.documents for batch in batches] or [NO_DOCUMENTS]
+    return Batch(
+        pa.concat_tables(tables).combine_chunks(),
+        size=sum(batch.size for batch in batches),
+        without_text=sum(batch.without_text for batch in batches),
+        bad_rows=[row for batch in batches for row in batch.bad_rows],
+        files=list(dict.fromkeys(file for batch in batches for file in batch.files)),
+        generated_ids=any(batch.generated_ids for batch in batches),
+    )

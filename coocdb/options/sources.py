@@ -1,0 +1,142 @@
+"""How files and Python values become documents."""
+
+import io
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from coocdb.errors import OptionError
+from coocdb.options.base import Options, flag, option
+
+_CELLS = ("csv", "tsv", "xlsx")
+TABLES = ("jsonl", "json", "parquet", *_CELLS)
+
+# The options that mean something to some formats only. Other files of the call ignore them.
+_FORMATS_OF = {
+    "split": ("text",),
+    "text_field": TABLES,
+    "id_field": TABLES,
+    "basket_field": TABLES,
+    "token_field": (*TABLES, "conllu"),
+    "delimiter": ("csv", "tsv"),
+    "ignore_quotes": ("csv", "tsv"),
+    "column_names": _CELLS,
+    "sheet": ("xlsx",),
+}
+_FOR_FILES = "split input_format encoding delimiter ignore_quotes column_names sheet"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(Options):
+    """Sources"""
+
+    split: Literal["lines", "paragraphs"] | None = option(
+        None, "Make a document of each line or paragraph of a text file."
+    )
+    text_field: str | None = option(
+        None, "The field that holds the text, if not 'text'.", metavar="FIELD"
+    )
+    id_field: str | None = option(
+        None,
+        "The field that holds the id, if not 'id'. With '', rows are numbered.",
+        metavar="FIELD",
+    )
+    id_prefix: str = option("", "Put this before every id.", metavar="TEXT")
+    set: Sequence[str] | Mapping[str, Any] | None = option(
+        None, "Give every document this field. Repeatable.", metavar="FIELD=VALUE"
+    )
+    input_format: (
+        Literal["text", "jsonl", "json", "csv", "tsv", "parquet", "xlsx", "conllu"] | None
+    ) = option(None, "Read as this, whatever the extension.")
+    encoding: str | None = option(None, "The text's encoding, if not UTF-8.", metavar="NAME")
+    skip_bad: bool = option(False, "Leave out rows that cannot be read, and list them.")
+    basket_field: str | None = option(
+        None, "Rows with the same value here make one basket.", metavar="FIELD"
+    )
+    token_field: str | None = option(
+        None,
+        "The field that holds a basket's item or a list of tokens; for CoNLL-U, form or lemma.",
+        metavar="FIELD",
+    )
+    delimiter: str | None = option(
+        None, "What separates cells, if not a comma, semicolon, tab or bar.", metavar="CHARACTER"
+    )
+    ignore_quotes: bool = option(False, "In CSV and TSV, a quote is a character like any other.")
+    column_names: Sequence[str] | None = option(
+        None, "Name the columns of a table that has no header.", metavar="A,B,C", commas=True
+    )
+    sheet: str | None = option(None, "The sheet of a workbook, if not the first.", metavar="NAME")
+
+    def __post_init__(self) -> None:
+        # The base class would take a mapping for the list of its keys.
+        mapping = dict(self.set) if isinstance(self.set, Mapping) else None
+        super().__post_init__()
+        if mapping is not None:
+            object.__setattr__(self, "set", mapping)
+        if self.delimiter in (r"\t", "tab"):
+            object.__setattr__(self, "delimiter", "\t")
+        self._check_characters()
+        self._check_fields()
+        self._check_set()
+        if self.input_format:
+            self.check_formats({self.input_format})
+
+    @property
+    def assignments(self) -> dict[str, Any]:
+        """The fields of `set`. Values that came as FIELD=VALUE are still text."""
+        if isinstance(self.set, Mapping):
+            return dict(self.set)
+        pairs = (str(each).partition("=") for each in self.set or ())
+        return {name.strip(): value for name, _, value in pairs}
+
+    def check_formats(self, formats: Set[str]) -> None:
+        """Refuse an option that none of a call's formats has a use for."""
+        for name, fitting in _FORMATS_OF.items():
+            if getattr(self, name) not in (None, False) and formats.isdisjoint(fitting):
+                raise OptionError(
+                    f"{flag(name)} is for {', '.join(fitting)} files, but the input is read as "
+                    f"{', '.join(sorted(formats))}. Leave it out, or see --input-format"
+                )
+
+    def check_values(self) -> None:
+        """Refuse an option that Python values have no use for."""
+        for name in _FOR_FILES.split():
+            if getattr(self, name):
+                raise OptionError(f"{name} is for files: use add_files, or leave it out")
+
+    def _check_characters(self) -> None:
+        if self.encoding is not None:
+            try:
+                io.TextIOWrapper(io.BytesIO(), self.encoding)
+            except (LookupError, ValueError) as error:
+                raise OptionError(
+                    f"--encoding must be a name such as cp1252 or utf-16, not {self.encoding!r}"
+                ) from error
+        mark = self.delimiter
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise OptionError(f"--delimiter must be one ASCII character or 'tab', not {mark!r}")
+        if any("\ud800" <= character <= "\udfff" for character in self.id_prefix):
+            raise OptionError(f"--id-prefix {self.id_prefix!r} is not valid Unicode")
+
+    def _check_fields(self) -> None:
+        if self.basket_field is not None:
+            if not self.basket_field or not self.token_field:
+                raise OptionError("--basket-field needs --token-field, the field with the item")
+            for name in ("text_field", "id_field", "split"):
+                if getattr(self, name) is not None:
+                    raise OptionError(f"{flag(name)} has no meaning with --basket-field")
+        named = [self.text_field, self.id_field, self.basket_field, self.token_field]
+        for name in filter(None, named):
+            if named.count(name) > 1:
+                raise OptionError(f"the field {name!r} is given to two options: it can serve one")
+
+    def _check_set(self) -> None:
+        if not isinstance(self.set, Mapping):
+            for each in self.set or ():
+                if "=" not in str(each):
+                    raise OptionError(f"--set must be FIELD=VALUE, not {each!r}")
+            if len(self.assignments) < len(self.set or ()):
+                raise OptionError("--set names one field twice")
+        for name in self.assignments:
+            if name in ("", self.text_field or "text", self.id_field or "id"):
+                raise OptionError(f"--set needs a field other than the id and text, not {name!r}")

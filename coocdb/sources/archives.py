@@ -1,0 +1,129 @@
+"""The files inside compressed files and archives, read as streams."""
+
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from coocdb.errors import InputError
+from coocdb.sources.file import File, reading
+from coocdb.sources.formats import COMPRESSED
+from coocdb.sources.listing import printable
+
+MAX_DEPTH = 5
+FREE_BYTES = 512 << 20
+MAX_EXPANSION = 200
+
+_DAMAGE = (EOFError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+
+
+def members(file: File, depth: int) -> Iterator[File]:
+    """Each member must be read before the next is drawn."""
+    if depth >= MAX_DEPTH:
+        raise InputError(f"{file.origin.name}: archives may be nested at most {MAX_DEPTH} deep")
+    unpack = {".zip": _zip, ".tar": _tar}.get(file.suffix, _compressed)
+    # A zip raises the last two for a password and for an unknown method.
+    with reading(file.origin, *_DAMAGE, RuntimeError, NotImplementedError):
+        yield from unpack(file)
+
+
+def check_expansion(file: File, unpacked: int) -> None:
+    if unpacked > FREE_BYTES + MAX_EXPANSION * file.meter.position:
+        raise InputError(
+            f"{file.origin.name} unpacks to more than {MAX_EXPANSION} times its size. "
+            "If it is sound, unpack it first"
+        )
+
+
+class Unpacked(io.RawIOBase):
+    """A member's bytes, counted against the limit on expansion."""
+
+    def __init__(self, stream: Any, archive: File, tell: Callable[[], int]) -> None:
+        self.stream = stream
+        self.archive = archive
+        self.archive_position = tell
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1, /) -> bytes:
+        meter = self.archive.meter
+        with reading(self.archive.origin, *_DAMAGE):
+            data: bytes = self.stream.read(size)
+        meter.unpacked += len(data)
+        if not isinstance(self.archive.content, Unpacked):
+            meter.position = max(meter.position, self.archive_position())
+        check_expansion(self.archive, meter.unpacked)
+        return data
+
+
+class Counted(io.RawIOBase):
+    """A stream that cannot tell its position, such as a pipe, made to."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+        self.position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1, /) -> bytes:
+        data: bytes = self.stream.read(size)
+        self.position += len(data)
+        return data
+
+    def tell(self) -> int:
+        return self.position
+
+
+def _compressed(file: File) -> Iterator[File]:
+    codec = COMPRESSED[file.suffix]
+    name = file.filename[: -len(file.suffix)] + (".tar" if file.suffix == ".tgz" else "")
+    with file.open() as stream:
+        packed = stream if file.path else Counted(stream)
+        unpack = lzma.LZMAFile if codec == "xz" else partial(pa.input_stream, compression=codec)
+        with unpack(packed) as opened:
+            yield File(file.origin, name, file.meter, Unpacked(opened, file, packed.tell))
+
+
+def _zip(file: File) -> Iterator[File]:
+    with file.seekable() as stream, zipfile.ZipFile(stream) as archive:
+        read = 0
+        for entry in sorted(archive.infolist(), key=lambda entry: entry.filename.split("/")):
+            if entry.is_dir():
+                continue
+            if entry.flag_bits & 1:
+                raise InputError(f"{file.origin.name} has a password: unpack it first")
+            with archive.open(entry) as member:
+                start = stream.tell()
+
+                def position(before: int = read - start) -> int:
+                    return int(before + stream.tell())
+
+                yield _member(file, entry.filename, Unpacked(member, file, position))
+            read += entry.compress_size
+
+
+def _tar(file: File) -> Iterator[File]:
+    with file.open() as stream:
+        packed = Counted(stream)
+        with tarfile.open(fileobj=packed, mode="r|", bufsize=1 << 16) as archive:
+            for entry in archive:
+                if entry.isfile():
+                    member = archive.extractfile(entry)
+                    yield _member(file, entry.name, Unpacked(member, file, packed.tell))
+
+
+def _member(archive: File, name: str, stream: Unpacked) -> File:
+    name = printable(name).replace("\\", "/").removeprefix("./")
+    origin = replace(archive.origin, name=f"{archive.origin.name}/{name}", named=False)
+    if origin.made_up:
+        origin = replace(origin, made_up=f"{origin.made_up}/{name}")
+    return File(origin, name, archive.meter, stream)

@@ -1,0 +1,39 @@
+"""The values that CSV and spreadsheet cells spell.
+
+A cell is typed by itself, never by its neighbours, so a row reads the same as its file grows.
+"""
+
+import ast
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+# Leading zeros, a plus sign and a bare exponent are the marks of codes: 007, +4930123, 12E3.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
+_LIST = re.compile(r"""\[[][\s]*(["'0-9-].*)?\]""", re.DOTALL)
+_BOOLEANS = {"true": True, "false": False}
+
+
+def typed(cell: str) -> Any:
+    """A number, a boolean, a list, None for an empty cell, or else the text as it is."""
+    bare = cell.strip()
+    if not bare:
+        return None
+    if _INTEGER.fullmatch(bare):
+        return int(bare) if abs(int(bare)) < 2**63 else cell
+    if _FRACTION.fullmatch(bare):
+        return Decimal(bare)  # keeps every digit
+    if _LIST.fullmatch(bare):
+        items = _list(bare)
+        return items if isinstance(items, list) else cell
+    return _BOOLEANS.get(bare.lower(), cell)
+
+
+def _list(cell: str) -> Any:
+    """A list as JSON spells it, or as Python does in a table that pandas wrote."""
+    try:
+        return ast.literal_eval(cell) if cell.lstrip("[ ")[0] == "'" else json.loads(cell)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None

@@ -1,0 +1,114 @@
+"""A stream of lines, cut between documents into chunks that are parsed elsewhere."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from coocdb.errors import InputError
+from coocdb.sources.arrays import Integers
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
+from coocdb.sources.encoding import Readable, in_utf8, is_utf8, refuse_wide
+from coocdb.sources.file import File, reading
+from coocdb.sources.lines import Lines
+from coocdb.sources.origin import TOO_LARGE, Origin
+
+
+class Span(NamedTuple):
+    path: str
+    start: int
+    length: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole lines of UTF-8: their place in a plain file, or else the bytes."""
+
+    origin: Origin
+    content: Span | bytes
+    first_line: int
+    first_row: int  # counts the places where a cut was allowed, from 1
+
+    def load(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content
+        with reading(self.origin), Path(self.content.path).open("rb") as stream:
+            stream.seek(self.content.start)
+            data = stream.read(self.content.length)
+        if len(data) < self.content.length:
+            raise InputError(f"{self.origin.name} was cut short while it was being read")
+        return data
+
+
+class Cutter:
+    """`buffer` holds what is read and not yet cut off: at first, the head of the file."""
+
+    def __init__(self, file: File, stream: Readable) -> None:
+        self.file = file
+        self.stream = in_utf8(stream, file.origin)
+        self.path = file.path if is_utf8(file.origin.options) else None
+        self.buffer = b""
+        self.offset = 0
+        self.line = 1
+        self.is_at_end = False
+        self._fill()
+        refuse_wide(self.buffer, file.origin)
+        if self.buffer.startswith(codecs.BOM_UTF8):
+            self.drop(len(codecs.BOM_UTF8), lines=0)
+
+    def drop(self, size: int, lines: int) -> None:
+        self.buffer = self.buffer[size:]
+        self.offset += size
+        self.line += lines
+
+    def chunks(
+        self, last_lines: Callable[[Lines], Integers], hint: str = ""
+    ) -> Iterator[tuple[Chunk, int, int]]:
+        """Chunks with their bytes and rows. `last_lines` finds the lines that end a row."""
+        row = 1
+        while self.buffer or not self.is_at_end:
+            lines = Lines.of(self.buffer)
+            # The buffer's last line may go on, so only the end of the file is a cut after it.
+            cuts = last_lines(lines) + 1
+            cuts = cuts[cuts < len(lines)]
+            cuts = np.append(cuts, len(lines)) if self.is_at_end else cuts
+            stops = lines.offsets[cuts]
+            done = line = start = 0
+            while done < len(cuts):
+                last = min(done + BATCH_ROWS - 1, int(np.searchsorted(stops, start + BATCH_BYTES)))
+                if last >= len(cuts) and not self.is_at_end:
+                    break
+                last = min(last, len(cuts) - 1)
+                stop, rows = int(stops[last]), last + 1 - done
+                yield self._chunk(start, stop, self.line + line, row), stop - start, rows
+                done, line, start, row = last + 1, int(cuts[last]), stop, row + rows
+            if len(self.buffer) - (stops[-1] if len(cuts) else 0) > MAX_DOCUMENT_BYTES:
+                place = self.file.origin.place(self.line + int(cuts[-1] if len(cuts) else 0))
+                raise InputError(f"{place}: {TOO_LARGE}{hint}")
+            self.drop(start, line)
+            self._fill()
+
+    def _chunk(self, start: int, stop: int, line: int, row: int) -> Chunk:
+        if self.path is None:
+            return Chunk(self.file.origin, self.buffer[start:stop], line, row)
+        self.file.meter.position = self.offset + stop
+        span = Span(self.path, self.offset + start, stop - start)
+        return Chunk(self.file.origin, span, line, row)
+
+    def _fill(self) -> None:
+        """Read a little over a batch, or double the buffer if it holds that much."""
+        size = max(BATCH_BYTES + BATCH_BYTES // 16, 2 * len(self.buffer))
+        size = min(size, MAX_DOCUMENT_BYTES + 2 * BATCH_BYTES)
+        blocks, size = [self.buffer] if self.buffer else [], size - len(self.buffer)
+        while size > 0 and not self.is_at_end:
+            blocks.append(self.stream.read(size))
+            size -= len(blocks[-1])
+            self.is_at_end = not blocks[-1]
+        self.buffer = b"".join(blocks)
+
+
+def every_line(lines: Lines) -> Integers:
+    return np.arange(len(lines))

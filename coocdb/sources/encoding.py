@@ -1,0 +1,92 @@
+"""Every reader parses UTF-8. Other encodings are recoded first, and bad bytes found by row."""
+
+import codecs
+import re
+from typing import Protocol
+
+import pyarrow as pa
+
+from coocdb.errors import InputError
+from coocdb.options.sources import SourceOptions
+from coocdb.sources.origin import BadValue, Faults, Origin
+
+# What cannot be decoded is recoded as bytes that are not UTF-8, so that its row is refused.
+_MARK_BAD = "coocdb-mark-bad"
+codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+_CONTROL = re.compile("[\0-\x07\x0e-\x19]")
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def is_utf8(options: SourceOptions) -> bool:
+    return options.encoding is None or codecs.lookup(options.encoding).name.startswith("utf-8")
+
+
+class Recoded:
+    """A stream in the encoding of the options, read as UTF-8."""
+
+    def __init__(self, stream: Readable, origin: Origin) -> None:
+        self.stream = stream
+        self.origin = origin
+        self.decoder = codecs.getincrementaldecoder(origin.options.encoding or "utf-8")(_MARK_BAD)
+
+    def read(self, size: int, /) -> bytes:
+        while True:
+            data = self.stream.read(size)
+            try:
+                text = self.decoder.decode(data, final=not data)
+            except UnicodeError as error:
+                cause = undecodable(self.origin.options)
+                raise InputError(f"{self.origin.place(1)}: {cause} ({error})") from error
+            if text or not data:
+                return text.encode(errors="surrogatepass")
+
+
+def in_utf8(stream: Readable, origin: Origin) -> Readable:
+    return stream if is_utf8(origin.options) else Recoded(stream, origin)
+
+
+def is_binary(head: bytes, options: SourceOptions) -> bool:
+    """Judge a file whose name says nothing: text has few control characters, or none."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return False
+    text = head.decode(options.encoding or "utf-8", errors="replace")
+    return text.startswith("%PDF-") or len(_CONTROL.findall(text)) > max(len(text) / 50, 1)
+
+
+def refuse_wide(head: bytes, origin: Origin) -> None:
+    """UTF-16 can pass for UTF-8 with a NUL after each letter, and would give garbled words."""
+    sample = head[:200]
+    is_wide = (
+        b"\0" in sample and max(sample[::2].count(0), sample[1::2].count(0)) > len(sample) / 3 > 2
+    )
+    if is_wide or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        name = "utf-16-le" if head[0] else "utf-16-be"
+        name = "utf-16" if head[0] >= 0xFE else name
+        raise InputError(f"{origin.place(1)}: this looks like UTF-16: try --encoding {name}")
+
+
+def undecodable(options: SourceOptions) -> str:
+    return (
+        f"this is not {options.encoding or 'UTF-8'}; "
+        "name the file's encoding with --encoding, such as cp1252 or utf-16"
+    )
+
+
+def decoded(data: bytes, options: SourceOptions) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise BadValue(undecodable(options)) from error
+
+
+def check_utf8(strings: pa.Array, faults: Faults) -> None:
+    """Note the rows that are not UTF-8."""
+    try:
+        strings.validate(full=True)
+    except pa.ArrowInvalid:
+        rows = strings.view(pa.binary()).to_pylist()
+        faults.each(lambda row: decoded(row or b"", faults.origin.options), rows)

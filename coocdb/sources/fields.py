@@ -1,0 +1,55 @@
+"""A row's other fields as strict JSON, with the same bytes whenever the values are the same."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from coocdb.errors import OptionError
+from coocdb.options.sources import SourceOptions
+from coocdb.sources import arrays
+from coocdb.sources.batch import MAX_DOCUMENT_BYTES
+from coocdb.sources.cells import typed
+from coocdb.sources.origin import TOO_LARGE, BadValue, Faults
+from coocdb.sources.plain import MAX_NESTING, plain, unfit
+
+Record = dict[str, Any]
+
+# Keys are sorted, and NaN and the infinities become null.
+_encode = msgspec.json.Encoder(order="deterministic", decimal_format="number").encode
+
+
+def constants(options: SourceOptions) -> Record:
+    """The fields that --set gives to every document."""
+    given = options.assignments
+    if not isinstance(options.set, Mapping):
+        given = {name: typed(value) for name, value in given.items()}
+    try:
+        record: Record = plain(given)
+        as_json(record)
+    except BadValue as cause:
+        raise OptionError(f"--set: {cause}") from cause
+    return record
+
+
+def constant_column(options: SourceOptions, rows: int) -> pa.Array:
+    return pa.repeat(arrays.strings([as_json(constants(options))])[0], rows)
+
+
+def fields_column(records: list[Record], faults: Faults) -> pa.Array:
+    if shared := constants(faults.origin.options):
+        records = [record | shared for record in records]
+    return arrays.strings(faults.each(as_json, records))
+
+
+def as_json(record: Record) -> bytes:
+    try:
+        encoded = _encode(record)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise BadValue(unfit("a field", error)) from error
+    if len(encoded) > MAX_DOCUMENT_BYTES:
+        raise BadValue(TOO_LARGE)
+    if len(encoded) > MAX_NESTING and encoded.count(b"[") + encoded.count(b"{") > MAX_NESTING:
+        plain(record)  # refuses it, if the brackets are inside each other
+    return encoded

@@ -1,0 +1,142 @@
+"""Files, folders, archives and standard input as a source."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from coocdb.errors import InputError, OptionError
+from coocdb.options.base import FilePath
+from coocdb.options.sources import TABLES, SourceOptions
+from coocdb.sources.batch import NO_DOCUMENTS, Batch, Source
+from coocdb.sources.encoding import Readable, is_binary
+from coocdb.sources.fields import constants
+from coocdb.sources.file import File, Piece, reading
+from coocdb.sources.formats import FORMAT_OF_SUFFIX, NOT_TEXT, PACKED, read_as
+from coocdb.sources.listing import Listing, is_hidden
+from coocdb.sources.parts import grouped
+
+_HEAD_BYTES = 4096
+
+
+def read_files(
+    paths: FilePath | Iterable[FilePath], options: SourceOptions, store_path: Path | None
+) -> Source:
+    """The documents at one path or at many. "-" is standard input."""
+    constants(options)
+    listing = Listing(options, store_path)
+    files = [file for path in _paths(paths) for file in listing.files(path)]
+    walk = Walk(options, listing.passed_over)
+    if files and not any(file.suffix in PACKED for file in files):
+        options.check_formats({walk.format_of(file) for file in files})
+    is_measured = all(file.path for file in files)
+    size = sum(file.size for file in files) if is_measured else None
+    source = Source(grouped(walk.measured(files)), size, listing.passed_over)
+    if options.basket_field:
+        from coocdb.sources.baskets import as_baskets
+
+        return as_baskets(source)
+    return source
+
+
+class Walk:
+    """Goes through files and into archives, and hands each file to its reader."""
+
+    def __init__(self, options: SourceOptions, passed_over: list[str]) -> None:
+        self.options = options
+        self.passed_over = passed_over
+        self.formats: set[str] = set()
+
+    def format_of(self, file: File) -> str:
+        return self.options.input_format or FORMAT_OF_SUFFIX.get(file.suffix, "text")
+
+    def measured(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
+        """Pieces, each with the bytes on disk that it accounts for."""
+        for file in files:
+            told = 0
+            for piece in self._pieces(file, depth=0):
+                position = max(told, min(file.meter.position, file.size))
+                yield piece, position - told
+                told = position
+            yield None, file.size - told
+        if self.formats:  # what archives hold is known only now
+            self.options.check_formats(self.formats)
+
+    def _pieces(self, file: File, depth: int) -> Iterator[Piece]:
+        try:
+            with reading(file.origin):
+                if file.suffix in PACKED:
+                    yield from self._unpack(file, depth)
+                elif self._is_wanted(file):
+                    yield from self._read(file)
+                else:
+                    self.passed_over.append(file.origin.name)
+        except InputError as error:
+            yield Piece(file.origin.left_out(error), 0, 0)
+
+    def _unpack(self, file: File, depth: int) -> Iterator[Piece]:
+        from coocdb.sources.archives import members
+
+        for member in members(file, depth):
+            is_entry = member.origin is not file.origin
+            if is_entry and any(map(is_hidden, member.filename.split("/"))):
+                self.passed_over.append(member.origin.name)
+            else:
+                yield from self._pieces(member, depth + 1)
+
+    def _read(self, file: File) -> Iterator[Piece]:
+        self.formats.add(self.format_of(file))
+        is_empty = True
+        for piece in read_as(self.format_of(file), file):
+            is_empty = False
+            yield piece
+        if is_empty:  # --replace must still learn that it was read
+            yield Piece(Batch(NO_DOCUMENTS, files=file.origin.files), 0, 0)
+
+    def _is_wanted(self, file: File) -> bool:
+        """What cannot give documents is passed over where found, and refused where named."""
+        format = self.format_of(file)
+        if self.options.basket_field and format not in TABLES:
+            cause = "is no table, so it holds no baskets"
+        elif file.origin.named and self.options.input_format:
+            return True
+        elif file.suffix in NOT_TEXT or (
+            file.suffix not in FORMAT_OF_SUFFIX
+            and format not in ("parquet", "xlsx")
+            and is_binary(_head(file), self.options)
+        ):
+            cause = "is not plain text, or not in the encoding that it was read in (--encoding)"
+        else:
+            return True
+        if file.origin.named:
+            raise InputError(f"{file.origin.name} {cause}. --input-format names a file's format")
+        return False
+
+
+class Resumed:
+    """A stream whose head has been read already."""
+
+    def __init__(self, head: bytes, rest: Readable) -> None:
+        self.head = head
+        self.rest = rest
+
+    def read(self, size: int, /) -> bytes:
+        data, self.head = self.head[:size], self.head[size:]
+        return data or self.rest.read(size)
+
+
+def _head(file: File) -> bytes:
+    if file.origin.made_up:
+        return b""  # a pipe was not sent by mistake, and a terminal ends only once
+    with file.open() as stream:
+        head: bytes = stream.read(_HEAD_BYTES)
+    if file.path is None:
+        file.content = Resumed(head, stream)
+    return head
+
+
+def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    for path in given:
+        if not isinstance(path, str | os.PathLike):
+            raise OptionError(f"expected the path of a file or a folder, not {path!r}")
+    return [os.fspath(path) for path in given]

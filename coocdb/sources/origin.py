@@ -1,0 +1,85 @@
+"""Where rows come from, what their ids are made of, and how their faults are told."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from coocdb.errors import InputError
+from coocdb.options.sources import SourceOptions
+from coocdb.sources.arrays import Integers
+from coocdb.sources.batch import MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch
+
+Result = TypeVar("Result")
+
+TOO_LARGE = f"a document may hold at most {MAX_DOCUMENT_BYTES >> 20} MB"
+
+
+class BadValue(Exception):
+    """What is wrong with a row. `Faults` adds the place."""
+
+
+class MissingFieldError(InputError):
+    """A source without the field that the call reads."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A file, standard input, or the values of one call."""
+
+    name: str  # in messages; empty for Python values
+    options: SourceOptions
+    named: bool = True  # by the user, rather than found in a folder or an archive
+    made_up: str | None = None  # stands for the path in ids, where there is no lasting one
+    counts_lines: bool = True  # whether places are lines, rather than rows
+
+    @classmethod
+    def passing(cls, name: str, options: SourceOptions) -> Self:
+        """A source that cannot be read twice, and whose ids are therefore new."""
+        return cls(name, options, made_up=os.urandom(16).hex())
+
+    @property
+    def files(self) -> list[str]:
+        return [] if self.made_up else [self.name]
+
+    def place(self, number: int) -> str:
+        if not self.name:
+            return f"item {number}"
+        return f"{self.name}:{number}" if self.counts_lines else f"{self.name}, row {number}"
+
+    def left_out(self, error: InputError) -> Batch:
+        """Raise a file's error, or under --skip-bad list it."""
+        is_wrong_call = self.named and isinstance(error, MissingFieldError)
+        if is_wrong_call or not self.options.skip_bad:
+            raise error
+        return Batch(NO_DOCUMENTS, bad_rows=[str(error)])
+
+
+class Faults:
+    """The bad rows of a batch. Columns are checked in turn, so they are found in no order."""
+
+    def __init__(self, origin: Origin, places: Integers | Sequence[int]) -> None:
+        self.origin = origin
+        self.places = places  # the line or number of each row
+        self.causes: dict[int, str] = {}  # by place
+
+    def add(self, row: int, cause: str) -> None:
+        self.causes.setdefault(int(self.places[row]), cause)
+
+    def each(self, convert: Callable[[Any], Result], column: Iterable[Any]) -> list[Result | None]:
+        """Convert each row's value; a bad one is noted, and gives None."""
+        results: list[Result | None] = []
+        for value in column:
+            try:
+                results.append(convert(value))
+            except BadValue as cause:
+                self.add(len(results), str(cause))
+                results.append(None)
+        return results
+
+    def report(self) -> list[str]:
+        """Raise the first fault, or under --skip-bad list them all."""
+        rows = [f"{self.origin.place(at)}: {cause}" for at, cause in sorted(self.causes.items())]
+        if rows and not self.origin.options.skip_bad:
+            raise InputError(f"{rows[0]} (--skip-bad leaves out bad rows)")
+        return rows

@@ -1,0 +1,103 @@
+"""Values of numpy, pandas, Polars and Arrow as plain Python ones, and those as text."""
+
+import datetime
+import enum
+import os
+import reprlib
+import uuid
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Set, ValuesView
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from coocdb.sources.batch import MAX_DOCUMENT_BYTES
+from coocdb.sources.origin import TOO_LARGE, BadValue
+
+MAX_NESTING = 100
+
+_PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy that JSON can hold, and that no later change to the value reaches."""
+    if type(value) in _PLAIN:
+        return value
+    if depth > MAX_NESTING:
+        raise BadValue(f"values may be nested at most {MAX_NESTING} deep")
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return plain(value._asdict(), depth)
+    if isinstance(value, list | tuple | Iterator):
+        items = list(value)
+        if _PLAIN.issuperset(map(type, items)):
+            return items
+        return [plain(item, depth + 1) for item in items]
+    if isinstance(value, Set):
+        return sorted(plain(list(value), depth), key=str)
+    return _scalar(value, depth)
+
+
+def _scalar(value: Any, depth: int) -> Any:
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, Decimal):
+        return value if value.is_finite() else None
+    if isinstance(value, uuid.UUID | os.PathLike):
+        return str(value)
+    if isinstance(value, enum.Enum):
+        return plain(value.value, depth + 1)
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "Mm":
+        # In nanoseconds, numpy would give a bare integer.
+        value = value.astype(str(value.dtype).replace("[ns]", "[us]"))
+    for method in ("tolist", "to_list", "to_pylist", "as_py"):
+        if hasattr(value, method):
+            return plain(getattr(value, method)(), depth + 1)
+    for kind in (str, int, float):
+        if isinstance(value, kind):
+            return kind(value)
+    if isinstance(value, range | deque | ValuesView):
+        return plain(list(value), depth)
+    raise BadValue(f"a {type(value).__name__} cannot be stored: {reprlib.repr(value)}")
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or value != value
+
+
+def as_text(value: Any, what: str) -> bytes | None:
+    """A string, or a number that stands for one, in UTF-8."""
+    if is_missing(value):
+        return None
+    if isinstance(value, bool | list | dict):
+        raise BadValue(f"{what} must be a string, not {reprlib.repr(value)}")
+    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+        value = int(value)  # a column of integers with a gap comes from pandas as floats
+    try:
+        encoded = (value.decode() if isinstance(value, bytes) else str(value)).encode()
+    except ValueError as error:
+        raise BadValue(unfit(what, error)) from error
+    if len(encoded) > MAX_DOCUMENT_BYTES:
+        raise BadValue(TOO_LARGE)
+    return encoded
+
+
+def unfit(what: str, error: Exception) -> str:
+    if isinstance(error, UnicodeEncodeError):
+        return f"{what} holds {error.object[error.start]!r}, half of a surrogate pair"
+    return f"{what} cannot be stored: {error}"
+
+
+def as_texts(values: Collection[Any]) -> list[bytes] | None:
+    """The values in UTF-8, if all of them are sound strings."""
+    try:
+        encoded = list(map(str.encode, values))
+    except (TypeError, UnicodeEncodeError):
+        return None
+    return encoded if max(map(len, encoded), default=0) <= MAX_DOCUMENT_BYTES else None

@@ -1,0 +1,65 @@
+"""Which fields hold a row's id, text and tokens."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from coocdb.errors import listed
+from coocdb.options.sources import SourceOptions
+from coocdb.sources.origin import MissingFieldError, Origin
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Field names; empty where no field has the role. A basket's row is an id and a text."""
+
+    id: str
+    text: str
+    tokens: str
+
+    @classmethod
+    def of(cls, options: SourceOptions) -> Self:
+        if options.basket_field and options.token_field:
+            return cls(options.basket_field, options.token_field, "")
+        named = [
+            name for name in (options.id_field, options.text_field, options.token_field) if name
+        ]
+
+        def default(name: str) -> str:
+            return "" if spellings(name, named) else name
+
+        return cls(
+            default("id") if options.id_field is None else options.id_field,
+            options.text_field or default("text"),
+            options.token_field or ("" if options.text_field else default("tokens")),
+        )
+
+
+def spellings(wanted: str, names: Iterable[str]) -> list[str]:
+    """The names that mean `wanted`, such as 'Text ' for 'text'. An exact one comes first."""
+    folded = wanted.strip().casefold()
+    found = [name for name in names if wanted and name.strip().casefold() == folded]
+    return sorted(found, key=lambda name: (name != wanted, name))
+
+
+def lacking(options: SourceOptions, names: Collection[str]) -> tuple[str, str] | None:
+    """A field that the call needs and `names` lacks, with the option that names it."""
+    roles = Roles.of(options)
+    if options.token_field:
+        if not spellings(options.token_field, names):
+            return options.token_field, "--token-field"
+    elif not spellings(roles.text, names) and not spellings(roles.tokens, names):
+        return roles.text or "text", "--text-field"
+    if (options.basket_field or options.id_field) and not spellings(roles.id, names):
+        return roles.id, "--basket-field" if options.basket_field else "--id-field"
+    return None
+
+
+def require_fields(origin: Origin, names: Collection[str], hint: str = "") -> None:
+    if missing := lacking(origin.options, names):
+        name, option = missing
+        shown = listed((each[:40] for each in names), 30)
+        raise MissingFieldError(
+            f"{origin.name or 'the input'} has no field {name!r}, only {shown}. "
+            f"Name the right one with {option}{hint}"
+        )
