@@ -34,8 +34,8 @@ def members(file: File, depth: int) -> Iterator[File]:
         yield from unpack(file)
 
 
-def check_expansion(file: File, unpacked: int) -> None:
-    if unpacked > FREE_BYTES + MAX_EXPANSION * file.meter.position:
+def check_expansion(file: File, unpacked: int, packed: int) -> None:
+    if unpacked > FREE_BYTES + MAX_EXPANSION * packed:
         raise InputError(
             f"{file.origin.name} unpacks to more than {MAX_EXPANSION} times its size. "
             "If it is sound, unpack it first"
@@ -60,7 +60,7 @@ class Unpacked(io.RawIOBase):
         meter.unpacked += len(data)
         if not isinstance(self.archive.content, Unpacked):
             meter.position = max(meter.position, self.archive_position())
-        check_expansion(self.archive, meter.unpacked)
+        check_expansion(self.archive, meter.unpacked, meter.position)
         return data
 
 
@@ -87,7 +87,7 @@ def _compressed(file: File) -> Iterator[File]:
     codec = COMPRESSED[file.suffix]
     name = file.filename[: -len(file.suffix)] + (".tar" if file.suffix == ".tgz" else "")
     with file.open() as stream:
-        packed = stream if file.path else Counted(stream)
+        packed: Any = stream if file.path else Counted(stream)
         unpack = lzma.LZMAFile if codec == "xz" else partial(pa.input_stream, compression=codec)
         with unpack(packed) as opened:
             yield File(file.origin, name, file.meter, Unpacked(opened, file, packed.tell))

@@ -50,6 +50,13 @@ def spans(data: bytes, starts: Integers, ends: Integers) -> pa.Array:
     return between(data, offsets).take(from_numpy(np.arange(0, 2 * len(starts), 2)))
 
 
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    """A column of strings in one piece."""
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return pa.concat_arrays(column.chunks or [strings([])])
+
+
 def sizes(array: pa.Array) -> Integers:
     """The bytes in each string."""
     offsets = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)

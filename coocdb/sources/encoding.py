@@ -12,7 +12,7 @@ from coocdb.sources.origin import BadValue, Faults, Origin
 
 # What cannot be decoded is recoded as bytes that are not UTF-8, so that its row is refused.
 _MARK_BAD = "coocdb-mark-bad"
-codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))
 
 _CONTROL = re.compile("[\0-\x07\x0e-\x19]")
 

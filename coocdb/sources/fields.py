@@ -1,4 +1,4 @@
-"""A row's other fields as strict JSON, with the same bytes whenever the values are the same."""
+"""A row's other fields as strict JSON, which depends on nothing but that row."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,8 +16,8 @@ from coocdb.sources.plain import MAX_NESTING, plain, unfit
 
 Record = dict[str, Any]
 
-# Keys are sorted, and NaN and the infinities become null.
-_encode = msgspec.json.Encoder(order="deterministic", decimal_format="number").encode
+# NaN and the infinities become null.
+_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def constants(options: SourceOptions) -> Record:

@@ -33,7 +33,8 @@ class JsonLines:
         lines = self.chunk.load().splitlines()
         numbers = np.arange(len(lines)) + self.chunk.first_line
         faults = Faults(self.chunk.origin, numbers)
-        items = [{} if item is None else item for item in faults.each(self._parse, lines)]
+        parsed = faults.each(self._parse, lines)
+        items: list[Any] = [{} if item is None else item for item in parsed]
         return read_items(items, numbers, faults, is_first=self.chunk.first_line == 1)
 
     def _parse(self, line: bytes) -> Any:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from coocdb.errors import InputError
 from coocdb.options.sources import SourceOptions
-from coocdb.sources.arrays import Integers
+from coocdb.sources.arrays import Flags, Integers
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch
 
 Result = TypeVar("Result")
@@ -63,8 +65,8 @@ class Faults:
         self.places = places  # the line or number of each row
         self.causes: dict[int, str] = {}  # by place
 
-    def add(self, row: int, cause: str) -> None:
-        self.causes.setdefault(int(self.places[row]), cause)
+    def add(self, row: int | np.integer[Any], cause: str) -> None:
+        self.causes.setdefault(int(self.places[int(row)]), cause)
 
     def each(self, convert: Callable[[Any], Result], column: Iterable[Any]) -> list[Result | None]:
         """Convert each row's value; a bad one is noted, and gives None."""
@@ -76,6 +78,9 @@ class Faults:
                 self.add(len(results), str(cause))
                 results.append(None)
         return results
+
+    def are_sound(self) -> Flags:
+        return ~np.isin(self.places, list(self.causes))
 
     def report(self) -> list[str]:
         """Raise the first fault, or under --skip-bad list them all."""

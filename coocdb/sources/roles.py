@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NoReturn, Self
 
 from coocdb.errors import listed
 from coocdb.options.sources import SourceOptions
@@ -63,3 +63,10 @@ def require_fields(origin: Origin, names: Collection[str], hint: str = "") -> No
             f"{origin.name or 'the input'} has no field {name!r}, only {shown}. "
             f"Name the right one with {option}{hint}"
         )
+
+
+def refuse_header(origin: Origin, names: Collection[str], hint: str = "") -> NoReturn:
+    """No row of a table passed for its header, and `names` are the likeliest."""
+    hint += ". A table without a header needs --column-names"
+    require_fields(origin, names, hint)
+    raise MissingFieldError(f"{origin.name} does not start with a header{hint}")

@@ -22,7 +22,7 @@ class Rows:
     """Columns that a reader has as Arrow strings stay so; the others come as a dict a row."""
 
     faults: Faults
-    numbers: Integers  # what follows the path in an id
+    numbers: Integers  # what follows the path in an id; a first 0 gives the bare path
     ids: pa.Array | None = None
     texts: pa.Array | None = None
     records: list[Record] = field(default_factory=list)  # emptied of id, text and tokens
@@ -54,7 +54,7 @@ class Rows:
 
         kept = is_filled
         if bad_rows := self.faults.report():
-            kept &= ~np.isin(self.faults.places, list(self.faults.causes))
+            kept &= self.faults.are_sound()
         return Batch(
             documents(columns, kept),
             without_text=int(np.count_nonzero(without_text & kept)),
@@ -127,6 +127,9 @@ class Rows:
         if not has_id.all():
             numbers = arrays.from_numpy(self.numbers).cast(pa.string())
             places = prefixed(f"{origin.made_up or origin.name}:", numbers)
+            if not self.numbers[0]:
+                path = arrays.strings([(origin.made_up or origin.name).encode()])
+                places = pa.concat_arrays([path, places[1:]])
             ids = pc.if_else(arrays.from_numpy(has_id), ids, places) if has_id.any() else places
         return prefixed(origin.options.id_prefix, ids)
 

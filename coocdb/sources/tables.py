@@ -84,6 +84,8 @@ def read_cells(names: list[str], cells: list[pa.Array], numbers: Integers, fault
         rows.ids = pc.utf8_trim_whitespace(columns.pop(found[0]))
     if found := spellings(roles.text, names):
         rows.texts = _null_if_blank(columns.pop(found[0]))
+        if faults.origin.options.basket_field:
+            rows.texts = pc.utf8_trim_whitespace(rows.texts)
     rows.records = _records({name: _typed(column) for name, column in columns.items()})
     # Spreadsheets pad their rows with empty columns.
     for name in (name for name in columns if name.startswith(UNNAMED)):

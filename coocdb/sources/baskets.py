@@ -1,0 +1,48 @@
+"""Rows of one item each become baskets. Nothing is known of a basket until all rows are read."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+
+import duckdb
+import pyarrow as pa
+
+from coocdb.engine import connect, statement
+from coocdb.errors import InputError
+from coocdb.parallel import threads
+from coocdb.sources.batch import BATCH_ROWS, DOCUMENTS, NO_DOCUMENTS, Batch, Part, Source
+
+_MEMORY = "1GB"
+
+
+def as_baskets(rows: Source) -> Source:
+    """`rows` has a document for each row, with the basket as its id and the item as its text."""
+    return replace(rows, parts=_gathered(rows.parts), baskets=True)
+
+
+def _gathered(parts: Iterator[Part]) -> Iterator[Batch]:
+    with (
+        tempfile.TemporaryDirectory(prefix="coocdb-") as scratch,
+        connect(memory_limit=_MEMORY, temp_directory=scratch) as connection,
+    ):
+        _run(connection, "create")
+        for batch in threads().map(lambda part: part.read(), parts):
+            connection.register("batch", batch.documents.to_reader())
+            _run(connection, "insert")
+            yield replace(batch, documents=NO_DOCUMENTS, without_text=0)
+        for part in _run(connection, "divide", rows=str(2 * BATCH_ROWS))["part"].to_pylist():
+            baskets = _run(connection, "gather", part=str(part)).cast(DOCUMENTS)
+            for some in baskets.to_batches(BATCH_ROWS):
+                yield Batch(pa.Table.from_batches([some]))
+
+
+def _run(connection: duckdb.DuckDBPyConnection, name: str, **fragments: str) -> pa.Table:
+    try:
+        result = connection.sql(statement(f"baskets.{name}", **fragments))
+        return None if result is None else result.to_arrow_table()
+    except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+        raise InputError(f"the rows cannot be gathered into baskets: {error}") from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise

@@ -1,0 +1,172 @@
+"""CSV and TSV. Arrow reads every cell as a string, so that 007 and NA stay as they are."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from coocdb.errors import InputError
+from coocdb.sources import arrays
+from coocdb.sources.arrays import Flags, Integers
+from coocdb.sources.batch import NO_DOCUMENTS, Batch
+from coocdb.sources.chunks import Chunk, Cutter
+from coocdb.sources.encoding import check_utf8, undecodable
+from coocdb.sources.file import File, Piece, reading
+from coocdb.sources.headers import MAX_TITLE_ROWS, header_row, likely_names, width
+from coocdb.sources.lines import Lines
+from coocdb.sources.origin import Faults, Origin
+from coocdb.sources.quoting import Quoting
+from coocdb.sources.roles import refuse_header, require_fields
+from coocdb.sources.tables import distinct_names, read_cells
+
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
+_HEAD_BYTES = 1 << 20
+# A table of one column has no delimiter: its commas are part of the text.
+_NO_DELIMITER = "\x1f"
+_QUOTES_HINT = "; if quotes mean nothing in this file, use --ignore-quotes"
+
+
+class Header(NamedTuple):
+    names: list[str]
+    delimiter: str
+    lines: int  # up to its end
+
+
+def pieces(file: File) -> Iterator[Piece]:
+    with file.open() as stream:
+        cutter = Cutter(file, stream)
+        head = cutter.buffer[:_HEAD_BYTES].splitlines(keepends=True)[: 10 * MAX_TITLE_ROWS]
+        if cutter.is_at_end and not cutter.buffer.strip():
+            return
+        header = _find_header(head, file)
+        cutter.drop(sum(map(len, head[: header.lines])), header.lines)
+
+        def last_lines(lines: Lines) -> Integers:
+            return _quoting(lines, header, file.origin).last_lines(lines)
+
+        for chunk, size, rows in cutter.chunks(last_lines, _QUOTES_HINT):
+            yield Piece(Delimited(chunk, header), size, rows)
+
+
+@dataclass(frozen=True)
+class Delimited:
+    chunk: Chunk
+    header: Header
+
+    def read(self) -> Batch:
+        origin = self.chunk.origin
+        lines = Lines.of(self.chunk.load())
+        quoting = _quoting(lines, self.header, origin)
+        bounds = np.append(0, quoting.last_lines(lines) + 1)
+        faults = Faults(origin, bounds + self.chunk.first_line)
+        rows = arrays.between(lines.data, lines.offsets[bounds])
+        check_utf8(rows, faults)
+        stray_rows = np.searchsorted(lines.offsets[bounds], quoting.strays, "right") - 1
+        for row, stray in zip(stray_rows, quoting.strays, strict=True):
+            line = self.chunk.first_line + np.searchsorted(lines.ends, stray)
+            cause = f"a quoted cell goes on after its closing quote in line {line}"
+            faults.add(row, cause + _QUOTES_HINT)
+        if bounds[-1] < len(lines):
+            faults.add(
+                len(rows),
+                f"a quote is opened and never closed, so no later row is read{_QUOTES_HINT}",
+            )
+
+        is_sound = (faults.are_sound() & ~np.append(lines.are_blank(), True)[bounds])[:-1]
+        if not is_sound.any():
+            return Batch(NO_DOCUMENTS, bad_rows=faults.report(), files=origin.files)
+        cells, kept = self._parse(rows, is_sound, faults)
+        faults.places = bounds[kept] + self.chunk.first_line
+        return read_cells(self.header.names, cells, kept + self.chunk.first_row, faults)
+
+    def _parse(
+        self, rows: pa.Array, is_sound: Flags, faults: Faults
+    ) -> tuple[list[pa.Array], Integers]:
+        """The columns, and which of the rows they hold."""
+        names, delimiter, _ = self.header
+        chosen = np.flatnonzero(is_sound)
+        rows = rows if is_sound.all() else rows.filter(arrays.from_numpy(is_sound))
+        data = rows.buffers()[2][: int(arrays.sizes(rows).sum())]
+        ragged = []
+
+        def leave_out(row: Any) -> str:
+            ragged.append(row.number - 1)
+            if row.text.strip(f'{delimiter}" '):
+                cause = f"expected {len(names)} cells, found {row.actual_columns}"
+                faults.add(chosen[row.number - 1], cause)
+            return "skip"
+
+        with reading(faults.origin):
+            table = pyarrow.csv.read_csv(
+                data,
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=data.size + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter,
+                    quote_char=not faults.origin.options.ignore_quotes and '"',
+                    newlines_in_values=True,
+                    invalid_row_handler=leave_out,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=dict.fromkeys(names, pa.string())
+                ),
+            )
+        return [arrays.whole(column) for column in table.columns], np.delete(chosen, ragged)
+
+
+def _quoting(lines: Lines, header: Header, origin: Origin) -> Quoting:
+    return Quoting.of(b"" if origin.options.ignore_quotes else lines.data, header.delimiter)
+
+
+def _find_header(head: list[bytes], file: File) -> Header:
+    """Try each usual delimiter: only the right one shows a cell with the text field's name."""
+    origin, options = file.origin, file.origin.options
+    is_tsv = (options.input_format or file.suffix) in ("tsv", ".tsv", ".tab")
+    delimiters = options.delimiter or _DELIMITERS["tsv" if is_tsv else "csv"]
+    readings = {mark: _rows(head, mark, options.ignore_quotes) for mark in delimiters}
+    if options.column_names:
+        names = distinct_names(options.column_names, origin)
+        require_fields(origin, names)
+        first_rows = {mark: next(filter(width, rows), []) for mark, (rows, _) in readings.items()}
+        fitting = [mark for mark, row in first_rows.items() if len(row) == len(names)]
+        return Header(names, (fitting or delimiters)[0] if names[1:] else _NO_DELIMITER, 0)
+
+    found = [
+        Header(rows[number], mark, ends[number])
+        for mark, (rows, ends) in readings.items()
+        if (number := header_row(rows, options)) is not None
+    ]
+    names, delimiter, lines = min(
+        found, key=lambda each: (each.lines, -len(each.names)), default=Header([], "", 1)
+    )
+    try:
+        b"".join(head[:lines]).decode()
+    except UnicodeDecodeError as error:
+        line = len(Lines.of(error.object[: error.start + 1]))
+        raise InputError(f"{origin.place(line)}: {undecodable(options)}") from error
+    if not found:
+        refuse_header(origin, max((likely_names(rows) for rows, _ in readings.values()), key=len))
+    return Header(distinct_names(names, origin), delimiter if names[1:] else _NO_DELIMITER, lines)
+
+
+def _rows(
+    head: list[bytes], delimiter: str, ignore_quotes: bool
+) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each one ends."""
+    lines = (line.decode(errors="replace") for line in head)
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=csv.QUOTE_NONE if ignore_quotes else csv.QUOTE_MINIMAL
+    )
+    rows, ends = [], []
+    with suppress(csv.Error):  # a cell too long for this module is no header's
+        for row in islice(reader, MAX_TITLE_ROWS):
+            rows.append(row)
+            ends.append(reader.line_num)
+    return rows, ends

@@ -1,0 +1,82 @@
+"""Spreadsheets. Cells are spelled as they would be in CSV, and then read by the same rules."""
+
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from coocdb import extras
+from coocdb.errors import listed
+from coocdb.sources import arrays
+from coocdb.sources.archives import check_expansion
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS
+from coocdb.sources.file import File, Piece, reading
+from coocdb.sources.headers import MAX_TITLE_ROWS, header_row, likely_names, width
+from coocdb.sources.origin import Faults, MissingFieldError, Origin
+from coocdb.sources.roles import refuse_header, require_fields
+from coocdb.sources.tables import distinct_names, read_cells
+
+
+def pieces(file: File) -> Iterator[Piece]:
+    calamine = extras.require("python_calamine", "xlsx", f"Reading {file.origin.name}")
+    origin, options = replace(file.origin, counts_lines=False), file.origin.options
+    with reading(origin, calamine.CalamineError, zipfile.BadZipFile), file.seekable() as stream:
+        if zipfile.is_zipfile(stream):
+            unpacked = sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist())
+            check_expansion(file, unpacked, stream.seek(0, 2))
+        stream.seek(0)
+        workbook = calamine.CalamineWorkbook.from_filelike(stream)
+        sheets = workbook.sheets_metadata
+        visible = [
+            each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible
+        ]
+        if options.sheet is not None and options.sheet not in workbook.sheet_names:
+            raise MissingFieldError(
+                f"{origin.name} has no sheet {options.sheet!r}, only {listed(workbook.sheet_names)}"
+            )
+        sheet = workbook.get_sheet_by_name(
+            options.sheet or (visible or workbook.sheet_names)[0], load_merged_cells=False
+        )
+    if sheet.start is None:
+        return
+    rows = ([_spelled(cell) for cell in row] for row in sheet.iter_rows())
+    head = list(islice(rows, sheet.start[0] + MAX_TITLE_ROWS))
+    if options.column_names:
+        names, above = list(options.column_names), 0
+        require_fields(origin, names)
+        names += [""] * (len(head[0]) - len(names))
+    elif (number := header_row(head, options)) is not None:
+        names, above = head[number], number + 1
+    else:
+        hint = f", or another of the sheets {listed(visible)} with --sheet" if visible[1:] else ""
+        refuse_header(origin, likely_names(list(filter(width, head))), hint)
+    yield from _batches(chain(head[above:], rows), distinct_names(names, origin), above, origin)
+
+
+def _batches(
+    rows: Iterator[list[str]], names: list[str], above: int, origin: Origin
+) -> Iterator[Piece]:
+    first = 1
+    while True:
+        waiting, size = [], 0
+        for row in rows:
+            waiting.append([cell.encode() for cell in row] + [b""] * (len(names) - len(row)))
+            size += sum(map(len, row))
+            if size >= BATCH_BYTES or len(waiting) >= BATCH_ROWS:
+                break
+        if not waiting:
+            return
+        cells = [arrays.strings(column) for column in zip(*waiting, strict=True)]
+        numbers = np.arange(len(waiting)) + first
+        batch = read_cells(names, cells, numbers, Faults(origin, numbers + above))
+        yield Piece(batch, size, len(waiting))
+        first += len(waiting)
+
+
+def _spelled(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 2**53:
+        return str(int(cell))  # a spreadsheet has no integers
+    return str(cell.isoformat() if hasattr(cell, "isoformat") else cell)
