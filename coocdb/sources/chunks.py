@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coocdb.arrays import Integers
 from coocdb.errors import InputError
-from coocdb.sources.arrays import Integers
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
 from coocdb.sources.encoding import Readable, in_utf8, is_utf8, refuse_wide
 from coocdb.sources.file import File, reading

@@ -11,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from coocdb.arrays import Flags, Integers, whole
 from coocdb.errors import InputError
-from coocdb.sources import arrays
-from coocdb.sources.arrays import Flags, Integers
 from coocdb.sources.batch import NO_DOCUMENTS, Batch
-from coocdb.sources.chunks import Chunk, Cutter
+from coocdb.sources.chunks import Chunk, Cutter, every_line
 from coocdb.sources.encoding import check_utf8, undecodable
 from coocdb.sources.file import File, Piece, reading
 from coocdb.sources.headers import MAX_TITLE_ROWS, header_row, likely_names, width
 from coocdb.sources.lines import Lines
 from coocdb.sources.origin import Faults, Origin
-from coocdb.sources.quoting import Quoting
+from coocdb.sources.quoting import Quoting, quoting_of
 from coocdb.sources.roles import refuse_header, require_fields
+from coocdb.sources.strings import between, sizes
 from coocdb.sources.tables import distinct_names, read_cells
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
@@ -48,7 +48,7 @@ def pieces(file: File) -> Iterator[Piece]:
         cutter.drop(sum(map(len, head[: header.lines])), header.lines)
 
         def last_lines(lines: Lines) -> Integers:
-            return _quoting(lines, header, file.origin).last_lines(lines)
+            return _quoting(lines, header, file.origin).last_lines
 
         for chunk, size, rows in cutter.chunks(last_lines, _QUOTES_HINT):
             yield Piece(Delimited(chunk, header), size, rows)
@@ -60,18 +60,16 @@ class Delimited:
     header: Header
 
     def read(self) -> Batch:
-        origin = self.chunk.origin
+        origin, first_line = self.chunk.origin, self.chunk.first_line
         lines = Lines.of(self.chunk.load())
         quoting = _quoting(lines, self.header, origin)
-        bounds = np.append(0, quoting.last_lines(lines) + 1)
-        faults = Faults(origin, bounds + self.chunk.first_line)
-        rows = arrays.between(lines.data, lines.offsets[bounds])
+        bounds = np.append(0, quoting.last_lines + 1)
+        faults = Faults(origin, bounds + first_line)
+        rows = between(lines.data, lines.offsets[bounds])
         check_utf8(rows, faults)
-        stray_rows = np.searchsorted(lines.offsets[bounds], quoting.strays, "right") - 1
-        for row, stray in zip(stray_rows, quoting.strays, strict=True):
-            line = self.chunk.first_line + np.searchsorted(lines.ends, stray)
-            cause = f"a quoted cell goes on after its closing quote in line {line}"
-            faults.add(row, cause + _QUOTES_HINT)
+        for line in quoting.strays:
+            cause = f"a quoted cell goes on after its closing quote in line {line + first_line}"
+            faults.add(np.searchsorted(quoting.last_lines, line), cause + _QUOTES_HINT)
         if bounds[-1] < len(lines):
             faults.add(
                 len(rows),
@@ -82,7 +80,7 @@ class Delimited:
         if not is_sound.any():
             return Batch(NO_DOCUMENTS, bad_rows=faults.report(), files=origin.files)
         cells, kept = self._parse(rows, is_sound, faults)
-        faults.places = bounds[kept] + self.chunk.first_line
+        faults.places = bounds[kept] + first_line
         return read_cells(self.header.names, cells, kept + self.chunk.first_row, faults)
 
     def _parse(
@@ -91,8 +89,8 @@ class Delimited:
         """The columns, and which of the rows they hold."""
         names, delimiter, _ = self.header
         chosen = np.flatnonzero(is_sound)
-        rows = rows if is_sound.all() else rows.filter(arrays.from_numpy(is_sound))
-        data = rows.buffers()[2][: int(arrays.sizes(rows).sum())]
+        rows = rows if is_sound.all() else rows.filter(is_sound)
+        data = rows.buffers()[2][: int(sizes(rows).sum())]
         ragged = []
 
         def leave_out(row: Any) -> str:
@@ -118,11 +116,13 @@ class Delimited:
                     check_utf8=False, column_types=dict.fromkeys(names, pa.string())
                 ),
             )
-        return [arrays.whole(column) for column in table.columns], np.delete(chosen, ragged)
+        return [whole(column) for column in table.columns], np.delete(chosen, ragged)
 
 
 def _quoting(lines: Lines, header: Header, origin: Origin) -> Quoting:
-    return Quoting.of(b"" if origin.options.ignore_quotes else lines.data, header.delimiter)
+    if origin.options.ignore_quotes:
+        return Quoting(every_line(lines), np.empty(0, np.int64))
+    return quoting_of(lines, header.delimiter)
 
 
 def _find_header(head: list[bytes], file: File) -> Header:

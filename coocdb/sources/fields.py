@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from coocdb.errors import OptionError
 from coocdb.options.sources import SourceOptions
-from coocdb.sources import arrays
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES
 from coocdb.sources.cells import typed
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults
@@ -34,13 +33,13 @@ def constants(options: SourceOptions) -> Record:
 
 
 def constant_column(options: SourceOptions, rows: int) -> pa.Array:
-    return pa.repeat(arrays.strings([as_json(constants(options))])[0], rows)
+    return pa.repeat(pa.scalar(as_json(constants(options)), pa.string()), rows)
 
 
 def fields_column(records: list[Record], faults: Faults) -> pa.Array:
     if shared := constants(faults.origin.options):
         records = [record | shared for record in records]
-    return arrays.strings(faults.each(as_json, records))
+    return pa.array(faults.each(as_json, records), pa.string())
 
 
 def as_json(record: Record) -> bytes:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.sources import arrays
-from coocdb.sources.arrays import Flags, Integers
+from coocdb.arrays import Flags, Integers
+from coocdb.arrays import numbers as as_numpy
+from coocdb.sources.strings import between
 
 LF, CR = b"\n\r"
 
@@ -50,10 +51,10 @@ class Lines:
     def are_blank(self) -> Flags:
         """Whether each line holds nothing but spaces, of any script."""
         # The bytes may not be UTF-8, which a pattern on binary data does not mind.
-        lines = arrays.between(self.data, self.offsets).view(pa.binary())
+        lines = between(self.data, self.offsets).view(pa.binary())
         is_blank = np.isin(np.frombuffer(self.data, np.uint8)[self.offsets[:-1]], _SPACE_STARTS)
         doubtful = np.flatnonzero(is_blank & (self.ends > self.offsets[:-1]))
         if len(doubtful):
-            matches = pc.match_substring_regex(lines.take(arrays.from_numpy(doubtful)), _BLANK)
-            is_blank[doubtful] = arrays.to_numpy(matches)
+            matches = pc.match_substring_regex(lines.take(doubtful), _BLANK)
+            is_blank[doubtful] = as_numpy(matches)
         return is_blank

@@ -7,9 +7,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from coocdb.arrays import Flags, Integers
 from coocdb.errors import InputError
 from coocdb.options.sources import SourceOptions
-from coocdb.sources.arrays import Flags, Integers
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch
 
 Result = TypeVar("Result")

@@ -6,7 +6,7 @@ import os
 import reprlib
 import uuid
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping, Set, ValuesView
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from decimal import Decimal
 from typing import Any
 
@@ -71,8 +71,8 @@ def is_missing(value: Any) -> bool:
     return value is None or value != value
 
 
-def as_text(value: Any, what: str) -> bytes | None:
-    """A string, or a number that stands for one, in UTF-8."""
+def as_text(value: Any, what: str) -> str | None:
+    """A string, or a number that stands for one."""
     if is_missing(value):
         return None
     if isinstance(value, bool | list | dict):
@@ -80,24 +80,16 @@ def as_text(value: Any, what: str) -> bytes | None:
     if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
         value = int(value)  # a column of integers with a gap comes from pandas as floats
     try:
-        encoded = (value.decode() if isinstance(value, bytes) else str(value)).encode()
+        text = value.decode() if isinstance(value, bytes) else str(value)
+        size = len(text.encode())
     except ValueError as error:
         raise BadValue(unfit(what, error)) from error
-    if len(encoded) > MAX_DOCUMENT_BYTES:
+    if size > MAX_DOCUMENT_BYTES:
         raise BadValue(TOO_LARGE)
-    return encoded
+    return text
 
 
 def unfit(what: str, error: Exception) -> str:
     if isinstance(error, UnicodeEncodeError):
         return f"{what} holds {error.object[error.start]!r}, half of a surrogate pair"
     return f"{what} cannot be stored: {error}"
-
-
-def as_texts(values: Collection[Any]) -> list[bytes] | None:
-    """The values in UTF-8, if all of them are sound strings."""
-    try:
-        encoded = list(map(str.encode, values))
-    except (TypeError, UnicodeEncodeError):
-        return None
-    return encoded if max(map(len, encoded), default=0) <= MAX_DOCUMENT_BYTES else None

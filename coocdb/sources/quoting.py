@@ -1,44 +1,57 @@
-"""Which line breaks of a CSV file end a row, so that its parts can be parsed apart."""
+"""Which line breaks of a CSV file end a row, so that its parts can be parsed apart.
 
-from dataclasses import dataclass
-from typing import Self
+A run of quotes of even length changes nothing. An odd one closes a quoted cell, or opens one if
+it stands at a cell's start; elsewhere, as in `5" nails`, it is just text.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from coocdb.sources.arrays import Flags, Integers
+from coocdb.arrays import Integers
+from coocdb.sources.batch import BATCH_BYTES
 from coocdb.sources.lines import CR, LF, Lines
 
-QUOTE = ord('"')
+_QUOTE = ord('"')
+_NO_QUOTE = re.compile(rb'[^"]')
 
 
-@dataclass(frozen=True)
-class Quoting:
-    """The runs of quotes in some lines that start with a row.
+class Quoting(NamedTuple):
+    last_lines: Integers  # of each row
+    strays: Integers  # the lines in which a quoted cell is closed, but goes on
 
-    A run of even length changes nothing. An odd one closes a quoted cell, or opens one if it
-    stands at a cell's start; elsewhere, as in `5" nails`, it is just text.
-    """
 
-    starts: Integers
-    is_open_after: Flags
-    strays: Integers  # where a quoted cell is closed but goes on
-
-    @classmethod
-    def of(cls, data: bytes, delimiter: str) -> Self:
-        codes = np.frombuffer(data, np.uint8)
-        quotes = np.flatnonzero(codes == QUOTE)
+def quoting_of(lines: Lines, delimiter: str) -> Quoting:
+    """The first of the lines must start a row."""
+    codes = np.frombuffer(lines.data, np.uint8)
+    is_edge = np.isin(np.arange(256), [ord(delimiter), LF, CR])
+    ends_open, has_stray = np.zeros((2, len(lines)), bool)
+    is_open = np.zeros(1, bool)
+    for start, stop in _blocks(lines.data):
+        quotes = np.flatnonzero(codes[start:stop] == _QUOTE) + start
         starts = quotes[np.diff(quotes, prepend=-2) > 1]
-        stops = quotes[np.diff(quotes, append=len(data) + 1) > 1] + 1
+        stops = quotes[np.diff(quotes, append=stop + 1) > 1] + 1
         is_odd = (stops - starts) % 2 == 1
-        is_edge = np.isin(np.arange(256), [ord(delimiter), LF, CR])
         starts_cell = is_edge[codes[starts - 1]] | (starts == 0)
-        ends_cell = is_edge[codes.take(stops, mode="clip")] | (stops == len(data))
-        flips = np.cumsum(is_odd & starts_cell)
+        ends_cell = is_edge[codes.take(stops, mode="clip")] | (stops == len(codes))
+        flips = np.cumsum(is_odd & starts_cell) + is_open[-1]
         flips_when_shut = np.maximum.accumulate(np.where(is_odd & ~starts_cell, flips, 0))
-        is_open_after = (flips - flips_when_shut) % 2 == 1
-        was_quoted = np.append(False, is_open_after[:-1]) | starts_cell
-        return cls(starts, is_open_after, starts[was_quoted & ~is_open_after & ~ends_cell])
+        # Before the first run, and after each.
+        is_open = np.append(is_open[-1], (flips - flips_when_shut) % 2 == 1)
+        is_stray = (is_open[:-1] | starts_cell) & ~is_open[1:] & ~ends_cell
+        has_stray[np.searchsorted(lines.ends, starts[is_stray])] = True
+        within = slice(*np.searchsorted(lines.ends, [start, stop + 1]))
+        ends_open[within] = is_open[np.searchsorted(starts, lines.ends[within])]
+    return Quoting(np.flatnonzero(~ends_open), np.flatnonzero(has_stray))
 
-    def last_lines(self, lines: Lines) -> Integers:
-        is_open = np.append(False, self.is_open_after)[np.searchsorted(self.starts, lines.ends)]
-        return np.flatnonzero(~is_open)
+
+def _blocks(data: bytes) -> Iterator[tuple[int, int]]:
+    """Stretches that divide no run of quotes. They bound the memory that a huge row takes."""
+    start = 0
+    while start < len(data):
+        after = _NO_QUOTE.search(data, start + 2 * BATCH_BYTES)
+        stop = after.start() if after else len(data)
+        yield start, stop
+        start = stop

@@ -3,7 +3,7 @@
 import reprlib
 from typing import Any
 
-from coocdb.sources.arrays import Integers
+from coocdb.arrays import Integers
 from coocdb.sources.batch import Batch
 from coocdb.sources.fields import Record
 from coocdb.sources.origin import BadValue, Faults, MissingFieldError

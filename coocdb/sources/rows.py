@@ -1,30 +1,33 @@
 """Rows of any source become a batch of documents. The rules for ids and empty rows are here."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.sources import arrays
-from coocdb.sources.arrays import Flags, Integers
+from coocdb.arrays import Flags, Integers
+from coocdb.arrays import numbers as as_numpy
 from coocdb.sources.batch import DOCUMENTS, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch
 from coocdb.sources.fields import Record, constant_column, fields_column
 from coocdb.sources.given_tokens import Given, given, token_columns
 from coocdb.sources.origin import TOO_LARGE, Faults
-from coocdb.sources.plain import as_text, as_texts, is_missing
+from coocdb.sources.plain import as_text, is_missing
 from coocdb.sources.roles import Roles, spellings
+from coocdb.sources.strings import sizes
 
 
 @dataclass
 class Rows:
-    """Columns that a reader has as Arrow strings stay so; the others come as a dict a row."""
+    """Columns that a reader has in Arrow stay so; the others come as a dict a row."""
 
     faults: Faults
     numbers: Integers  # what follows the path in an id; a first 0 gives the bare path
     ids: pa.Array | None = None
     texts: pa.Array | None = None
+    tokens: pa.Array | None = None
     records: list[Record] = field(default_factory=list)  # emptied of id, text and tokens
 
     def batch(self) -> Batch:
@@ -32,8 +35,8 @@ class Rows:
         if not count:
             return Batch(NO_DOCUMENTS, bad_rows=self.faults.report(), files=origin.files)
         columns = self._columns()
-        without_text = arrays.sizes(columns["text"]) == 0
-        has_id = arrays.sizes(columns["id"]) > 0
+        without_text = sizes(columns["text"]) == 0
+        has_id = sizes(columns["id"]) > 0
         is_filled = has_id | _is_valid(columns["text"])
         if "tokens" in columns:
             has_tokens = _is_valid(columns["tokens"])
@@ -45,12 +48,11 @@ class Rows:
             for row in np.flatnonzero(is_filled & ~has_id):
                 self.faults.add(row, f"{basket!r} is empty, so the row is in no basket")
         if columns["text"].null_count:
-            nothing = arrays.string("")
-            columns["text"] = pc.if_else(arrays.from_numpy(without_text), nothing, columns["text"])
+            columns["text"] = pc.if_else(without_text, "", columns["text"])
         columns["id"] = self._final_ids(columns["id"], has_id)
-        columns["positional"] = arrays.from_numpy(~has_id & (origin.made_up is None))
+        columns["positional"] = pa.array(~has_id & (origin.made_up is None))
         if origin.files:
-            columns["source"] = pa.repeat(arrays.string(origin.name), count)
+            columns["source"] = pa.repeat(pa.scalar(origin.name), count)
 
         kept = is_filled
         if bad_rows := self.faults.report():
@@ -71,13 +73,13 @@ class Rows:
         if ids is None:
             ids = self._strings(self._take(spellings(roles.id, names)), "the id")
         values = self._take(spellings(roles.text, names)) if texts is None else []
-        columns = {}
+        columns = {} if self.tokens is None else {"tokens": self.tokens}
         if list in map(type, values) or spellings(roles.tokens, names):
             values = values or [None] * len(self.numbers)
             columns = token_columns(self._take_tokens(values, roles, names))
         if texts is None:
             texts = self._strings(values, "the text")
-        for row in np.flatnonzero(arrays.sizes(texts) > MAX_DOCUMENT_BYTES):
+        for row in np.flatnonzero(sizes(texts) > MAX_DOCUMENT_BYTES):
             self.faults.add(row, TOO_LARGE)
         if any(self.records):
             columns["fields"] = fields_column(self.records, self.faults)
@@ -119,18 +121,20 @@ class Rows:
     def _strings(self, values: list[Any], what: str) -> pa.Array:
         if not values:
             return pa.nulls(len(self.numbers), pa.string())
-        encoded = as_texts(values) or self.faults.each(lambda each: as_text(each, what), values)
-        return arrays.strings(encoded)
+        try:  # as one array, which Arrow declines to make beyond 2 GB
+            return pa.array(values, pa.large_string()).cast(pa.string())
+        except (TypeError, ValueError, pa.ArrowException):  # some are numbers, or are at fault
+            return pa.array(self.faults.each(partial(as_text, what=what), values), pa.string())
 
     def _final_ids(self, ids: pa.Array, has_id: Flags) -> pa.Array:
         origin = self.faults.origin
         if not has_id.all():
-            numbers = arrays.from_numpy(self.numbers).cast(pa.string())
+            numbers = pa.array(self.numbers).cast(pa.string())
             places = prefixed(f"{origin.made_up or origin.name}:", numbers)
             if not self.numbers[0]:
-                path = arrays.strings([(origin.made_up or origin.name).encode()])
+                path = pa.array([origin.made_up or origin.name])
                 places = pa.concat_arrays([path, places[1:]])
-            ids = pc.if_else(arrays.from_numpy(has_id), ids, places) if has_id.any() else places
+            ids = pc.if_else(has_id, ids, places) if has_id.any() else places
         return prefixed(origin.options.id_prefix, ids)
 
 
@@ -141,7 +145,7 @@ def documents(columns: dict[str, pa.Array], kept: Flags) -> pa.Table:
         for each in DOCUMENTS
     ]
     table = pa.Table.from_arrays(filled, schema=DOCUMENTS)
-    return table if kept.all() else table.filter(arrays.from_numpy(kept))
+    return table if kept.all() else table.filter(kept)
 
 
 def prefixed(prefix: str, strings: pa.Array) -> pa.Array:
@@ -153,4 +157,4 @@ def _pop(record: Record, names: list[str]) -> Any:
 
 
 def _is_valid(column: pa.Array) -> Flags:
-    return arrays.to_numpy(column.is_valid())
+    return as_numpy(column.is_valid())

@@ -6,18 +6,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coocdb.arrays import Integers
+from coocdb.arrays import numbers as as_numpy
 from coocdb.errors import InputError
-from coocdb.sources import arrays
-from coocdb.sources.arrays import Integers
-from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES, Batch
 from coocdb.sources.cells import typed
 from coocdb.sources.encoding import check_utf8
 from coocdb.sources.origin import Faults, Origin
 from coocdb.sources.plain import plain
 from coocdb.sources.roles import Roles, spellings
 from coocdb.sources.rows import Rows
+from coocdb.sources.strings import sizes
 
 UNNAMED = "column_"
+_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def distinct_names(names: Iterable[Any], origin: Origin) -> list[str]:
@@ -67,6 +69,7 @@ def read_table(table: pa.RecordBatch, numbers: Integers, faults: Faults) -> Batc
         roles = Roles.of(faults.origin.options)
         rows.ids = _take_strings(columns, roles.id, faults)
         rows.texts = _take_strings(columns, roles.text, faults)
+        rows.tokens = _take_token_lists(columns, roles)
         values = {name: _values(column, faults) for name, column in columns.items()}
     except (pa.ArrowException, ValueError, OverflowError) as error:
         place = faults.origin.place(int(faults.places[0]))
@@ -100,7 +103,7 @@ def _take_strings(columns: dict[str, pa.Array], role: str, faults: Faults) -> pa
     for name in spellings(role, columns)[:1]:
         kind = columns[name].type
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        if kind in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_integer(kind):
+        if kind in _STRINGS or pa.types.is_integer(kind):
             column = columns.pop(name)
             if pa.types.is_dictionary(column.type):  # decoded last, as views cannot be
                 column = column.dictionary.cast(pa.large_string()).take(column.indices)
@@ -110,24 +113,41 @@ def _take_strings(columns: dict[str, pa.Array], role: str, faults: Faults) -> pa
     return None
 
 
+def _take_token_lists(columns: dict[str, pa.Array], roles: Roles) -> pa.Array | None:
+    """A column of tokens, where there is nothing to check or match row by row."""
+    names = spellings(roles.text, columns) + spellings(roles.tokens, columns)
+    if len(names) != 1 or spellings("tags", columns):
+        return None
+    column = columns[names[0]]
+    is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
+    if not is_list or column.type.value_type not in _STRINGS or column.flatten().null_count:
+        return None
+    if column.nbytes > MAX_DOCUMENT_BYTES:
+        return None
+    column.validate(full=True)
+    return columns.pop(names[0]).cast(pa.list_(pa.string()))
+
+
 def _values(column: pa.Array, faults: Faults) -> list[Any]:
     kind = column.type
-    if pa.types.is_timestamp(kind):  # Python has no nanoseconds
-        column = column.cast(pa.timestamp("us", kind.tz), safe=False)
+    if getattr(kind, "unit", None) == "ns":  # Python has no nanoseconds
+        coarser = pa.type_for_alias(str(kind).partition("[")[0] + "[us]")
+        zone = getattr(kind, "tz", None)
+        column = column.cast(pa.timestamp("us", zone) if zone else coarser, safe=False)
     return faults.each(plain, column.to_pylist(maps_as_pydicts="lossy"))
 
 
 def _typed(column: pa.Array) -> list[Any]:
     encoded = column.dictionary_encode()
     values = [typed(cell) for cell in encoded.dictionary.to_pylist()]
-    return [values[index] for index in arrays.to_numpy(encoded.indices).tolist()]
+    return [values[index] for index in as_numpy(encoded.indices).tolist()]
 
 
 def _null_if_blank(column: pa.Array) -> pa.Array:
-    is_blank = (arrays.sizes(column) == 0) | arrays.to_numpy(pc.utf8_is_space(column))
+    is_blank = (sizes(column) == 0) | as_numpy(pc.utf8_is_space(column))
     if not is_blank.any():
         return column
-    return pc.if_else(arrays.from_numpy(is_blank), pa.nulls(1, pa.string())[0], column)
+    return pc.if_else(is_blank, None, column)
 
 
 def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:

@@ -1,15 +1,15 @@
 """Text files: a document each, or one for each line or paragraph."""
 
 import codecs
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from coocdb.arrays import Integers
 from coocdb.errors import InputError
-from coocdb.sources import arrays
-from coocdb.sources.arrays import Integers
 from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, Batch, joined
 from coocdb.sources.chunks import Chunk, Cutter, every_line
 from coocdb.sources.encoding import Readable, check_utf8, in_utf8, refuse_wide, undecodable
@@ -18,6 +18,7 @@ from coocdb.sources.file import File, Piece, reading
 from coocdb.sources.lines import Lines
 from coocdb.sources.origin import TOO_LARGE, Faults, Origin
 from coocdb.sources.rows import Rows, documents, prefixed
+from coocdb.sources.strings import spans
 
 
 def pieces(file: File) -> Iterator[Piece]:
@@ -44,7 +45,7 @@ class SplitText:
         if origin.options.split == "paragraphs":
             edges = np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
             first, last = edges[::2], edges[1::2] - 1
-        texts = arrays.spans(lines.data, lines.offsets[first], lines.ends[last])
+        texts = spans(lines.data, lines.offsets[first], lines.ends[last])
         numbers = first + self.chunk.first_line
         faults = Faults(origin, numbers)
         check_utf8(texts, faults)
@@ -62,7 +63,7 @@ class WholeText:
     def load(self) -> bytes:
         data = self.content
         if isinstance(data, str):
-            with reading(self.origin), Path(data).open("rb", buffering=0) as stream:
+            with reading(self.origin), io.FileIO(data) as stream:
                 data = _all(stream, self.origin)
         refuse_wide(data, self.origin)
         try:
@@ -84,14 +85,14 @@ def read_whole_texts(files: Sequence[WholeText]) -> Batch:
         except InputError as error:
             left_out.append(file.origin.left_out(error))
     options = files[0].origin.options
-    paths = arrays.strings([name.encode() for name in names])
+    paths = pa.array(names, pa.string())
     everything = np.ones(len(names), bool)
     columns = {
         "id": prefixed(options.id_prefix, paths),
-        "text": arrays.strings(texts),
+        "text": pa.array(texts, pa.string()),
         "fields": constant_column(options, len(names)),
         "source": paths,
-        "positional": arrays.from_numpy(everything),
+        "positional": pa.array(everything),
     }
     batch = Batch(documents(columns, everything), without_text=texts.count(b""), files=names)
     return joined([batch, *left_out])

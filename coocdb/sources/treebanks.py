@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from coocdb import extras
+from coocdb.arrays import Integers
 from coocdb.errors import OptionError
 from coocdb.options.sources import SourceOptions
-from coocdb.sources.arrays import Integers
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Chunk, Cutter
 from coocdb.sources.encoding import decoded

@@ -7,10 +7,10 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from coocdb import extras
 from coocdb.errors import listed
-from coocdb.sources import arrays
 from coocdb.sources.archives import check_expansion
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS
 from coocdb.sources.file import File, Piece, reading
@@ -63,13 +63,13 @@ def _batches(
     while True:
         waiting, size = [], 0
         for row in rows:
-            waiting.append([cell.encode() for cell in row] + [b""] * (len(names) - len(row)))
+            waiting.append(row + [""] * (len(names) - len(row)))
             size += sum(map(len, row))
             if size >= BATCH_BYTES or len(waiting) >= BATCH_ROWS:
                 break
         if not waiting:
             return
-        cells = [arrays.strings(column) for column in zip(*waiting, strict=True)]
+        cells = [pa.array(column, pa.string()) for column in zip(*waiting, strict=True)]
         numbers = np.arange(len(waiting)) + first
         batch = read_cells(names, cells, numbers, Faults(origin, numbers + above))
         yield Piece(batch, size, len(waiting))
