@@ -4,12 +4,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 from coocdb.formats.files import check_output
+from coocdb.formats.glove import write_glove
+from coocdb.formats.graphml import write_graphml
+from coocdb.formats.matrix_market import write_matrix_market
 from coocdb.formats.npz import write_matrix_npz
+from coocdb.formats.tables import write_csv, write_parquet, write_tsv
 from coocdb.matrices.stream import MatrixStream
 from coocdb.options.base import FilePath
 
 _WRITERS: dict[str, Callable[[MatrixStream, Path], None]] = {
     ".npz": write_matrix_npz,
+    ".mtx": write_matrix_market,
+    ".parquet": write_parquet,
+    ".csv": write_csv,
+    ".tsv": write_tsv,
+    ".graphml": write_graphml,
+    ".bin": write_glove,
 }
 
 

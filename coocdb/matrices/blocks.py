@@ -65,3 +65,8 @@ def with_values(block: csr_array, values: NDArray[Any]) -> csr_array:
     result = csr_array((values, block.indices.copy(), block.indptr.copy()), block.shape)
     result.eliminate_zeros()
     return result
+
+
+def cell_rows(block: csr_array, first: int) -> NDArray[np.int32]:
+    """Each cell's row, in a matrix where the block starts at row `first`."""
+    return for_each_cell(block, np.arange(first, first + block.shape[0], dtype=np.int32))

@@ -100,7 +100,7 @@ class Matrix(LabelledRows):
             )
         if not isinstance(exponent, numbers.Real) or not np.isfinite(float(exponent)):
             raise OptionError(f"the exponent must be a number, not {exponent!r}")
-        factors = truncated_svd([self.csr], self.shape, k)
+        factors = truncated_svd(self.csr, k)
         settings = self.settings | {"exponent": float(exponent)}
         return Vectors(factors.scaled(exponent), self.words, factors.values, settings)
 

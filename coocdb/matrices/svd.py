@@ -1,33 +1,125 @@
-"""The truncated singular value decomposition of a sparse matrix."""
+"""The truncated singular value decomposition of a sparse matrix.
 
-from collections.abc import Iterable
+A small matrix goes to LAPACK. A large one gets subspace iteration in float32, shifted by half the
+smallest eigenvalue found so far, which damps the unwanted part of the spectrum sooner.
+"""
+
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, sparray
+from threadpoolctl import threadpool_limits
 
-from coocdb.matrices.blocks import join_rows
 from coocdb.matrices.rows import Floats
+from coocdb.parallel import CORES, threads
+
+_EXACT_WORK = 10**9  # rows × columns × the fewer of the two
+_EXACT_CELLS = 1 << 23
+_ROUNDS_WORK = 2 * 10**9  # multiplications that are too few to be worth saving
+_LEAST_ROUNDS, _MOST_ROUNDS = 5, 40
+_STRIP = 32  # columns of a dense factor whose rows still stay in the processor's cache
+_PART = 4096  # rows of a dense factor for one task
+_FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12  # as shares of the largest singular value
 
 
 @dataclass(frozen=True)
 class Factors:
+    """U and S. Beyond the matrix's rank, both are zero."""
+
     left: Floats
     values: NDArray[np.float64]
 
     def scaled(self, exponent: float) -> Floats:
+        """U·S^exponent."""
         scales = np.power(self.values, exponent, where=self.values > 0, out=0 * self.values)
         return self.left * scales.astype(self.left.dtype)
 
 
-def truncated_svd(blocks: Iterable[csr_array], shape: tuple[int, int], k: int) -> Factors:
-    matrix = join_rows(blocks, shape).astype(float)
-    if shape[0] * shape[1] <= 1 << 19 or k >= min(shape):
-        left, values, _ = np.linalg.svd(matrix.toarray(), full_matrices=False)
-    else:
-        from scipy.sparse.linalg import svds
+def truncated_svd(
+    matrix: csr_array, k: int, start: Floats | None = None, rounds: int | None = None
+) -> Factors:
+    """The `k` largest components, the same on every run.
 
-        left, values, _ = svds(matrix, k, rng=0)
-        left, values = left[:, ::-1], values[::-1]
-    return Factors(left[:, :k], np.where(values > values[0] * 1e-12, values, 0)[:k])
+    `start` is a guess at U, in any orientation. The better it is, the fewer `rounds` will do.
+    """
+    cells = matrix.shape[0] * matrix.shape[1]
+    # BLAS's own threads spin while they wait, which takes the cores from ours.
+    with threadpool_limits(1, "blas"):
+        if cells <= _EXACT_CELLS and cells * min(matrix.shape) <= _EXACT_WORK:
+            left, values, _ = np.linalg.svd(matrix.toarray().astype(float), full_matrices=False)
+            noise = _FLOAT32_NOISE if matrix.dtype == np.float32 else _FLOAT64_NOISE
+        else:
+            left, values = _iterate(matrix, k, start, rounds)
+            noise = _FLOAT32_NOISE
+    values = np.where(values > values[0] * noise, values, 0)[:k]
+    left = left[:, :k]
+    # Each component's largest entry is made positive; of a tie, the positive one stays so.
+    signs = np.where(left.max(axis=0) >= -left.min(axis=0) * (1 - 1e-6), 1, -1) * (values > 0)
+    left = left * signs.astype(left.dtype)
+    left[np.diff(matrix.indptr) == 0] = 0  # rounding noise would give an empty row a direction
+    return Factors(left, values)
+
+
+def _iterate(
+    matrix: csr_array, k: int, start: Floats | None, rounds: int | None
+) -> tuple[Floats, NDArray[np.float64]]:
+    # Scaled, since the squares of large counts would overflow float32.
+    scale = float(max(matrix.data.max(initial=0), -matrix.data.min(initial=0))) or 1
+    if matrix.dtype != np.float32 or not 1e-3 < scale < 1e3:
+        values = np.divide(matrix.data, scale, out=np.empty(matrix.nnz, np.float32))
+        matrix = csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+    else:
+        scale = 1
+    width = min(k + max(12, k // 8), *matrix.shape)
+    if rounds is None:
+        work = width * (matrix.nnz + width * matrix.shape[1])
+        rounds = min(max(_LEAST_ROUNDS, _ROUNDS_WORK // work), _MOST_ROUNDS)
+    random = np.random.default_rng(0)
+    right: Floats = random.random((matrix.shape[1], width), np.float32) - 0.5
+    if start is not None:
+        right[:, : start.shape[1]] = _product([matrix.T], start[:, :width])
+        right = right if rounds else right[:, : max(k, start.shape[1])]
+    right, _ = _orthonormal(right)
+    shift = 0.0
+    for _ in range(rounds):
+        right, values = _orthonormal(_product([matrix, matrix.T], right) - shift * right)
+        shift = max(shift, float(values[-1] + shift) / 2)
+    left, values = _orthonormal(_product([matrix], right))
+    return left, values * scale
+
+
+def _product(factors: list[sparray], dense: Floats) -> Floats:
+    """Multiply `dense` by each factor in turn, a strip of its columns on each core.
+
+    Columns do not affect each other, so the result is the same for any number of cores.
+    """
+    columns = dense.shape[1]
+    strips = min(columns, -(-columns // (_STRIP * CORES)) * CORES)
+    result = np.empty((factors[-1].shape[0], columns), np.float32)
+
+    def multiply(edges: tuple[int, int]) -> None:
+        strip = np.ascontiguousarray(dense[:, slice(*edges)], np.float32)
+        for factor in factors:
+            strip = factor @ strip
+        result[:, slice(*edges)] = strip
+
+    list(threads().map(multiply, pairwise(columns * n // strips for n in range(strips + 1))))
+    return result
+
+
+def _orthonormal(tall: Floats) -> tuple[Floats, NDArray[np.float64]]:
+    """U and S of a tall array, from its Gram matrix: several times as fast as QR."""
+    result = np.empty_like(tall)
+    parts = [slice(first, first + _PART) for first in range(0, len(tall), _PART)]
+
+    def gram(part: slice) -> NDArray[np.float64]:
+        precise = tall[part].astype(np.float64)
+        return precise.T @ precise
+
+    squares, vectors = np.linalg.eigh(sum(threads().map(gram, parts)))
+    values = np.sqrt(np.maximum(squares[::-1], squares[-1] * 1e-14))
+    turn = (vectors[:, ::-1] / np.where(values > 0, values, 1)).astype(np.float32)
+    list(threads().map(lambda part: np.matmul(tall[part], turn, out=result[part]), parts))
+    return result, values

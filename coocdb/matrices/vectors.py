@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from coocdb.errors import OptionError
@@ -30,7 +31,7 @@ class Vectors(LabelledRows):
         self.singular_values: NDArray[np.float64] = np.asarray(
             () if singular_values is None else singular_values, np.float64
         )
-        if self.array.ndim != 2 or len(self.array) != len(self.words):
+        if self.array.ndim != 2 or len(self.array) != len(self.words) or not self.dimensions:
             raise OptionError(
                 f"an array of shape {self.array.shape} is not one vector "
                 f"for each of {len(self.words):,} words"
@@ -69,6 +70,11 @@ class Vectors(LabelledRows):
         left, _, right = np.linalg.svd((self.array[mine].T @ other.array[theirs]).astype(float))
         turned = self.array @ (left @ right).astype(self.array.dtype)
         return Vectors(turned, self.words, self.singular_values, self.settings)
+
+    def to_arrow(self) -> pa.Table:
+        """A table of `word` and `vector`."""
+        vectors = pa.FixedSizeListArray.from_arrays(self.array.ravel(), self.dimensions)
+        return pa.table({"word": pa.array(self.words, pa.string()), "vector": vectors})
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each word."""

@@ -1,0 +1,41 @@
+"""Millions of lines of text, put together by Arrow on all cores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from coocdb.matrices.blocks import cell_rows, with_first_rows
+from coocdb.parallel import threads
+
+TEXT = pa.large_string()
+
+
+def texts(values: Sequence[str] | NDArray[Any]) -> pa.Array:
+    """Strings, or numbers in the fewest digits that read back exactly."""
+    return pa.array(values, None if isinstance(values, np.ndarray) else TEXT).cast(TEXT)
+
+
+def concatenated(*columns: pa.Array | str) -> pa.Buffer:
+    """The bytes of every row's pieces, row after row."""
+    pieces = (pa.scalar(each, TEXT) if isinstance(each, str) else each for each in (*columns, ""))
+    rows = pc.binary_join_element_wise(*pieces)
+    return rows.buffers()[2][: np.frombuffer(rows.buffers()[1], np.int64)[len(rows)]]
+
+
+def cell_lines(
+    blocks: Iterable[csr_array], rows: Sequence[str], columns: Sequence[str], ending: str = "\n"
+) -> Iterator[tuple[int, pa.Buffer]]:
+    """For each block, its number of cells, and for each cell: row, column, value, ending."""
+    row_texts, column_texts = texts(rows), texts(columns)
+
+    def lines(placed: tuple[int, csr_array]) -> tuple[int, pa.Buffer]:
+        first, block = placed
+        labels = row_texts.take(cell_rows(block, first)), column_texts.take(block.indices)
+        return block.nnz, concatenated(*labels, texts(block.data), ending)
+
+    return threads().map(lines, (each for each in with_first_rows(blocks) if each[1].nnz))
