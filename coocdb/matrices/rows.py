@@ -42,6 +42,11 @@ class LabelledRows(ABC):
         """The row of a word, as typed or else folded as the text was."""
         return self._position(self.word_index, word)
 
+    def shared_rows(self, other: "LabelledRows") -> tuple[list[int], list[int]]:
+        """The rows here and in `other` of the words that both have."""
+        mine = [row for row, word in enumerate(self.words) if word in other.word_index]
+        return mine, [other.word_index[self.words[row]] for row in mine]
+
     def similarity(self, a: str, b: str, metric: str = "cosine") -> float:
         """Compare two words' rows. `euclidean` is a distance; an empty row has cosine 0."""
         self._check_metric(metric)
@@ -58,17 +63,19 @@ class LabelledRows(ABC):
         *more: str,
         minus: str | Iterable[str] = (),
         metric: str = "cosine",
+        among: Iterable[str] | None = None,
         limit: int | None = 20,
     ) -> pa.Table:
         """The words nearest to the sum of `words` less that of `minus`, themselves left out.
 
-        For the cosine, each of those rows is first scaled to length 1.
+        For the cosine, each of those rows is first scaled to length 1. `among` names the only
+        words that may be returned.
         """
         self._check_metric(metric)
         if limit is not None and (not isinstance(limit, numbers.Integral) or limit < 0):
             raise OptionError(f"--limit must be a whole number, at least 0, not {limit!r}")
-        added = [self.row_of(word) for word in (*_as_list(words), *more)]
-        taken = [self.row_of(word) for word in _as_list(minus)]
+        added = [self.row_of(word) for word in (*as_words(words), *more)]
+        taken = [self.row_of(word) for word in as_words(minus)]
         if not added:
             raise OptionError("similar needs at least one word")
         rows = np.array([self._row(row) for row in added + taken])
@@ -79,7 +86,12 @@ class LabelledRows(ABC):
             query = (query > 0 if taken else query != 0).astype(float)
         scores = _score(metric, *self._products(query, metric), query @ query)
         costs = scores if metric == "euclidean" else -scores
-        candidates = np.delete(np.arange(len(self)), added + taken)
+        allowed = np.full(len(self), among is None)
+        allowed[[self.word_index[word] for word in as_words(among) if word in self.word_index]] = (
+            True
+        )
+        allowed[added + taken] = False
+        candidates = np.flatnonzero(allowed)
         nearest = candidates[_lowest(costs[candidates], limit)]
         return pa.table(
             {
@@ -136,7 +148,8 @@ def _lowest(costs: Floats, limit: int | None) -> NDArray[np.intp]:
     return kept[np.argsort(costs[kept], kind="stable")][:limit]
 
 
-def _as_list(words: str | Iterable[str] | None) -> list[str]:
+def as_words(words: str | Iterable[str] | None) -> list[str]:
+    """One word or several, as a list."""
     if words is None:
         return []
     return [words] if isinstance(words, str) or not isinstance(words, Iterable) else list(words)

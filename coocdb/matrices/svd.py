@@ -18,7 +18,7 @@ from coocdb.parallel import CORES, threads
 _EXACT_WORK = 10**9  # rows × columns × the fewer of the two
 _EXACT_CELLS = 1 << 23
 _ROUNDS_WORK = 2 * 10**9  # multiplications that are too few to be worth saving
-_LEAST_ROUNDS, _MOST_ROUNDS = 5, 40
+_MOST_ROUNDS = 40
 _STRIP = 32  # columns of a dense factor whose rows still stay in the processor's cache
 _PART = 4096  # rows of a dense factor for one task
 _FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12  # as shares of the largest singular value
@@ -38,11 +38,12 @@ class Factors:
 
 
 def truncated_svd(
-    matrix: csr_array, k: int, start: Floats | None = None, rounds: int | None = None
+    matrix: csr_array, k: int, start: Floats | None = None, least_rounds: int = 5
 ) -> Factors:
     """The `k` largest components, the same on every run.
 
-    `start` is a guess at U, in any orientation. The better it is, the fewer `rounds` will do.
+    `start` is a guess at U, in any orientation. The better it is, the fewer rounds will do.
+    A matrix whose rounds are cheap gets more than `least_rounds`.
     """
     cells = matrix.shape[0] * matrix.shape[1]
     # BLAS's own threads spin while they wait, which takes the cores from ours.
@@ -51,7 +52,7 @@ def truncated_svd(
             left, values, _ = np.linalg.svd(matrix.toarray().astype(float), full_matrices=False)
             noise = _FLOAT32_NOISE if matrix.dtype == np.float32 else _FLOAT64_NOISE
         else:
-            left, values = _iterate(matrix, k, start, rounds)
+            left, values = _iterate(matrix, k, start, least_rounds)
             noise = _FLOAT32_NOISE
     values = np.where(values > values[0] * noise, values, 0)[:k]
     left = left[:, :k]
@@ -63,7 +64,7 @@ def truncated_svd(
 
 
 def _iterate(
-    matrix: csr_array, k: int, start: Floats | None, rounds: int | None
+    matrix: csr_array, k: int, start: Floats | None, least_rounds: int
 ) -> tuple[Floats, NDArray[np.float64]]:
     # Scaled, since the squares of large counts would overflow float32.
     scale = float(max(matrix.data.max(initial=0), -matrix.data.min(initial=0))) or 1
@@ -73,14 +74,13 @@ def _iterate(
     else:
         scale = 1
     width = min(k + max(12, k // 8), *matrix.shape)
-    if rounds is None:
-        work = width * (matrix.nnz + width * matrix.shape[1])
-        rounds = min(max(_LEAST_ROUNDS, _ROUNDS_WORK // work), _MOST_ROUNDS)
+    work = width * (matrix.nnz + width * matrix.shape[1])
+    rounds = max(least_rounds, min(_ROUNDS_WORK // work, _MOST_ROUNDS))
     random = np.random.default_rng(0)
     right: Floats = random.random((matrix.shape[1], width), np.float32) - 0.5
     if start is not None:
-        right[:, : start.shape[1]] = _product([matrix.T], start[:, :width])
-        right = right if rounds else right[:, : max(k, start.shape[1])]
+        right[:, :k] = _product([matrix.T], start)
+        right = right if rounds else right[:, :k]  # spare columns only help rounds along
     right, _ = _orthonormal(right)
     shift = 0.0
     for _ in range(rounds):

@@ -1,6 +1,7 @@
 """A dense vector for each word."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -47,10 +48,10 @@ class Vectors(LabelledRows):
         vector: Floats = self.array[self.row_of(word)]
         return vector
 
-    def shared_rows(self, other: "Vectors") -> tuple[list[int], list[int]]:
-        """The rows here and in `other` of the words that both have."""
-        mine = [row for row, word in enumerate(self.words) if word in other.word_index]
-        return mine, [other.word_index[self.words[row]] for row in mine]
+    def copy(self) -> "Vectors":
+        return Vectors(
+            self.array.copy(), self.words, self.singular_values.copy(), deepcopy(self.settings)
+        )
 
     def align(self, other: "Vectors") -> "Vectors":
         """These vectors, turned to lie as near as they can to `other`'s for the same words.

@@ -1,0 +1,63 @@
+-- The word vectors of a store. These tables and views exist once `embed` has run.
+
+-- name: create
+CREATE OR REPLACE TABLE main._vector (
+    place INTEGER NOT NULL,
+    word VARCHAR NOT NULL,
+    vector FLOAT[{dimensions}] NOT NULL
+);
+
+CREATE OR REPLACE TABLE main._embedding (
+    version VARCHAR NOT NULL,        -- new with every `embed`
+    made_at TIMESTAMPTZ NOT NULL,
+    dimensions INTEGER NOT NULL,
+    singular_values DOUBLE[] NOT NULL,
+    settings JSON NOT NULL,
+    revision BIGINT NOT NULL,        -- this and the rest: `_store` as it was when counted
+    next_document BIGINT NOT NULL,
+    documents BIGINT NOT NULL,
+    tokens BIGINT NOT NULL
+);
+
+CREATE OR REPLACE VIEW main.vectors AS
+SELECT word, vector FROM main._vector WHERE word IN (SELECT word FROM {living}) ORDER BY place;
+
+CREATE OR REPLACE VIEW main.vectors_info AS
+SELECT
+    made.revision <> store.revision AS stale,
+    (SELECT count(*) FROM main.vectors) AS words,
+    made.dimensions, made.made_at, made.settings
+FROM main._embedding AS made, main._store AS store;
+
+-- name: counted_words
+-- Which words have not been removed, where the main index counts all those with a vector.
+main.vocabulary
+
+-- name: stored_words
+-- The same for any other words. It takes a scan of the tokens.
+(FROM main._word WHERE id IN (SELECT unnest(tokens) FROM main._document))
+
+-- name: uncounted
+SELECT word FROM {words} ANTI JOIN main.vocabulary USING (word) LIMIT 1;
+
+-- name: insert_vectors
+INSERT INTO main._vector SELECT place, word, vector FROM {vectors};
+
+-- name: insert_embedding
+INSERT INTO main._embedding VALUES (
+    uuid(), now(), $dimensions, $singular_values, $settings,
+    $revision, $next_document, $documents, $tokens
+);
+
+-- name: embedding
+SELECT version, singular_values, settings, revision, next_document, documents, tokens
+FROM main._embedding;
+
+-- name: vectors
+SELECT word, vector FROM main.vectors;
+
+-- name: info
+SELECT stale, words, dimensions, epoch(made_at) AS made_at, settings FROM main.vectors_info;
+
+-- name: drop_removed_words
+DELETE FROM main._vector WHERE word NOT IN (SELECT word FROM main.vectors);
