@@ -1,0 +1,85 @@
+"""The commands for related documents, clusters, topics and plots."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coocdb.cli.commands import command
+from coocdb.cli.output import OUTPUT, Output
+from coocdb.cli.tables import clipped, show_table
+from coocdb.cli.terminal import harmless, say
+from coocdb.errors import OptionError
+from coocdb.options.exploring import (
+    PLOT_KINDS,
+    ClusterOptions,
+    PlotOptions,
+    RelatedOptions,
+    TopicOptions,
+)
+from coocdb.options.results import GroupOptions
+from coocdb.options.selection import SCOPE_OPTIONS
+from coocdb.store import Store
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_OPENING_WIDTH = 80
+
+
+@command(
+    RelatedOptions, *OUTPUT, *SCOPE_OPTIONS, example='related news.duckdb --text "clean power"'
+)
+def related(store: Store, **options: Any) -> None:
+    """The documents nearest to a stored one or to a text, among those that match --where."""
+    from coocdb.engine import template
+
+    output = Output(options, table_rows=None)
+
+    def show_with_openings(rows: "pa.Table") -> None:
+        ids = rows["id"].to_pylist()
+        found = store.sql(template("exploring/related.openings"), {"ids": ids}).to_pydict()
+        openings = dict(zip(found["id"], found["opening"], strict=True))
+        texts = [clipped(" ".join(openings.get(id, "").split()), _OPENING_WIDTH) for id in ids]
+        show_table(rows.append_column("text", [texts]) if any(texts) else rows)
+
+    output.print(store.related(limit=output.limit, **options), show_with_openings)
+
+
+@command(ClusterOptions, *OUTPUT, *SCOPE_OPTIONS, example="cluster news.duckdb --clusters 6")
+def cluster(store: Store, **options: Any) -> None:
+    """Group documents by what they are about, and name each group by its telling words."""
+    output = Output(options)
+    rows = store.cluster(**options)
+    output.print(rows)
+    if output.format == "table":
+        numbered = rows.append_column("row", [range(len(rows))]).drop_null()
+        groups = numbered.group_by("cluster").aggregate([("row", "min"), ("row", "count")])
+        for group in groups.sort_by("cluster").to_pylist():
+            words = harmless(", ".join(rows["words"][group["row_min"]].as_py()))
+            say(f"cluster {group['cluster']} holds {group['row_count']:,}: {words}")
+
+
+@command(TopicOptions, *OUTPUT, *SCOPE_OPTIONS, example="topics news.duckdb --topics 6")
+def topics(store: Store, **options: Any) -> None:
+    """Groups of words that occur together, each with its NPMI coherence."""
+    output = Output(options, table_rows=None)
+    output.print(store.topics(**options))
+
+
+@command(PlotOptions, GroupOptions, *SCOPE_OPTIONS, example="plot news.duckdb network pairs.png")
+def plot(
+    store: Store,
+    kind: Annotated[str, typer.Argument(help="What to draw.", metavar="|".join(PLOT_KINDS))],
+    file: Annotated[Path, typer.Argument(help=".png, .svg or .pdf")],
+    chosen: Annotated[
+        list[str] | None,
+        typer.Argument(help="As --words. One alone brings its neighbours.", metavar="[WORD]..."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Draw a map of words, a network or heatmap of pairs, Zipf's law, or a trend."""
+    if chosen and "words" in options:
+        raise OptionError("give the words after the file or with --words, not both")
+    store.plot(kind, file, **({"words": chosen} if chosen else {}), **options)
+    say(f"wrote {harmless(str(file))}")

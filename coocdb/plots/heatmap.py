@@ -1,0 +1,67 @@
+"""A matrix as coloured cells."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize
+from matplotlib.ticker import LogFormatter
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from coocdb.arrays import Integers
+from coocdb.matrices.matrix import Matrix
+from coocdb.matrices.rows import Floats, unit_rows
+from coocdb.plots.figure import INK, Plot, as_labels, new_plot
+from coocdb.plots.fonts import lettering
+
+_EMPTY = "#f0f0f0"
+
+
+def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
+    """Pairs that never occur are grey. `regroup` puts words with like rows side by side."""
+    values = matrix.csr.toarray().astype(float)
+    rows, columns = np.arange(len(matrix.words)), np.arange(len(matrix.contexts))
+    if regroup:
+        is_square = matrix.words == matrix.contexts
+        rows = _like_with_like(values + is_square * np.eye(*values.shape) * values.max())
+        columns = rows if is_square else columns
+    cell = min(0.45, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
+    figure = new_plot(len(columns) * cell + 2.2, max(len(rows) * cell + 1.2, 2.6))
+    axes = figure.add_subplot()
+    scale, palette = _colouring(values[values != 0])
+    cells = np.ma.masked_equal(values[np.ix_(rows, columns)], 0)
+    mesh = axes.pcolormesh(
+        cells,
+        norm=scale,
+        cmap=colormaps[palette].with_extremes(bad=_EMPTY),
+        ec="white",
+        lw=cell * 2,
+    )
+    words, contexts = as_labels(matrix.words), as_labels(matrix.contexts)
+    font = lettering(words + contexts) | {"fontsize": min(9, cell * 55), "color": INK}
+    slant = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [contexts[i] for i in columns], **font | slant)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [words[i] for i in rows], **font)
+    axes.set(aspect="equal", ylim=(len(rows), 0), frame_on=False)
+    axes.tick_params(length=0)
+    axes.tick_params(axis="x", pad=6)
+    plain = LogFormatter(labelOnlyBase=True) if isinstance(scale, LogNorm) else None
+    bar = figure.colorbar(mesh, shrink=0.6, aspect=22, pad=0.02, format=plain)
+    bar.set_label(measure, color=INK)
+    bar.ax.tick_params(labelsize=9, labelcolor=INK)
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    return figure
+
+
+def _colouring(values: Floats) -> tuple[Normalize, str]:
+    if (values < 0).any():
+        return CenteredNorm(0, abs(values).max()), "RdBu_r"
+    if len(values) and values.max() > 100 * values.min() and values.max() > 20:
+        return LogNorm(values.min(), values.max()), "YlGnBu"
+    return Normalize(0, values.max(initial=0) or 1), "YlGnBu"
+
+
+def _like_with_like(values: Floats) -> Integers:
+    if len(values) < 3:
+        return np.arange(len(values))
+    profiles = unit_rows(np.sqrt(np.maximum(values, 0)))
+    order: Integers = leaves_list(linkage(profiles, "average", optimal_ordering=True))
+    return order

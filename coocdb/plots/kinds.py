@@ -1,0 +1,176 @@
+"""What each kind of plot reads from a store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coocdb.engine import Sql
+from coocdb.errors import OptionError, UnknownWordError, listed, notify
+from coocdb.matrices.matrix import Matrix
+from coocdb.options.base import flag
+from coocdb.options.exploring import PLOT_KINDS, PlotOptions
+from coocdb.options.results import GroupOptions, RankingOptions
+from coocdb.options.selection import ALL
+from coocdb.plots.figure import Plot, add_title
+from coocdb.plots.heatmap import plot_heatmap
+from coocdb.plots.network import plot_network
+from coocdb.plots.trend import plot_trend
+from coocdb.plots.words import MOST_WORDS, check_size, plot_vectors
+from coocdb.plots.zipf import plot_zipf
+from coocdb.queries.collocates import collocates, trend
+from coocdb.queries.matrix import matrix_stream
+from coocdb.queries.pairs import distinct_pairs, pairs
+from coocdb.queries.scope import Scope
+from coocdb.semantics.content_words import content_words, with_words
+from coocdb.semantics.related_vectors import vectors_for
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
+
+_KINDS_THAT_TAKE = {
+    "by": ("network", "heatmap", "trend"),
+    "group_by": ("trend",),
+    "contexts": ("network", "heatmap", "zipf", "trend"),
+    "limit": ("words", "network", "heatmap", "trend"),
+}
+_NEIGHBOUR_CANDIDATES = 20_000
+
+
+@dataclass
+class _Request:
+    session: Session
+    keywords: Mapping[str, Any]
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.session, self.keywords)
+
+    @cached_property
+    def options(self) -> PlotOptions:
+        return PlotOptions.of(self.keywords)
+
+    @cached_property
+    def centre(self) -> str | None:
+        """The word that was given alone, which stands for itself and its neighbours."""
+        words, contexts = self.scope.selection.words, self.scope.selection.contexts
+        is_alone = words is not None and len(words) == 1 and contexts in (None, ALL)
+        return self.scope.word(words[0]).text if words and is_alone else None
+
+    def among(self, words: list[str] | None, **more: Any) -> Scope:
+        return Scope(self.session, with_words(self.keywords, words) | more)
+
+    def candidates(self) -> list[str]:
+        words: list[str] = content_words(self.among(None), _NEIGHBOUR_CANDIDATES)[
+            "word"
+        ].to_pylist()
+        return [word for word in words if word != self.centre]
+
+    def words(self, most: int) -> list[str]:
+        """Those that were listed, the centre and its collocates, or the commonest content words."""
+        if self.centre is None:
+            most = self.scope.selection.max_words or most
+            words: list[str] = content_words(self.scope, most)["word"].to_pylist()
+        else:
+            ranking = RankingOptions(by="log_likelihood")
+            top = collocates(self.among(self.candidates()), self.centre, ranking, None, most - 1)
+            words = [self.centre, *top["context"].to_pylist()]
+        check_size(min(len(words), MOST_WORDS))
+        return words
+
+
+def plot(session: Session, kind: str, keywords: Mapping[str, Any]) -> Plot:
+    if kind not in PLOT_KINDS:
+        raise OptionError(f"a plot is one of {listed(PLOT_KINDS)}, not {kind!r}")
+    for name, kinds in _KINDS_THAT_TAKE.items():
+        if keywords.get(name) is not None and kind not in kinds:
+            raise OptionError(f"{flag(name)} has no meaning for plot {kind}")
+    request = _Request(session, keywords)
+    draw = dict(zip(PLOT_KINDS, (_words, _network, _heatmap, _zipf, _trend), strict=True))[kind]
+    figure = draw(request)
+    if request.options.title:
+        add_title(figure, request.options.title)
+    return figure
+
+
+def _words(request: _Request) -> Plot:
+    limit, centre, typed = request.options.limit, request.centre, request.scope.selection.words
+    words = request.words(limit or 60) if centre is None else [centre]
+    vectors = vectors_for(request.session, request.keywords)
+    if centre is not None:
+        if centre not in vectors:
+            raise UnknownWordError(centre, reason="it is too rare or too new to have a vector")
+        nearest = vectors.similar(centre, among=request.candidates(), limit=(limit or 30) - 1)
+        words += nearest["word"].to_pylist()
+    if typed and (lacking := [w for w in words if w not in vectors]):
+        notify(f"{listed(lacking)} left out, as too rare or too new to have a vector")
+    return plot_vectors(vectors, [word for word in words if word in vectors], centre)
+
+
+def _network(request: _Request) -> Plot:
+    links, centre = request.options.limit or 100, request.centre
+    words = request.words(max(2, links // 3 if centre else 3 * links // 4))
+    contexts = request.scope.selection.contexts
+    scope = request.among(words, contexts=contexts)
+    ranking = RankingOptions(by=request.options.by or "log_likelihood")
+    # A pair may come twice, once for each direction, and each word may pair with itself.
+    top = pairs(scope, ranking, 2 * links + len(words))
+    ends = zip(top["word"].to_pylist(), top["context"].to_pylist(), strict=True)
+    distinct = list(dict.fromkeys((min(a, b), max(a, b)) for a, b in ends if a != b))[:links]
+    if not distinct:
+        raise OptionError("there are no pairs to plot: add documents, or select more words")
+    selection = scope.select()
+    counted = pa.concat_tables([selection.rows, selection.columns]).to_pydict()
+    frequencies = dict(zip(counted["word"], counted["frequency"], strict=True))
+    return plot_network(distinct, frequencies, centre)
+
+
+def _heatmap(request: _Request) -> Plot:
+    selection, measure = request.scope.selection, request.options.by or "npmi"
+    words = request.words(request.options.limit or 28)
+    check_size(len(words))
+    contexts = None if request.centre else selection.contexts
+    keywords = with_words(request.keywords, words) | {"contexts": contexts, "values": measure}
+    with matrix_stream(request.session, keywords) as stream:
+        check_size(len(stream.contexts))
+        matrix = Matrix.from_stream(stream)
+    is_ordered = (selection.words and not request.centre) or request.keywords.get("order")
+    return plot_heatmap(matrix, measure, regroup=not is_ordered)
+
+
+def _zipf(request: _Request) -> Plot:
+    with request.scope.counts() as counts:
+        fragments, (cells, _) = counts.fragments, distinct_pairs(counts)
+        shown = Query("info.selected", **fragments) if counts.options.hides_cells else Sql("true")
+        spectra = {
+            name: request.session.table(
+                f"exploring/zipf.{name}", pairs=cells, shown=shown, **fragments
+            )
+            for name in ("words", "pairs")
+        }
+    check_size(min(len(spectra["words"]), 1))
+    return plot_zipf(spectra)
+
+
+def _trend(request: _Request) -> Plot:
+    selection, group_by = request.scope.selection, GroupOptions.of(request.keywords).group_by
+    if not selection.words or group_by is None:
+        raise OptionError(
+            "plot trend needs a word, perhaps followed by its contexts, and groups: "
+            'for example, --words energy,oil,solar --group-by "year // 10 * 10"'
+        )
+    if request.centre:
+        word, *contexts = request.words((request.options.limit or 4) + 1)
+    else:
+        word, *contexts = selection.words
+        contexts += () if selection.contexts == ALL else selection.contexts or ()
+    scope = request.among(None)
+    trends = {scope.word(each).text: trend(scope, word, each, group_by) for each in contexts}
+    known = {name: rows.filter(pc.is_valid(rows["group"])) for name, rows in trends.items()}
+    if not any(map(len, known.values())):
+        raise OptionError(f"there is nothing to plot: {word!r} has no contexts, or no groups")
+    if any(len(known[name]) < len(rows) for name, rows in trends.items()):
+        notify(f"documents for which {group_by} is NULL are left out")
+    return plot_trend(scope.word(word).text, known, request.options.by or "per_million", group_by)

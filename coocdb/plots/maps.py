@@ -1,0 +1,124 @@
+"""Labelled dots, with labels that keep clear of each other, of the dots and of lines."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.patheffects import withStroke
+
+from coocdb.arrays import Integers
+from coocdb.errors import notify
+from coocdb.matrices.rows import Floats
+from coocdb.plots.figure import INK, MUTED, Plot, as_labels, colour, new_plot
+from coocdb.plots.fonts import ignoring_missing_glyphs, lettering
+
+# Lengths are in points.
+_FONT_SIZE, _LINE_HEIGHT = 9.5, 11.5
+_MARGIN, _TITLE_ROOM = np.array([45, 20]), 16
+_DOT_GAP = 15
+_REACHES = np.array([1.5, 5, 10, 16, 24, 34, 46, 62, 80, 105, 135])
+_NEEDS_A_LEADER = 9
+_ANGLES = np.radians([0, 180, 90, 270, 30, 150, 330, 210, 60, 120, 300, 240])
+
+
+def draw_map(
+    words: Sequence[str],
+    points: Floats,
+    groups: Integers,
+    radii: Floats,
+    links: Integers | None = None,
+    widths: Floats | None = None,
+    stressed: str | None = None,
+) -> Plot:
+    """Dots coloured by group, perhaps with `links`, which are pairs of their positions."""
+    inches = np.array([7.2, 5.0]) * max(1, (len(words) / 70) ** 0.5)
+    figure, page = new_plot(*inches, fitted=False), inches * 72
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, page[0]), ylim=(0, page[1]))
+    axes.set_axis_off()
+    page[1] -= _TITLE_ROOM
+    points = _spread(_fitted(points, page))
+    lines = np.empty((0, 2, 2)) if links is None else points[links]
+    if links is not None:
+        tints = [colour(a) if a == b else MUTED for a, b in groups[links]]
+        axes.add_collection(LineCollection(list(lines), colors=tints, linewidths=widths, alpha=0.4))
+    colours = [colour(group) for group in groups]
+    axes.scatter(*points.T, s=(2 * radii) ** 2, c=colours, edgecolors="white", lw=0.7, zorder=3)
+
+    labels = as_labels(words)
+    style = {"fontsize": _FONT_SIZE, "color": INK, "ha": "center", "va": "center_baseline"}
+    style |= lettering(labels) | {"path_effects": [withStroke(linewidth=2, foreground="#ffffffd0")]}
+    texts = [
+        axes.text(0, 0, label, fontweight="bold" if word == stressed else None, zorder=4, **style)
+        for word, label in zip(words, labels, strict=True)
+    ]
+    with ignoring_missing_glyphs():
+        sizes = np.array([(text.get_window_extent().width + 3, _LINE_HEIGHT) for text in texts])
+    centres = _label_centres(points, radii, sizes / 2, lines, page)
+    for text, centre, point, radius, half in zip(
+        texts, centres, points, radii, sizes / 2, strict=True
+    ):
+        text.set_position(tuple(centre))
+        edge = np.clip(point, centre - half, centre + half)
+        if np.hypot(*(edge - point)) - radius >= _NEEDS_A_LEADER:
+            axes.plot(*np.transpose([point, edge]), color=MUTED, linewidth=0.5, linestyle=":")
+    return figure
+
+
+def _fitted(points: Floats, page: Floats) -> Floats:
+    """Fill the page, stretching one way by at most a half more than the other."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    scales = (page - 2 * _MARGIN) / np.maximum(high - low, 1e-9)
+    fitted: Floats = (points - (low + high) / 2) * np.minimum(scales, 1.5 * scales.min()) + page / 2
+    return fitted
+
+
+def _spread(points: Floats) -> Floats:
+    """Nudge apart the dots that would hide each other."""
+    low, high = points.min(axis=0) - _DOT_GAP, points.max(axis=0) + _DOT_GAP
+    for _ in range(60):
+        offsets = points[:, None] - points
+        gaps = np.maximum(np.hypot(offsets[..., 0], offsets[..., 1]), 1e-6)
+        pushes = offsets * (np.maximum(_DOT_GAP - gaps, 0) / gaps)[..., None]
+        points = np.clip(points + pushes.sum(axis=1) / 4, low, high)
+    return points
+
+
+def _label_centres(
+    points: Floats, radii: Floats, halves: Floats, lines: Floats, page: Floats
+) -> Floats:
+    """Give each label the nearest free place around its dot, the most hemmed-in labels first."""
+    directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+    sides = np.clip(directions * 1.6, -1, 1)  # which side or corner of the label faces the dot
+    reaches = np.repeat(_REACHES, len(_ANGLES))
+    preference = reaches + np.tile(np.arange(len(_ANGLES)) * 0.1, len(_REACHES))
+    directions, sides = np.tile(directions, (len(_REACHES), 1)), np.tile(sides, (len(_REACHES), 1))
+    on_lines = np.linspace(lines[:, 0], lines[:, 1], 12).reshape(-1, 2)
+
+    def overlaps(centres: Floats, half: Floats, others: Floats, other_halves: Floats) -> Integers:
+        across, up = (
+            abs(centres[:, [i]] - others[:, i]) < half[i] + other_halves[..., i] for i in (0, 1)
+        )
+        counts: Integers = (across & up).sum(axis=1)
+        return counts
+
+    places, costs = [], []
+    for point, radius, half in zip(points, radii, halves, strict=True):
+        centres = point + directions * (radius + reaches)[:, None] + sides * half
+        is_off_page = ((centres < half) | (centres > page - half)).any(axis=1)
+        cost = preference + 1e4 * is_off_page + 1.5 * overlaps(centres, half, on_lines, np.zeros(2))
+        cost += 200 * overlaps(centres, half, points, 0.8 * radii[:, None] * np.ones(2))
+        # A label close to another dot could be taken for that one's.
+        cost += 1.5 * overlaps(centres, half + 6, points, np.zeros(2))
+        places.append(centres)
+        costs.append(cost)
+
+    chosen, collisions = np.full_like(points, np.inf), np.zeros(len(points), int)
+    order = np.argsort([-np.sort(cost)[:12].sum() for cost in costs], kind="stable")
+    for label in np.tile(order, 3):  # later rounds let early labels make use of what is left
+        chosen[label] = np.inf
+        hits = overlaps(places[label], halves[label], chosen, halves)
+        best = np.argmin(costs[label] + 1e3 * hits)
+        chosen[label], collisions[label] = places[label][best], hits[best]
+    if collisions.any():
+        notify("there is no room for every label, so some overlap: plot fewer words")
+    return chosen

@@ -1,0 +1,40 @@
+"""Words in two dimensions, as near to each other as their vectors are."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from coocdb.errors import OptionError
+from coocdb.matrices.rows import as_words, unit_rows
+from coocdb.matrices.vectors import Vectors
+from coocdb.plots.figure import Plot
+from coocdb.plots.layout import communities, positions
+from coocdb.plots.maps import draw_map
+
+MOST_WORDS = 500
+_USUAL_WORDS = 60
+
+
+def plot_vectors(
+    vectors: Vectors, words: Iterable[str] | None = None, stressed: str | None = None
+) -> Plot:
+    """A map of these words, or of the first ones, with groups of similar words in colour."""
+    typed = vectors.words[:_USUAL_WORDS] if words is None else as_words(words)
+    rows = list(dict.fromkeys(vectors.row_of(word) for word in typed))
+    check_size(len(rows))
+    # Less their mean, the words' differences show and not what they all share.
+    units = unit_rows(vectors.array[rows].astype(float))
+    units = unit_rows(units - units.mean(axis=0))
+    cosines = units @ units.T
+    points = positions(np.maximum(1 - cosines, 0), locality=1)
+    np.fill_diagonal(cosines, 0)
+    groups = communities(np.maximum(cosines, 0) ** 2)
+    labels = [vectors.words[row] for row in rows]
+    return draw_map(labels, points, groups, np.full(len(rows), 3.6), stressed=stressed)
+
+
+def check_size(words: int) -> None:
+    if not words:
+        raise OptionError("there are no words to plot: add documents, or select more of them")
+    if words > MOST_WORDS:
+        raise OptionError(f"a plot has room for {MOST_WORDS} words, not {words:,}")

@@ -1,0 +1,71 @@
+"""Topics as the factors of a matrix of co-occurrence counts."""
+
+import numpy as np
+
+from coocdb.arrays import Integers
+from coocdb.matrices.rows import Floats
+
+_POWER_STEPS = 8
+_UPDATES = 60
+# Among the words of a topic, the commoner ones name it better.
+_FREQUENCY_POWER = 0.2
+
+
+def find_topics(counts: Floats, frequencies: Integers, topics: int, length: int) -> list[Integers]:
+    """Each topic's best words, as rows of the square `counts`; the largest topic comes first.
+
+    No word is in two topics, and a topic that is left with fewer than two words is dropped.
+    """
+    loadings = _factorise(_affinities(counts), topics)
+    homes, strengths = loadings.argmax(axis=1), loadings.max(axis=1)
+    ranking = np.argsort(-strengths * frequencies**_FREQUENCY_POWER, kind="stable")
+    ranking = ranking[strengths[ranking] > 1e-3 * strengths.max(initial=0)]
+    sizes = np.bincount(homes[ranking], (strengths * frequencies)[ranking], topics)
+    members = (ranking[homes[ranking] == topic] for topic in np.argsort(-sizes, kind="stable"))
+    return [words[:length] for words in members if len(words) > 1]
+
+
+def _affinities(counts: Floats) -> Floats:
+    """How far each pair exceeds chance. Square roots even out the noise of small counts."""
+    observed = (counts + counts.T).astype(np.float32)
+    np.fill_diagonal(observed, 0)
+    sums = np.maximum(observed.sum(axis=1), 1e-9)
+    excess = np.maximum(np.sqrt(observed) - np.sqrt(np.outer(sums, sums / sums.sum())), 0)
+    excess /= np.outer(sums**0.125, sums**0.125)
+    # Regularised, as in spectral clustering: neither hubs nor tiny cliques take every topic.
+    degrees = excess.sum(axis=1)
+    scales = np.maximum(degrees + degrees.mean(), 1e-9) ** -0.5
+    affinities: Floats = excess * np.outer(scales, scales)
+    return affinities
+
+
+def _factorise(affinities: Floats, rank: int) -> Floats:
+    """The non-negative H for which H·Hᵀ is nearest to the affinities: symmetric NMF."""
+    loadings = _first_loadings(affinities, rank)
+    loadings += 0.05 * loadings.mean()  # a multiplicative update cannot leave zero
+    floor = 1e-6 * loadings.mean()  # and is very slow on subnormal numbers
+    for _ in range(_UPDATES):
+        fitted = loadings @ (loadings.T @ loadings)
+        loadings *= 0.5 + 0.5 * (affinities @ loadings) / np.maximum(fitted, 1e-20)
+        np.maximum(loadings, floor, out=loadings)
+    return loadings
+
+
+def _first_loadings(affinities: Floats, rank: int) -> Floats:
+    """A start with no chance in it: grow each topic from the word that is least explained."""
+    residual = affinities.copy()
+    loadings = np.zeros((len(affinities), rank), np.float32)
+    for topic in range(rank):
+        unexplained = np.maximum(residual, 0)
+        direction = unexplained[np.einsum("ij,ij->i", unexplained, unexplained).argmax()]
+        for _ in range(_POWER_STEPS):
+            step = np.maximum(residual @ direction, 0)
+            # Keeping part of the last direction stops a lone pair from swapping for ever.
+            direction = _unit(_unit(step) + 0.25 * _unit(direction))
+        loadings[:, topic] = direction * np.sqrt(max(direction @ residual @ direction, 0))
+        residual -= np.outer(loadings[:, topic], loadings[:, topic])
+    return loadings
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / max(float(np.linalg.norm(vector)), 1e-20)
