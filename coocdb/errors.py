@@ -26,6 +26,10 @@ class StoreError(Error):
     """A store that is missing, damaged, too new, or cannot be written."""
 
 
+class NoStoreError(StoreError):
+    """A path that holds no store."""
+
+
 class BusyError(StoreError):
     """Another process held the store for longer than the wait."""
 

@@ -3,15 +3,20 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Executor(Protocol):
+    def submit(self, function: Callable[[Any], Any], item: Any, /) -> Any:
+        """Start a task, and return a future with `result` and `cancel`."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class Workers:
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield results in order, drawing items only as fast as results are taken."""
-        pending: deque[Future[Result]] = deque()
+        pending: deque[Any] = deque()
         try:
             for item in items:
                 pending.append(self.executor.submit(function, item))

@@ -1,0 +1,59 @@
+"""The few array idioms that the rest of the package is written in."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Integers = NDArray[np.signedinteger[Any]]
+Flags = NDArray[np.bool_]
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column in one piece."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+    """A column without nulls as a numpy array, which may be read-only."""
+    array: NDArray[Any] = whole(column).to_numpy(zero_copy_only=False)
+    return array
+
+
+def offsets_of(lengths: Integers) -> Integers:
+    """Where each of some consecutive stretches starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def flattened(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Integers]:
+    """The items of a column of lists, and each list's offset among them."""
+    lists = whole(lists)
+    return lists.flatten(), offsets_of(numbers(lists.value_lengths().fill_null(0)))
+
+
+def as_lists(items: Any, offsets: Integers) -> pa.Array:
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), items)
+
+
+def run_offsets(values: Integers) -> Integers:
+    """Where each run of equal values starts, and where the last one ends."""
+    changes = np.ones(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=changes[1:-1])
+    return np.flatnonzero(changes)
+
+
+def run_sums(values: Integers, offsets: Integers) -> Integers:
+    """The sum between each two offsets."""
+    return np.diff(offsets_of(values)[offsets])
+
+
+def spans_of_about(size: int, weights: Integers) -> list[slice]:
+    """Cut items into consecutive spans whose weights sum to about `size`."""
+    ends = run_offsets(offsets_of(weights)[:-1] // size).tolist()
+    return [slice(start, end) for start, end in pairwise(ends)]

@@ -1,0 +1,154 @@
+"""The one counting path: additions, removals, new indexes, slices and checks all go through it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.arrays import Integers, numbers, run_offsets, run_sums
+from coocdb.counting.runs import Run, pack, sum_cells
+from coocdb.counting.stream import Rules, stream_of
+from coocdb.counting.tally import Resources, Tally
+from coocdb.counting.units import incidence, refuse_huge_units, unit_jobs
+from coocdb.counting.windows import window_jobs
+from coocdb.options.counting import CountingOptions
+
+# What is kept for each word. In a unit index its two sums are the units that hold it.
+STATISTICS = ("frequency", "documents", "row_sum", "column_sum")
+FREQUENCY, DOCUMENTS, ROW_SUM, COLUMN_SUM = range(len(STATISTICS))
+
+# Documents with their tokens as word ids, and the rules of each counter that they go to.
+Work = tuple[pa.Table, Sequence[Rules]]
+Cells = tuple[Integers, Integers, Integers]  # rows, columns and counts
+
+
+class Counter:
+    """The change that some documents make to one index."""
+
+    def __init__(self, options: CountingOptions, resources: Resources) -> None:
+        self.options = options
+        self.pairs = Tally(resources)
+        self.units = 0
+        self._statistics = np.zeros((len(STATISTICS), 0), np.int64)
+
+    def add_statistic(self, statistic: int, ids: Integers, amounts: Integers) -> None:
+        room, needed = self._statistics.shape[1], int(ids.max(initial=-1)) + 1
+        if needed > room:
+            grown = np.zeros((len(STATISTICS), max(needed, 2 * room)), np.int64)
+            grown[:, :room] = self._statistics
+            self._statistics = grown
+        np.add.at(self._statistics[statistic], ids, amounts.astype(np.int64, copy=False))
+
+    def add_words(self, words: pa.Table, sign: int = 1) -> None:
+        """Take in statistics from elsewhere. A window's sums follow from its cells instead."""
+        for statistic, name in enumerate(STATISTICS):
+            if self.options.counts_units or statistic in (FREQUENCY, DOCUMENTS):
+                self.add_statistic(statistic, numbers(words["id"]), sign * numbers(words[name]))
+
+    def blocks(self) -> Iterator[Run]:
+        """The summed cells. A window's row and column sums are complete once these are read."""
+        for block in self.pairs.blocks():
+            if not self.options.counts_units:
+                rows = block.rows
+                offsets = run_offsets(rows)
+                self.add_statistic(ROW_SUM, rows[offsets[:-1]], run_sums(block.counts, offsets))
+                self.add_statistic(COLUMN_SUM, block.columns, block.counts)
+            yield block
+
+    def words(self) -> pa.Table:
+        """The words whose statistics changed, and by how much."""
+        ids = np.flatnonzero(self._statistics.any(axis=0))
+        changed = self._statistics[:, ids]
+        if self.options.symmetric and not self.options.counts_units:
+            changed[[ROW_SUM, COLUMN_SUM]] = changed[ROW_SUM] + changed[COLUMN_SUM]
+        return pa.table({"id": ids.astype(np.int32), **dict(zip(STATISTICS, changed, strict=True))})
+
+
+def counters_for(options: Sequence[CountingOptions], resources: Resources) -> list[Counter]:
+    """Counters that share the memory between them."""
+    share = replace(resources, memory=resources.memory // max(len(options), 1))
+    return [Counter(each, share) for each in options]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One batch for one counter: its words' statistics, and the jobs that count its pairs."""
+
+    statistics: list[tuple[int, Integers, Integers]]
+    units: int
+    jobs: list[Callable[[], Run]]
+
+
+def count(
+    work: Iterable[Work],
+    counters: Sequence[Counter],
+    resources: Resources,
+    sign: int = 1,
+    pairs: bool = True,
+) -> None:
+    """Count documents into the counters, or with a sign of -1 out of them."""
+
+    def jobs() -> Iterator[tuple[Counter, Callable[[], Run]]]:
+        for plans in resources.workers.map(partial(_plans, pairs=pairs), work):
+            for counter, plan in zip(counters, plans, strict=True):
+                counter.units += sign * plan.units
+                for statistic, ids, amounts in plan.statistics:
+                    counter.add_statistic(statistic, ids, sign * amounts)
+                yield from ((counter, job) for job in plan.jobs)
+
+    for counter, run in resources.workers.map(lambda job: (job[0], job[1]()), jobs()):
+        counter.pairs.add(run if sign > 0 else -run)
+
+
+def add_cells(
+    tally: Tally, cells: Iterable[pa.RecordBatch], transform: Callable[..., Cells] | None = None
+) -> None:
+    """Feed a tally with cells that come in any order. `transform` drops one by a negative id."""
+
+    def as_run(batch: pa.RecordBatch) -> Run:
+        rows, columns, counts = map(numbers, batch.columns)
+        if transform:
+            rows, columns, counts = transform(rows, columns, counts)
+        keys = pack(rows, columns)
+        if not (is_kept := keys >= 0).all():
+            keys, counts = keys[is_kept], counts[is_kept]
+        return sum_cells(keys, counts).narrowed()
+
+    for run in tally.workers.map(as_run, cells):
+        tally.add(run)
+
+
+def _plans(work: Work, pairs: bool) -> list[_Plan]:
+    documents, all_rules = work
+    return [_plan(documents, rules, pairs) for rules in all_rules]
+
+
+def _plan(documents: pa.Table, rules: Rules, pairs: bool) -> _Plan:
+    options, stream = rules.options, stream_of(documents, rules)
+    in_documents = incidence(stream.counted, stream.document_offsets)
+    ids, offsets = _words_of(in_documents)
+    statistics = [
+        (FREQUENCY, ids, run_sums(in_documents.counts, offsets)),
+        (DOCUMENTS, ids, np.diff(offsets)),
+    ]
+    if not pairs:
+        return _Plan(statistics, 0, [])
+    if not options.counts_units:
+        return _Plan(statistics, 0, list(window_jobs(stream, options)))
+
+    words = incidence(stream.words, stream.segment_offsets)
+    contexts = words if options.symmetric else incidence(stream.contexts, stream.segment_offsets)
+    for statistic, held in ((ROW_SUM, words), (COLUMN_SUM, contexts)):
+        refuse_huge_units(held, stream, documents["id"], options)
+        ids, offsets = _words_of(held)
+        statistics.append((statistic, ids, np.diff(offsets)))
+    units = len(stream.segment_offsets) - 1
+    return _Plan(statistics, units, list(unit_jobs(words, contexts, units, options.symmetric)))
+
+
+def _words_of(held: Run) -> tuple[Integers, Integers]:
+    rows = held.rows
+    offsets = run_offsets(rows)
+    return rows[offsets[:-1]], offsets

@@ -1,0 +1,105 @@
+"""Counts as sorted runs: a cell is one 64-bit key, and equal keys are summed by sorting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coocdb.arrays import Flags, Integers, run_offsets, run_sums
+
+HALF = 32
+_LOW_HALF = (1 << HALF) - 1
+
+
+def pack(rows: Integers, columns: Integers) -> Integers:
+    keys = np.left_shift(rows, HALF, dtype=np.int64)
+    keys |= columns
+    return keys
+
+
+@dataclass(frozen=True)
+class Run:
+    """Cells in order of row, then column, each once and none of them zero."""
+
+    keys: Integers
+    counts: Integers
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, cells: slice | Flags) -> "Run":
+        return Run(self.keys[cells], self.counts[cells])
+
+    def __neg__(self) -> "Run":
+        return Run(self.keys, -self.counts)
+
+    @property
+    def rows(self) -> Integers:
+        return (self.keys >> HALF).astype(np.int32)
+
+    @property
+    def columns(self) -> Integers:
+        return self.keys.astype(np.int32)
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes + self.counts.nbytes
+
+    def between(self, low: int, high: int) -> "Run":
+        start, stop = np.searchsorted(self.keys, [low, high])
+        return self[start:stop]
+
+    def narrowed(self) -> "Run":
+        """The same in the smallest type that holds the counts: most are tiny."""
+        largest = max(int(self.counts.max(initial=0)), -int(self.counts.min(initial=0)))
+        return Run(self.keys, self.counts.astype(np.min_scalar_type(-largest - 1), copy=False))
+
+
+EMPTY = Run(np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+def count_keys(keys: Integers) -> Run:
+    """How often each key occurs, negative ones aside. Sorts `keys` in place."""
+    keys.sort()
+    keys = keys[np.searchsorted(keys, 0) :]
+    offsets = run_offsets(keys)
+    return Run(keys[offsets[:-1]], np.diff(offsets))
+
+
+def sum_cells(keys: Integers, counts: Integers) -> Run:
+    """Sum the counts of equal keys, given in any order."""
+    if not len(keys):
+        return EMPTY
+    # Sorting plain integers is many times faster than argsort, so each cell's place rides in
+    # the low bits of a shortened key.
+    first_row, last_row = int(keys.min()) >> HALF, int(keys.max()) >> HALF
+    tagged = keys & _LOW_HALF
+    column_bits, place_bits = int(tagged.max()).bit_length(), len(keys).bit_length()
+    if (last_row - first_row).bit_length() + column_bits + place_bits > 63:
+        is_early = keys >> HALF <= (first_row + last_row) // 2
+        return joined([sum_cells(keys[half], counts[half]) for half in (is_early, ~is_early)])
+    scratch = keys >> HALF
+    scratch -= first_row
+    scratch <<= column_bits
+    tagged |= scratch
+    tagged <<= place_bits
+    tagged |= np.arange(len(keys))
+    tagged.sort()
+    places = np.bitwise_and(tagged, (1 << place_bits) - 1, out=scratch)
+    tagged >>= place_bits
+    offsets = run_offsets(tagged)
+    run = Run(keys[places[offsets[:-1]]], run_sums(counts[places], offsets))
+    return run if run.counts.all() else run[run.counts != 0]
+
+
+def joined(runs: Sequence[Run]) -> Run:
+    """Runs end to end, which is a run only if each starts after the one before."""
+    return Run(np.concatenate([r.keys for r in runs]), np.concatenate([r.counts for r in runs]))
+
+
+def merged(runs: Sequence[Run]) -> Run:
+    runs = [run for run in runs if len(run)] or [EMPTY]
+    if len(runs) == 1:
+        return runs[0]
+    cells = joined(runs)
+    return sum_cells(cells.keys, cells.counts)

@@ -1,0 +1,50 @@
+"""DuckDB connections, and the statements that the files in `sql/` hold for them."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+import coocdb.sql
+
+_BLOCK_NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
+
+
+class Sql(str):
+    """Text that goes into a statement as SQL. Any other value is bound as a parameter."""
+
+
+def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
+    """An in-memory connection that loads no extensions and never looks at Python variables."""
+    safe = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    connection = duckdb.connect(config=safe | settings)
+    connection.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
+    return connection
+
+
+@cache
+def template(name: str) -> str:
+    """The file `NAME.sql`, or for `FILE.BLOCK` the part of it under `-- name: BLOCK`."""
+    file, _, block = name.partition(".")
+    text = (Path(coocdb.sql.__file__).parent / f"{file}.sql").read_text(encoding="utf-8")
+    if block:
+        pieces = _BLOCK_NAME.split(text)
+        text = dict(zip(pieces[1::2], pieces[2::2], strict=True))[block]
+    return _COMMENT_LINE.sub("", text).strip().removesuffix(";")
+
+
+def statement(name: str, /, **fragments: str) -> Sql:
+    """A template with each `{fragment}` filled in."""
+    return Sql(template(name).format_map(fragments))
+
+
+def identifier(name: str) -> Sql:
+    return Sql('"' + name.replace('"', '""') + '"')
+
+
+def literal(text: str) -> Sql:
+    """A string constant, for the places where DuckDB takes no parameter."""
+    return Sql("'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'")

@@ -1,0 +1,35 @@
+"""How a call shares the store and the machine."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from coocdb.errors import OptionError
+from coocdb.options.base import Options, option
+
+LEAST_MEMORY = 250 * 10**6
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccessOptions(Options):
+    """Resources"""
+
+    wait: float = option(60, "How long to wait for a busy store.", low=0, metavar="SECONDS")
+    memory: Any = option(
+        "2GB", "Memory to count in; more goes to temporary files.", metavar="SIZE", cli=str
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.memory_bytes < LEAST_MEMORY:
+            raise OptionError(f"--memory must be at least 250MB, not {self.memory!r}")
+
+    @property
+    def memory_bytes(self) -> int:
+        if isinstance(self.memory, int):
+            return self.memory
+        if not (size := _SIZE.fullmatch(str(self.memory).strip())):
+            raise OptionError(f"--memory must be a size such as 500MB or 4GB, not {self.memory!r}")
+        amount, prefix, binary = size.groups()
+        return int(float(amount) * (1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1))

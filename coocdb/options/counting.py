@@ -1,0 +1,159 @@
+"""What it means for two words to occur together. A set of these defines an index."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from coocdb.errors import OptionError, notify
+from coocdb.options.base import Options, flag, option
+from coocdb.options.word_lists import named_stopwords, read_word_file
+from coocdb.text.stopword_lists import languages
+
+MAX_WINDOW = 1000
+_WINDOW_ONLY = ("window", "direction", "weighting", "boundary", "keep_gaps")
+# Divisible by 1 to 16, and fine enough that any other 1/d is within 1e-6 of its rounding.
+_FINEST_SCALE = 720_720 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountingOptions(Options):
+    """Counting"""
+
+    context: Literal["window", "sentence", "paragraph", "document"] = option(
+        "window", "Count within a window, or the units that hold both words."
+    )
+    window: int = option(5, "Count words up to this far apart.", low=1, high=MAX_WINDOW)
+    direction: Literal["both", "left", "right"] = option(
+        "both", "The side of the word on which its context stands."
+    )
+    weighting: Literal["none", "harmonic", "linear"] = option(
+        "none", "At distance d a pair weighs 1, 1/d, or (N + 1 - d)/N."
+    )
+    boundary: Literal["document", "paragraph", "sentence"] = option(
+        "document", "What a window never crosses."
+    )
+    stopwords: Sequence[str] = option(
+        (), "Take these words out first. Repeatable.", metavar="CODE|FILE", cli=list[Path]
+    )
+    vocabulary: Sequence[str] | None = option(
+        None, "Count only the words in this file, one a line.", metavar="FILE", cli=Path
+    )
+    keep_gaps: bool = option(False, "Words taken out still take up a position.")
+    tags: Sequence[str] = option((), "Count only tokens with these tags.", commas=True)
+    context_tags: Sequence[str] = option((), "Contexts must have these tags.", commas=True)
+
+    def __post_init__(self) -> None:
+        # A bare string names a list; the strings in a list are words. Lists are then kept as
+        # their words, so that an index never depends on a file.
+        for name in ("stopwords", "vocabulary"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, Path(getattr(self, name)))
+        super().__post_init__()
+        for name in ("stopwords", "vocabulary", "tags", "context_tags"):
+            if (entries := getattr(self, name)) is not None:
+                words = {word for entry in entries for word in _expanded(entry, name)}
+                object.__setattr__(self, name, tuple(sorted(words)))
+
+    def overridden(self, keywords: Mapping[str, Any]) -> Self:
+        """These options with those among the keywords in their place."""
+        given = self.given(keywords)
+        if not given:
+            return self
+        _warn_of_listed_codes(given.get("stopwords"))
+        merged = vars(self) | given
+        if merged["context"] != "window":
+            for name in _WINDOW_ONLY:
+                default = getattr(CountingOptions, name)
+                if name in given and (name == "window" or given[name] != default):
+                    raise OptionError(
+                        f"{flag(name)} shapes a window, but --context {merged['context']} "
+                        "counts whole units, wherever the words stand in them. "
+                        "Drop it, or use --context window"
+                    )
+                merged[name] = default
+        return type(self)(**merged)
+
+    @property
+    def counts_units(self) -> bool:
+        return self.context != "window"
+
+    @property
+    def segment(self) -> str:
+        """The stretch of text that no pair crosses."""
+        return self.context if self.counts_units else self.boundary
+
+    @property
+    def symmetric(self) -> bool:
+        return self.direction == "both" and self.context_tags in ((), self.tags)
+
+    @property
+    def uses_tags(self) -> bool:
+        return bool(self.tags or self.context_tags)
+
+    @property
+    def takes_words_out(self) -> bool:
+        return bool(self.stopwords) or self.vocabulary is not None or self.uses_tags
+
+    @property
+    def scale(self) -> int:
+        """The whole number that stands for a weight of 1, so that a removal cancels exactly."""
+        if self.weighting == "harmonic":
+            return min(math.lcm(*range(1, self.window + 1)), _FINEST_SCALE)
+        return self.window if self.weighting == "linear" else 1
+
+    def weights(self) -> list[int]:
+        """The scaled weight of each distance from 1."""
+        scale, distances = self.scale, range(1, self.window + 1)
+        if self.weighting == "harmonic":
+            return [round(scale / distance) for distance in distances]
+        if self.weighting == "linear":
+            return [self.window + 1 - distance for distance in distances]
+        return [1] * self.window
+
+    def as_json(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
+
+    def summary(self) -> str:
+        """The options as they would be typed, less those at their defaults."""
+        parts = [f"--context {self.context}" if self.counts_units else f"--window {self.window}"]
+        for name, value in vars(self).items():
+            if name not in ("context", "window") and value != getattr(CountingOptions, name):
+                parts.append(spelled(name, value))
+        return " ".join(parts)
+
+
+def spelled(name: str, value: Any) -> str:
+    """An option and its value, for a message."""
+    if value is True:
+        return flag(name)
+    if value is None or value is False or value == ():
+        return f"no {flag(name)}"
+    if name in ("stopwords", "vocabulary"):
+        return f"{flag(name)} ({len(value):,} words)"
+    return f"{flag(name)} {','.join(value) if isinstance(value, tuple) else value}"
+
+
+def differences(stored: Options, asked: Options) -> str:
+    """How two groups of options differ, for a message."""
+    return "; ".join(
+        f"{spelled(name, value)}, not {spelled(name, getattr(asked, name))}"
+        for name, value in vars(stored).items()
+        if value != getattr(asked, name)
+    )
+
+
+def _expanded(entry: str | os.PathLike[str], name: str) -> list[str]:
+    if isinstance(entry, str):
+        return [entry]
+    return named_stopwords(entry) if name == "stopwords" else read_word_file(entry, name)
+
+
+def _warn_of_listed_codes(stopwords: object) -> None:
+    if isinstance(stopwords, list) and stopwords and all(w in languages() for w in stopwords):
+        notify(
+            f"stopwords={stopwords!r} is a list of words. "
+            f"For a language's stopwords, pass stopwords={stopwords[0]!r}"
+        )

@@ -1,0 +1,70 @@
+"""Sentences and paragraphs, found in the stored text when an index asks for them."""
+
+import re
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.arrays import Integers, numbers, offsets_of, run_sums, whole
+from coocdb.options.tokens import TokenOptions
+from coocdb.text.spans import token_spans
+from coocdb.text.tokenizer import as_column, tokenize
+
+_LINE_END = r"(?:\r\n|\r(?!\n)|[\n\x85\u2028])"
+_PARAGRAPH_START = re.compile(rf"{_LINE_END}(?:[^\S\r\n\x85\u2028]*{_LINE_END})+|\u2029")
+_SPACE = re.compile(r"\s")
+
+
+def segment_lengths(documents: pa.Table, segment: str, options: TokenOptions) -> Integers:
+    """The number of tokens in each document, or in each sentence or paragraph that has any.
+
+    A document given as tokens is one paragraph, and has the sentences that it was given.
+    """
+    lengths = numbers(whole(documents["tokens"]).value_lengths())
+    if segment == "document":
+        return lengths
+    document_offsets = offsets_of(lengths)
+    cuts = [document_offsets]
+
+    was_given = numbers(documents["given"])
+    if segment == "sentence":
+        for row, given in enumerate(documents["sentences"].to_pylist()):
+            if given:
+                cuts.append(document_offsets[row] + np.cumsum(given))
+
+    rows = np.flatnonzero(~was_given)
+    texts = documents["text"].take(rows).to_pylist()
+    pieces = [_cut(text, segment, options.language) for text in texts]
+    piece_offsets = offsets_of(np.array([len(each) for each in pieces], np.int64))
+    piece_lengths = tokenize(as_column(chain.from_iterable(pieces)), options).lengths().copy()
+    adds_up = run_sums(piece_lengths, piece_offsets) == lengths[rows]
+    for place in np.flatnonzero(~adds_up):
+        # A cut went through a token, which then belongs to the piece in which it starts.
+        starts, _ = token_spans(texts[place], options)
+        ends = np.searchsorted(starts, np.cumsum([len(piece) for piece in pieces[place]]))
+        piece_lengths[piece_offsets[place] : piece_offsets[place + 1]] = np.diff(ends, prepend=0)
+    shifts = document_offsets[rows] - offsets_of(lengths[rows])[:-1]
+    cuts.append(np.cumsum(piece_lengths) + np.repeat(shifts, np.diff(piece_offsets)))
+    return np.diff(np.unique(np.concatenate(cuts)))
+
+
+def _cut(text: str, segment: str, language: str) -> list[str]:
+    """The text in pieces that join up to it again."""
+    ends = [match.end() for match in _PARAGRAPH_START.finditer(text)] + [len(text)]
+    if segment == "sentence":
+        ends = [
+            start + end
+            for start, stop in zip([0, *ends], ends, strict=False)
+            for end in _sentence_ends(text[start:stop], language)
+        ]
+    return [text[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _sentence_ends(paragraph: str, language: str) -> list[int]:
+    from sentencex import get_sentence_boundaries
+
+    # Wrapped text must split as it would on one line.
+    unwrapped = _SPACE.sub(" ", paragraph)
+    sentences = get_sentence_boundaries(re.split("[-_]", language)[0], unwrapped)
+    return [*(sentence["start_index"] for sentence in sentences[1:]), len(paragraph)]

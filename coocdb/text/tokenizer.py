@@ -1,0 +1,116 @@
+"""Texts become tokens in bulk: only distinct whitespace-separated chunks are really analysed."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coocdb.arrays import Integers, as_lists, flattened, numbers, offsets_of, whole
+from coocdb.options.tokens import TokenOptions
+from coocdb.text.folding import fold
+
+# ASCII punctuation that never joins a word at its edge; `_` and `@` can.
+_EDGE_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?[\\]^`{|}~"
+_STRINGS_AT_A_TIME = 1 << 18
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Each document as a list of positions in `words`, which holds no word twice."""
+
+    words: pa.Array
+    documents: pa.Array
+
+    @classmethod
+    def of_lists(cls, lists: pa.Array) -> "Tokens":
+        tokens, offsets = flattened(lists)
+        return cls._encoded(tokens, offsets)
+
+    @classmethod
+    def _encoded(cls, tokens: pa.Array, offsets: Integers) -> "Tokens":
+        encoded = tokens.dictionary_encode()
+        return cls(encoded.dictionary, as_lists(encoded.indices, offsets))
+
+    def lengths(self) -> Integers:
+        return numbers(self.documents.value_lengths())
+
+
+def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
+    if options.pattern is not None:
+        return _matches(texts, options)
+    chunks = Tokens.of_lists(pc.ascii_split_whitespace(texts))
+    analysed = Tokens.of_lists(_analyse(chunks.words, options))
+    chunk_numbers, chunk_offsets = flattened(chunks.documents)
+    tokens, token_offsets = flattened(analysed.documents.take(chunk_numbers))
+    return Tokens(analysed.words, as_lists(tokens, token_offsets[chunk_offsets]))
+
+
+def pieces_of(folded: str, options: TokenOptions) -> Iterable[str]:
+    """Cut folded text, dropping nothing, into tokens and what lies between them."""
+    if not options.finds_words:
+        return (match.group() for match in re.finditer(r"\S+|\s", folded))
+    from icu4py.breakers import WordBreaker
+
+    return WordBreaker(folded, "root")
+
+
+def are_tokens(pieces: pa.Array, options: TokenOptions) -> pa.Array:
+    if options.finds_words:
+        return pc.match_substring_regex(pieces, r"[\p{L}\p{N}]")
+    return pc.invert(pc.utf8_is_space(pieces))
+
+
+def as_column(strings: Iterable[str]) -> pa.Array:
+    """Strings as an Arrow array, without holding them all as Python objects."""
+    remaining = chain(strings)  # not iter(): an ICU breaker starts over at each iter()
+    groups = iter(lambda: list(islice(remaining, _STRINGS_AT_A_TIME)), [])
+    return whole(pa.chunked_array([pa.array(group, pa.string()) for group in groups], pa.string()))
+
+
+def _analyse(chunks: pa.Array, options: TokenOptions) -> pa.Array:
+    """The tokens of each chunk. Most are one ASCII word, which Arrow alone can fold."""
+    cores = pc.ascii_trim(chunks, _EDGE_PUNCTUATION) if options.finds_words else chunks
+    is_plain = numbers(pc.ascii_is_alnum(cores))
+    is_other = ~is_plain & (numbers(pc.binary_length(cores)) > 0)
+    plain = cores.filter(is_plain)
+    plain = plain if options.keep_case else pc.ascii_lower(plain)
+    groups = [
+        as_lists(plain, np.arange(len(plain) + 1)),
+        _split(chunks.filter(is_other), options),
+        pa.array([[]], pa.list_(pa.string())),
+    ]
+    place = np.full(len(chunks), len(plain) + len(groups[1]))
+    place[is_plain] = np.arange(len(plain))
+    place[is_other] = len(plain) + np.arange(len(groups[1]))
+    return pa.concat_arrays(groups).take(place)
+
+
+def _split(chunks: pa.Array, options: TokenOptions) -> pa.Array:
+    """Split all chunks in one call: each follows a space, and a line feed marks its end."""
+    if not len(chunks):
+        return pa.array([], pa.list_(pa.string()))
+    joined = " " + "\n ".join(chunks.to_pylist()) + "\n"
+    pieces = as_column(pieces_of(fold(joined, options), options))
+    kept = numbers(are_tokens(pieces, options))
+    ends = np.flatnonzero(numbers(pc.equal(pieces, "\n")))
+    # ICU attaches a stray combining character to the space before it.
+    tokens = pc.ascii_ltrim(pieces.filter(kept), " ")
+    return as_lists(tokens, offsets_of(kept)[np.append(0, ends)])
+
+
+def _matches(texts: pa.Array, options: TokenOptions) -> Tokens:
+    pattern = re.compile(options.pattern or "")
+    lengths: list[int] = []
+
+    def documents() -> Iterator[list[str]]:
+        for text in texts.to_pylist():
+            found = list(filter(None, map(re.Match.group, pattern.finditer(fold(text, options)))))
+            lengths.append(len(found))
+            yield found
+
+    tokens = as_column(chain.from_iterable(documents()))
+    return Tokens._encoded(tokens, offsets_of(np.array(lengths, np.int64)))
