@@ -1,0 +1,121 @@
+"""Adding documents: read, tokenise, store and count them, batch by batch."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coocdb.arrays import numbers, whole
+from coocdb.changes.admission import Admission, Policy
+from coocdb.changes.change import Change
+from coocdb.changes.condition import Condition
+from coocdb.changes.crew import Crew
+from coocdb.changes.preparing import prepare
+from coocdb.counting.counter import Work
+from coocdb.errors import OptionError, notify
+from coocdb.options.changes import AddOptions
+from coocdb.progress import track
+from coocdb.reports import Report
+from coocdb.sources.batch import Source
+from coocdb.storage.catalog import MAIN
+from coocdb.storage.documents import NONE, Documents, columns_for
+from coocdb.storage.recount import refuse_tags_without_tags
+from coocdb.storage.session import Session
+
+_BASKET_REMEDY = "Use --extend to add these rows to the basket, or --replace to replace it"
+
+
+def add(
+    session: Session, source: Source, options: AddOptions, id_prefix: str, crew: Crew
+) -> Report:
+    _refuse_misplaced_baskets(session, source, options)
+    change, report, fingerprint = Change(session), Report(), _Fingerprint()
+    remedy = {"remedy": _BASKET_REMEDY} if source.baskets else {}
+    admission = Admission(change, Policy(options.replace, options.extend, **remedy), report)
+    condition = None if options.where is None else Condition(session, options.where)
+    was_empty = not session.catalog.documents
+    files: list[str] = []
+
+    def work() -> Iterator[Work]:
+        reading = partial(prepare, options=session.catalog.token_options)
+        batches = crew.workers.map(reading, source.parts)
+        for prepared in track(batches, "Adding", source.size, lambda each: each.batch.size):
+            batch, documents = prepared.batch, prepared.batch.documents
+            report.without_text += batch.without_text
+            report.bad_rows += batch.bad_rows
+            files.extend(batch.files)
+            if condition:
+                documents = condition.filter(documents)
+            tokens = change.lexicon.encode(prepared.words, documents["tokens"])
+            documents = documents.drop_columns("tokens").append_column("tokens", tokens)
+            if batch.generated_ids:
+                fingerprint.update(documents)
+            stored, _ = admission.admit(documents)
+            if len(stored):
+                rules = change.rules()
+                yield stored.select(columns_for(rules)), rules
+
+    crew.count(work(), change.counters)
+    if condition:
+        condition.finish()
+    if was_empty and report.added:
+        for index in change.indexes:
+            refuse_tags_without_tags(session, index.options)
+    admission.finish(_given_by(change, files, id_prefix) if options.replace else NONE)
+    fingerprint.record(change)
+    change.finish()
+    report.passed_over = list(source.passed_over)
+    return report
+
+
+def _refuse_misplaced_baskets(session: Session, source: Source, options: AddOptions) -> None:
+    if options.extend and not source.baskets:
+        raise OptionError("--extend adds rows to baskets: give --basket-field and --token-field")
+    if source.baskets and not session.catalog.index(MAIN).options.counts_units:
+        raise OptionError(
+            "a basket's items have no order, but this store counts in a window. "
+            "Add baskets to a store with --context document; a new store gets that by itself"
+        )
+
+
+def _given_by(change: Change, files: list[str], prefix: str) -> Documents:
+    """The older documents whose ids are places in these files."""
+    sources = pa.table({"source": pa.array(files, pa.string())})
+    found = change.session.table(
+        "documents.from_files", files=sources, prefix=prefix, before=change.first_new
+    )
+    return Documents.of(found)
+
+
+class _Fingerprint:
+    """Made-up ids cannot show that a call was run before, but its content can."""
+
+    def __init__(self) -> None:
+        # One digest for each column, so that where the batches are cut makes no difference.
+        self._digests = [hashlib.sha1(usedforsecurity=False) for _ in range(4)]
+        self._documents = 0
+
+    def update(self, documents: pa.Table) -> None:
+        tokens = whole(documents["tokens"])
+        columns = [
+            numbers(tokens.flatten()),
+            numbers(tokens.value_lengths()),
+            numbers(pc.binary_length(documents["text"]).fill_null(-1)),
+            "".join(documents["fields"].to_pylist()).encode(),
+        ]
+        for digest, column in zip(self._digests, columns, strict=True):
+            digest.update(column)
+        self._documents += len(documents)
+
+    def record(self, change: Change) -> None:
+        if not self._documents:
+            return
+        session, digest = change.session, "".join(each.hexdigest() for each in self._digests)
+        if session.rows("documents.seen_call", digest=digest):
+            notify(
+                "an earlier call added exactly these documents. They have no ids, so they are "
+                "now counted again. Give them ids, and a repeated call is skipped"
+            )
+        session.run("documents.insert_call", digest=digest, document=change.first_new)

@@ -1,0 +1,49 @@
+"""Comparing what a store holds with a fresh count of its tokens, and mending the difference."""
+
+from coocdb.changes.indexing import rebuild
+from coocdb.counting.counter import Counter, add_cells
+from coocdb.counting.tally import Tally
+from coocdb.errors import StoreError
+from coocdb.reports import CheckReport
+from coocdb.storage.catalog import Index, save_catalog
+from coocdb.storage.counts import stored_cells
+from coocdb.storage.documents import matching
+from coocdb.storage.lexicon import Lexicon
+from coocdb.storage.recount import recount
+from coocdb.storage.session import Session
+
+
+def check(session: Session, repair: bool) -> CheckReport:
+    catalog, lexicon = session.catalog, Lexicon(session)
+    ((unspelled, doubled),) = session.rows("lexicon.faults")
+    if unspelled or doubled:
+        raise StoreError(
+            f"{session.place} is damaged beyond a recount: {unspelled + doubled:,} words of its "
+            "tokens are missing or stand twice. Add its documents to a new store"
+        )
+    problems = []
+    (totals,) = session.rows("documents.totals")
+    if totals != (catalog.documents, catalog.tokens):
+        problems.append("the totals of documents and tokens are wrong")
+    rules = [lexicon.rules(index.options) for index in catalog.indexes]
+    counters = recount(session, matching(session), rules)
+    for index, counter in zip(catalog.indexes, counters, strict=True):
+        if faults := _faults(session, index, counter):
+            problems.append(f"index {index.name!r} has {' and '.join(faults)}")
+            if repair:
+                rebuild(session, index)
+    if repair and problems:
+        catalog.documents, catalog.tokens = totals
+        save_catalog(session, catalog)
+    return CheckReport(problems, repaired=repair and bool(problems))
+
+
+def _faults(session: Session, index: Index, fresh: Counter) -> list[str]:
+    difference = Tally(session.resources)
+    for block in fresh.blocks():
+        difference.add(-block.narrowed())
+    add_cells(difference, stored_cells(session, index))
+    cells = sum(map(len, difference.blocks("Comparing")))
+    ((words,),) = session.rows("counts.wrong_words", fresh=fresh.words(), **index.tables)
+    wrong = {"cells": cells, "words": words, "total of units": int(fresh.units != index.units)}
+    return [f"{count:,} wrong {what}" for what, count in wrong.items() if count]

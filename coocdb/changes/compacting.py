@@ -1,0 +1,83 @@
+"""Rewriting a store's file, which is the only way to be rid of what was deleted from it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from coocdb.engine import literal
+from coocdb.errors import Error, OptionError, StoreError
+from coocdb.options.access import AccessOptions
+from coocdb.storage.attachment import delete_database, scratch_path, wal_path
+from coocdb.storage.catalog import save_catalog
+from coocdb.storage.counts import merge_deltas
+from coocdb.storage.database import Database, database_at
+from coocdb.storage.lexicon import prune_words
+from coocdb.storage.session import Session
+from coocdb.storage.vectors import drop_removed_words
+
+
+def compact(database: Database, access: AccessOptions) -> None:
+    with database.between_transactions():
+        with database.call(access, write=True) as session:
+            drop_removed_words(session)
+            for index in session.catalog.indexes:
+                merge_deltas(session, index)
+            prune_words(session)
+            session.run("documents.prune_calls")
+            save_catalog(session, session.catalog)
+        if database.path:
+            # The log belongs to the old file, and must not be replayed onto the new one.
+            session.run("connection.checkpoint")
+            with _replacing(database.path) as scratch:
+                _copy(session, scratch)
+
+
+def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
+    """Leave the store as it is, and make a compact copy of it."""
+    if target == database.path:
+        raise OptionError("--to names the store itself: leave it out to compact in place")
+    if not target.parent.is_dir():
+        raise OptionError(f"cannot write {target}: its folder does not exist")
+    with _replacing(target) as scratch:
+        with database.between_transactions():
+            with database.call(access) as session:
+                _refuse_to_overwrite(target, session.catalog.identity, access)
+            _copy(session, scratch)
+        compact(database_at(scratch), access)
+
+
+def _refuse_to_overwrite(target: Path, identity: str, access: AccessOptions) -> None:
+    """Only an earlier copy of the same store is replaced."""
+    if not target.exists() or (target.is_file() and not target.stat().st_size):
+        return
+    earlier = database_at(target)
+    try:
+        with earlier.call(access) as session:
+            is_copy = session.catalog.identity == identity
+    except Error as error:
+        raise StoreError(f"--to will not overwrite {target}: {error}") from error
+    finally:
+        earlier.release()
+    if not is_copy or wal_path(target).exists():
+        raise StoreError(f"--to will not overwrite {target}, which is another store")
+
+
+def _copy(session: Session, path: Path) -> None:
+    session.run("connection.copy", path=literal(os.fspath(path)))
+    if session.path:  # a private store stays private
+        shutil.copymode(session.path, path)
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    scratch = scratch_path(target)
+    try:
+        delete_database(scratch)
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise StoreError(f"cannot write {target}: {error.strerror}") from error
+    finally:
+        delete_database(scratch)

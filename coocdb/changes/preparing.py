@@ -1,0 +1,44 @@
+"""The part of adding that needs no store, and so runs on any thread or worker."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.arrays import as_lists, flattened, numbers, whole
+from coocdb.options.tokens import TokenOptions
+from coocdb.sources.batch import Batch, Part
+from coocdb.text.tokenizer import Tokens, tokenize
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A batch whose `tokens` are positions in `words`, with `given` where they came as tokens."""
+
+    batch: Batch
+    words: pa.Array
+
+
+def prepare(part: Part, options: TokenOptions) -> Prepared:
+    batch = part.read()
+    documents = batch.documents
+    given = numbers(documents["tokens"].is_valid())
+    groups = []
+    if not given.all() or not len(given):
+        texts = documents["text"].filter(~given) if given.any() else documents["text"]
+        groups.append(tokenize(whole(texts), options))
+    if given.any():
+        groups.append(Tokens.of_lists(documents["tokens"].drop_null()))
+    tokens = groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
+    documents = documents.drop_columns("tokens").append_column("tokens", tokens.documents)
+    documents = documents.append_column("given", pa.array(given))
+    return Prepared(replace(batch, documents=documents), tokens.words)
+
+
+def _interleaved(groups: list[Tokens], rows: np.ndarray) -> Tokens:
+    """Groups of documents over one list of words, with the i-th document at `rows[i]`."""
+    spelled = []
+    for group in groups:
+        positions, offsets = flattened(group.documents)
+        spelled.append(as_lists(group.words.take(positions), offsets))
+    return Tokens.of_lists(pa.concat_arrays(spelled).take(np.argsort(rows)))

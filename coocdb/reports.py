@@ -1,0 +1,40 @@
+"""What the calls that change or check a store give back."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    """How many documents a call added, skipped, replaced and removed."""
+
+    added: int = 0
+    skipped: int = 0
+    replaced: int = 0
+    removed: int = 0
+    without_text: int = 0  # rows that had no text, and are empty documents
+    passed_over: list[str] = field(default_factory=list)  # files in a folder that are not text
+    bad_rows: list[str] = field(default_factory=list)  # what skip_bad left out, and why
+    ids: list[str] = field(default_factory=list)  # what a dry run would remove
+
+    def __str__(self) -> str:
+        names = ("added", "skipped", "replaced", "removed")
+        return ", ".join(f"{name} {getattr(self, name):,}" for name in names)
+
+    def __repr__(self) -> str:
+        shown = (f"{k}={v!r}" for k, v in vars(self).items() if v or k == "added")
+        return f"Report({', '.join(shown)})"
+
+
+@dataclass
+class CheckReport:
+    """How a store differs from a fresh count of its tokens. True if it is now sound."""
+
+    problems: list[str]
+    repaired: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.repaired or not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok

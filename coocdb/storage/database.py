@@ -1,0 +1,226 @@
+"""The one owner of a store's connection in this process: its turns, transactions and idleness."""
+
+import atexit
+import os
+import tempfile
+import threading
+import uuid
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from coocdb.engine import connect
+from coocdb.errors import Error, StoreError
+from coocdb.options.access import AccessOptions
+from coocdb.storage.attachment import attach, delete_database, has_leftovers, missing
+from coocdb.storage.catalog import load_catalog
+from coocdb.storage.session import Session
+
+# An attached file locks other processes out, so it is let go this soon after a call.
+_IDLE_SECONDS = 0.25
+
+Creator = Callable[[Session], None]
+
+_owners: "weakref.WeakValueDictionary[Path, Database]" = weakref.WeakValueDictionary()
+_owners_lock = threading.Lock()
+
+
+def database_at(path: Path | None) -> "Database":
+    """A process can hold a file only once, so all its stores on one path share an owner."""
+    if path is None:
+        return Database(None)
+    with _owners_lock:
+        return _owners.setdefault(path, Database(path))
+
+
+class Database:
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._turn = threading.RLock()
+        self._session: Session | None = None
+        self._attached = False
+        self._writable = False
+        self._provisional = False  # made by a call that has not yet succeeded
+        self._in_transaction = False
+        self._groups = 0  # depth of transaction() blocks
+        self._calls = 0  # depth of calls
+        self._doomed = False
+        self._idle_timer: threading.Timer | None = None
+
+    @contextmanager
+    def call(
+        self,
+        access: AccessOptions,
+        write: bool = False,
+        create: Creator | None = None,
+        may_recover: bool = False,
+    ) -> Iterator[Session]:
+        """Hold the store for one call, which is one transaction unless it is part of a group."""
+        with self._holding():
+            if self._doomed:
+                raise StoreError("an earlier call in this transaction failed, so it is undone")
+            if self._calls and write:
+                raise StoreError("a store cannot be changed while it reads that call's documents")
+            is_outermost = not (self._calls or self._groups)
+            session = self._begin(access, write or self._groups > 0, create, may_recover)
+            writes, session.failed = session.writes, False
+            self._calls += 1
+            try:
+                yield session
+            except BaseException:
+                self._doomed = session.failed or (write and session.writes > writes)
+                if is_outermost:
+                    self._end(commit=False)
+                raise
+            finally:
+                self._calls -= 1
+            if is_outermost:
+                self._end(commit=write)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make the calls in a block one transaction, which begins with the first of them."""
+        with self._holding():
+            self._groups += 1
+            try:
+                yield
+            except BaseException:
+                self._doomed = True
+                if self._groups == 1:
+                    self._end(commit=False)
+                raise
+            finally:
+                self._groups -= 1
+            if not self._groups:
+                self._end(commit=True)
+
+    @contextmanager
+    def between_transactions(self) -> Iterator[None]:
+        """Keep the file attached after a call, for work on the file itself, and then let go."""
+        with self._holding():
+            if self._groups or self._calls:
+                raise StoreError("a store cannot be compacted inside a transaction")
+            try:
+                yield
+            finally:
+                if self.path:
+                    self._disconnect()
+
+    def release(self) -> None:
+        """Let go of the file, unless a transaction needs it."""
+        with self._turn:
+            if self.path and not self._in_transaction:
+                self._detach()
+
+    def _release_if_idle(self) -> None:
+        with self._turn:
+            if threading.current_thread() is self._idle_timer:  # no call has come since
+                self.release()
+
+    @contextmanager
+    def _holding(self) -> Iterator[None]:
+        with self._turn:
+            try:
+                yield
+            finally:
+                if self._idle_timer:
+                    self._idle_timer.cancel()
+                if self.path and self._attached and not self._in_transaction:
+                    self._idle_timer = threading.Timer(_IDLE_SECONDS, self._release_if_idle)
+                    self._idle_timer.daemon = True
+                    self._idle_timer.start()
+
+    def _begin(
+        self, access: AccessOptions, write: bool, create: Creator | None, may_recover: bool
+    ) -> Session:
+        if self._in_transaction and self._session:
+            return self._session
+        recovers = may_recover and not self._attached and self._can_recover()
+        session = self._attach(access, write or recovers, create)
+        session.configure(access, write)
+        session.rows("connection.begin_writing" if write else "connection.begin_reading")
+        self._in_transaction = True
+        return session
+
+    def _can_recover(self) -> bool:
+        return self.path is not None and has_leftovers(self.path) and os.access(self.path, os.W_OK)
+
+    def _attach(self, access: AccessOptions, write: bool, create: Creator | None) -> Session:
+        write = write or self.path is None
+        if self._session and self._attached and (self._writable or not write):
+            return self._session
+        self._detach()
+        if self._session is None:
+            spill = Path(tempfile.gettempdir(), f"coocdb-{uuid.uuid4().hex}")
+            self._session = Session(connect(temp_directory=os.fspath(spill)), self.path)
+        session = self._session
+        try:
+            is_new_file = attach(session, write, create is not None, access.wait)
+            self._attached, self._writable = True, write
+            if catalog := load_catalog(session):
+                session.catalog = catalog
+            elif create:
+                self._provisional = is_new_file
+                session.rows("connection.begin_writing")
+                create(session)
+                session.rows("connection.commit")
+            else:
+                raise missing(self.path)
+        except BaseException:
+            self._disconnect()
+            raise
+        return session
+
+    def _end(self, commit: bool) -> None:
+        session, was_doomed = self._session, self._doomed
+        is_open, self._in_transaction, self._doomed = self._in_transaction, False, False
+        if session and is_open:
+            try:
+                if commit and not was_doomed:
+                    session.rows("connection.commit")
+                    self._provisional = False
+                else:
+                    self._roll_back(session)
+            except BaseException:
+                if self.path:
+                    self._disconnect()
+                raise
+        if commit and was_doomed:
+            raise StoreError("a call in this transaction failed, so none of it was kept")
+
+    def _roll_back(self, session: Session) -> None:
+        # Closing rolls back whatever state the connection is in, and forgets the changed catalog.
+        if self._provisional or (self.path and (session.writing or session.failed)):
+            self._disconnect()
+            return
+        session.rows("connection.rollback")
+        if session.writing:
+            session.catalog = load_catalog(session) or session.catalog
+
+    def _detach(self) -> None:
+        if self._session and self._attached:
+            try:
+                self._session.rows("connection.detach")
+            except Error:  # what was committed is safe in the log, as on a full disk
+                self._disconnect()
+            self._attached = False
+
+    def _disconnect(self) -> None:
+        session, self._session = self._session, None
+        if self._provisional and self.path:  # while the lock is still held
+            with suppress(OSError):
+                delete_database(self.path)
+        if session:
+            session.connection.close()
+        self._attached = self._provisional = False
+
+
+@atexit.register
+def _release_all() -> None:
+    for database in list(_owners.values()):
+        database.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_owners.clear)

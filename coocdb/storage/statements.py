@@ -1,0 +1,139 @@
+"""The one place where SQL is run on a store."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from coocdb.engine import Sql, template
+from coocdb.errors import Error, QueryError, StoreError
+
+_PARAMETER = re.compile(r"\$([a-z_]+)")
+_QUERY_FAULTS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
+_ROW_GROUP = 122_880
+_input_numbers = count()
+
+
+class Query:
+    """A template from `sql/` and its values.
+
+    `$name` is bound as a parameter. `{name}` takes `Sql`, another `Query`, or Arrow data.
+    """
+
+    def __init__(self, name: str, /, **values: Any) -> None:
+        self.name = name
+        self.values = values
+
+
+class Statements:
+    """Runs templates on a connection, and turns DuckDB's failures into coocdb's."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, place: str) -> None:
+        self.connection = connection
+        self.place = place
+        self.writes = 0  # statements run for their effect
+        self.failed = False  # a failed statement aborts DuckDB's transaction
+
+    def run(self, name: str, /, **values: Any) -> None:
+        self.writes += 1
+        with self._prepared(Query(name, **values)) as (text, parameters):
+            self.connection.execute(text, parameters)
+
+    def table(self, name: str, /, **values: Any) -> pa.Table:
+        with self._prepared(Query(name, **values)) as (text, parameters):
+            return self.connection.sql(text, params=parameters).to_arrow_table()
+
+    def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
+        with self._prepared(Query(name, **values)) as (text, parameters):
+            return self.connection.execute(text, parameters).fetchall()
+
+    def batches(self, name: str, size: int, /, **values: Any) -> Iterator[pa.RecordBatch]:
+        """Stream a result. No other statement may run until it is read to its end."""
+        with self._prepared(Query(name, **values)) as (text, parameters):
+            with self.connection.sql(text, params=parameters).to_arrow_reader(size) as reader:
+                yield from self.stream(reader)
+
+    def stream(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        try:
+            with self.translating():
+                yield from reader
+        except OSError as error:  # how a failure in mid-stream comes through Arrow
+            self.failed = True
+            raise QueryError(str(error)) from error
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, RuntimeError) as error:
+            self.failed = True
+            if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
+            if isinstance(error, duckdb.OutOfMemoryException):
+                cause = str(error).partition("\n")[0]
+                raise Error(f"{self.place}: {cause}. Allow more with --memory") from error
+            if isinstance(error, _QUERY_FAULTS):
+                raise QueryError(str(error)) from error
+            raise StoreError(f"{self.place}: {error}") from error
+
+    @contextmanager
+    def _prepared(self, query: Query) -> Iterator[tuple[str, dict[str, Any] | None]]:
+        parameters: dict[str, Any] = {}
+        faults: list[BaseException] = []
+
+        def render(value: Any) -> str:
+            if isinstance(value, Query):
+                text = template(value.name)
+                parameters.update({name: value.values[name] for name in _PARAMETER.findall(text)})
+                return text.format_map(_Fragments(value.values, render))
+            if isinstance(value, Sql):
+                return value
+            name = f"_input_{next(_input_numbers)}"
+            self.connection.register(name, _read_once(value, cleanup, faults))
+            cleanup.callback(self._unregister, name)
+            return name
+
+        try:
+            with self.translating(), ExitStack() as cleanup:
+                yield render(query), parameters or None
+        except Error:
+            if faults:
+                raise faults[0] from faults[0].__cause__
+            raise
+
+    def _unregister(self, name: str) -> None:
+        with suppress(duckdb.Error):  # after a failure it goes with the transaction
+            self.connection.unregister(name)
+
+
+class _Fragments:
+    """Renders a value anew at each mention, since Arrow data is handed over to be read once."""
+
+    def __init__(self, values: dict[str, Any], render: Callable[[Any], str]) -> None:
+        self._values, self._render = values, render
+
+    def __getitem__(self, name: str) -> str:
+        return self._render(self._values[name])
+
+
+def _read_once(
+    data: pa.Table | pa.RecordBatchReader, cleanup: ExitStack, faults: list[BaseException]
+) -> pa.RecordBatchReader:
+    """DuckDB keeps what it is given until the transaction ends; a drained reader is small."""
+    schema = data.schema
+    sources = deque([data.to_batches(_ROW_GROUP) if isinstance(data, pa.Table) else data])
+    cleanup.callback(sources.clear)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from sources.pop() if sources else ()
+        except Exception as error:  # DuckDB would pass on only its text
+            faults.append(error)
+            raise
+
+    return pa.RecordBatchReader.from_batches(schema, batches())

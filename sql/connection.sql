@@ -1,0 +1,38 @@
+-- Holding a store. It is always attached under one alias, whatever its file is called.
+
+-- name: attach_to_read
+ATTACH {path} AS coocdb (TYPE duckdb, READ_ONLY);
+USE coocdb;
+
+-- name: attach_to_write
+-- Without the storage version, DuckDB 1.4 and 1.5 could not open a new file.
+ATTACH {path} AS coocdb (TYPE duckdb, STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536);
+USE coocdb;
+
+-- name: detach
+USE memory;
+DETACH DATABASE IF EXISTS coocdb;
+
+-- name: begin_reading
+BEGIN TRANSACTION READ ONLY;
+
+-- name: begin_writing
+BEGIN TRANSACTION;
+
+-- name: commit
+COMMIT;
+
+-- name: rollback
+ROLLBACK;
+
+-- name: limit_memory
+SET memory_limit = {size};
+
+-- name: copy
+ATTACH {path} AS coocdb_copy (TYPE duckdb, STORAGE_VERSION 'v1.4.0', BLOCK_SIZE 65536);
+COPY FROM DATABASE coocdb TO coocdb_copy;
+CHECKPOINT coocdb_copy;
+DETACH coocdb_copy;
+
+-- name: checkpoint
+CHECKPOINT coocdb;

@@ -1,0 +1,41 @@
+-- Working with the queries that users write.
+
+-- name: parse
+SELECT json_serialize_sql($query);
+
+-- name: keep_cells
+-- A query runs once, since it need not give the same rows twice.
+CREATE OR REPLACE TEMPORARY TABLE _cells AS
+SELECT word, context, value::{type} AS value FROM {query} AS cell(word, context, value);
+
+-- name: faults
+SELECT
+    count(*) FILTER (word IS NULL OR context IS NULL),
+    count(*) FILTER (NOT isfinite(value))
+FROM _cells;
+
+-- name: labels
+SELECT DISTINCT {side} AS label FROM _cells;
+
+-- name: label_texts
+SELECT side.label::VARCHAR AS text FROM ({labels}) AS side ORDER BY side.label;
+
+-- name: number_cells
+CREATE OR REPLACE TEMPORARY TABLE _numbered AS
+SELECT w.place::INTEGER AS a, x.place::INTEGER AS b, sum(value)::{type} AS value
+FROM _cells
+JOIN (SELECT label, row_number() OVER (ORDER BY label) - 1 AS place FROM ({words})) AS w
+    ON w.label = word
+JOIN (SELECT label, row_number() OVER (ORDER BY label) - 1 AS place FROM ({contexts})) AS x
+    ON x.label = context
+GROUP BY ALL
+HAVING sum(_cells.value) <> 0
+ORDER BY ALL;
+
+-- name: page_ends
+SELECT DISTINCT a FROM (SELECT a, row_number() OVER () AS cell FROM _numbered)
+WHERE cell % $size = 0
+ORDER BY a;
+
+-- name: page
+SELECT a, b, value FROM _numbered WHERE a >= $first AND a < $last;
