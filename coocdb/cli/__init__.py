@@ -1,1 +1,89 @@
-"""CLI."""
+"""The command line: a thin front over `Store`."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import coocdb
+from coocdb.cli import asking, changing, exploring, vectors  # noqa: F401  (they declare commands)
+from coocdb.cli.commands import COMMANDS
+from coocdb.cli.terminal import say
+from coocdb.errors import Error, Notice, OptionError
+
+_GROUPS = {"index": "Count the same documents in more ways."}
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """All commands, or, which starts quicker, only the one that is being run."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def root(
+        version: Annotated[
+            bool,
+            typer.Option("--version", callback=_version, is_eager=True, help="Show the version."),
+        ] = False,
+    ) -> None:
+        """A co-occurrence database: exact word counts that follow every change.
+
+        Example: coocdb add news.duckdb articles/ && coocdb collocates news.duckdb energy
+        """
+
+    groups: dict[str, typer.Typer] = {"": app}
+    for command in [each for each in COMMANDS if each.name.split()[0] == only] or COMMANDS:
+        group = command.name.rpartition(" ")[0]
+        if group not in groups:
+            groups[group] = typer.Typer(help=_GROUPS[group], no_args_is_help=True)
+            app.add_typer(groups[group], name=group)
+        command.register(groups[group])
+    return app
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", Notice)
+        warnings.showwarning = _show_warning
+        try:
+            build_app(arguments[0] if arguments else None)(arguments, prog_name="coocdb")
+        except SystemExit as exit:
+            return int(exit.code or 0)
+        except Error as error:
+            say(f"error: {error}")
+            return 2 if isinstance(error, OptionError) else 1
+        except MemoryError:
+            say("error: out of memory. Select fewer words or documents, or lower --memory")
+            return 1
+    return 0
+
+
+class _WithoutPandas:
+    """Where pandas is installed, Arrow imports it for nothing, which outlasts most commands."""
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("no command uses pandas", name=name)
+
+
+def main() -> None:
+    sys.meta_path.insert(0, _WithoutPandas())
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # a closed pipe, which the interpreter would report as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"coocdb {coocdb.__version__}")
+        raise typer.Exit
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"warning: {message}")

@@ -1,0 +1,5 @@
+"""`python -m coocdb`."""
+
+from coocdb.cli import main
+
+main()

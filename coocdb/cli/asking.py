@@ -1,0 +1,156 @@
+"""The commands that read a store's counts."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from coocdb.cli.commands import command
+from coocdb.cli.layouts import dense_rows, show_concordance, show_info
+from coocdb.cli.output import OUTPUT, TABLE_ROWS, Output
+from coocdb.cli.tables import show_table
+from coocdb.cli.terminal import harmless, say, show
+from coocdb.errors import OptionError
+from coocdb.options.results import (
+    CompareOptions,
+    GroupOptions,
+    KwicOptions,
+    MatrixOptions,
+    RankingOptions,
+)
+from coocdb.options.selection import SCOPE_OPTIONS
+from coocdb.store import Store
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Word = Annotated[str, typer.Argument(help="A word.")]
+
+_ROWS_PER_GROUP = 10
+# A terminal has room for some of the measures; the other formats have them all.
+_SHOWN = ("group", "word", "context", "count", "tokens", "per_million")
+_SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
+_WORD_CHOOSERS = {"max_words", "min_count", "words", "words_file", "sql"}
+
+
+@command(*SCOPE_OPTIONS, example="info news.duckdb --format json")
+def info(
+    store: Store,
+    format: Annotated[str, typer.Option(help="How to print it.", metavar="table|json")] = "table",
+    **options: Any,
+) -> None:
+    """Describe the corpus, the matrix and the store."""
+    if format not in ("table", "json"):
+        raise OptionError(f"--format must be 'table' or 'json', not {format!r}")
+    described = store.info(**options)
+    if format == "json":
+        show(json.dumps(described, indent=2))
+    else:
+        show_info(described)
+
+
+@command(*OUTPUT, example="""sql news.duckdb "SELECT * FROM counts WHERE word = 'energy'\"""")
+def sql(
+    store: Store,
+    query: Annotated[str, typer.Argument(help="One query, which may only read.")],
+    **options: Any,
+) -> None:
+    """Query documents, tokens, vocabulary, counts, associations and vectors."""
+    output = Output(options)
+    with store.sql_batches(query, limit=output.limit) as rows:
+        output.print(rows)
+
+
+@command(MatrixOptions, *OUTPUT, *SCOPE_OPTIONS, example="matrix news.duckdb --words oil,gas,coal")
+def matrix(store: Store, **options: Any) -> None:
+    """Print a labelled matrix, of the top 20 words unless told."""
+    lists_its_rows = options.keys() & {"max_words", "words", "words_file"}
+    has_word_rows = options.get("rows", "words") == "words"
+    output = Output(options, None if lists_its_rows and has_word_rows else TABLE_ROWS)
+    if not options.keys() & _WORD_CHOOSERS:
+        if options.get("close_gaps") or options.get("values") == "tfidf":
+            say(f"The matrix is of the top {TABLE_ROWS} words alone, which shapes these values.")
+        options["max_words"] = TABLE_ROWS
+    output.print(dense_rows(store.matrix(**options), output.limit))
+
+
+@command(
+    MatrixOptions, *SCOPE_OPTIONS, example="export news.duckdb ppmi.npz --values ppmi --min-count 5"
+)
+def export(
+    store: Store,
+    file: Annotated[Path, typer.Argument(help=".npz, .mtx, .parquet, .csv, .tsv, .graphml, .bin")],
+    **options: Any,
+) -> None:
+    """Write a matrix, in the format of the file's extension."""
+    store.export(file, **options)
+    say(f"wrote {harmless(str(file))}")
+
+
+@command(
+    RankingOptions,
+    GroupOptions,
+    *OUTPUT,
+    *SCOPE_OPTIONS,
+    example='collocates news.duckdb energy --where "year >= 2000"',
+)
+def collocates(store: Store, word: Word, **options: Any) -> None:
+    """A word's contexts, by logdice unless told. With --group-by, the top ones of each group."""
+    if "group_by" in options:
+        is_table = options.get("format", "table") == "table"
+        options.setdefault("limit", _ROWS_PER_GROUP if is_table else None)
+        output = Output({"format": options.pop("format", "table")}, table_rows=None)
+    else:
+        output = Output(options)
+        options["limit"] = output.limit
+    _print_scores(output, store.collocates(word, **options), options.get("by"))
+
+
+@command(RankingOptions, *OUTPUT, *SCOPE_OPTIONS, example="pairs news.duckdb --by log_likelihood")
+def pairs(store: Store, **options: Any) -> None:
+    """The top pairs, by count unless told."""
+    output = Output(options)
+    _print_scores(output, store.pairs(limit=output.limit, **options), options.get("by"))
+
+
+@command(KwicOptions, *OUTPUT, *SCOPE_OPTIONS, example="kwic news.duckdb energy --near solar")
+def kwic(store: Store, word: Word, **options: Any) -> None:
+    """The lines of text behind a count."""
+    output = Output(options)
+    lines = store.kwic(word, offsets=output.format == "table", limit=output.limit, **options)
+    output.print(lines, show_concordance)
+
+
+@command(
+    CompareOptions,
+    *OUTPUT,
+    *SCOPE_OPTIONS,
+    example='compare news.duckdb energy --where "year >= 2010" --against "year < 2010"',
+)
+def compare(store: Store, word: Word, **options: Any) -> None:
+    """The contexts of a word that tell two slices apart, those of --where first."""
+    output = Output(options)
+    output.print(store.compare(word, limit=output.limit, **options))
+
+
+@command(
+    GroupOptions,
+    *OUTPUT,
+    *SCOPE_OPTIONS,
+    example='trend news.duckdb energy solar --group-by "year // 10 * 10"',
+)
+def trend(
+    store: Store,
+    word: Word,
+    context_word: Annotated[str, typer.Argument(help="Its context.", metavar="CONTEXT")],
+    **options: Any,
+) -> None:
+    """A pair's count, rate per million tokens and measures in each group."""
+    output = Output(options)
+    _print_scores(output, store.trend(word, context_word, **options), None)
+
+
+def _print_scores(output: Output, rows: "pa.Table", by: str | None) -> None:
+    shown = [name for name in rows.column_names if name in (*_SHOWN, *_SHOWN_MEASURES, by)]
+    output.print(rows, lambda table: show_table(table.select(shown)))

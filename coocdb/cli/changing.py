@@ -1,0 +1,108 @@
+"""The commands that change a store."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from coocdb.cli.commands import command
+from coocdb.cli.output import OUTPUT, Output
+from coocdb.cli.terminal import byte_size, harmless, say, show
+from coocdb.errors import StoreError, listed
+from coocdb.options.changes import MergeOptions, RemoveOptions
+from coocdb.options.counting import CountingOptions
+from coocdb.reports import Report
+from coocdb.store import Store
+from coocdb.store.changing import ADD_OPTIONS
+
+IndexName = Annotated[str, typer.Argument(help="The index's name, which is its SQL schema too.")]
+
+
+@command(*ADD_OPTIONS, example="add news.duckdb articles/ monday.jsonl", writes=True)
+def add(
+    store: Store,
+    sources: Annotated[list[str], typer.Argument(help="Files, folders, or - for standard input.")],
+    **options: Any,
+) -> None:
+    """Add documents and count them. The first add creates the store."""
+    _tell(store.add_files(sources, **options))
+
+
+@command(RemoveOptions, example='remove news.duckdb --where "year < 2000"', writes=True)
+def remove(
+    store: Store,
+    ids: Annotated[list[str] | None, typer.Argument(help="The documents' ids.")] = None,
+    **options: Any,
+) -> None:
+    """Take documents and their counts out."""
+    report = store.remove(ids or None, **options)
+    if not options.get("dry_run"):
+        show(f"removed {report.removed:,}")
+        return
+    if report.ids:
+        show("\n".join(map(harmless, report.ids)))
+    say(f"would remove {report.removed:,}; nothing was changed")
+
+
+@command(MergeOptions, example="merge all.duckdb 2023.duckdb 2024.duckdb", writes=True)
+def merge(
+    store: Store,
+    others: Annotated[list[Path], typer.Argument(help="The stores to take documents from.")],
+    **options: Any,
+) -> None:
+    """Add other stores' documents, reusing their counts."""
+    _tell(store.merge(others, **options))
+
+
+@command(example="compact news.duckdb --to backup.duckdb", writes=True)
+def compact(
+    store: Store,
+    to: Annotated[Path | None, typer.Option(help="Make a copy instead.", metavar="FILE")] = None,
+) -> None:
+    """Rewrite the file at its smallest, with no trace of removed documents."""
+    store.compact(to)
+    if written := to or store.path:
+        show(f"{harmless(str(written))}: {byte_size(written.stat().st_size)}")
+
+
+@command(example="check news.duckdb", writes=True)
+def check(
+    store: Store,
+    repair: Annotated[bool, typer.Option("--repair", help="Keep the fresh counts.")] = False,
+) -> None:
+    """Count again from the stored tokens, and compare."""
+    report = store.check(repair)
+    problems = "; ".join(report.problems)
+    if not report.ok:
+        raise StoreError(f"{problems}. Mend the store with --repair")
+    show(f"repaired: {problems}" if report.repaired else "ok: the counts match the documents")
+
+
+@command(CountingOptions, example="index add news.duckdb narrow --window 2", writes=True)
+def index_add(store: Store, name: IndexName, **options: Any) -> None:
+    """Count the stored documents in one more way, kept up to date by every change."""
+    store.add_index(name, **options)
+    show(f"added the index {name}")
+
+
+@command(*OUTPUT, example="index list news.duckdb")
+def index_list(store: Store, **options: Any) -> None:
+    """List the indexes and their options."""
+    Output(options).print(store.indexes())
+
+
+@command(example="index drop news.duckdb narrow", writes=True)
+def index_drop(store: Store, name: IndexName) -> None:
+    """Drop an index."""
+    store.drop_index(name)
+    show(f"dropped the index {name}")
+
+
+def _tell(report: Report) -> None:
+    show(str(report))
+    if report.without_text:
+        say(f"{report.without_text:,} rows had no text, and are empty documents")
+    if report.passed_over:
+        say(f"passed over {len(report.passed_over):,} files: {listed(report.passed_over, 50)}")
+    if report.bad_rows:
+        say("\n  ".join([f"left out {len(report.bad_rows):,} bad rows:", *report.bad_rows]))

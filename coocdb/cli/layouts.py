@@ -1,0 +1,112 @@
+"""Results that are not plain tables: a store's description, a matrix, and concordance lines."""
+
+import re
+import shutil
+import sys
+from typing import TYPE_CHECKING, Any
+
+from coocdb.cli.tables import bold, clipped, padded, width_of
+from coocdb.cli.terminal import byte_size, harmless, show
+from coocdb.options.counting import CountingOptions, spelled
+from coocdb.options.tokens import TokenOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from coocdb.matrices.matrix import Matrix
+
+_CELLS_AT_A_TIME = 1 << 22
+_SPACES = re.compile(r"\s+")
+_LONGEST_ID = 28
+
+
+def show_info(info: dict[str, Any]) -> None:
+    def share(name: str) -> str:
+        return "" if info[name] is None else f" ({info[name]:.1%} seen once)"
+
+    tokens = vars(TokenOptions.of(info["settings"]))
+    lines = {
+        "documents": f"{info['documents']:,}",
+        "tokens": f"{info['tokens']:,}",
+        "words": f"{info['words']:,}{share('words_seen_once')}",
+        "pairs": f"{info['pairs']:,}{share('pairs_seen_once')}",
+        "density": f"{info['density']:.3g}",
+        "zipf slope": "none" if info["zipf_slope"] is None else f"{info['zipf_slope']:.2f}",
+        "matrix": f"{byte_size(info['sparse_bytes'])} sparse, {byte_size(info['dense_bytes'])} dense",
+        "tokenizing": " ".join(spelled(name, value) for name, value in tokens.items() if value),
+        "counting": CountingOptions.of(info["settings"]).summary(),
+        "indexes": ", ".join(info["indexes"]),
+        "vectors": _vectors(info["vectors"]),
+        "size": f"{byte_size(info['size'] or 0)}, format version {info['format_version']}",
+    }
+    show("\n".join(f"{name:<12}{harmless(value)}" for name, value in lines.items()))
+
+
+def _vectors(vectors: dict[str, Any] | None) -> str:
+    if vectors is None:
+        return "none"
+    age = "older than the documents" if vectors["stale"] else "current"
+    return f"{vectors['words']:,} words, {vectors['dimensions']} dimensions, {age}"
+
+
+def dense_rows(matrix: "Matrix", limit: int | None) -> "pa.RecordBatchReader":
+    """A matrix as rows: a label, and then a column for each context."""
+    import pyarrow as pa
+
+    label = "id" if matrix.settings.get("rows") == "documents" else "word"
+    while label in matrix.contexts:
+        label += "_"
+    value = pa.from_numpy_dtype(matrix.csr.dtype)
+    schema = pa.schema([(label, pa.string()), *((name, value) for name in matrix.contexts)])
+    step = _CELLS_AT_A_TIME // len(schema) + 1
+    words, csr = matrix.words[:limit], matrix.csr[:limit]
+    batches = (
+        pa.record_batch([words[at : at + step], *csr[at : at + step].toarray("F").T], schema=schema)
+        for at in range(0, len(words), step)
+    )
+    return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def show_concordance(lines: "pa.Table") -> None:
+    """Lines centred on their word, with it and the near word highlighted."""
+    rows = lines.to_pylist()
+    ids = [clipped(harmless(row["id"]), _LONGEST_ID, keep_end=True) for row in rows]
+    id_width = max(map(width_of, ["id", *ids]))
+    room = sys.maxsize
+    if sys.stdout.isatty():
+        longest_word = max((width_of(row["word"]) for row in rows), default=0)
+        room = max((shutil.get_terminal_size().columns - id_width - longest_word - 2) // 2, 10)
+    sides = [_sides(row, room) for row in rows]
+    left_width = max((width for _, width, _ in sides), default=0)
+    header = bold(f"{padded('id', id_width)}  {padded('', left_width)}word")
+    laid_out = [
+        f"{padded(id, id_width)}  {' ' * (left_width - width)}{left}{right}".rstrip()
+        for id, (left, width, right) in zip(ids, sides, strict=True)
+    ]
+    show("\n".join([header, *laid_out]))
+
+
+def _sides(row: dict[str, Any], room: int) -> tuple[str, int, str]:
+    """What stands left of the word, its width, and the word with what follows."""
+    start, end, at = row["near_start"], row["near_end"], len(row["before"])
+    after_at = at + len(row["word"])
+    left = _pieces(row["before"], start, end)
+    right = _pieces(row["after"], start - after_at, end - after_at)
+    # The near word is never cut off, even where the line then overflows.
+    left[0] = clipped(left[0], room - width_of(left[1] + left[2]), keep_end=True)
+    if not right[1]:
+        right = ["", "", right[0]]
+    right[2] = clipped(right[2], room - width_of(right[0] + right[1]))
+    word = bold(harmless(row["word"]))
+    return _highlighted(left), width_of("".join(left)), word + _highlighted(right)
+
+
+def _pieces(text: str, start: int, end: int) -> list[str]:
+    """The text before, of and after the near word, on one line."""
+    is_inside = 0 <= start < end <= len(text)
+    pieces = [text[:start], text[start:end], text[end:]] if is_inside else [text, "", ""]
+    return [harmless(_SPACES.sub(" ", piece)) for piece in pieces]
+
+
+def _highlighted(pieces: list[str]) -> str:
+    return pieces[0] + (bold(pieces[1]) if pieces[1] else "") + pieces[2]

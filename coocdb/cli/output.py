@@ -1,0 +1,47 @@
+"""Printing rows in the format that was asked for."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from coocdb.cli.tables import show_table
+from coocdb.cli.terminal import say, write
+from coocdb.options.results import FormatOptions, LimitOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TABLE_ROWS = 20
+# The groups of options of every command that prints rows.
+OUTPUT = (FormatOptions, LimitOptions)
+
+
+class Output:
+    """Takes --format and --limit out of a command's options, and prints its rows by them."""
+
+    def __init__(self, options: dict[str, Any], table_rows: int | None = TABLE_ROWS) -> None:
+        self.format = FormatOptions(format=options.pop("format", "table")).format
+        self.limit = LimitOptions(limit=options.pop("limit", None)).limit
+        self._cut_at = table_rows if self.format == "table" and self.limit is None else None
+        if self._cut_at is not None:
+            self.limit = self._cut_at + 1  # one more row shows whether there are more
+
+    def print(
+        self,
+        rows: "pa.Table | pa.RecordBatchReader",
+        layout: "Callable[[pa.Table], None]" = show_table,
+    ) -> None:
+        """Print rows that were asked for with `limit`."""
+        import pyarrow as pa
+
+        if isinstance(rows, pa.Table):
+            rows = rows.slice(0, self.limit).to_reader(1 << 16)
+        if self.format != "table":
+            from coocdb.formats.rows import encoded_rows
+
+            for data in encoded_rows(rows.schema, rows, self.format):
+                write(data)
+            return
+        table = rows.read_all()
+        layout(table.slice(0, self._cut_at))
+        if self._cut_at is not None and len(table) > self._cut_at:
+            say(f"There are more than {self._cut_at} rows: see --limit and --format.")

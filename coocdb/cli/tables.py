@@ -1,0 +1,93 @@
+"""Rows laid out for people to read."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from coocdb.cli.terminal import harmless, show
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_GAP = "  "
+_NARROWEST_TEXT = 24
+_BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
+
+
+def width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def padded(text: str, width: int, right: bool = False) -> str:
+    padding = " " * (width - width_of(text))
+    return padding + text if right else text + padding
+
+
+def bold(text: str) -> str:
+    return f"{_BOLD}{text}{_PLAIN}" if sys.stdout.isatty() and not os.getenv("NO_COLOR") else text
+
+
+def show_table(table: "pa.Table") -> None:
+    import pyarrow as pa
+
+    named = zip(table.column_names, table.columns, strict=True)
+    columns = [[harmless(name), *_cells(column.to_pylist())] for name, column in named]
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    to_right = [any(is_kind(field.type) for is_kind in kinds) for field in table.schema]
+    widths = _fitted([max(map(width_of, column)) for column in columns], to_right)
+    lines = [
+        _GAP.join(
+            padded(clipped(cell, width), width, right)
+            for cell, width, right in zip(row, widths, to_right, strict=True)
+        ).rstrip()
+        for row in zip(*columns, strict=True)
+    ]
+    show("\n".join([bold(lines[0]), *lines[1:]]))
+
+
+def _cells(values: Sequence[Any]) -> list[str]:
+    floats = [value for value in values if isinstance(value, float)]
+    decimals = 3
+    if all(value.is_integer() for value in floats):
+        decimals = 0
+    elif max(map(abs, floats)) >= 1000:
+        decimals = 1
+    return [_cell(value, decimals) for value in values]
+
+
+def _cell(value: Any, decimals: int = 3) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, float):
+        is_readable = value == 0 or 10**-decimals <= abs(value) < 1e15
+        return f"{value + 0:.{decimals}f}" if is_readable else f"{value:.1e}"
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    return harmless(str(value))
+
+
+def _fitted(widths: list[int], are_numbers: list[bool]) -> list[int]:
+    """On a terminal, narrow the widest text columns until the rows fit."""
+    if not sys.stdout.isatty():
+        return widths
+    room = shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1)
+    for cap in range(room, _NARROWEST_TEXT - 1, -1):
+        capped = [w if keep else min(w, cap) for w, keep in zip(widths, are_numbers, strict=True)]
+        if sum(capped) <= room or cap == _NARROWEST_TEXT:
+            return capped
+    return widths
+
+
+def clipped(text: str, width: int, keep_end: bool = False) -> str:
+    if width_of(text) <= width:
+        return text
+    from rich.cells import set_cell_size
+
+    step = -1 if keep_end else 1
+    return (set_cell_size(text[::step], max(width - 1, 0)) + "…")[::step]

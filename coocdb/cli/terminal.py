@@ -1,0 +1,51 @@
+"""Text on its way to a terminal."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from coocdb.errors import Error
+
+# Controls, and the marks that reorder or break the lines around them.
+_HARMFUL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """Text with each control character spelled out, as Python would."""
+    return _HARMFUL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def say(message: str) -> None:
+    """Tell the user something, on standard error."""
+    print("\n".join(map(harmless, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    """Print a result for people to read."""
+    encoding = sys.stdout.encoding or "utf-8"
+    write(text.encode(encoding, "backslashreplace") + b"\n")
+
+
+def write(data: bytes | memoryview) -> None:
+    with _tolerating_a_closed_pipe():
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _tolerating_a_closed_pipe() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # as under `head`: the reader has all that it wants
+        raise SystemExit(0) from None
+    except OSError as error:
+        raise Error(f"cannot write to standard output: {error.strerror}") from error
+
+
+def byte_size(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:,.{0 if unit == 'bytes' else 1}f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"

@@ -1,0 +1,146 @@
+"""Stored cells and tokens become the rows of a matrix, in the selection's order."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from coocdb.arrays import Integers, numbers
+from coocdb.counting.counter import Cells, Work, add_cells
+from coocdb.counting.runs import EMPTY, Run, count_keys, pack, sum_cells
+from coocdb.counting.stream import owners, stream_of
+from coocdb.counting.tally import Tally
+from coocdb.machine import fits_in_memory, refuse_matrix
+from coocdb.matrices.stream import Margins, MatrixStream
+from coocdb.options.counting import CountingOptions
+from coocdb.queries.scope import Counts, Scope
+from coocdb.storage.counts import stored_cells
+from coocdb.storage.documents import read, stored_work
+from coocdb.storage.lexicon import UNKNOWN
+from coocdb.storage.session import Session
+
+
+def word_matrix(counts: Counts, include_self: bool, must_fit: bool) -> MatrixStream:
+    session, index, options = counts.session, counts.index, counts.index.options
+    rows, columns = counts.selection.rows, counts.selection.columns
+    if must_fit:
+        _refuse_too_many_cells(counts)
+    row_of, column_of = _places(session, rows), _places(session, columns)
+    ids = np.concatenate([numbers(rows["id"]), numbers(columns["id"])])
+    ids = ids[ids != UNKNOWN]
+
+    def placed(a: Integers, b: Integers, values: Integers) -> Cells:
+        if options.symmetric:
+            a, b, values = np.append(a, b), np.append(b, a), np.append(values, values)
+        return row_of[a], column_of[b], values
+
+    tally = Tally(session.resources)
+    if len(ids):
+        add_cells(tally, stored_cells(session, index, int(ids.min()), int(ids.max())), placed)
+    if include_self:
+        tally.add(_own_frequencies(rows, column_of, options))
+    shape = len(rows), len(columns)
+    return MatrixStream(
+        words := rows["word"].to_pylist(),
+        words if counts.selection.is_square else columns["word"].to_pylist(),
+        _as_blocks(tally.blocks("Building the matrix"), shape, _divisor(options)),
+        _settings(session, options, counts.options.where, "words"),
+        None if include_self else _margins(counts),
+        numbers(rows["frequency"]),
+    )
+
+
+def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
+    session, documents, columns = scope.session, scope.documents, scope.select().columns
+    if must_fit and not fits_in_memory(cells := int(numbers(columns["documents"]).sum())):
+        refuse_matrix((len(documents), len(columns)), cells)
+    column_of = _places(session, columns)
+    work = stored_work(session, documents, [scope.rules()])
+    return MatrixStream(
+        read(session, documents, ["id"])["id"].to_pylist(),
+        columns["word"].to_pylist(),
+        session.resources.workers.map(partial(_term_counts, column_of, len(columns)), work),
+        _settings(session, scope.options, scope.selection.where, "documents"),
+    )
+
+
+def _as_blocks(runs: Iterable[Run], shape: tuple[int, int], divisor: int | None) -> Iterator[Any]:
+    """Runs of whole rows as CSR blocks that leave out no row."""
+    first = 0
+    for run in runs:
+        last = int(run[-1:].rows[0]) + 1
+        yield _block(run, range(first, last), shape[1], divisor)
+        first = last
+    yield _block(EMPTY, range(first, shape[0]), shape[1], divisor)
+
+
+def _block(run: Run, rows: range, width: int, divisor: int | None) -> csr_array:
+    starts = pack(np.arange(rows.start, rows.stop + 1), np.zeros(1, np.int32))
+    offsets = np.searchsorted(run.keys, starts).astype(np.int32)
+    values = run.counts / divisor if divisor else run.counts.astype(np.int64, copy=False)
+    return csr_array((values, run.columns, offsets), (len(rows), width))
+
+
+def _divisor(options: CountingOptions) -> int | None:
+    return None if options.weighting == "none" else options.scale
+
+
+def _places(session: Session, words: pa.Table) -> Integers:
+    """For each id, the word's place among these, or -1. The id -1 has no place either."""
+    places = np.full(session.catalog.next_word + 1, -1, np.int32)
+    places[numbers(words["id"])] = np.arange(len(words))
+    places[-1] = -1
+    return places
+
+
+def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptions) -> Run:
+    own = numbers(rows["row_sum" if options.counts_units else "frequency"]) * options.scale
+    keys = pack(np.arange(len(rows)), column_of[numbers(rows["id"])])
+    return sum_cells(keys[keys >= 0], own[keys >= 0])
+
+
+def _term_counts(column_of: Integers, width: int, work: Work) -> csr_array:
+    documents, (rules,) = work
+    stream = stream_of(documents, rules)
+    cells = count_keys(pack(owners(stream.document_offsets), column_of[stream.counted]))
+    return _block(cells, range(len(documents)), width, None)
+
+
+def _margins(counts: Counts) -> Margins:
+    scale, selection = counts.index.options.scale, counts.selection
+    sums = counts.session.table("selection.column_sums", **counts.fragments)
+    return Margins(
+        numbers(selection.rows["row_sum"]) / scale,
+        numbers(selection.columns["column_sum"]) / scale,
+        sums["total"][0].as_py() if len(sums) else 0.0,
+        np.sort(numbers(sums["sum"])),
+    )
+
+
+def _settings(
+    session: Session, options: CountingOptions, where: str | None, rows: str
+) -> dict[str, Any]:
+    return {
+        "tokens": dict(vars(session.catalog.token_options)),
+        "counting": options.as_json(),
+        "values": "count",
+        "rows": rows,
+        "where": where,
+    }
+
+
+def _refuse_too_many_cells(counts: Counts) -> None:
+    index, rows, columns = counts.index, counts.selection.rows, counts.selection.columns
+    sides = [(rows, columns), (columns, rows)][: 2 if index.options.symmetric else 1]
+    stored = index.base_cells + index.delta_cells
+    if fits_in_memory(min(len(rows) * len(columns), stored * len(sides))):
+        return
+    cells = sum(
+        counts.session.rows("counts.how_many", first=first, second=second, **index.tables)[0][0]
+        for first, second in sides
+    )
+    if not fits_in_memory(cells):
+        refuse_matrix((len(rows), len(columns)), cells)

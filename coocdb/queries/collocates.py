@@ -1,0 +1,92 @@
+"""One word's contexts: in a slice, in each of several groups, or in two slices compared."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coocdb.engine import Sql
+from coocdb.errors import OptionError, notify
+from coocdb.options.results import MEASURES, CompareOptions, RankingOptions
+from coocdb.progress import track
+from coocdb.queries.scope import Counts, Scope, Word
+from coocdb.storage.counts import scored
+from coocdb.storage.documents import NONE, Documents, grouped, matching
+from coocdb.storage.statements import Query
+
+
+def collocates(
+    scope: Scope, typed: str, ranking: RankingOptions, group_by: str | None, limit: int | None
+) -> pa.Table:
+    word = scope.word(typed)
+
+    def top(documents: Documents | None) -> pa.Table:
+        with scope.counts(documents, (word,)) as counts:
+            return _ranked(counts, word, ranking, limit)
+
+    return top(None) if group_by is None else _in_groups(scope, group_by, top)
+
+
+def trend(scope: Scope, typed_word: str, typed_context: str, group_by: str | None) -> pa.Table:
+    if group_by is None:
+        raise OptionError('trend needs --group-by, such as --group-by "year // 10 * 10"')
+    word, context = scope.word(typed_word), scope.word(typed_context)
+
+    def point(documents: Documents) -> pa.Table:
+        with scope.counts(documents, (word, context)) as counts:
+            # A trend is of the pair that was asked for, whichever words are selected.
+            cells = _row(counts, word, columns=counts.index.tables["words"])
+            row = scope.session.table("questions.with_context", scored=cells, context=context.text)
+        row = row.take(pa.array([0 if len(row) else None], pa.int32()))
+        count = row["count"].fill_null(0)
+        rate = pc.multiply(count.cast(pa.float64()), 1e6 / max(documents.tokens, 1))
+        measures = {name: row[name] for name in MEASURES}
+        columns = {"count": count, "tokens": [documents.tokens], "per_million": rate}
+        return pa.table(columns | measures)
+
+    return _in_groups(scope, group_by, point)
+
+
+def compare(scope: Scope, typed: str, options: CompareOptions, limit: int | None) -> pa.Table:
+    if scope.selection.where is None or options.against is None:
+        raise OptionError("compare needs two slices: give both --where and --against")
+    session, word = scope.session, scope.word(typed)
+    slices = {"here": scope.documents, "there": matching(session, options.against, "--against")}
+    # Both slices must show the same contexts, or a hidden one would pass for an absent one.
+    pinned = scope.select(Documents.union(slices.values())) if scope.selection.hides_words else None
+    sides = {}
+    for (side, documents), option in zip(slices.items(), ("--where", "--against"), strict=True):
+        with scope.counts(documents, (word,), pinned) as counts:
+            sides[side] = _ranked(counts, word, RankingOptions(), None).select(["context", "count"])
+            ((total,),) = session.rows("questions.row_sum", word=word.id, **counts.fragments)
+        sides[f"{side}_total"] = total
+        if not total:
+            notify(f"{word.text!r} has no contexts in the documents that match {option}")
+    cells = scored(Query("questions.compare", **sides))
+    return session.table(
+        "questions.contrasts", scored=cells, min_pair_count=options.min_pair_count, limit=limit
+    )
+
+
+def _row(counts: Counts, word: Word, **overrides: Sql) -> Query:
+    fragments = counts.fragments | overrides | {"word": word.id}
+    return scored(Query("questions.row_cells", row=Query("counts.row", **fragments), **fragments))
+
+
+def _ranked(counts: Counts, word: Word, ranking: RankingOptions, limit: int | None) -> pa.Table:
+    return counts.session.table(
+        "questions.collocates",
+        scored=_row(counts, word),
+        by=Sql(ranking.by or "logdice"),
+        min_pair_count=ranking.min_pair_count,
+        limit=limit,
+    )
+
+
+def _in_groups(scope: Scope, group_by: str, rows_of: Callable[[Documents], pa.Table]) -> pa.Table:
+    """Each group's rows, after a column `group`."""
+    values, groups = grouped(scope.session, group_by, scope.selection.where)
+    tables = [rows_of(group) for group in track(groups, "Groups", len(groups), lambda _: 1)]
+    places = [place for place, table in enumerate(tables) for _ in range(len(table))]
+    rows = pa.concat_tables(tables or [rows_of(NONE).slice(0, 0)])
+    return rows.add_column(0, "group", values.take(pa.array(places, pa.int32())))

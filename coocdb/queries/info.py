@@ -1,0 +1,62 @@
+"""A description of a store and of the corpus in it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+
+from coocdb.engine import Sql
+from coocdb.queries.pairs import distinct_pairs
+from coocdb.queries.scope import Scope
+from coocdb.storage.attachment import wal_path
+from coocdb.storage.catalog import FORMAT_VERSION
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
+from coocdb.storage.vectors import describe_vectors
+
+_VALUE_BYTES, _INDEX_BYTES = 8, 4
+
+
+def info(scope: Scope) -> dict[str, Any]:
+    session, catalog, selection = scope.session, scope.session.catalog, scope.selection
+    with scope.counts() as counts:
+        fragments = counts.fragments
+        (words,) = session.table("info.words", **fragments).to_pylist()
+        pairs, is_triangle = distinct_pairs(counts)
+        shown = Query("info.selected", **fragments) if selection.hides_cells else Sql("true")
+        ((cells, once),) = session.rows(
+            "info.cells", pairs=pairs, mirrored=Sql(is_triangle), shown=shown
+        )
+        height = width = words["words"]
+        if selection.hides_cells:
+            height, width = len(counts.selection.rows), len(counts.selection.columns)
+    is_weighted = scope.options.weighting != "none"
+    files = [session.path, wal_path(session.path)] if session.path else []
+    return {
+        "documents": counts.documents,
+        "tokens": catalog.tokens if selection.where is None else scope.documents.tokens,
+        "words": words["words"],
+        "pairs": cells,
+        "density": cells / (height * width) if cells else 0.0,
+        "words_seen_once": words["words_seen_once"],
+        "pairs_seen_once": None if is_weighted else once / max(cells, 1),
+        "zipf_slope": words["zipf_slope"],
+        "dense_bytes": height * width * _VALUE_BYTES,
+        "sparse_bytes": cells * (_VALUE_BYTES + _INDEX_BYTES) + (height + 1) * _INDEX_BYTES,
+        "size": sum(file.stat().st_size for file in files if file.exists()) if files else None,
+        "format_version": FORMAT_VERSION,
+        "settings": asdict(catalog.token_options) | scope.options.as_json(),
+        "indexes": [index.name for index in catalog.indexes],
+        "vectors": describe_vectors(session),
+    }
+
+
+def indexes(session: Session) -> pa.Table:
+    rows = [
+        {"name": index.name, "options": index.options.summary()}
+        | {name: getattr(index.options, name) for name in ("context", "direction", "weighting")}
+        | {"window": None if index.options.counts_units else index.options.window}
+        for index in session.catalog.indexes
+    ]
+    names = ["name", "context", "window", "direction", "weighting", "options"]
+    return pa.Table.from_pylist(rows).select(names)

@@ -1,0 +1,95 @@
+"""The matrix that a call's options describe, as a stream of blocks of rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.arrays import numbers
+from coocdb.engine import Sql
+from coocdb.errors import OptionError
+from coocdb.matrices.blocks import for_each_cell, with_first_rows, with_values
+from coocdb.matrices.stream import MatrixStream
+from coocdb.matrices.weighting import as_binary, as_ppmi, as_tfidf, with_margins
+from coocdb.options.base import flag
+from coocdb.options.results import MatrixOptions
+from coocdb.options.selection import SCOPE_OPTIONS
+from coocdb.queries.cells import document_term_matrix, word_matrix
+from coocdb.queries.query_matrix import query_matrix
+from coocdb.queries.scope import Scope
+from coocdb.storage.counts import scored
+from coocdb.storage.session import Session
+
+
+@contextmanager
+def matrix_stream(
+    session: Session, keywords: Mapping[str, Any], must_fit: bool = True
+) -> Iterator[MatrixStream]:
+    """Read the blocks inside the `with`. `must_fit` refuses a matrix too large for memory."""
+    options = MatrixOptions.of(keywords)
+    has_own_sums = options.include_self and options.values not in ("count", "binary")
+    must_fit = must_fit or has_own_sums or options.values == "tfidf"
+    if options.sql is not None:
+        if given := [name for group in SCOPE_OPTIONS for name in group.given(keywords)]:
+            raise OptionError(f"--sql gives the cells itself: put {flag(given[0])} in the query")
+        yield _valued(session, query_matrix(session, options.sql), options, None)
+        return
+    scope = Scope(session, keywords)
+    if options.rows == "documents":
+        yield _valued(session, document_term_matrix(scope, must_fit), options, None)
+        return
+    with scope.counts() as counts:
+        stream = word_matrix(counts, options.include_self, must_fit)
+        sides = counts.selection.rows, counts.selection.columns
+        by_frequency = stream.margins and not scope.options.counts_units
+        yield _valued(session, stream, options, sides if by_frequency else None)
+
+
+def _valued(
+    session: Session,
+    stream: MatrixStream,
+    options: MatrixOptions,
+    words: tuple[pa.Table, pa.Table] | None,
+) -> MatrixStream:
+    match options.values:
+        case "count":
+            return stream
+        case "binary":
+            return as_binary(stream)
+        case "ppmi":
+            return as_ppmi(stream, options.smoothing, options.shift)
+        case "tfidf":
+            return as_tfidf(stream)
+        case measure:
+            return _measured(session, stream, measure, words)
+
+
+def _measured(
+    session: Session, stream: MatrixStream, measure: str, words: tuple[pa.Table, pa.Table] | None
+) -> MatrixStream:
+    """Score cells with the SQL of the views. Without `words`, sums stand in for frequencies."""
+    stream, margins = with_margins(stream)
+    row_frequencies, column_frequencies = margins.rows, margins.columns
+    if words:
+        row_frequencies, column_frequencies = (numbers(side["frequency"]) for side in words)
+
+    def blocks() -> Iterator[Any]:
+        for first, block in with_first_rows(stream.blocks):
+            rows = slice(first, first + block.shape[0])
+            frequencies = for_each_cell(block, row_frequencies[rows])
+            table = {
+                "o": block.data,
+                "r": for_each_cell(block, margins.rows[rows]),
+                "c": margins.columns[block.indices],
+                "n": np.full(block.nnz, margins.total),
+                "f": frequencies + column_frequencies[block.indices],
+            }
+            cells = pa.table({name: np.asarray(each, float) for name, each in table.items()})
+            values = session.table("measures.one", measure=Sql(measure), scored=scored(cells))
+            yield with_values(block, numbers(values[0]).copy())
+
+    settings = stream.settings | {"values": measure}
+    return replace(stream, blocks=blocks(), settings=settings, margins=None)

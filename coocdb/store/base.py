@@ -1,0 +1,121 @@
+"""Opening and closing a store, and holding it for a call."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from coocdb.errors import NoStoreError, StoreError
+from coocdb.options.access import AccessOptions
+from coocdb.options.base import FilePath, Options, accept
+from coocdb.options.counting import CountingOptions
+from coocdb.options.tokens import TokenOptions
+
+if TYPE_CHECKING:
+    from coocdb.storage.database import Creator
+    from coocdb.storage.session import Session
+
+IN_MEMORY = ":memory:"
+
+
+class StoreBase:
+    """Methods import what they need when called, so that each command starts quickly."""
+
+    def __init__(
+        self, path: FilePath | None = None, read_only: bool = False, **options: Any
+    ) -> None:
+        from coocdb.storage.database import database_at
+
+        accept(options, TokenOptions, CountingOptions, AccessOptions)
+        in_memory = path is None or os.fspath(path) == IN_MEMORY
+        self.path = None if in_memory else resolved(path or "")
+        self.read_only = read_only
+        self._access = AccessOptions.of(options)
+        self._settings = TokenOptions.given(options) | CountingOptions.given(options)
+        self._database = database_at(self.path)
+        self._is_closed = False
+        self._creator({})  # refuses bad options now
+        if self.path and (read_only or os.path.lexists(self.path)):
+            try:
+                with self._reading():
+                    self._refuse_other_options({})
+            except NoStoreError:
+                if read_only:
+                    raise
+
+    def close(self) -> None:
+        """Let go of the file at once. An idle store does so by itself after a moment."""
+        self._is_closed = True
+        self._database.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Self]:
+        """Make the changes in a `with` block one: all of them are kept, or none."""
+        self._check_usable(write=True)
+        with self._database.transaction():
+            yield self
+
+    def _reading(
+        self, keywords: Mapping[str, Any] | None = None, *groups: type[Options]
+    ) -> "AbstractContextManager[Session]":
+        """Hold the store to read it, having checked that the keywords belong to these groups."""
+        self._check_usable(write=False)
+        create = None if self.path else self._creator({})
+        access = self._access_for(keywords, groups)
+        return self._database.call(access, create=create, may_recover=not self.read_only)
+
+    def _writing(
+        self,
+        keywords: Mapping[str, Any] | None = None,
+        *groups: type[Options],
+        create: "Creator | None" = None,
+    ) -> "AbstractContextManager[Session]":
+        self._check_usable(write=True)
+        create = create or (None if self.path else self._creator({}))
+        return self._database.call(self._access_for(keywords, groups), write=True, create=create)
+
+    def _access_for(
+        self, keywords: Mapping[str, Any] | None, groups: tuple[type[Options], ...] = ()
+    ) -> AccessOptions:
+        accept(keywords or {}, *groups, AccessOptions)
+        return replace(self._access, **AccessOptions.given(keywords or {}))
+
+    def _creator(self, keywords: Mapping[str, Any]) -> "Creator":
+        """What makes this store, should it not exist, with the options of `open` and the call."""
+        settings = self._settings_with(keywords)
+        tokens, counting = TokenOptions.of(settings), CountingOptions().overridden(settings)
+
+        def create(session: "Session") -> None:
+            from coocdb.changes.indexing import create_store
+
+            create_store(session, tokens, {"main": counting})
+
+        return create
+
+    def _settings_with(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        return self._settings | TokenOptions.given(keywords) | CountingOptions.given(keywords)
+
+    def _refuse_other_options(self, keywords: Mapping[str, Any]) -> None:
+        if settings := self._settings_with(keywords):
+            from coocdb.changes.indexing import refuse_other_options
+
+            with self._reading() as session:
+                refuse_other_options(session, settings)
+
+    def _check_usable(self, write: bool) -> None:
+        if self._is_closed:
+            raise StoreError("this store has been closed: open it again")
+        if write and self.read_only:
+            raise StoreError(f"{self.path} was opened with read_only=True, so it cannot be changed")
+
+
+def resolved(path: FilePath) -> Path:
+    return Path(os.path.realpath(Path(path).expanduser()))

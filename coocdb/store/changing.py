@@ -1,0 +1,144 @@
+"""The methods that change a store."""
+
+import numbers
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from coocdb.errors import OptionError
+from coocdb.options.base import FilePath
+from coocdb.options.changes import AddOptions, MergeOptions, RemoveOptions
+from coocdb.options.counting import CountingOptions
+from coocdb.options.sources import SourceOptions
+from coocdb.options.tokens import TokenOptions
+from coocdb.reports import CheckReport, Report
+from coocdb.store.base import StoreBase, resolved
+
+if TYPE_CHECKING:
+    from coocdb.sources.batch import Source
+
+ADD_OPTIONS = (SourceOptions, AddOptions, TokenOptions, CountingOptions)
+
+
+class ChangingMethods(StoreBase):
+    def add(self, documents: Any, **options: Any) -> Report:
+        """Add strings, token lists or dicts, or an Arrow table or a DataFrame, and count them.
+
+        An id that is stored with the same content is skipped; with other content it is refused,
+        unless `replace=True`. The first add creates the store, with its token and counting options.
+        """
+        from coocdb.sources.values import read_values
+
+        return self._add(partial(read_values, documents), options)
+
+    def add_files(self, paths: FilePath | Iterable[FilePath], **options: Any) -> Report:
+        """Add files and folders, as `add` does values. `-` is standard input."""
+        from coocdb.sources.files import read_files
+
+        return self._add(lambda reading: read_files(paths, reading, self.path), options)
+
+    def remove(self, ids: str | Iterable[str] | None = None, **options: Any) -> Report:
+        """Take documents and their counts out, by their ids or by a condition, `where`."""
+        from coocdb.changes.removing import remove
+
+        removing = RemoveOptions.of(options)
+        hold = (self._reading if removing.dry_run else self._writing)(options, RemoveOptions)
+        if (ids is None) == (removing.where is None):
+            raise OptionError("give either the ids of the documents to remove, or --where")
+        with hold as session:
+            return remove(session, _as_ids(ids), removing)
+
+    def merge(self, others: Any, **options: Any) -> Report:
+        """Add the documents of other stores, given as paths or `Store`s, reusing their counts.
+
+        A store that this creates gets the token options and indexes of the first of them.
+        """
+        from coocdb.changes.indexing import create_store
+        from coocdb.changes.merging import merge
+
+        access = vars(self._access_for(options, (MergeOptions,)))
+        is_single = isinstance(others, str | os.PathLike | StoreBase)
+        stores = [
+            each if isinstance(each, StoreBase) else StoreBase(each, read_only=True, **access)
+            for each in ([others] if is_single else others)
+        ]
+        if not stores or any(store._database is self._database for store in stores):
+            raise OptionError("give at least one store to merge, other than the store itself")
+        with stores[0]._reading() as first:
+            indexes = {index.name: index.options for index in first.catalog.indexes}
+            like_first = partial(
+                create_store, token_options=first.catalog.token_options, indexes=indexes
+            )
+        create = self._creator({}) if self._settings else like_first
+        with self._writing(options, MergeOptions, create=create) as session:
+            holds = [store._reading() for store in stores]
+            return merge(session, holds, MergeOptions.of(options).replace)
+
+    def add_index(self, name: str, **options: Any) -> None:
+        """Count the documents in one more way, which every later change keeps up to date."""
+        from coocdb.changes.indexing import add_index
+
+        with self._writing(options, CountingOptions) as session:
+            add_index(session, name, CountingOptions().overridden(options))
+
+    def drop_index(self, name: str, **options: Any) -> None:
+        """Drop an index and its SQL schema."""
+        from coocdb.changes.indexing import drop_index
+
+        with self._writing(options) as session:
+            drop_index(session, name)
+
+    def compact(self, to: FilePath | None = None, **options: Any) -> None:
+        """Rewrite the file at its smallest, with no trace of removed documents, or a copy `to`."""
+        from coocdb.changes.compacting import compact, compact_to
+
+        self._check_usable(write=to is None)
+        access = self._access_for(options)
+        if not self.path:
+            with self._writing():  # one in memory comes into being when it is first written
+                pass
+        if to is None:
+            compact(self._database, access)
+        else:
+            compact_to(self._database, resolved(to), access)
+
+    def check(self, repair: bool = False, **options: Any) -> CheckReport:
+        """Count again from the stored tokens and compare; `repair` keeps the fresh counts."""
+        from coocdb.changes.checking import check
+
+        with (self._writing if repair else self._reading)(options) as session:
+            return check(session, repair)
+
+    def _add(self, read: "Callable[[SourceOptions], Source]", options: dict[str, Any]) -> Report:
+        from coocdb.changes.adding import add
+        from coocdb.changes.crew import local_crew
+
+        self._check_usable(write=True)
+        access = self._access_for(options, ADD_OPTIONS)
+        reading, adding = SourceOptions.of(options), AddOptions.of(options)
+        source = read(reading)
+        defaults = {"context": "document"} if source.baskets else {}
+        create = self._creator(defaults | self._settings_with(options))
+        with ExitStack() as stack:
+            crew = None
+            if adding.scheduler is not None:
+                from coocdb.changes.cluster import cluster_crew
+
+                crew = stack.enter_context(cluster_crew(adding.scheduler, access.wait))
+            with self._writing(options, *ADD_OPTIONS, create=create) as session:
+                self._refuse_other_options(options)
+                crew = crew or local_crew(session.resources)
+                return add(session, source, adding, reading.id_prefix, crew)
+
+
+def _as_ids(ids: Any) -> list[str]:
+    if ids is None:
+        return []
+    given = [ids] if isinstance(ids, str | numbers.Integral) else ids
+    given = given.to_pylist() if hasattr(given, "to_pylist") else list(given)
+    for id in given:
+        if not isinstance(id, str | numbers.Integral):
+            raise OptionError(f"an id must be text or a whole number, not {id!r}")
+    return [str(id) for id in given]
