@@ -1,7 +1,6 @@
 """A matrix as a table with a row for each cell: word, context, value."""
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coocdb.errors import notify
-from coocdb.formats.cells import guard_formulas
+from coocdb.formats.cells import guard_formulas, quoted
 from coocdb.formats.files import whole_files
 from coocdb.formats.lines import cell_lines, texts
 from coocdb.matrices.blocks import cell_rows, with_first_rows
@@ -21,8 +20,7 @@ _COLUMNS = ("word", "context", "value")
 def write_csv(stream: MatrixStream, path: Path) -> None:
     words, contexts = texts(stream.words), texts(stream.contexts)
     _, guarded = guard_formulas(pa.concat_arrays([words, contexts]).unique())
-    labels = (guard_formulas(each)[0].to_pylist() for each in (words, contexts))
-    _write_delimited(stream, path, ",", *labels)
+    _write_delimited(stream, path, ",", guard_formulas(words)[0], guard_formulas(contexts)[0])
     if guarded:
         notify(
             f"{path}: put a ' before {guarded:,} of the words, "
@@ -31,7 +29,7 @@ def write_csv(stream: MatrixStream, path: Path) -> None:
 
 
 def write_tsv(stream: MatrixStream, path: Path) -> None:
-    _write_delimited(stream, path, "\t", stream.words, stream.contexts)
+    _write_delimited(stream, path, "\t", texts(stream.words), texts(stream.contexts))
 
 
 def write_parquet(stream: MatrixStream, path: Path) -> None:
@@ -68,15 +66,10 @@ def write_parquet(stream: MatrixStream, path: Path) -> None:
 
 
 def _write_delimited(
-    stream: MatrixStream, path: Path, separator: str, words: list[str], contexts: list[str]
+    stream: MatrixStream, path: Path, separator: str, words: pa.Array, contexts: pa.Array
 ) -> None:
-    needs_quotes = re.compile(f'[{separator}"\r\n]|^$').search
-
-    def cells(labels: list[str]) -> list[str]:
-        return [
-            ('"' + label.replace('"', '""') + '"' if needs_quotes(label) else label) + separator
-            for label in labels
-        ]
+    def cells(labels: pa.Array) -> list[str]:
+        return [cell + separator for cell in quoted(labels, separator).to_pylist()]
 
     with whole_files(path) as (file,):
         file.write(f"{separator.join(_COLUMNS)}\n".encode())

@@ -113,16 +113,8 @@ class Matrix(LabelledRows):
             sparse = len(index) * len(columns) > _LARGEST_DENSE_FRAME
         if not sparse:
             return pandas.DataFrame(self.csr.toarray(), index, columns, copy=False)
-        # `DataFrame.sparse.from_spmatrix` would fill a matrix of floats with NaN.
-        by_column = self.csr.tocsc()
-        from_column = pandas.arrays.SparseArray.from_spmatrix
-        kind = pandas.SparseDtype(self.csr.dtype, 0)
-        arrays = (from_column(by_column[:, at : at + 1]) for at in range(len(columns)))
-        filled = (
-            pandas.arrays.SparseArray(each.sp_values, sparse_index=each.sp_index, dtype=kind)
-            for each in arrays
-        )
-        return pandas.DataFrame(dict(enumerate(filled)), index).set_axis(columns, axis=1)
+        # Some versions of pandas fill a matrix of floats with NaN.
+        return pandas.DataFrame.sparse.from_spmatrix(self.csr, index, columns).fillna(0)
 
     def save(self, path: FilePath) -> None:
         """Write the format that the extension names. `coocdb.load` reads `.npz` back."""

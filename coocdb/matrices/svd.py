@@ -5,6 +5,7 @@ smallest eigenvalue found so far, which damps the unwanted part of the spectrum 
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +22,8 @@ _ROUNDS_WORK = 2 * 10**9  # multiplications that are too few to be worth saving
 _MOST_ROUNDS = 40
 _STRIP = 32  # columns of a dense factor whose rows still stay in the processor's cache
 _PART = 4096  # rows of a dense factor for one task
+_RIDGE = 1e-9
+_NEARLY_DEPENDENT = 0.01  # the sine of a column's angle to the earlier ones
 _FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12  # as shares of the largest singular value
 
 
@@ -79,14 +82,17 @@ def _iterate(
     random = np.random.default_rng(0)
     right: Floats = random.random((matrix.shape[1], width), np.float32) - 0.5
     if start is not None:
-        right[:, :k] = _product([matrix.T], start)
+        guess = _product([matrix.T], _tall_svd(start)[0])
+        # Where the guess has fewer than k components, the rest stay random.
+        right[:, :k] = np.where(guess.any(axis=0), guess, right[:, :k])
         right = right if rounds else right[:, :k]  # spare columns only help rounds along
     right, _ = _orthonormal(right)
     shift = 0.0
     for _ in range(rounds):
-        right, values = _orthonormal(_product([matrix, matrix.T], right) - shift * right)
-        shift = max(shift, float(values[-1] + shift) / 2)
-    left, values = _orthonormal(_product([matrix], right))
+        right, squares = _orthonormal(_product([matrix, matrix.T], right) - shift * right)
+        if squares[-1] > squares[0] * _FLOAT32_NOISE:
+            shift = max(shift, (float(squares[-1]) + shift) / 2)
+    left, values = _tall_svd(_product([matrix], right))
     return left, values * scale
 
 
@@ -109,17 +115,43 @@ def _product(factors: list[sparray], dense: Floats) -> Floats:
     return result
 
 
-def _orthonormal(tall: Floats) -> tuple[Floats, NDArray[np.float64]]:
-    """U and S of a tall array, from its Gram matrix: several times as fast as QR."""
-    result = np.empty_like(tall)
-    parts = [slice(first, first + _PART) for first in range(0, len(tall), _PART)]
+def _orthonormal(tall: Floats, passes: int = 3) -> tuple[Floats, NDArray[np.float64]]:
+    """A basis for the columns, by Cholesky QR, and their singular values.
 
-    def gram(part: slice) -> NDArray[np.float64]:
+    Each column is only mixed with earlier ones, so small components are not drowned by large.
+    """
+    gram = _gram(tall)
+    lengths = np.sqrt(np.diag(gram))
+    lengths[lengths == 0] = 1
+    # The ridge shrinks a column that depends on the others, where it would blow up its noise.
+    triangle = np.linalg.cholesky(gram / np.outer(lengths, lengths) + _RIDGE * np.eye(len(gram))).T
+    basis = _turned(tall, np.linalg.inv(triangle) / lengths[:, None])
+    if passes > 1 and np.diag(triangle).min() < _NEARLY_DEPENDENT:
+        basis, _ = _orthonormal(basis, passes - 1)
+    return basis, np.linalg.svdvals(triangle * lengths)
+
+
+def _tall_svd(tall: Floats) -> tuple[Floats, NDArray[np.float64]]:
+    """U and S of an array with few columns."""
+    squares, vectors = np.linalg.eigh(_gram(tall))
+    values = np.sqrt(np.maximum(squares[::-1], 0))
+    is_real = values > values[0] * _FLOAT32_NOISE
+    return _turned(tall, vectors[:, ::-1] / np.where(is_real, values, np.inf)), values
+
+
+def _gram(tall: Floats) -> NDArray[np.float64]:
+    def of_part(part: slice) -> NDArray[np.float64]:
         precise = tall[part].astype(np.float64)
         return precise.T @ precise
 
-    squares, vectors = np.linalg.eigh(sum(threads().map(gram, parts)))
-    values = np.sqrt(np.maximum(squares[::-1], squares[-1] * 1e-14))
-    turn = (vectors[:, ::-1] / np.where(values > 0, values, 1)).astype(np.float32)
-    list(threads().map(lambda part: np.matmul(tall[part], turn, out=result[part]), parts))
-    return result, values
+    return reduce(np.add, threads().map(of_part, _parts(tall)))
+
+
+def _turned(tall: Floats, turn: Floats) -> Floats:
+    result, turn = np.empty_like(tall), turn.astype(tall.dtype)
+    list(threads().map(lambda part: np.matmul(tall[part], turn, out=result[part]), _parts(tall)))
+    return result
+
+
+def _parts(tall: Floats) -> list[slice]:
+    return [slice(first, first + _PART) for first in range(0, len(tall), _PART)]

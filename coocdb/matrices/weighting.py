@@ -1,7 +1,5 @@
 """Counts turned into other values: binary, PPMI and TF-IDF."""
 
-import math
-import numbers
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,6 +11,7 @@ from scipy.sparse import csr_array
 from coocdb.errors import OptionError
 from coocdb.matrices.blocks import for_each_cell, with_first_rows, with_values
 from coocdb.matrices.stream import Margins, MatrixStream
+from coocdb.options.results import MatrixOptions
 from coocdb.parallel import threads
 
 # Given a block and the rows that it covers, the new value of each of its cells.
@@ -29,15 +28,12 @@ def as_ppmi(stream: MatrixStream, smoothing: float = 1, shift: float = 1) -> Mat
 
     Both options are those of Levy, Goldberg and Dagan (2015).
     """
-    for name, value in (("smoothing", smoothing), ("shift", shift)):
-        if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
-            raise OptionError(f"--{name} must be a number above 0, not {value!r}")
+    MatrixOptions(values="ppmi", smoothing=smoothing, shift=shift)  # refuses bad values
     stream, margins = with_margins(stream)
     columns = margins.columns
     if smoothing != 1 and margins.all_columns.any():
-        largest = margins.all_columns.max()  # dividing by it first rules out an overflow
-        scale = margins.all_columns.sum() / ((margins.all_columns / largest) ** smoothing).sum()
-        columns = np.maximum((columns / largest) ** smoothing * scale, 1e-200)
+        counted = margins.all_columns[margins.all_columns > 0]
+        columns = columns**smoothing * (counted.sum() / (counted**smoothing).sum())
 
     def weigh(block: csr_array, rows: slice) -> NDArray[np.float64]:
         # One division, so that a count which equals its expectation gives exactly 0.

@@ -31,8 +31,8 @@ _COUNTING: dict[str, Any] = {"window": 8, "weighting": "harmonic"}
 _MIN_COUNT = 5
 _TOKENS_KEPT = 0.9  # the minimum count is lowered until the words left cover this share
 _MAX_WORDS = 100_000
-_CONTEXTS = 12_000  # rarer contexts add more noise than meaning
-_ROW_DAMPING, _COLUMN_DAMPING = 0.17, 0.22
+_CONTEXTS = 15_000  # rarer contexts add more noise than meaning
+_ROW_DAMPING, _COLUMN_DAMPING = 0.18, 0.21
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
 
 
 def _as_damped_roots(stream: MatrixStream) -> MatrixStream:
-    """√O / (R^0.17 · C^0.22).
+    """√O / (R^0.18 · C^0.21).
 
     The root evens out the noise of counts. Unlike PMI, the damping leaves common words, whose
     counts are the most reliable, with more weight than rare ones.
