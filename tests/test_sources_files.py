@@ -243,6 +243,7 @@ def test_a_bad_row_is_refused_or_listed(any_cut, name, row, cause):
         ("a.csv", "text\na\n", {"id_field": "key"}, "no field 'key'.*--id-field"),
         ("a.jsonl", '{"body": "a"}', {"skip_bad": True}, "no field 'text', only 'body'"),
         ("a.json", '[{"text": "a"},\n{"text": b}]', {}, "a.json:2: not valid JSON.*column 10"),
+        ("a.jsonl", '[\n{"text": "a"}\n]', {}, "a.jsonl:1: .*--input-format json"),
         ("a.json", '[{"text": "a"}', {}, "a.json:1: not valid JSON"),
         ("a.json", b'[\n"a",\n"\xe9"]', {}, "a.json:3: .*--encoding"),
         ("a.json", '["a", 2]', {}, "a.json, row 2: expected a text"),
@@ -282,13 +283,13 @@ def test_csv_is_read_as_the_csv_module_reads_it(limit):
         expected = list(csv.DictReader(io.StringIO(content, newline="")))
         batch = read(write("a.csv", content))
         assert column(batch, "text") == [row["text"] for row in expected]
-        assert column(batch, "fields") == [{"note": row["note"]} for row in expected]
+        assert column(batch, "fields") == [{"note": row["note"].strip()} for row in expected]
 
 
 def test_cells_are_typed_one_by_one(any_cut):
     cells = {"007": "007", "NA": "NA", "nan": "nan", "12E3": "12E3", "+49": "+49", "1,5": "1,5"}
     cells |= {"": None, " 12": 12, "-1.50": -1.5, "1e-05": 1e-5, "TRUE": True, "9" * 30: "9" * 30}
-    cells |= {'["a"]': ["a"], "['a', 'b']": ["a", "b"], "[sic]": "[sic]", "[]": []}
+    cells |= {'["a"]': ["a"], "['a', 'b']": ["a", "b"], "[sic]": "[sic]", "[]": [], " a ": "a"}
     batch = read(write("a.csv", "id;text;x\n" + "".join(f"007;null;{cell}\n" for cell in cells)))
     assert column(batch, "fields") == [{"x": value} for value in cells.values()]
     assert texts(batch) == {"007": "null"}

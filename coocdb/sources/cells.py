@@ -17,18 +17,18 @@ _BOOLEANS = {"true": True, "false": False}
 
 
 def typed(cell: str) -> Any:
-    """A number, a boolean, a list, None for an empty cell, or else the text as it is."""
-    bare = cell.strip()
-    if not bare:
+    """A number, a boolean, a list, None for an empty cell, or else the text, trimmed."""
+    cell = cell.strip()
+    if not cell:
         return None
-    if _INTEGER.fullmatch(bare):
-        return int(bare) if abs(int(bare)) < 2**63 else cell
-    if _FRACTION.fullmatch(bare):
-        return Decimal(bare)  # keeps every digit
-    if _LIST.fullmatch(bare):
-        items = _list(bare)
+    if _INTEGER.fullmatch(cell):
+        return int(cell) if abs(int(cell)) < 2**63 else cell
+    if _FRACTION.fullmatch(cell):
+        return Decimal(cell)  # keeps every digit
+    if _LIST.fullmatch(cell):
+        items = _list(cell)
         return items if isinstance(items, list) else cell
-    return _BOOLEANS.get(bare.lower(), cell)
+    return _BOOLEANS.get(cell.lower(), cell)
 
 
 def _list(cell: str) -> Any:

@@ -47,7 +47,9 @@ class JsonLines:
         try:
             return json.loads(text) if text.strip().strip("\x1a") else None
         except (ValueError, RecursionError) as error:
-            raise BadValue(not_json(error)) from error
+            is_spread = text.strip() in ("[", "{")
+            hint = "; for rows that span lines, use --input-format json" if is_spread else ""
+            raise BadValue(not_json(error) + hint) from error
 
 
 def not_json(error: Exception) -> str:
