@@ -24,7 +24,7 @@ def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     return array
 
 
-def offsets_of(lengths: Integers) -> Integers:
+def offsets_of(lengths: Integers | Flags) -> Integers:
     """Where each of some consecutive stretches starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
@@ -48,7 +48,7 @@ def run_offsets(values: Integers) -> Integers:
     return np.flatnonzero(changes)
 
 
-def run_sums(values: Integers, offsets: Integers) -> Integers:
+def run_sums(values: Integers | Flags, offsets: Integers) -> Integers:
     """The sum between each two offsets."""
     return np.diff(offsets_of(values)[offsets])
 

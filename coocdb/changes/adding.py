@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -99,7 +100,7 @@ class _Fingerprint:
 
     def update(self, documents: pa.Table) -> None:
         tokens = whole(documents["tokens"])
-        columns = [
+        columns: list[Any] = [
             numbers(tokens.flatten()),
             numbers(tokens.value_lengths()),
             numbers(pc.binary_length(documents["text"]).fill_null(-1)),

@@ -82,11 +82,13 @@ class Admission:
         return incoming, is_skipped
 
     def _extended(self, baskets: pa.Table, rows: np.ndarray, stored: pa.Table) -> pa.Table:
-        """The baskets with the items and fields that they already had."""
+        """The baskets with the items that they already had."""
         items, fields = baskets["tokens"].to_pylist(), baskets["fields"].to_pylist()
         for row, old in zip(rows, stored.select(["tokens", "fields"]).to_pylist(), strict=True):
             items[row] = list({*items[row], *old["tokens"]})
-            merged = json.loads(old["fields"]) | json.loads(fields[row])
+            # A basket has the fields on which all its rows agree.
+            before = json.loads(old["fields"])
+            merged = {k: v for k, v in json.loads(fields[row]).items() if before.get(k) == v}
             fields[row] = json.dumps(merged, ensure_ascii=False, separators=(",", ":"))
         ids = pa.array(list({id for basket in items for id in basket}), pa.int32())
         spelled = self._session.table("lexicon.spell", wanted=pa.table({"id": ids}))
@@ -130,9 +132,9 @@ def _values(fields: pa.Scalar) -> str:
 
 def _equal(first: pa.Array, second: pa.Array) -> Flags:
     """Element by element, with null equal to null."""
-    both_null = numbers(first.is_null()) & numbers(second.is_null())
     if not pa.types.is_list(first.type):
-        return both_null | numbers(pc.equal(first, second).fill_null(False))
+        both_null = pc.and_(first.is_null(), second.is_null())
+        return numbers(pc.coalesce(pc.equal(first, second), both_null))
     equal = _equal(first.value_lengths(), second.value_lengths())
     (items, offsets), (others, _) = flattened(first.filter(equal)), flattened(second.filter(equal))
     equal[equal] = run_sums(~_equal(items, others), offsets) == 0

@@ -37,7 +37,7 @@ def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
             "`index add` counts the stored tokens: for other tokens, make another store"
         )
     given = CountingOptions.given(keywords)
-    if unlike := given and differences(main, replace(main, **given)):
+    if unlike := differences(main, replace(main, **given)):
         raise OptionError(
             f"{session.place} counts with {unlike}. To count in another way too, "
             "use `coocdb index add` (add_index in Python)"

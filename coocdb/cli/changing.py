@@ -101,8 +101,8 @@ def index_drop(store: Store, name: IndexName) -> None:
 def _tell(report: Report) -> None:
     show(str(report))
     if report.without_text:
-        say(f"{report.without_text:,} rows had no text, and are empty documents")
+        say(f"rows with no text, added as empty documents: {report.without_text:,}")
     if report.passed_over:
-        say(f"passed over {len(report.passed_over):,} files: {listed(report.passed_over, 50)}")
+        say(f"files passed over ({len(report.passed_over):,}): {listed(report.passed_over, 50)}")
     if report.bad_rows:
-        say("\n  ".join([f"left out {len(report.bad_rows):,} bad rows:", *report.bad_rows]))
+        say("\n  ".join([f"bad rows left out ({len(report.bad_rows):,}):", *report.bad_rows]))

@@ -32,7 +32,7 @@ def show_info(info: dict[str, Any]) -> None:
         "pairs": f"{info['pairs']:,}{share('pairs_seen_once')}",
         "density": f"{info['density']:.3g}",
         "zipf slope": "none" if info["zipf_slope"] is None else f"{info['zipf_slope']:.2f}",
-        "matrix": f"{byte_size(info['sparse_bytes'])} sparse, {byte_size(info['dense_bytes'])} dense",
+        "matrix": ", ".join(f"{byte_size(info[f'{k}_bytes'])} {k}" for k in ("sparse", "dense")),
         "tokenizing": " ".join(spelled(name, value) for name, value in tokens.items() if value),
         "counting": CountingOptions.of(info["settings"]).summary(),
         "indexes": ", ".join(info["indexes"]),

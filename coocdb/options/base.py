@@ -8,7 +8,6 @@ import types
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cache
 from typing import Any, Literal, Self
 
 from coocdb.errors import OptionError, listed
@@ -26,11 +25,9 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-@cache
 def option_types(group: type) -> dict[str, Any]:
     """Each option's type, less its `| None`."""
-    hints = typing.get_type_hints(group)
-    return {each.name: _without_none(hints[each.name]) for each in fields(group)}
+    return {each.name: _without_none(each.type) for each in fields(group)}
 
 
 def _without_none(hint: Any) -> Any:

@@ -57,7 +57,7 @@ def kwic(
         wanted = slice(None if limit is None else limit - len(lines))
         hits = _Hits(hits.rows[wanted], hits.words[wanted], hits.nears[wanted])
         lines += _lines(session, batch, hits, width)
-    return pa.table(list(zip(*lines, strict=True)) or [[]] * len(LINES), schema=LINES)
+    return pa.table(list(zip(*lines, strict=True)) or [()] * len(LINES), schema=LINES)
 
 
 def _growing(documents: Documents) -> Iterator[Documents]:

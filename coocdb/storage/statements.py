@@ -54,9 +54,11 @@ class Statements:
 
     def batches(self, name: str, size: int, /, **values: Any) -> Iterator[pa.RecordBatch]:
         """Stream a result. No other statement may run until it is read to its end."""
-        with self._prepared(Query(name, **values)) as (text, parameters):
-            with self.connection.sql(text, params=parameters).to_arrow_reader(size) as reader:
-                yield from self.stream(reader)
+        with (
+            self._prepared(Query(name, **values)) as (text, parameters),
+            self.connection.sql(text, params=parameters).to_arrow_reader(size) as reader,
+        ):
+            yield from self.stream(reader)
 
     def stream(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         try:
