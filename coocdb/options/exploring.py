@@ -1,6 +1,7 @@
 """The options of related, cluster, topics and plot."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal
 
 from coocdb.errors import OptionError
@@ -18,7 +19,7 @@ class RelatedOptions(Options):
     text: str | None = option(None, "Find documents like this text.", metavar="TEXT")
 
     def __post_init__(self) -> None:
-        if type(self.id) is int:  # as `add` reads a numeric id
+        if isinstance(self.id, Integral):  # as `add` reads a numeric id
             object.__setattr__(self, "id", str(self.id))
         super().__post_init__()
         if (self.id is None) == (self.text is None):

@@ -9,6 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from coocdb.formats.files import check_output, whole_files
 from coocdb.options.base import FilePath
@@ -20,6 +21,16 @@ _COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#6a3d9a", "#8c564b", "#99991f", "#b2182b", "#1b5e55", "#332288"),
 )
+_MEASURE_NAMES = {
+    "per_million": "pairs per million tokens",
+    "pmi": "PMI",
+    "npmi": "NPMI",
+    "t_score": "t-score",
+    "log_likelihood": "log-likelihood (G²)",
+    "chi_square": "χ²",
+    "jaccard": "Jaccard",
+    "logdice": "logDice",
+}
 _DOTS_PER_INCH = 200
 _UNDATED: dict[str, dict[str, None]] = {
     ".png": {},
@@ -38,8 +49,9 @@ class Plot(Figure):
 
 
 def new_plot(width: float, height: float, *, fitted: bool = True) -> Plot:
-    """A figure with one unit of display to the point. `fitted` makes room for its axes' text."""
-    figure = Plot((width, height), dpi=72, layout="constrained" if fitted else "none")
+    """A figure of this many inches. `fitted` makes room for the text around its axes."""
+    layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1) if fitted else None
+    figure = Plot((width, height), dpi=72, layout=layout)  # so that a pixel is a point
     FigureCanvasAgg(figure)
     return figure
 
@@ -48,11 +60,12 @@ def colour(number: int) -> str:
     return _COLOURS[number] if number < len(_COLOURS) else MUTED
 
 
+def measure_name(column: str) -> str:
+    return _MEASURE_NAMES.get(column, column)
+
+
 def add_title(figure: Figure, title: str) -> None:
-    if figure.get_layout_engine() is None:  # a map keeps a margin for it
-        figure.suptitle(title, y=0.99, fontsize=12, color=INK, **lettering([title]))
-    else:
-        figure.suptitle(title, fontsize=12, color=INK, **lettering([title]))
+    figure.suptitle(title, fontsize=12, color=INK, **lettering([title]))
 
 
 def style_chart(axes: Axes, x_label: str, y_label: str) -> None:

@@ -1,7 +1,8 @@
 """A matrix as coloured cells."""
 
+from typing import Any
+
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.ticker import LogFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -9,14 +10,12 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from coocdb.arrays import Integers
 from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats, unit_rows
-from coocdb.plots.figure import INK, Plot, as_labels, new_plot
+from coocdb.plots.figure import INK, MUTED, Plot, as_labels, measure_name, new_plot
 from coocdb.plots.fonts import lettering
-
-_EMPTY = "#f0f0f0"
 
 
 def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
-    """Pairs that never occur are grey. `regroup` puts words with like rows side by side."""
+    """An empty cell has a dot. `regroup` puts words with like rows side by side."""
     values = matrix.csr.toarray().astype(float)
     rows, columns = np.arange(len(matrix.words)), np.arange(len(matrix.contexts))
     if regroup:
@@ -28,26 +27,30 @@ def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
     axes = figure.add_subplot()
     scale, palette = _colouring(values[values != 0])
     cells = np.ma.masked_equal(values[np.ix_(rows, columns)], 0)
-    mesh = axes.pcolormesh(
-        cells,
-        norm=scale,
-        cmap=colormaps[palette].with_extremes(bad=_EMPTY),
-        ec="white",
-        lw=cell * 2,
-    )
+    mesh = axes.pcolormesh(cells, norm=scale, cmap=palette, edgecolors="white", lw=cell * 2)
+    empty_rows, empty_columns = np.nonzero(np.ma.getmaskarray(cells))
+    axes.plot(empty_columns + 0.5, empty_rows + 0.5, ".", color=MUTED, markersize=1.6, mew=0)
     words, contexts = as_labels(matrix.words), as_labels(matrix.contexts)
-    font = lettering(words + contexts) | {"fontsize": min(9, cell * 55), "color": INK}
-    slant = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    font: dict[str, Any] = lettering(words + contexts) | {
+        "fontsize": min(9, cell * 55),
+        "color": INK,
+    }
+    slant: dict[str, Any] = {
+        "rotation": 50,
+        "ha": "right",
+        "va": "center",
+        "rotation_mode": "anchor",
+    }
     axes.set_xticks(np.arange(len(columns)) + 0.5, [contexts[i] for i in columns], **font | slant)
     axes.set_yticks(np.arange(len(rows)) + 0.5, [words[i] for i in rows], **font)
-    axes.set(aspect="equal", ylim=(len(rows), 0), frame_on=False)
+    axes.set(aspect="equal", xlim=(0, len(columns)), ylim=(len(rows), 0), frame_on=False)
     axes.tick_params(length=0)
     axes.tick_params(axis="x", pad=6)
     plain = LogFormatter(labelOnlyBase=True) if isinstance(scale, LogNorm) else None
     bar = figure.colorbar(mesh, shrink=0.6, aspect=22, pad=0.02, format=plain)
-    bar.set_label(measure, color=INK)
+    bar.set_label(measure_name(measure), color=INK)
     bar.ax.tick_params(labelsize=9, labelcolor=INK)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return figure
 
 

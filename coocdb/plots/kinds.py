@@ -36,7 +36,7 @@ _KINDS_THAT_TAKE = {
     "contexts": ("network", "heatmap", "zipf", "trend"),
     "limit": ("words", "network", "heatmap", "trend"),
 }
-_NEIGHBOUR_CANDIDATES = 20_000
+_NEIGHBOUR_CANDIDATES = 3000  # rarer words make a picture of oddities
 
 
 @dataclass
@@ -117,6 +117,7 @@ def _network(request: _Request) -> Plot:
     ranking = RankingOptions(by=request.options.by or "log_likelihood")
     # A pair may come twice, once for each direction, and each word may pair with itself.
     top = pairs(scope, ranking, 2 * links + len(words))
+    top = top.filter(pc.greater(top[ranking.by], 0))  # a line must not stand for avoidance
     ends = zip(top["word"].to_pylist(), top["context"].to_pylist(), strict=True)
     distinct = list(dict.fromkeys((min(a, b), max(a, b)) for a, b in ends if a != b))[:links]
     if not distinct:

@@ -1,6 +1,7 @@
 """Labelled dots, with labels that keep clear of each other, of the dots and of lines."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -14,8 +15,8 @@ from coocdb.plots.fonts import ignoring_missing_glyphs, lettering
 
 # Lengths are in points.
 _FONT_SIZE, _LINE_HEIGHT = 9.5, 11.5
-_MARGIN, _TITLE_ROOM = np.array([45, 20]), 16
-_DOT_GAP = 15
+_MARGIN, _TITLE_ROOM = np.array([50, 28]), 18
+_DOT_GAP = 17
 _REACHES = np.array([1.5, 5, 10, 16, 24, 34, 46, 62, 80, 105, 135])
 _NEEDS_A_LEADER = 9
 _ANGLES = np.radians([0, 180, 90, 270, 30, 150, 330, 210, 60, 120, 300, 240])
@@ -39,13 +40,19 @@ def draw_map(
     points = _spread(_fitted(points, page))
     lines = np.empty((0, 2, 2)) if links is None else points[links]
     if links is not None:
-        tints = [colour(a) if a == b else MUTED for a, b in groups[links]]
-        axes.add_collection(LineCollection(list(lines), colors=tints, linewidths=widths, alpha=0.4))
+        tints = [(colour(a), 0.45) if a == b else (MUTED, 0.28) for a, b in groups[links]]
+        axes.add_collection(LineCollection(list(lines), colors=tints, linewidths=widths))
+    x, y = points.T
     colours = [colour(group) for group in groups]
-    axes.scatter(*points.T, s=(2 * radii) ** 2, c=colours, edgecolors="white", lw=0.7, zorder=3)
+    axes.scatter(x, y, s=(2 * radii) ** 2, c=colours, edgecolors="white", lw=0.7, zorder=3)
 
     labels = as_labels(words)
-    style = {"fontsize": _FONT_SIZE, "color": INK, "ha": "center", "va": "center_baseline"}
+    style: dict[str, Any] = {
+        "fontsize": _FONT_SIZE,
+        "color": INK,
+        "ha": "center",
+        "va": "center_baseline",
+    }
     style |= lettering(labels) | {"path_effects": [withStroke(linewidth=2, foreground="#ffffffd0")]}
     texts = [
         axes.text(0, 0, label, fontweight="bold" if word == stressed else None, zorder=4, **style)
@@ -92,6 +99,7 @@ def _label_centres(
     reaches = np.repeat(_REACHES, len(_ANGLES))
     preference = reaches + np.tile(np.arange(len(_ANGLES)) * 0.1, len(_REACHES))
     directions, sides = np.tile(directions, (len(_REACHES), 1)), np.tile(sides, (len(_REACHES), 1))
+    dots = np.column_stack([radii, radii])
     on_lines = np.linspace(lines[:, 0], lines[:, 1], 12).reshape(-1, 2)
 
     def overlaps(centres: Floats, half: Floats, others: Floats, other_halves: Floats) -> Integers:
@@ -106,9 +114,10 @@ def _label_centres(
         centres = point + directions * (radius + reaches)[:, None] + sides * half
         is_off_page = ((centres < half) | (centres > page - half)).any(axis=1)
         cost = preference + 1e4 * is_off_page + 1.5 * overlaps(centres, half, on_lines, np.zeros(2))
-        cost += 200 * overlaps(centres, half, points, 0.8 * radii[:, None] * np.ones(2))
+        cost += 200 * overlaps(centres, half, points, 0.8 * dots)
         # A label close to another dot could be taken for that one's.
-        cost += 1.5 * overlaps(centres, half + 6, points, np.zeros(2))
+        neighbours = (points != point).any(axis=1)
+        cost += 5 * overlaps(centres, half + 3, points[neighbours], dots[neighbours])
         places.append(centres)
         costs.append(cost)
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from datetime import date
 from numbers import Number
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from matplotlib.ticker import MaxNLocator
 
-from coocdb.plots.figure import Plot, as_labels, colour, new_plot, style_chart
+from coocdb.plots.figure import Plot, as_labels, colour, measure_name, new_plot, style_chart
 from coocdb.plots.fonts import lettering
 
 _MOST_TICKS = 12
@@ -22,7 +23,7 @@ def plot_trend(word: str, trends: Mapping[str, pa.Table], column: str, group_by:
     is_scale = all(isinstance(g, Number | date) and not isinstance(g, bool) for g in groups)
     figure = new_plot(6.8, 4)
     axes = figure.add_subplot()
-    handles = []
+    handles: list[Any] = []
     for number, trend in enumerate(trends.values()):
         values = np.array(trend[column].to_pylist(), float)  # NULL becomes a break in the line
         if is_scale:
@@ -38,7 +39,7 @@ def plot_trend(word: str, trends: Mapping[str, pa.Table], column: str, group_by:
     if not is_scale:
         shown = range(0, len(groups), 1 + len(groups) // (4 * _MOST_TICKS))
         names = as_labels(str(groups[place]) for place in shown)
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         is_crowded = len(names) * max(map(len, names)) > 60
         axes.set_xticks(shown, names, **lettering(names) | (slant if is_crowded else {}))
     elif isinstance(groups[0], date):
@@ -51,8 +52,7 @@ def plot_trend(word: str, trends: Mapping[str, pa.Table], column: str, group_by:
     if column in ("per_million", "count"):
         axes.set_ylim(bottom=0)
     x_label, *contexts = as_labels([group_by], 60) + as_labels(trends)
-    measure = "pairs per million tokens" if column == "per_million" else column
-    style_chart(axes, x_label, measure)
+    style_chart(axes, x_label, measure_name(column))
     title = f"“{as_labels([word])[0]}” with"
     legend = axes.legend(handles, contexts, title=title, frameon=False, loc=(1.02, 0.4))
     legend.set_alignment("left")

@@ -25,10 +25,14 @@ def plot_vectors(
     # Less their mean, the words' differences show and not what they all share.
     units = unit_rows(vectors.array[rows].astype(float))
     units = unit_rows(units - units.mean(axis=0))
-    cosines = units @ units.T
-    points = positions(np.maximum(1 - cosines, 0), locality=1)
-    np.fill_diagonal(cosines, 0)
-    groups = communities(np.maximum(cosines, 0) ** 2)
+    likeness = np.maximum(units @ units.T, 0)
+    # In many dimensions all distances are much alike, and a faithful map is an even disc.
+    # Comparing words by the neighbours that they share brings out the groups.
+    profiles = unit_rows(likeness @ units)
+    distances = 1 - 0.75 * profiles @ profiles.T - 0.25 * units @ units.T
+    points = positions(np.maximum(distances, 0), locality=1)
+    np.fill_diagonal(likeness, 0)
+    groups = communities(likeness**2)
     labels = [vectors.words[row] for row in rows]
     return draw_map(labels, points, groups, np.full(len(rows), 3.6), stressed=stressed)
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, numbers
+from coocdb.arrays import Flags, Integers, numbers
 from coocdb.queries.scope import Scope
 from coocdb.text.stopword_lists import languages, stopwords_of
 
@@ -15,10 +16,13 @@ _COMMON_WORDS = 5000
 # list is in use. The second finds the minor languages of a mixed corpus.
 _SHARE_OF_TOKENS = 0.1
 _SHARE_OF_LIST = 0.25
-# In a language with no list, the commonest words stand in for one.
-_UNLISTED_SHARE_OF_TOKENS = 0.4
-_UNLISTED_MOST_WORDS = 120
-_UNLISTED_LEAST_VOCABULARY = 500
+# Function words usually make up more of a text than this. Where the lists cover less,
+# the language may have none, and statistics stand in.
+_USUAL_SHARE = 0.25
+_SUSPECTS = 150
+_LEAST_VOCABULARY = 500
+_SHORT = 0.8  # of the mean length of a word
+_EVEN_SPREAD = 0.65  # of the documents that would hold the word, were its tokens shuffled
 
 
 def content_words(scope: Scope, most: int, words: pa.Table | None = None) -> pa.Table:
@@ -30,9 +34,13 @@ def content_words(scope: Scope, most: int, words: pa.Table | None = None) -> pa.
     order = np.argsort(-numbers(words["frequency"]), kind="stable")
     words = words.take(order[: 2 * most + _COMMON_WORDS])
     spellings = [word.lower() for word in words["word"].to_pylist()]
-    options = scope.options
-    is_prose = not (options.counts_units or options.takes_words_out or options.uses_tags)
-    is_content = ~_are_function_words(spellings, numbers(words["frequency"]), is_prose)
+    frequencies = numbers(words["frequency"])
+    is_content = ~_are_listed(spellings, frequencies)
+    usual = _USUAL_SHARE * frequencies.sum()
+    if frequencies[~is_content].sum() < usual and not scope.options.takes_words_out:
+        suspects = np.flatnonzero(_act_as_function_words(scope, words))
+        # Too few of them means that the real ones were taken out before the text was added.
+        is_content[suspects] &= frequencies[suspects].sum() < usual
     is_spelled_out = np.array([_is_spelled_out(word) for word in spellings], bool)
     # Where most words are numbers or letters, as the items of baskets can be, they are the subject.
     if is_spelled_out[:_COMMON_WORDS].sum() * 2 > min(len(spellings), _COMMON_WORDS):
@@ -46,8 +54,8 @@ def with_words(keywords: Mapping[str, Any], words: list[str] | None) -> dict[str
     return {**keywords, **choosers, "words": words}
 
 
-def _are_function_words(words: list[str], frequencies: Any, is_prose: bool) -> Flags:
-    """`words` come by falling frequency."""
+def _are_listed(words: list[str], frequencies: Integers) -> Flags:
+    """Which words, given by falling frequency, are stopwords of a language of the corpus."""
     lists = [set(stopwords_of(code)) for code in languages()]
     matches = np.array([[word in each for word in words] for each in lists], bool)
     sizes = np.array([len(each) for each in lists])
@@ -62,12 +70,23 @@ def _are_function_words(words: list[str], frequencies: Any, is_prose: bool) -> F
         if not is_present.any():
             break
         found |= fresh[np.argmax(covered * is_present)]
-    is_unlisted = shares[found].sum() < 2 * _SHARE_OF_TOKENS
-    if is_prose and is_unlisted and len(words) >= _UNLISTED_LEAST_VOCABULARY:
-        found[:_UNLISTED_MOST_WORDS] |= (
-            shares[:_UNLISTED_MOST_WORDS].cumsum() <= _UNLISTED_SHARE_OF_TOKENS
-        )
     return found
+
+
+def _act_as_function_words(scope: Scope, words: pa.Table) -> Flags:
+    """Which of the commonest words are short, and spread over the documents as chance would."""
+    suspects = words[:_SUSPECTS]
+    frequencies, holders = numbers(suspects["frequency"]), numbers(suspects["documents"])
+    # The items of a basket never repeat, and a small vocabulary has no ranks to judge by.
+    if len(words) < _LEAST_VOCABULARY or np.array_equal(frequencies, holders):
+        return np.zeros(len(suspects), bool)
+    lengths, documents = np.unique(scope.documents.lengths, return_counts=True)
+    shares = frequencies / scope.documents.tokens
+    by_chance = np.array([documents @ -np.expm1(-share * lengths) for share in shares])
+    letters = numbers(pc.utf8_length(words["word"][:_COMMON_WORDS]))
+    is_short = letters[:_SUSPECTS] <= max(1, _SHORT * letters.mean())
+    is_function_word: Flags = is_short & (holders >= _EVEN_SPREAD * by_chance)
+    return is_function_word
 
 
 def _is_spelled_out(word: str) -> bool:

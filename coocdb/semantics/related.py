@@ -41,17 +41,18 @@ class _Atlas:
             is_match = np.zeros(scope.session.catalog.next_document, bool)
             is_match[scope.documents.numbers] = True
             matches = [is_match[group.numbers] for group in self.groups]
+        ends = np.cumsum([self.space.bytes_for(group) for group in self.groups])
+        fits = ends <= scope.session.access.memory_bytes * _CACHE_SHARE
         wanted = [place for place, flags in enumerate(matches) if flags.any()]
-        missing = [place for place in wanted if place not in self.points]
-        placed = self.space.of_documents(scope, [self.groups[place] for place in missing])
-        room = scope.session.access.memory_bytes * _CACHE_SHARE
-        room -= sum(points.nbytes for points in self.points.values())
-        for place in wanted:
-            if (points := self.points.get(place)) is None:
-                points = next(placed)
-                if (room := room - points.nbytes) >= 0:
-                    self.points[place] = points
-            yield self.groups[place].numbers, points, matches[place]
+        # A group that will be kept is placed whole; of any other, only the matches are.
+        parts = {place: slice(None) if fits[place] else matches[place] for place in wanted}
+        missing = [self.groups[place][parts[place]] for place in wanted if place not in self.points]
+        placed = self.space.of_documents(scope, missing)
+        for place, part in parts.items():
+            points = self.points.get(place) or next(placed)
+            if fits[place]:
+                self.points[place] = points
+            yield self.groups[place].numbers[part], points, matches[place][part]
 
 
 def related(session: Session, keywords: Mapping[str, Any], limit: int | None) -> pa.Table:
@@ -85,7 +86,8 @@ def related(session: Session, keywords: Mapping[str, Any], limit: int | None) ->
 
 def _atlas(session: Session, keywords: Mapping[str, Any]) -> _Atlas:
     scope, vectors = Scope(session, keywords), vectors_for(session, keywords)
-    key = replace(session.catalog, indexes=[]), scope.options, scope.selection
+    memory = session.access.memory_bytes
+    key = replace(session.catalog, indexes=[]), scope.options, scope.selection, memory
     atlas: _Atlas | None = session.cache.pop("related", None)
     if atlas is None or atlas.key != key or atlas.vectors is not vectors:
         del atlas  # free it before the next is made

@@ -20,6 +20,8 @@ from coocdb.storage.documents import BATCH_TOKENS, Documents, columns_for, read
 
 # The share of a similarity that comes from having words in common.
 _WORDING_SHARE = 1 / 3
+# Common words have the longer vectors, so meaning leans on IDF more than wording does.
+_EXTRA_IDF_POWER = 0.5
 # A document's point takes about as much memory as this many of its tokens do on their way.
 _TOKENS_PER_POINT = 20
 
@@ -30,10 +32,6 @@ class Points:
 
     meanings: Floats  # the sum of its words' centred vectors, weighted by TF-IDF
     wordings: csr_array  # TF-IDF itself, which also covers the words that have no vector
-
-    @property
-    def nbytes(self) -> int:
-        return int(self.meanings.nbytes + self.wordings.data.nbytes + self.wordings.indices.nbytes)
 
     def similarities(self, meaning: Floats, wording: Floats) -> Floats:
         blend = (1 - _WORDING_SHARE) * (self.meanings @ meaning)
@@ -57,10 +55,15 @@ class DocumentSpace:
         rows = pc.index_in(pa.array(vectors.words, pa.string()), self.words["word"])
         is_selected = numbers(rows.is_valid())
         self._with_vectors = numbers(rows.drop_null())
-        # Less the average document, which every text resembles.
-        mass = (holders * self._idf)[self._with_vectors]
-        kept = vectors.array[is_selected]
-        self._vectors = (kept - mass @ kept / max(mass.sum(), 1e-9)).astype(np.float32)
+        idf, kept = self._idf[self._with_vectors], vectors.array[is_selected]
+        stress = idf**_EXTRA_IDF_POWER
+        mass = (holders[self._with_vectors] * idf * stress).astype(np.float32)
+        average = mass @ kept / max(mass.sum(), 1e-9)  # which every text resembles
+        self._vectors = (kept - average) * stress[:, None]
+
+    def bytes_for(self, documents: Documents) -> int:
+        """The most memory that the points of these documents can take."""
+        return int(4 * (self._vectors.shape[1] + 1) * len(documents) + 8 * documents.tokens)
 
     def of_tokens(self, ids: Integers, offsets: Integers) -> Points:
         """The documents whose word ids lie between these offsets."""

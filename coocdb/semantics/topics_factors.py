@@ -1,11 +1,11 @@
 """Topics as the factors of a matrix of co-occurrence counts."""
 
 import numpy as np
+from scipy.linalg import eigh, qr
 
 from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats
 
-_POWER_STEPS = 8
 _UPDATES = 60
 # Among the words of a topic, the commoner ones name it better.
 _FREQUENCY_POWER = 0.2
@@ -16,7 +16,7 @@ def find_topics(counts: Floats, frequencies: Integers, topics: int, length: int)
 
     No word is in two topics, and a topic that is left with fewer than two words is dropped.
     """
-    loadings = _factorise(_affinities(counts), topics)
+    loadings = _factorise(_affinities(counts), min(topics, len(counts)))
     homes, strengths = loadings.argmax(axis=1), loadings.max(axis=1)
     ranking = np.argsort(-strengths * frequencies**_FREQUENCY_POWER, kind="stable")
     ranking = ranking[strengths[ranking] > 1e-3 * strengths.max(initial=0)]
@@ -52,20 +52,13 @@ def _factorise(affinities: Floats, rank: int) -> Floats:
 
 
 def _first_loadings(affinities: Floats, rank: int) -> Floats:
-    """A start with no chance in it: grow each topic from the word that is least explained."""
-    residual = affinities.copy()
-    loadings = np.zeros((len(affinities), rank), np.float32)
-    for topic in range(rank):
-        unexplained = np.maximum(residual, 0)
-        direction = unexplained[np.einsum("ij,ij->i", unexplained, unexplained).argmax()]
-        for _ in range(_POWER_STEPS):
-            step = np.maximum(residual @ direction, 0)
-            # Keeping part of the last direction stops a lone pair from swapping for ever.
-            direction = _unit(_unit(step) + 0.25 * _unit(direction))
-        loadings[:, topic] = direction * np.sqrt(max(direction @ residual @ direction, 0))
-        residual -= np.outer(loadings[:, topic], loadings[:, topic])
+    """A start with no chance in it: the top eigenvectors, turned so that each has its own word.
+
+    The words are those that a pivoted QR picks, as in Damle, Minden and Ying's spectral clustering.
+    """
+    size = len(affinities)
+    values, axes = eigh(affinities, subset_by_index=(size - rank, size - 1))
+    _, anchors = qr(axes.T, mode="r", pivoting=True)
+    left, _, right = np.linalg.svd(axes[anchors[:rank]].T)
+    loadings: Floats = np.maximum(axes * np.sqrt(np.maximum(values, 0)) @ (left @ right), 0)
     return loadings
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / max(float(np.linalg.norm(vector)), 1e-20)

@@ -1,0 +1,168 @@
+import subprocess
+import sys
+from datetime import date
+from itertools import combinations
+
+import numpy as np
+import pytest
+from news_sample import ITEMS, news, store_of
+
+import coocdb
+from coocdb.cli import run
+from coocdb.errors import Notice
+from coocdb.matrices.vectors import Vectors
+from coocdb.plots.figure import Plot, save
+from coocdb.plots.fonts import lettering
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error:Glyph")
+
+DECADES = "year // 10 * 10"
+SUBJECTS = [
+    ["oil", "crude", "refinery", "gas", "coal"],
+    ["wheat", "corn", "barley", "grain", "harvest"],
+    ["dollar", "yen", "euro", "pound", "currency"],
+]
+
+
+def labels(figure):
+    return [text.get_text() for text in figure.axes[0].texts]
+
+
+def assert_legible(figure):
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_three_subjects_make_three_clusters():
+    figure = news().plot("words", words=[word for subject in SUBJECTS for word in subject])
+    dots = figure.axes[0].collections[0]
+    points, subjects = np.asarray(dots.get_offsets()), np.repeat(range(3), 5)
+    centres = points.reshape(3, 5, 2).mean(axis=1)
+    assert (np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1) == subjects).all()
+    assert len(np.unique(dots.get_facecolors(), axis=0)) == 3
+    assert_legible(figure)
+
+
+@pytest.mark.parametrize("kind", ["words", "network"])
+def test_maps_show_content_words_whose_labels_do_not_collide(kind):
+    figure = news().plot(kind)
+    assert "wheat" in labels(figure)
+    assert "the" not in labels(figure)
+    assert_legible(figure)
+    around = labels(news().plot(kind, words=["Wheat"], limit=24))
+    assert {"wheat", "barley"} <= set(around)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 12])
+def test_equal_vectors_get_labels_apart(count):
+    assert_legible(Vectors(np.ones((count, 1)), [f"word {n}" for n in range(count)]).plot())
+
+
+def test_a_heatmap_holds_the_matrix():
+    options = {"words": ["oil", "wheat", "dollar"], "contexts": ["prices", "rose"]}
+    axes = news().plot("heatmap", by="count", **options).axes[0]
+    assert (axes.collections[0].get_array().filled(0) == news().matrix(**options).csr).all()
+    assert [label.get_text() for label in axes.get_yticklabels()] == options["words"]
+
+
+def test_zipf_has_every_word_and_pair():
+    words, _, pairs, *_ = news().plot("zipf").axes[0].lines
+    assert words.get_xdata()[-1] == news().info()["words"]
+    assert pairs.get_xdata()[-1] == len(news().pairs())
+    assert pairs.get_ydata()[0] == news().pairs(limit=1)["count"][0].as_py()
+
+
+def test_a_trend_has_the_numbers_of_the_command():
+    _, line = news().plot("trend", words="energy,oil,solar", group_by=DECADES).axes[0].lines
+    expected = news().trend("energy", "solar", group_by=DECADES)
+    assert line.get_xdata().tolist() == expected["group"].to_pylist()
+    assert line.get_ydata().tolist() == expected["per_million"].to_pylist()
+
+
+def test_trends_over_dates_names_and_nulls():
+    rows = [{"text": "oil rose", "day": date(2020, 1, n), "desk": f"$_{n}$"} for n in (1, 2)]
+    store = store_of([*rows, {"text": "oil fell"}])
+    for group_by in ("day", "desk"):
+        with pytest.warns(Notice, match="NULL"):
+            assert store.plot("trend", words="oil", group_by=group_by, by="pmi")._repr_png_()
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("PDF", b"%PDF")]
+)
+def test_files_are_the_same_on_every_run(tmp_path, name, start):
+    first, second = tmp_path / f"a.{name}", tmp_path / f"b.{name}"
+    for path in (first, second):
+        news().plot("words", path, words=SUBJECTS[0])
+    assert first.read_bytes() == second.read_bytes()
+    assert first.read_bytes().startswith(start)
+
+
+def test_a_failure_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail(self, file, **_):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "old.png").write_text("old")
+    monkeypatch.setattr(Plot, "savefig", fail)
+    with pytest.raises(coocdb.Error, match="No space"):
+        news().plot("zipf", path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("kind", ["words", "network", "heatmap", "trend"])
+def test_dollars_are_not_mathematics(kind):
+    words = [r"$\nosuch$", "$a^^b$", "_under", "two\nlines"]
+    options = {"group_by": "length"} if kind == "trend" else {}
+    store = store_of([words, ["more", "text"]])
+    assert store.plot(kind, words=words, title=words[0], **options)._repr_png_()
+
+
+def test_a_script_that_no_font_has_gets_one_message(tmp_path):
+    unassigned = "\U000e1234\U000e1235"
+    with pytest.warns(Notice, match="no installed font") as notices:
+        save(Vectors(np.eye(2), [unassigned, "oil"]).plot(), tmp_path / "boxes.png")
+    assert len(notices) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_another_font_supplies_what_the_usual_one_lacks():
+    assert len(lettering(["oil", "нефть"])["fontfamily"]) == 1
+    assert len(lettering(["\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}"])["fontfamily"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("pie", {}, "one of 'words'"),
+        ("zipf", {"path": "plot.bmp"}, r"\.png, \.svg, \.pdf"),
+        ("zipf", {"by": "pmi"}, "--by has no meaning"),
+        ("trend", {"words": "oil"}, "--group-by"),
+        ("trend", {"words": "oil,coal", "group_by": "year", "where": "false"}, "nothing to plot"),
+        ("words", {"words": "enrgy"}, "Did you mean 'energy'"),
+        ("heatmap", {"max_words": 900}, "room for 500"),
+        ("network", {"words": "oil,goalkeeper"}, "no pairs"),
+        *(
+            (kind, {"where": "false"}, "no words")
+            for kind in ("words", "network", "heatmap", "zipf")
+        ),
+    ],
+)
+def test_bad_calls_are_refused(kind, options, message):
+    with pytest.raises(coocdb.Error, match=message):
+        news().plot(kind, **options)
+
+
+def test_the_command_takes_words_after_the_file(tmp_path):
+    store_of(ITEMS[:30], path := str(tmp_path / "news.duckdb")).close()
+    call = ["plot", path, "heatmap", str(tmp_path / "heat.svg"), "oil", "prices"]
+    assert run(call) == 0
+    assert (tmp_path / "heat.svg").exists()
+    assert run([*call, "--words", "coal"]) == 2
+
+
+def test_without_matplotlib_the_extra_is_named():
+    code = "import sys, coocdb; sys.modules['matplotlib'] = None; coocdb.open().plot('zipf')"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert '".[plot]"' in result.stderr
