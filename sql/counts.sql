@@ -4,7 +4,7 @@
 -- name: create_words
 CREATE OR REPLACE {temporary} TABLE {words} (
     id INTEGER NOT NULL,
-    word VARCHAR NOT NULL,
+    word VARCHAR NOT NULL USING COMPRESSION uncompressed,
     frequency BIGINT NOT NULL,
     documents BIGINT NOT NULL,
     row_sum BIGINT NOT NULL,         -- scaled as the counts are; for units, those with the word
@@ -56,10 +56,14 @@ DELETE FROM {words} WHERE frequency = 0;
 -- name: words
 SELECT * FROM {words};
 
+-- name: stored_rows
+-- Not a CTE, which DuckDB would materialise, so that filters no longer reached the scans.
+(FROM {base} UNION ALL FROM {delta})
+
 -- name: stored
 -- Every stored row between two ids, not yet summed.
 SELECT a, b, count
-FROM (FROM {base} UNION ALL FROM {delta})
+FROM {stored_rows}
 WHERE a BETWEEN $lowest AND $highest AND b BETWEEN $lowest AND $highest;
 
 -- name: summed
@@ -72,12 +76,11 @@ WHERE stored <> 0;
 
 -- name: row
 -- One word's cells.
-WITH stored AS NOT MATERIALIZED (FROM {base} UNION ALL FROM {delta})
 SELECT context, sum(count)::BIGINT AS stored
 FROM (
-    SELECT b AS context, count FROM stored WHERE a = $word
+    SELECT b AS context, count FROM {stored_rows} WHERE a = $word
     UNION ALL
-    SELECT a AS context, count FROM stored WHERE b = $word AND {symmetric}
+    SELECT a AS context, count FROM {stored_rows} WHERE b = $word AND {symmetric}
 )
 GROUP BY context
 HAVING sum(count) <> 0;
@@ -99,5 +102,5 @@ SELECT count(DISTINCT id) FROM (
 
 -- name: how_many
 -- At least as many as the cells between the selected words.
-SELECT count(*) FROM (FROM {base} UNION ALL FROM {delta})
+SELECT count(*) FROM {stored_rows}
 WHERE a IN (SELECT id FROM {first}) AND b IN (SELECT id FROM {second});

@@ -1,7 +1,7 @@
 -- The ids of words.
 
 -- name: find
-SELECT word, id FROM main._word SEMI JOIN {wanted} USING (word);
+SELECT word, id, place FROM main._word JOIN {wanted} USING (word);
 
 -- name: insert
 INSERT INTO main._word SELECT id, word FROM {words};
@@ -30,3 +30,6 @@ SELECT
     (SELECT count(*) FROM (SELECT DISTINCT unnest(tokens) AS id FROM main._document)
         ANTI JOIN main._word USING (id)),
     (SELECT count(*) - least(count(DISTINCT id), count(DISTINCT word)) FROM main._word);
+
+-- name: hashes
+SELECT (hash(word) >> 1)::BIGINT FROM {words};

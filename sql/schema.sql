@@ -25,12 +25,12 @@ CREATE TABLE main._index (
 
 CREATE TABLE main._word (
     id INTEGER NOT NULL,
-    word VARCHAR NOT NULL
+    word VARCHAR NOT NULL USING COMPRESSION uncompressed  -- scanned at every change
 );
 
 CREATE TABLE main._document (
     number BIGINT NOT NULL,
-    id VARCHAR NOT NULL,
+    id VARCHAR NOT NULL USING COMPRESSION uncompressed,
     id_hash UINTEGER NOT NULL,       -- far quicker to scan than the ids
     text VARCHAR USING COMPRESSION uncompressed,
     length INTEGER NOT NULL,

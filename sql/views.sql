@@ -8,14 +8,13 @@ SELECT word, frequency, documents FROM {words} ORDER BY frequency DESC, word;
 
 -- Words are joined before the rows are summed, so that a filter on either reaches the scans.
 CREATE VIEW {labelled} AS
-WITH stored AS NOT MATERIALIZED (FROM {base} UNION ALL FROM {delta})
 SELECT word, context, sum(count)::BIGINT AS stored
 FROM (
     SELECT w.word, x.word AS context, count
-    FROM stored JOIN {words} AS w ON w.id = a JOIN {words} AS x ON x.id = b
+    FROM {stored_rows} JOIN {words} AS w ON w.id = a JOIN {words} AS x ON x.id = b
     UNION ALL
     SELECT w.word, x.word AS context, count
-    FROM stored JOIN {words} AS w ON w.id = b JOIN {words} AS x ON x.id = a
+    FROM {stored_rows} JOIN {words} AS w ON w.id = b JOIN {words} AS x ON x.id = a
     WHERE {symmetric}
 )
 GROUP BY word, context

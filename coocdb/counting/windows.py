@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers
-from coocdb.counting.runs import Run, count_keys, merged
+from coocdb.counting.runs import Run, count_keys, merged, pack
 from coocdb.counting.stream import GAP, Stream
 from coocdb.engine import connect, statement
 from coocdb.options.counting import CountingOptions
 
 _PAIRS_PER_JOB = 4_000_000
 
-_cursors = threading.local()
+_local = threading.local()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: vars(_cursors).clear())
+    os.register_at_fork(after_in_child=lambda: vars(_local).clear())
 
 
 def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[], Run]]:
@@ -36,9 +36,9 @@ def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[
 
 def following(words: Integers, reach: int) -> pa.Table:
     """For each distance from 1, a column of the words that far ahead."""
-    if not hasattr(_cursors, "cursor"):
-        _cursors.cursor = connect(threads=1, preserve_insertion_order=True)
-    cursor: duckdb.DuckDBPyConnection = _cursors.cursor
+    if not hasattr(_local, "cursor"):
+        _local.cursor = connect(threads=1, preserve_insertion_order=True)
+    cursor: duckdb.DuckDBPyConnection = _local.cursor
     cursor.register("stream", pa.table({"word": words}))
     try:
         return cursor.sql(_pairs_query(reach)).to_arrow_table()
@@ -75,40 +75,40 @@ def _count_ahead(
 ) -> Run:
     size = span.stop - span.start
     leads = following(later[span.start : span.stop + reach], reach).slice(0, size)
-    # Each key is written as its two 32-bit halves, column first. A gap in either makes the row
-    # negative, and negative keys are not counted.
-    halves = np.empty((reach, size, 2), "<i4")
-    for of_distance, lead in zip(halves, leads.columns, strict=True):
+    keys = _scratch(reach * size).reshape(reach, size)
+    for of_distance, lead in zip(keys, leads.columns, strict=True):
         done = 0
         for chunk in lead.chunks:
             here = slice(done, done + len(chunk))
-            first, second = earlier[span][here], chunk.to_numpy()
-            _write_keys(of_distance[here], *((second, first) if flip else (first, second)), options)
+            words, contexts = earlier[span][here], chunk.to_numpy()
+            if options.symmetric:  # one triangle is enough
+                words, contexts = np.maximum(words, contexts), np.minimum(words, contexts)
+            elif flip:
+                words, contexts = contexts, words
+            pack(words, contexts, out=of_distance[here])
             done += len(chunk)
-    _drop_crossing(halves[:, :, 1], stream.segment_offsets, span)
-    keys = halves.view("<i8").reshape(reach, size)
+    _drop_crossing(keys, stream.segment_offsets, span)
     if options.weighting == "none":
         return count_keys(keys.ravel())
     return _weighted(keys, options.weights())
 
 
-def _write_keys(
-    halves: Integers, words: Integers, contexts: Integers, options: CountingOptions
-) -> None:
-    if options.symmetric:  # one triangle is enough
-        words, contexts = np.maximum(words, contexts), np.minimum(words, contexts)
-    halves[:, 0] = contexts
-    np.bitwise_or(words, contexts >> 31, out=halves[:, 1])
+def _scratch(size: int) -> Integers:
+    """This thread's room for keys: fresh memory for each job would cost more than filling it."""
+    if len(getattr(_local, "keys", ())) < size:
+        _local.keys = np.empty(max(size, _PAIRS_PER_JOB), np.int64)
+    keys: Integers = _local.keys[:size]
+    return keys
 
 
-def _drop_crossing(rows: Integers, segment_offsets: Integers, span: slice) -> None:
+def _drop_crossing(keys: Integers, segment_offsets: Integers, span: slice) -> None:
     """Make gaps of the pairs that start before a segment's end and reach past it."""
-    reach, size = rows.shape
+    reach, size = keys.shape
     first, last = np.searchsorted(segment_offsets, [span.start + 1, span.stop + reach])
     ends = segment_offsets[first:last] - span.start
     for back in range(1, reach + 1):
         places = ends - back
-        rows[back - 1 :, places[(places >= 0) & (places < size)]] = GAP
+        keys[back - 1 :, places[(places >= 0) & (places < size)]] = GAP
 
 
 def _weighted(keys: Integers, weights: list[int]) -> Run:

@@ -139,7 +139,7 @@ def _refuse_too_many_cells(counts: Counts) -> None:
     if fits_in_memory(min(len(rows) * len(columns), stored * len(sides))):
         return
     cells = sum(
-        counts.session.rows("counts.how_many", first=first, second=second, **index.tables)[0][0]
+        counts.session.rows("counts.how_many", first=first, second=second, **counts.fragments)[0][0]
         for first, second in sides
     )
     if not fits_in_memory(cells):

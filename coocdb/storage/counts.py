@@ -1,7 +1,6 @@
 """The tables of an index: making them, applying a change to them, and reading their cells."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from coocdb.counting.tally import Tally
 from coocdb.engine import Sql, identifier
 from coocdb.options.counting import CountingOptions
 from coocdb.storage.catalog import Index, as_json
+from coocdb.storage.layout import CELLS, banded, row_groups
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 
-_CELLS = pa.schema({"a": pa.int32(), "b": pa.int32(), "count": pa.int64()})
 _CELLS_AT_A_TIME = 1 << 19
 _LARGEST_ID = 2**31 - 1
 # Deltas are merged into the base when they pass this share of it. That bounds what they add to
@@ -38,6 +37,7 @@ def fragments(index: Index) -> dict[str, Any]:
         "temporary": Sql("TEMPORARY" if index.temporary else ""),
         "symmetric": Sql(options.symmetric),
         "count": Sql("stored" if options.weighting == "none" else f"stored / {scale}"),
+        "stored_rows": Query("counts.stored_rows", **tables),
         "total": total,
         "scale": scale,
         "table": Query(
@@ -107,7 +107,7 @@ def stored_cells(
 ) -> Iterator[pa.RecordBatch]:
     """The rows (a, b, count) whose ids lie in a range. A cell may have several."""
     bounds = {"lowest": lowest, "highest": highest}
-    return session.batches("counts.stored", _CELLS_AT_A_TIME, **bounds, **index.tables)
+    return session.batches("counts.stored", _CELLS_AT_A_TIME, **bounds, **fragments(index))
 
 
 def _clear_cells(session: Session, index: Index) -> None:
@@ -119,18 +119,14 @@ def _append(session: Session, index: Index, blocks: Iterable[Run]) -> None:
     is_first = not (index.base_cells or index.delta_cells)
     written = 0
 
-    def batches(blocks: Iterable[Run]) -> Iterator[pa.RecordBatch]:
+    def batches() -> Iterator[pa.RecordBatch]:
         nonlocal written
-        for block in blocks:
-            written += len(block)
-            columns = [block.rows, block.columns, block.counts.astype(np.int64, copy=False)]
-            yield pa.record_batch(columns, schema=_CELLS)
+        for cells in row_groups(session.resources.workers.map(banded, blocks)):
+            written += len(cells)
+            yield cells
 
-    remaining = iter(blocks)
-    if (first := next(remaining, None)) is not None:
-        cells = pa.RecordBatchReader.from_batches(_CELLS, batches(chain([first], remaining)))
-        table = index.tables["base" if is_first else "delta"]
-        session.run("counts.append", table=table, cells=cells)
+    cells = pa.RecordBatchReader.from_batches(CELLS, batches())
+    session.run("counts.append", table=index.tables["base" if is_first else "delta"], cells=cells)
     if is_first:
         index.base_cells += written
     else:

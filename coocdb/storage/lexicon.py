@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, as_lists, flattened, numbers
+from coocdb.arrays import Integers, as_lists, flattened, numbers, whole
 from coocdb.counting.stream import Rules
 from coocdb.options.counting import CountingOptions
 from coocdb.options.tokens import TokenOptions
 from coocdb.storage.session import Session
+from coocdb.storage.word_cache import UNKNOWN, WordCache
 from coocdb.text.folding import fold
 
-UNKNOWN = -1
-_BYTES_PER_WORD = 130
-_MEMORY_SHARE = 0.15
+__all__ = ["UNKNOWN", "Lexicon", "prune_words"]
+
+_MEMORY_SHARE = 0.1
 
 
 class Lexicon:
@@ -24,34 +24,30 @@ class Lexicon:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._ids: dict[str, int] = {}
-        self._holds_all = session.catalog.next_word == 0
-        self._capacity = session.access.memory_bytes * _MEMORY_SHARE / _BYTES_PER_WORD
+        self._cache = WordCache(self._hashes_of)
+        self._caches_all = session.catalog.next_word == 0
 
-    def find(self, words: list[str]) -> Integers:
+    def find(self, words: pa.Array) -> Integers:
         """Each word's id, or UNKNOWN."""
-        if len(self._ids) > self._capacity:
-            self._ids, self._holds_all = {}, False
-        ids = self._remembered(words)
-        if not self._holds_all and len(places := np.flatnonzero(ids == UNKNOWN)):
-            missing = [words[place] for place in places.tolist()]
-            wanted = pa.table({"word": pa.array(missing, pa.string())})
+        if self._cache.nbytes > self._session.access.memory_bytes * _MEMORY_SHARE:
+            self._cache, self._caches_all = WordCache(self._hashes_of), False
+        ids, in_doubt = self._cache.find(words)
+        if len(places := np.flatnonzero(in_doubt if self._caches_all else ids == UNKNOWN)):
+            wanted = pa.table({"word": words.take(places), "place": places})
             found = self._session.table("lexicon.find", wanted=wanted)
-            self._ids.update(zip(found["word"].to_pylist(), found["id"].to_pylist(), strict=True))
-            ids[places] = self._remembered(missing)
+            ids[numbers(found["place"])] = numbers(found["id"])
+            self._cache.add(whole(found["word"]), numbers(found["id"]))
         return ids
 
     def enter(self, words: pa.Array) -> Integers:
         """The ids of distinct words, with new ones given out in order."""
-        strings = words.to_pylist()
-        ids = self.find(strings)
+        ids = self.find(words)
         if len(new := np.flatnonzero(ids == UNKNOWN)):
-            catalog = self._session.catalog
+            catalog, new_words = self._session.catalog, words.take(new)
             ids[new] = np.arange(catalog.next_word, catalog.next_word + len(new))
             catalog.next_word += len(new)
-            self._ids.update(zip(map(strings.__getitem__, new.tolist()), ids[new].tolist()))  # noqa: B905
-            entries = pa.table({"id": ids[new], "word": words.take(new)})
-            self._session.run("lexicon.insert", words=entries)
+            self._cache.add(new_words, ids[new])
+            self._session.run("lexicon.insert", words=pa.table({"id": ids[new], "word": new_words}))
         return ids
 
     def encode(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -70,7 +66,7 @@ class Lexicon:
 
         def ids_of(typed: Sequence[str]) -> Integers:
             ids = self.find(_spellings(tuple(typed), token_options))
-            return ids[ids != UNKNOWN]
+            return np.extract(ids != UNKNOWN, ids)
 
         return Rules(
             options,
@@ -79,14 +75,14 @@ class Lexicon:
             None if options.vocabulary is None else ids_of(options.vocabulary),
         )
 
-    def _remembered(self, words: list[str]) -> Integers:
-        return np.fromiter(map(self._ids.get, words, repeat(UNKNOWN)), np.int32, len(words))
+    def _hashes_of(self, words: pa.Array) -> Integers:
+        return numbers(self._session.table("lexicon.hashes", words=pa.table({"word": words}))[0])
 
 
 @lru_cache(maxsize=8)
-def _spellings(typed: tuple[str, ...], options: TokenOptions) -> list[str]:
+def _spellings(typed: tuple[str, ...], options: TokenOptions) -> pa.Array:
     # Both always apply. Were one a fallback, a new document could change how old ones count.
-    return list({*typed, *(fold(word, options) for word in typed)})
+    return pa.array({*typed, *(fold(word, options) for word in typed)}, pa.string())
 
 
 def prune_words(session: Session) -> None:

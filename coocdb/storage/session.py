@@ -51,5 +51,7 @@ class Session(Statements):
 
     def _limit_memory(self, limit: int) -> None:
         if limit != self._memory_limit:
-            self.rows("connection.limit_memory", size=literal(f"{limit}B" if self.path else "1000TB"))
+            self.rows(
+                "connection.limit_memory", size=literal(f"{limit}B" if self.path else "1000TB")
+            )
             self._memory_limit = limit

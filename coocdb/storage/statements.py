@@ -15,7 +15,7 @@ from coocdb.errors import Error, QueryError, StoreError
 
 _PARAMETER = re.compile(r"\$([a-z_]+)")
 _QUERY_FAULTS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
-_ROW_GROUP = 122_880
+ROW_GROUP = 122_880
 _input_numbers = count()
 
 
@@ -128,7 +128,7 @@ def _read_once(
 ) -> pa.RecordBatchReader:
     """DuckDB keeps what it is given until the transaction ends; a drained reader is small."""
     schema = data.schema
-    sources = deque([data.to_batches(_ROW_GROUP) if isinstance(data, pa.Table) else data])
+    sources = deque([data.to_batches(ROW_GROUP) if isinstance(data, pa.Table) else data])
     cleanup.callback(sources.clear)
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -42,7 +42,7 @@ class Tokens:
 def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
     if options.pattern is not None:
         return _matches(texts, options)
-    chunks = Tokens.of_lists(pc.ascii_split_whitespace(texts))
+    chunks = Tokens._encoded(*_chunks_of(texts))
     analysed = Tokens.of_lists(_analyse(chunks.words, options))
     chunk_numbers, chunk_offsets = flattened(chunks.documents)
     tokens, token_offsets = flattened(analysed.documents.take(chunk_numbers))
@@ -71,8 +71,23 @@ def as_column(strings: Iterable[str]) -> pa.Array:
     return whole(pa.chunked_array([pa.array(group, pa.string()) for group in groups], pa.string()))
 
 
+def _chunks_of(texts: pa.Array) -> tuple[pa.Array, Integers]:
+    """Cut after each ASCII space. The chunks share the texts' bytes, where a split would copy."""
+    _, offsets_buffer, data = texts.buffers()
+    offsets = np.frombuffer(offsets_buffer, np.int32, len(texts) + 1, 4 * texts.offset)
+    data = (data or pa.py_buffer(b""))[int(offsets[0]) : int(offsets[-1])]
+    offsets, codes = offsets - offsets[0], np.frombuffer(data, np.uint8)
+    starts_chunk = np.empty(len(codes) + 1, bool)
+    np.logical_or(codes == ord(" "), codes - ord("\t") < 5, out=starts_chunk[1:])  # \t to \r
+    starts_chunk[offsets] = True
+    starts = np.flatnonzero(starts_chunk).astype(np.int32)
+    chunks = pa.StringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), data)
+    return chunks, np.searchsorted(starts, offsets)
+
+
 def _analyse(chunks: pa.Array, options: TokenOptions) -> pa.Array:
     """The tokens of each chunk. Most are one ASCII word, which Arrow alone can fold."""
+    chunks = pc.ascii_rtrim_whitespace(chunks)
     cores = pc.ascii_trim(chunks, _EDGE_PUNCTUATION) if options.finds_words else chunks
     is_plain = numbers(pc.ascii_is_alnum(cores))
     is_other = ~is_plain & (numbers(pc.binary_length(cores)) > 0)
