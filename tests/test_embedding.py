@@ -48,12 +48,22 @@ def assert_same_geometry(vectors, array):
     assert np.allclose(vectors.array @ vectors.array.T, array @ array.T, rtol=1e-3, atol=1e-4)
 
 
+def by_the_book(counts, contexts):
+    damped = counts**0.5 / np.outer(counts.sum(1) ** 0.18, counts.sum(0) ** 0.21)
+    left, values, _ = np.linalg.svd(damped[:, :contexts])
+    return left[:, :4] * values[:4] ** 0.25
+
+
 def test_the_default_recipe_is_as_documented(store, monkeypatch):
     monkeypatch.setattr(recipe, "_CONTEXTS", 30)
     counts = store.matrix(window=8, weighting="harmonic").csr.toarray()
-    damped = counts**0.5 / np.outer(counts.sum(1) ** 0.18, counts.sum(0) ** 0.21)
-    left, values, _ = np.linalg.svd(damped[:, :30])
-    assert_same_geometry(store.embed(4), left[:, :4] * values[:4] ** 0.25)
+    assert_same_geometry(store.embed(4), by_the_book(counts, 30))
+
+
+def test_a_huge_vocabulary_is_cut_before_it_is_counted(store, monkeypatch):
+    monkeypatch.setattr(recipe, "_MAX_WORDS", 40)
+    counts = store.matrix(window=8, weighting="harmonic", max_words=40).csr.toarray()
+    assert_same_geometry(store.embed(4), by_the_book(counts, 40))
 
 
 @pytest.mark.parametrize(

@@ -23,10 +23,10 @@ class EmbedOptions(Options):
     shift: float = option(1, "For ppmi: subtract the log of this.", low=1e-9)
     exponent: float = option(0.25, "The vectors are U times S to this power.", low=-1, high=1)
     from_scratch: bool = option(False, "Ignore the stored vectors, and their orientation.")
-    align_to: Any = option(  # noqa: RUF009
+    align_to: Any = option(
         None, "Turn the vectors to match those in this .npz file.", metavar="FILE", cli=Path
     )
-    out: FilePath | None = option(  # noqa: RUF009
+    out: FilePath | None = option(
         None, "Also write them here: .vec, .bin, .npz, .parquet or .tsv.", metavar="FILE"
     )
 

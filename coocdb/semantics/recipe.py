@@ -64,9 +64,15 @@ def choose_recipe(session: Session, options: EmbedOptions, given: Mapping[str, A
         keywords["min_count"] = _sensible_min_count(numbers(rows["frequency"]))
         rows = rows.filter(numbers(rows["frequency"]) >= keywords["min_count"])
         columns = rows if selection.is_square else columns
+    counting: dict[str, Any] = {}
     if options.values == "sqrt" and not CountingOptions.given(given) and "index" not in keywords:
-        keywords |= _best_counting(scope)
+        counting = _best_counting(scope)
+    keywords |= counting
     settings = _settings(Scope(session, keywords), options)
+    is_huge = selection.is_square and len(rows) >= _MAX_WORDS
+    if counting == _COUNTING and is_huge and not scope.closes_gaps:
+        # Most cells of a huge corpus are of rarer words, which hardly change these words' sums.
+        keywords |= {"vocabulary": rows["word"].to_pylist(), "keep_gaps": True}
     if options.values == "sqrt" and selection.is_square and len(rows) > _CONTEXTS:
         columns = rows.sort_by([("frequency", "descending"), ("word", "ascending")])[:_CONTEXTS]
         keywords["contexts"] = columns["word"].to_pylist()
