@@ -55,7 +55,8 @@ def test_function_words_stay_out_in_a_language_with_no_list():
 
 def test_function_words_of_a_second_language_stay_out():
     choices, german = random.Random(0), stopwords_of("de")[:90]
-    added = [" ".join(choices.sample(german, 12)) + " Weizen Ernte" for _ in range(30)]
+    nouns = "Weizen Ernte Bauer Feld Gerste Mais Boden Saat Mühle Brot"
+    added = [" ".join(choices.sample([*german, *nouns.split() * 5], 20)) for _ in range(30)]
     words = words_of(store_of([*ITEMS, *added]).topics(7))
     assert {"weizen", "wheat", "orbit", "bank"} <= set(words)
     assert set(words).isdisjoint(german)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.ticker import LogFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -13,6 +14,8 @@ from coocdb.matrices.rows import Floats, unit_rows
 from coocdb.plots.figure import INK, MUTED, Plot, as_labels, measure_name, new_plot
 from coocdb.plots.fonts import lettering
 
+_LARGEST_CELL = 0.45  # inches, which is room for its value
+
 
 def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
     """An empty cell has a dot. `regroup` puts words with like rows side by side."""
@@ -22,14 +25,16 @@ def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
         is_square = matrix.words == matrix.contexts
         rows = _like_with_like(values + is_square * np.eye(*values.shape) * values.max())
         columns = rows if is_square else columns
-    cell = min(0.45, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
+    cell = min(_LARGEST_CELL, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
     figure = new_plot(len(columns) * cell + 2.2, max(len(rows) * cell + 1.2, 2.6))
     axes = figure.add_subplot()
     scale, palette = _colouring(values[values != 0])
     cells = np.ma.masked_equal(values[np.ix_(rows, columns)], 0)
     mesh = axes.pcolormesh(cells, norm=scale, cmap=palette, edgecolors="white", lw=cell * 2)
     empty_rows, empty_columns = np.nonzero(np.ma.getmaskarray(cells))
-    axes.plot(empty_columns + 0.5, empty_rows + 0.5, ".", color=MUTED, markersize=1.6, mew=0)
+    axes.plot(empty_columns + 0.5, empty_rows + 0.5, ".", color=MUTED, markersize=9 * cell, mew=0)
+    if cell == _LARGEST_CELL:
+        _write_values(axes, cells, mesh.to_rgba(cells))
     words, contexts = as_labels(matrix.words), as_labels(matrix.contexts)
     font: dict[str, Any] = lettering(words + contexts) | {
         "fontsize": min(9, cell * 55),
@@ -52,6 +57,16 @@ def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
     bar.ax.tick_params(labelsize=9, labelcolor=INK)
     bar.outline.set_visible(False)
     return figure
+
+
+def _write_values(axes: Axes, cells: Any, colours: Any) -> None:
+    for row, column in zip(*cells.nonzero(), strict=True):
+        value = cells[row, column]
+        text = f"{value:.0f}" if value.is_integer() or abs(value) >= 100 else f"{value:.2f}"
+        if abs(value) >= 1e5 or abs(value) < 0.005:
+            text = f"{value:.0e}"
+        ink = INK if colours[row, column, :3] @ (0.3, 0.6, 0.1) > 0.55 else "white"
+        axes.text(column + 0.5, row + 0.5, text, color=ink, fontsize=8, ha="center", va="center")
 
 
 def _colouring(values: Floats) -> tuple[Normalize, str]:

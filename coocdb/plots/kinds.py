@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from coocdb.arrays import pc
 from coocdb.engine import Sql
 from coocdb.errors import OptionError, UnknownWordError, listed, notify
 from coocdb.matrices.matrix import Matrix
@@ -69,10 +69,11 @@ class _Request:
         return [word for word in words if word != self.centre]
 
     def words(self, most: int) -> list[str]:
-        """Those that were listed, the centre and its collocates, or the commonest content words."""
-        if self.centre is None:
-            most = self.scope.selection.max_words or most
-            words: list[str] = content_words(self.scope, most)["word"].to_pylist()
+        """Those that were selected, the centre and its collocates, or the commonest content words."""
+        if self.scope.selection.max_words:
+            words: list[str] = self.scope.select().rows["word"].to_pylist()
+        elif self.centre is None:
+            words = content_words(self.scope, most)["word"].to_pylist()
         else:
             ranking = RankingOptions(by="log_likelihood")
             top = collocates(self.among(self.candidates()), self.centre, ranking, None, most - 1)

@@ -1,4 +1,4 @@
-"""Labelled dots, with labels that keep clear of each other, of the dots and of lines."""
+"""Words as labelled dots, perhaps with lines between them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,18 +8,16 @@ from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
 from coocdb.arrays import Integers
-from coocdb.errors import notify
 from coocdb.matrices.rows import Floats
 from coocdb.plots.figure import INK, MUTED, Plot, as_labels, colour, new_plot
 from coocdb.plots.fonts import ignoring_missing_glyphs, lettering
+from coocdb.plots.labels import label_centres
 
 # Lengths are in points.
 _FONT_SIZE, _LINE_HEIGHT = 9.5, 11.5
-_MARGIN, _TITLE_ROOM = np.array([50, 28]), 18
+_MARGIN, _TITLE_ROOM = np.array([60, 26]), 18
 _DOT_GAP = 17
-_REACHES = np.array([1.5, 5, 10, 16, 24, 34, 46, 62, 80, 105, 135])
 _NEEDS_A_LEADER = 9
-_ANGLES = np.radians([0, 180, 90, 270, 30, 150, 330, 210, 60, 120, 300, 240])
 
 
 def draw_map(
@@ -60,7 +58,7 @@ def draw_map(
     ]
     with ignoring_missing_glyphs():
         sizes = np.array([(text.get_window_extent().width + 3, _LINE_HEIGHT) for text in texts])
-    centres = _label_centres(points, radii, sizes / 2, lines, page)
+    centres = label_centres(points, radii, sizes / 2, lines, page)
     for text, centre, point, radius, half in zip(
         texts, centres, points, radii, sizes / 2, strict=True
     ):
@@ -88,46 +86,3 @@ def _spread(points: Floats) -> Floats:
         pushes = offsets * (np.maximum(_DOT_GAP - gaps, 0) / gaps)[..., None]
         points = np.clip(points + pushes.sum(axis=1) / 4, low, high)
     return points
-
-
-def _label_centres(
-    points: Floats, radii: Floats, halves: Floats, lines: Floats, page: Floats
-) -> Floats:
-    """Give each label the nearest free place around its dot, the most hemmed-in labels first."""
-    directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-    sides = np.clip(directions * 1.6, -1, 1)  # which side or corner of the label faces the dot
-    reaches = np.repeat(_REACHES, len(_ANGLES))
-    preference = reaches + np.tile(np.arange(len(_ANGLES)) * 0.1, len(_REACHES))
-    directions, sides = np.tile(directions, (len(_REACHES), 1)), np.tile(sides, (len(_REACHES), 1))
-    dots = np.column_stack([radii, radii])
-    on_lines = np.linspace(lines[:, 0], lines[:, 1], 12).reshape(-1, 2)
-
-    def overlaps(centres: Floats, half: Floats, others: Floats, other_halves: Floats) -> Integers:
-        across, up = (
-            abs(centres[:, [i]] - others[:, i]) < half[i] + other_halves[..., i] for i in (0, 1)
-        )
-        counts: Integers = (across & up).sum(axis=1)
-        return counts
-
-    places, costs = [], []
-    for point, radius, half in zip(points, radii, halves, strict=True):
-        centres = point + directions * (radius + reaches)[:, None] + sides * half
-        is_off_page = ((centres < half) | (centres > page - half)).any(axis=1)
-        cost = preference + 1e4 * is_off_page + 1.5 * overlaps(centres, half, on_lines, np.zeros(2))
-        cost += 200 * overlaps(centres, half, points, 0.8 * dots)
-        # A label close to another dot could be taken for that one's.
-        neighbours = (points != point).any(axis=1)
-        cost += 5 * overlaps(centres, half + 3, points[neighbours], dots[neighbours])
-        places.append(centres)
-        costs.append(cost)
-
-    chosen, collisions = np.full_like(points, np.inf), np.zeros(len(points), int)
-    order = np.argsort([-np.sort(cost)[:12].sum() for cost in costs], kind="stable")
-    for label in np.tile(order, 3):  # later rounds let early labels make use of what is left
-        chosen[label] = np.inf
-        hits = overlaps(places[label], halves[label], chosen, halves)
-        best = np.argmin(costs[label] + 1e3 * hits)
-        chosen[label], collisions[label] = places[label][best], hits[best]
-    if collisions.any():
-        notify("there is no room for every label, so some overlap: plot fewer words")
-    return chosen

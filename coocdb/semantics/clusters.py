@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array, vstack
 
-from coocdb.arrays import Integers, numbers
+from coocdb.arrays import Integers, numbers, pc
 from coocdb.errors import OptionError, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.exploring import ClusterOptions

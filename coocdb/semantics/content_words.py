@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, Integers, numbers
+from coocdb.arrays import Flags, Integers, numbers, pc
 from coocdb.queries.scope import Scope
 from coocdb.text.stopword_lists import languages, stopwords_of
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, Integers, flattened, numbers
+from coocdb.arrays import Flags, Integers, flattened, numbers, pc
 from coocdb.errors import InputError, OptionError
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.exploring import RelatedOptions
@@ -110,6 +109,4 @@ def _of_text(session: Session, space: DocumentSpace, text: str) -> Points:
     except UnicodeError as error:
         raise OptionError("--text is not valid Unicode") from error
     places, offsets = flattened(tokens.documents)
-    return space.of_tokens(
-        Lexicon(session).find(tokens.words.to_pylist())[numbers(places)], offsets
-    )
+    return space.of_tokens(Lexicon(session).find(tokens.words)[numbers(places)], offsets)

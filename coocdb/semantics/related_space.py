@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from coocdb.arrays import Integers, numbers, spans_of_about
+from coocdb.arrays import Integers, numbers, pc, spans_of_about
 from coocdb.counting.runs import count_keys, pack
 from coocdb.counting.stream import owners, stream_of
 from coocdb.matrices.blocks import for_each_cell, with_values
@@ -34,7 +33,8 @@ class Points:
     wordings: csr_array  # TF-IDF itself, which also covers the words that have no vector
 
     def similarities(self, meaning: Floats, wording: Floats) -> Floats:
-        blend = (1 - _WORDING_SHARE) * (self.meanings @ meaning)
+        # Not BLAS, whose threads take longer to wake on a busy machine than this takes in all.
+        blend: Floats = (1 - _WORDING_SHARE) * np.einsum("ij,j->i", self.meanings, meaning)
         blend += _WORDING_SHARE * (self.wordings @ wording)
         return blend
 
