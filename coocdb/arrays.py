@@ -1,5 +1,6 @@
 """The few array idioms that the rest of the package is written in."""
 
+import importlib
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,16 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]
+
+
+class _Compute:
+    """`pyarrow.compute`, imported at first use: that takes longer than a question to an index."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module("pyarrow.compute"), name)
+
+
+pc = _Compute()
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:

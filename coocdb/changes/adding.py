@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import numbers, whole
+from coocdb.arrays import numbers, pc, whole
 from coocdb.changes.admission import Admission, Policy
 from coocdb.changes.change import Change
 from coocdb.changes.condition import Condition

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, flattened, numbers, run_sums, whole
+from coocdb.arrays import Flags, flattened, numbers, pc, run_sums, whole
 from coocdb.changes.change import Change
 from coocdb.errors import InputError
 from coocdb.reports import Report

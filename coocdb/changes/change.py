@@ -4,9 +4,8 @@ import time
 from collections.abc import Iterable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import numbers, whole
+from coocdb.arrays import numbers, pc, whole
 from coocdb.counting.counter import Work, count, counters_for
 from coocdb.counting.stream import Rules
 from coocdb.storage import counts

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import numbers
+from coocdb.arrays import numbers, pc
 from coocdb.changes.change import Change
 from coocdb.errors import InputError, listed
 from coocdb.options.changes import RemoveOptions

@@ -1,5 +1,6 @@
 """The command line: a thin front over `Store`."""
 
+import gc
 import os
 import sys
 import warnings
@@ -71,7 +72,10 @@ class _WithoutPandas:
 
 def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
+    # Collecting among the objects that imports make, and again at exit, is a fifth of a short run.
+    gc.set_threshold(50_000)
     status = run(sys.argv[1:])
+    gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # a closed pipe, which the interpreter would report as it exits

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, Integers, flattened, numbers, offsets_of
+from coocdb.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
 from coocdb.options.counting import CountingOptions
 from coocdb.options.tokens import TokenOptions
 from coocdb.text.segments import segment_lengths

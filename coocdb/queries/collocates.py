@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from coocdb.arrays import pc
 from coocdb.engine import Sql
 from coocdb.errors import OptionError, notify
 from coocdb.options.results import MEASURES, CompareOptions, RankingOptions

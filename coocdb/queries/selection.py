@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from coocdb.arrays import pc
 from coocdb.counting.counter import STATISTICS
 from coocdb.engine import Sql
 from coocdb.errors import OptionError, listed, notify

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, Integers, numbers
+from coocdb.arrays import Flags, Integers, numbers, pc
 
 UNKNOWN = -1
 

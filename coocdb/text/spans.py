@@ -4,9 +4,8 @@ import re
 import unicodedata
 
 import numpy as np
-import pyarrow.compute as pc
 
-from coocdb.arrays import Integers, numbers, offsets_of
+from coocdb.arrays import Integers, numbers, offsets_of, pc
 from coocdb.options.tokens import TokenOptions
 from coocdb.text.folding import fold
 from coocdb.text.tokenizer import are_tokens, as_column, pieces_of

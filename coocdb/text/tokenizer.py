@@ -7,9 +7,8 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from coocdb.arrays import Integers, as_lists, flattened, numbers, offsets_of, whole
+from coocdb.arrays import Integers, as_lists, flattened, numbers, offsets_of, pc, whole
 from coocdb.options.tokens import TokenOptions
 from coocdb.text.folding import fold
 
