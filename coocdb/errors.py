@@ -1,9 +1,11 @@
 """What users can get wrong, and how they are told."""
 
 import difflib
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, takewhile
 
 
 class Error(Exception):
@@ -55,7 +57,10 @@ class Notice(UserWarning):
 
 def notify(message: str) -> None:
     """Warn in Python; the command line prints the message on standard error."""
-    warnings.warn(message, Notice, stacklevel=2)
+    frames = traceback.walk_stack(inspect.currentframe())
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    inside = takewhile(lambda name: name.partition(".")[0] in ("coocdb", "contextlib"), modules)
+    warnings.warn(message, Notice, stacklevel=len(list(inside)) + 1)  # at the user's own line
 
 
 def listed(names: Iterable[str], most: int = 10) -> str:

@@ -21,8 +21,8 @@ class Report:
         return ", ".join(f"{name} {getattr(self, name):,}" for name in names)
 
     def __repr__(self) -> str:
-        shown = (f"{k}={v!r}" for k, v in vars(self).items() if v or k == "added")
-        return f"Report({', '.join(shown)})"
+        shown = ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if value)
+        return f"Report({shown or 'added=0'})"
 
 
 @dataclass

@@ -9,13 +9,16 @@ from coocdb.storage.fields import OWN_COLUMNS, Fields, kinds_in, select_list
 from coocdb.storage.session import Session
 from coocdb.storage.user_sql import blaming, columns_named_in, expression
 
+# The parser takes these for columns.
+_CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+
 
 class Condition:
     def __init__(self, session: Session, where: str) -> None:
         self._session = session
         self._place = f"--where {where!r}"
         self._where = expression(where, "--where")
-        self._named = {name.lower() for name in columns_named_in(session, self._where)}
+        self._named = {name.lower() for name in columns_named_in(session, self._where)} - _CLOCKS
         self._fields = Fields.load(session)
         self._arrival = session.catalog.next_document
         self._last_batch: pa.Table | None = None

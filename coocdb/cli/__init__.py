@@ -35,7 +35,8 @@ def build_app(only: str | None = None) -> typer.Typer:
         """
 
     groups: dict[str, typer.Typer] = {"": app}
-    for command in [each for each in COMMANDS if each.name.split()[0] == only] or COMMANDS:
+    commands = [each for each in COMMANDS if each.name.split()[0] == only] or COMMANDS
+    for command in sorted(commands, key=lambda each: each.name != "add"):  # where users start
         group = command.name.rpartition(" ")[0]
         if group not in groups:
             groups[group] = typer.Typer(help=_GROUPS[group], no_args_is_help=True)

@@ -96,7 +96,7 @@ def export(
     example='collocates news.duckdb energy --where "year >= 2000"',
 )
 def collocates(store: Store, word: Word, **options: Any) -> None:
-    """A word's contexts, by logdice unless told. With --group-by, the top ones of each group."""
+    """A word's contexts, by logdice unless told. With --group-by, a table has 10 a group."""
     if "group_by" in options:
         is_table = options.get("format", "table") == "table"
         options.setdefault("limit", _ROWS_PER_GROUP if is_table else None)

@@ -40,7 +40,7 @@ def blaming(place: str) -> Iterator[None]:
 
 def columns_named_in(session: Session, text: str) -> set[str]:
     nodes = _parse_tree(session, f"SELECT {text}")
-    return {node["column_names"][-1] for node in nodes if node.get("class") == "COLUMN_REF"}
+    return {name for node in nodes for name in node.get("column_names", ())}
 
 
 def reading_relation(

@@ -33,14 +33,13 @@ class StoreBase:
         self.path = None if in_memory else resolved(path or "")
         self.read_only = read_only
         self._access = AccessOptions.of(options)
-        self._settings = TokenOptions.given(options) | CountingOptions.given(options)
+        self._settings = _settings_in(options)
         self._database = database_at(self.path)
         self._is_closed = False
-        self._creator({})  # refuses bad options now
         if self.path and (read_only or os.path.lexists(self.path)):
             try:
                 with self._reading():
-                    self._refuse_other_options({})
+                    self._refuse_other_options(self._settings)
             except NoStoreError:
                 if read_only:
                     raise
@@ -68,7 +67,7 @@ class StoreBase:
     ) -> "AbstractContextManager[Session]":
         """Hold the store to read it, having checked that the keywords belong to these groups."""
         self._check_usable(write=False)
-        create = None if self.path else self._creator({})
+        create = None if self.path else self._creator(self._settings)
         access = self._access_for(keywords, groups)
         return self._database.call(access, create=create, may_recover=not self.read_only)
 
@@ -79,7 +78,7 @@ class StoreBase:
         create: "Creator | None" = None,
     ) -> "AbstractContextManager[Session]":
         self._check_usable(write=True)
-        create = create or (None if self.path else self._creator({}))
+        create = create or (None if self.path else self._creator(self._settings))
         return self._database.call(self._access_for(keywords, groups), write=True, create=create)
 
     def _access_for(
@@ -88,9 +87,8 @@ class StoreBase:
         accept(keywords or {}, *groups, AccessOptions)
         return replace(self._access, **AccessOptions.given(keywords or {}))
 
-    def _creator(self, keywords: Mapping[str, Any]) -> "Creator":
-        """What makes this store, should it not exist, with the options of `open` and the call."""
-        settings = self._settings_with(keywords)
+    def _creator(self, settings: Mapping[str, Any]) -> "Creator":
+        """What makes this store, should it not exist."""
         tokens, counting = TokenOptions.of(settings), CountingOptions().overridden(settings)
 
         def create(session: "Session") -> None:
@@ -101,10 +99,10 @@ class StoreBase:
         return create
 
     def _settings_with(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        return self._settings | TokenOptions.given(keywords) | CountingOptions.given(keywords)
+        return self._settings | _settings_in(keywords)
 
-    def _refuse_other_options(self, keywords: Mapping[str, Any]) -> None:
-        if settings := self._settings_with(keywords):
+    def _refuse_other_options(self, settings: Mapping[str, Any]) -> None:
+        if settings:
             from coocdb.changes.indexing import refuse_other_options
 
             with self._reading() as session:
@@ -115,6 +113,12 @@ class StoreBase:
             raise StoreError("this store has been closed: open it again")
         if write and self.read_only:
             raise StoreError(f"{self.path} was opened with read_only=True, so it cannot be changed")
+
+
+def _settings_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The token and counting options that are given, checked, and with word lists read once."""
+    checked = vars(TokenOptions.of(keywords)) | vars(CountingOptions().overridden(keywords))
+    return {name: value for name, value in checked.items() if keywords.get(name) is not None}
 
 
 def resolved(path: FilePath) -> Path:

@@ -71,7 +71,7 @@ class ChangingMethods(StoreBase):
             like_first = partial(
                 create_store, token_options=first.catalog.token_options, indexes=indexes
             )
-        create = self._creator({}) if self._settings else like_first
+        create = self._creator(self._settings) if self._settings else like_first
         with self._writing(options, MergeOptions, create=create) as session:
             holds = [store._reading() for store in stores]
             return merge(session, holds, MergeOptions.of(options).replace)
@@ -118,9 +118,9 @@ class ChangingMethods(StoreBase):
         self._check_usable(write=True)
         access = self._access_for(options, ADD_OPTIONS)
         reading, adding = SourceOptions.of(options), AddOptions.of(options)
-        source = read(reading)
+        settings, source = self._settings_with(options), read(reading)
         defaults = {"context": "document"} if source.baskets else {}
-        create = self._creator(defaults | self._settings_with(options))
+        create = self._creator(defaults | settings)
         with ExitStack() as stack:
             crew = None
             if adding.scheduler is not None:
@@ -128,7 +128,7 @@ class ChangingMethods(StoreBase):
 
                 crew = stack.enter_context(cluster_crew(adding.scheduler, access.wait))
             with self._writing(options, *ADD_OPTIONS, create=create) as session:
-                self._refuse_other_options(options)
+                self._refuse_other_options(settings)
                 crew = crew or local_crew(session.resources)
                 return add(session, source, adding, reading.id_prefix, crew)
 
