@@ -1,6 +1,5 @@
 """Cutting a sparse matrix into runs of rows, and joining them again."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -36,21 +35,26 @@ def with_first_rows(blocks: Iterable[csr_array]) -> Iterator[tuple[int, csr_arra
 
 
 def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int]) -> csr_array:
-    """Stack blocks. Each is freed once copied, so the peak is little more than the result."""
-    pending = deque(blocks)
-    cells = sum(block.nnz for block in pending)
-    index_type = np.int32 if max(cells, *shape) < 2**31 else np.int64
-    value_type = np.result_type(*{block.dtype for block in pending} or {np.int64})
-    data, indices = np.empty(cells, value_type), np.empty(cells, index_type)
-    indptr = np.full(shape[0] + 1, cells, index_type)
-    row = cell = 0
-    while pending:
-        block = pending.popleft()
-        data[cell : cell + block.nnz] = block.data
-        indices[cell : cell + block.nnz] = block.indices
-        indptr[row : row + block.shape[0]] = block.indptr[:-1].astype(index_type) + cell
-        row, cell = row + block.shape[0], cell + block.nnz
-    return csr_array((data, indices, indptr), shape)
+    """Stack blocks as they come, in arrays that grow in place: the peak is about the result."""
+    data: NDArray[Any] = np.empty(0, np.int64)
+    indices = np.empty(0, np.int32)
+    lengths = np.zeros(shape[0] + 1, np.int64)
+    row = cells = 0
+    for block in blocks:
+        end = cells + block.nnz
+        if not cells:
+            data, indices = np.empty(end, block.dtype), np.empty(end, np.int32)
+        data = data.astype(np.result_type(data, block.dtype), copy=False)
+        if end > len(data):
+            data.resize(end + end // 8, refcheck=False)
+            indices.resize(len(data), refcheck=False)
+        data[cells:end], indices[cells:end] = block.data, block.indices
+        lengths[row + 1 : row + 1 + block.shape[0]] = np.diff(block.indptr)
+        row, cells = row + block.shape[0], end
+    data.resize(cells, refcheck=False)
+    indices.resize(cells, refcheck=False)
+    index_type = np.int32 if cells < 2**31 else np.int64
+    return csr_array((data, indices, np.cumsum(lengths, dtype=index_type)), shape)
 
 
 def for_each_cell(block: csr_array, row_values: NDArray[Any]) -> NDArray[Any]:

@@ -18,7 +18,7 @@ from coocdb.parallel import CORES, threads
 
 _EXACT_WORK = 10**9  # rows × columns × the fewer of the two
 _EXACT_CELLS = 1 << 23
-_ROUNDS_WORK = 2 * 10**9  # multiplications that are too few to be worth saving
+_ROUNDS_WORK = 10**9  # multiplications that are too few to be worth saving
 _MOST_ROUNDS = 40
 _STRIP = 32  # columns of a dense factor whose rows still stay in the processor's cache
 _PART = 4096  # rows of a dense factor for one task

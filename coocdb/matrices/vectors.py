@@ -83,7 +83,7 @@ class Vectors(LabelledRows):
         return pandas.DataFrame(self.array, pandas.Index(self.words, name="word"))
 
     def plot(self, words: Iterable[str] | None = None) -> Any:
-        """A map of these words in two dimensions, as a Matplotlib figure."""
+        """A map of these words, or of the first ones, in two dimensions."""
         from coocdb.plots.words import plot_vectors
 
         return plot_vectors(self, words)

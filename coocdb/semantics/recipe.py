@@ -29,7 +29,7 @@ from coocdb.storage.session import Session
 _DIMENSIONS = 100
 _COUNTING: dict[str, Any] = {"window": 8, "weighting": "harmonic"}
 _MIN_COUNT = 5
-_TOKENS_KEPT = 0.9  # the minimum count is lowered until the words left cover this share
+_TOKENS_KEPT = 0.8  # the minimum count is lowered until the words left cover this share
 _MAX_WORDS = 100_000
 _CONTEXTS = 15_000  # rarer contexts add more noise than meaning
 _ROW_DAMPING, _COLUMN_DAMPING = 0.18, 0.21
