@@ -17,6 +17,7 @@ COOCDB = [sys.executable, "-m", "coocdb"]
 class Measurement:
     seconds: float
     peak_bytes: int
+    processor_seconds: float = 0
 
     def __add__(self, later: "Measurement") -> "Measurement":
         """One process after another."""
@@ -46,7 +47,8 @@ def process(
         seconds, child.returncode = time.perf_counter() - started, status
     if status:
         sys.exit(f"{shlex.join(words)} failed:\n{messages.decode(errors='replace')[-2000:]}")
-    return Measurement(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Measurement(seconds, peak, usage.ru_utime + usage.ru_stime)
 
 
 def coocdb(*arguments: object) -> Measurement:

@@ -1,0 +1,59 @@
+"""Time and memory of whole processes on a corpus far larger than memory.
+
+    python benchmarks/scale.py CORPUS FOLDER
+
+CORPUS has one document a line. FOLDER needs room for about five times its size.
+"""
+
+import argparse
+import tempfile
+import warnings
+from itertools import islice
+from pathlib import Path
+
+import measure
+
+import coocdb
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", coocdb.Notice)
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
+        path, more, npz = (Path(name, each) for each in ("store.duckdb", "more.txt", "ppmi.npz"))
+        added = measure.coocdb("add", path, arguments.corpus, "--split", "lines")
+        with coocdb.open(path, read_only=True) as store:
+            (first,) = store.sql("FROM vocabulary", limit=1)["word"].to_pylist()
+            (cell,) = store.collocates(first, limit=1).to_pylist()
+            info = store.info()
+        print(f"{'add':40}{added}   {added.seconds / info['tokens'] * 1e9:.0f} ns a token")
+        print(
+            f"{info['tokens']:,} tokens, {info['words']:,} words, {info['pairs']:,} cells that sum "
+            f"to {cell['count'] / cell['support']:,.0f}; the file has {info['size'] / 1e9:.2f} GB",
+            flush=True,
+        )
+        with arguments.corpus.open(encoding="utf-8") as lines:
+            more.write_text("".join(islice(lines, 1000)), encoding="utf-8")
+        for label, command in {
+            "add 1,000 lines": ["add", path, more, "--split", "lines"],
+            f"collocates of {first}": ["collocates", path, first],
+            "collocates of energy": ["collocates", path, "energy"],
+            "PPMI of 50,000 words": ["export", path, npz, "--values=ppmi", "--max-words=50000"],
+            "embed 100,000 words": ["embed", path, "--max-words=100000"],
+        }.items():
+            print(f"{label:40}{measure.coocdb(*command)}", flush=True)
+        with coocdb.open(path) as store:
+            lines = more.read_text(encoding="utf-8").splitlines()
+            for label, call in {
+                "add 1,000 lines": lambda: store.add(lines),
+                f"collocates of {first}": lambda: store.collocates(first, limit=20),
+                "collocates of energy": lambda: store.collocates("energy", limit=20),
+            }.items():
+                print(f"{label + ', open store':40}{measure.seconds(call, 5):7.2f} s")
+
+
+if __name__ == "__main__":
+    main()
