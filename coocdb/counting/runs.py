@@ -11,11 +11,13 @@ HALF = 32
 _LOW_HALF = (1 << HALF) - 1
 
 
-def pack(rows: Integers, columns: Integers, out: Integers | None = None) -> Integers:
+def pack(
+    rows: Integers, columns: Integers, out: Integers | None = None, column_bits: int = HALF
+) -> Integers:
     """The cells' keys. A key is negative if its row or its column is."""
     keys = np.empty(len(rows), np.int64) if out is None else out
     keys[:] = rows
-    keys <<= HALF
+    keys <<= column_bits
     keys |= columns
     return keys
 

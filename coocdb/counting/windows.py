@@ -9,13 +9,16 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers
-from coocdb.counting.runs import Run, count_keys, merged, pack
+from coocdb.arrays import Integers, run_offsets, run_sums
+from coocdb.counting.runs import HALF, Run, count_keys, merged, pack
 from coocdb.counting.stream import GAP, Stream
 from coocdb.engine import connect, statement
-from coocdb.options.counting import CountingOptions
+from coocdb.errors import Error
+from coocdb.options.counting import MAX_WINDOW, CountingOptions
 
 _PAIRS_PER_JOB = 4_000_000
+_DISTANCE_BITS = MAX_WINDOW.bit_length()
+_WEIGHTED_ID_BITS = (63 - _DISTANCE_BITS) // 2
 
 _local = threading.local()
 if hasattr(os, "register_at_fork"):
@@ -27,6 +30,8 @@ def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[
     reach = min(options.window, int(np.diff(stream.segment_offsets).max(initial=0)) - 1)
     if reach < 1:
         return
+    if options.weighting != "none" and stream.counted.max() >= 1 << _WEIGHTED_ID_BITS:
+        raise Error(f"weighted counts are limited to {1 << _WEIGHTED_ID_BITS:,} distinct words")
     total = len(stream.words)
     jobs = -(-total * reach // _PAIRS_PER_JOB)
     size = -(-total // jobs)
@@ -75,6 +80,7 @@ def _count_ahead(
 ) -> Run:
     size = span.stop - span.start
     leads = following(later[span.start : span.stop + reach], reach).slice(0, size)
+    column_bits = HALF if options.weighting == "none" else _WEIGHTED_ID_BITS
     keys = _scratch(reach * size).reshape(reach, size)
     for of_distance, lead in zip(keys, leads.columns, strict=True):
         done = 0
@@ -85,7 +91,7 @@ def _count_ahead(
                 words, contexts = np.maximum(words, contexts), np.minimum(words, contexts)
             elif flip:
                 words, contexts = contexts, words
-            pack(words, contexts, out=of_distance[here])
+            pack(words, contexts, of_distance[here], column_bits)
             done += len(chunk)
     _drop_crossing(keys, stream.segment_offsets, span)
     if options.weighting == "none":
@@ -112,6 +118,15 @@ def _drop_crossing(keys: Integers, segment_offsets: Integers, span: slice) -> No
 
 
 def _weighted(keys: Integers, weights: list[int]) -> Run:
-    """Sum each pair's weights over the distances, which are the rows of `keys`."""
-    runs = [count_keys(of_distance) for of_distance in keys]
-    return merged([Run(r.keys, r.counts * w) for r, w in zip(runs, weights, strict=False)])
+    """Sum weights, with each pair's distance riding below its key while it is sorted."""
+    keys <<= _DISTANCE_BITS
+    keys |= np.arange(len(keys))[:, None]
+    by_distance = count_keys(keys.ravel())
+    amounts = np.take(weights, by_distance.keys & (1 << _DISTANCE_BITS) - 1)
+    amounts *= by_distance.counts
+    cells = np.right_shift(by_distance.keys, _DISTANCE_BITS, out=by_distance.keys)
+    offsets = run_offsets(cells)
+    cells = cells[offsets[:-1]]
+    rows = cells >> _WEIGHTED_ID_BITS
+    cells &= (1 << _WEIGHTED_ID_BITS) - 1
+    return Run(pack(rows, cells, out=rows), run_sums(amounts, offsets))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coocdb.errors import notify
-from coocdb.formats.cells import guard_formulas
+from coocdb.formats.cells import guard_formulas, quoted
 
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 
@@ -29,7 +29,7 @@ def encoded_rows(
             text = _as_text(column)
             if _holds_text(column.type):
                 text, count = guard_formulas(text) if format == "csv" else (text, 0)
-                text, guarded = _quoted(text, delimiter), guarded + count
+                text, guarded = quoted(text, delimiter), guarded + count
             cells.append(text.fill_null("" if batch.num_columns > 1 else '""'))
         lines = pc.binary_join_element_wise(*cells, delimiter)
         everything = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
@@ -53,14 +53,6 @@ def _as_text(column: pa.Array) -> pa.Array:
         return column.cast(pa.string())
     values: list[Any] = column.to_pylist()
     return pa.array([None if v is None else _JSON.encode(v) for v in values], pa.string())
-
-
-def _quoted(text: pa.Array, delimiter: str) -> pa.Array:
-    needs_quotes = pc.match_substring_regex(text, f'^$|["\r\n{delimiter}]')
-    if not pc.any(needs_quotes).as_py():
-        return text
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    return pc.if_else(needs_quotes, quoted, text)
 
 
 def _distinct(names: list[str]) -> list[str]:
