@@ -95,8 +95,8 @@ def time_related(store: coocdb.Store) -> None:
 
 def score_cluster(reuters: Reuters) -> None:
     counts = Counter(topic for document in reuters.documents for topic in document["topics"])
-    commonest = [[topic] for topic, _ in counts.most_common(CLUSTERS)]
-    documents = [document for document in reuters.documents if document["topics"] in commonest]
+    commonest = [{topic} for topic, _ in counts.most_common(CLUSTERS)]
+    documents = [each for each in reuters.documents if set(each["topics"]) in commonest]
     score = partial(normalized_mutual_info_score, [each["topics"][0] for each in documents])
     print(f"\ncluster: normalised mutual information, {len(documents):,} documents")
     for name, settings in TFIDF_SETTINGS.items():

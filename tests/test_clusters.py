@@ -42,7 +42,7 @@ def test_empty_and_equal_documents():
     store = store_of(["red fox runs", "red fox runs", "blue owl hoots", ""])
     with pytest.warns(Notice) as notices:
         assert store.cluster(3)["cluster"].to_pylist() == [1, 1, 2, None]
-    assert "2 clusters only" in str(notices[0].message)
+    assert "more clusters than 2" in str(notices[0].message)
     assert "in no cluster: 1" in str(notices[1].message)
 
 

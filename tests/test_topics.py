@@ -76,5 +76,5 @@ def test_numbered_items_of_baskets_are_grouped():
 
 @pytest.mark.parametrize("documents", [[""], ["solo"], ["the of and"], ["red fox", "blue owl"]])
 def test_too_little_text_gives_fewer_topics_and_says_so(documents):
-    with pytest.warns(Notice, match="topics only"):
+    with pytest.warns(Notice, match="too few words"):
         assert len(store_of(documents).topics(5)) <= 2

@@ -69,7 +69,7 @@ class _Request:
         return [word for word in words if word != self.centre]
 
     def words(self, most: int) -> list[str]:
-        """Those that were selected, the centre and its collocates, or the commonest content words."""
+        """The selected words, the centre and its collocates, or the commonest content words."""
         if self.scope.selection.max_words:
             words: list[str] = self.scope.select().rows["word"].to_pylist()
         elif self.centre is None:
@@ -135,6 +135,7 @@ def _heatmap(request: _Request) -> Plot:
     check_size(len(words))
     contexts = None if request.centre else selection.contexts
     keywords = with_words(request.keywords, words) | {"contexts": contexts, "values": measure}
+    keywords["order"] = selection.order
     with matrix_stream(request.session, keywords) as stream:
         check_size(len(stream.contexts))
         matrix = Matrix.from_stream(stream)

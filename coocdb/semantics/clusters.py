@@ -52,7 +52,7 @@ def cluster(session: Session, keywords: Mapping[str, Any]) -> pa.Table:
     homes = np.concatenate([_homes(points.meanings, centres) for points in everywhere])
     sizes = np.bincount(homes[homes != _NOWHERE], minlength=clusters)
     if (filled := np.count_nonzero(sizes)) < clusters:
-        notify(f"these documents differ enough for {filled} clusters only")
+        notify(f"the documents are too much alike for more clusters than {filled}")
     if unplaced := np.count_nonzero(homes == _NOWHERE):
         notify(f"documents with no word that has a vector are in no cluster: {unplaced:,}")
     ranks = pa.array(np.argsort(np.argsort(-sizes, kind="stable")) + 1)

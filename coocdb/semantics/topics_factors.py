@@ -54,7 +54,7 @@ def _factorise(affinities: Floats, rank: int) -> Floats:
 def _first_loadings(affinities: Floats, rank: int) -> Floats:
     """A start with no chance in it: the top eigenvectors, turned so that each has its own word.
 
-    The words are those that a pivoted QR picks, as in Damle, Minden and Ying's spectral clustering.
+    The words are those that a pivoted QR picks: the most unlike each other.
     """
     size = len(affinities)
     values, axes = eigh(affinities, subset_by_index=(size - rank, size - 1))
