@@ -1,0 +1,171 @@
+"""What the answers should be, worked out slowly and with none of coocdb's code."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from itertools import chain, permutations
+
+from icu4py.breakers import WordBreaker
+
+
+@dataclass(frozen=True)
+class Document:
+    """A document whose structure is known: paragraphs of sentences of (word, tag)."""
+
+    id: str
+    paragraphs: list
+    year: int = 2000
+    form: str = "text"  # or "tokens" or "tagged", which have one paragraph
+
+    def record(self):
+        """The document as `add` takes it."""
+        record = {"id": self.id, "year": self.year}
+        if self.form == "text":
+            text = "\n\n".join(" ".join(map(_written, each)) for each in self.paragraphs)
+            return record | {"text": text}
+        record["tokens"] = [[word for word, _ in each] for each in self.segments("sentence")]
+        if self.form == "tagged":
+            record["tags"] = [[tag for _, tag in each] for each in self.segments("sentence")]
+        return record
+
+    def segments(self, kind):
+        paragraphs = [list(chain(*paragraph)) for paragraph in self.paragraphs]
+        if kind == "document":
+            return [list(chain(*paragraphs))]
+        return paragraphs if kind == "paragraph" else list(chain(*self.paragraphs))
+
+
+def _written(sentence):
+    return " ".join(word for word, _ in sentence).capitalize() + "."
+
+
+def window_counts(segments, window, direction="both", weighting="none"):
+    """Each segment is a list of (word, context), with None where a token may not be that."""
+    counts = Counter()
+    for segment in segments:
+        for (i, (word, _)), (j, (_, context)) in permutations(enumerate(segment), 2):
+            d = {"both": abs(j - i), "right": j - i, "left": i - j}[direction]
+            if word and context and 1 <= d <= window:
+                weights = {"harmonic": Fraction(1, d), "linear": Fraction(window + 1 - d, window)}
+                counts[word, context] += weights.get(weighting, 1)
+    return counts
+
+
+class Counts:
+    """Cells, margins and frequencies of some documents under some counting options."""
+
+    def __init__(self, documents, **options):
+        self.documents, self.options = list(documents), options
+        self.is_window = options.get("context", "window") == "window"
+        kind = options.get("boundary", "document") if self.is_window else options["context"]
+        segments = [self._roles(s) for each in self.documents for s in each.segments(kind)]
+        self.terms = {
+            each.id: Counter(w or c for w, c in self._roles(*each.segments("document")) if w or c)
+            for each in self.documents
+        }
+        self.frequency = sum(self.terms.values(), Counter())
+        self.holders = Counter(chain(*self.terms.values()))
+        self.cells, self.rows, self.columns = Counter(), Counter(), Counter()
+        if self.is_window:
+            shape = {k: v for k, v in options.items() if k in ("direction", "weighting")}
+            self.cells = window_counts(segments, options.get("window", 5), **shape)
+            for (word, context), count in self.cells.items():
+                self.rows[word] += count
+                self.columns[context] += count
+            self.total = self.cells.total()
+            return
+        self.total = len(segments)
+        for unit in segments:
+            words, contexts = {w for w, _ in unit if w}, {c for _, c in unit if c}
+            self.rows.update(words)
+            self.columns.update(contexts)
+            self.cells.update((w, c) for w in words for c in contexts if w != c)
+
+    def _roles(self, tokens):
+        option, roles = self.options.get, []
+        tags, context_tags = option("tags"), option("context_tags") or option("tags")
+        for word, tag in tokens:
+            if word not in option("stopwords", ()) and word in option("vocabulary", [word]):
+                sides = (tags, context_tags)
+                roles.append(tuple(word if not side or tag in side else None for side in sides))
+            elif option("keep_gaps"):
+                roles.append((None, None))
+        return roles
+
+    def words(self, min_count=0, max_words=None, rank_by="frequency", order="frequency"):
+        def rank(word):
+            rarity = math.log(len(self.documents) / self.holders[word])
+            return -self.frequency[word] * (rarity if rank_by == "tfidf" else 1)
+
+        ordered = sorted(self.frequency, key=lambda word: (-self.frequency[word], word))
+        top = sorted((w for w in ordered if self.frequency[w] >= min_count), key=rank)[:max_words]
+        return sorted(top) if order == "word" else sorted(top, key=ordered.index)
+
+    def vocabulary(self):
+        return [(word, self.frequency[word], self.holders[word]) for word in self.words()]
+
+    def scores(self, word, context):
+        r, c = self.rows[word], self.columns[context]
+        f = self.frequency[word] + self.frequency[context] if self.is_window else r + c
+        return measures(self.cells[word, context], r, c, self.total, f)
+
+
+def measures(o, r, c, n, f):
+    """Every measure of a 2 x 2 table, in fractions and 50-digit logarithms."""
+    o, r, c, n = map(Fraction, (o, r, c, n))
+    e, sign = r * c / n, 1 if o * n >= r * c else -1
+    table = _table(o, r, c, n)
+    pmi = float(_ln(o / e)) / math.log(2)
+    scores = {
+        "expected": e,
+        "pmi": pmi,
+        "npmi": 1 if o == n else _ln(o / e) / _ln(n / o),
+        "lift": o / e,
+        "support": o / n,
+        "confidence": o / r,
+        "t_score": (o - e) / math.sqrt(o),
+        "log_likelihood": log_likelihood(o, r, c, n),
+        "chi_square": sign * sum((seen - due) ** 2 / due for seen, due in table if due),
+        "jaccard": o / (r + c - o),
+        "logdice": 14 + math.log2(2 * o / f),
+    }
+    return {name: float(value) for name, value in scores.items()}
+
+
+def log_likelihood(o, r, c, n):
+    g2 = 2 * sum(seen * _ln(seen / due) for seen, due in _table(o, r, c, n) if seen)
+    return float(g2 if o * n >= r * c else -g2)
+
+
+def _table(o, r, c, n):
+    """Each cell's observed and expected count."""
+    margins = [(r, c), (r, n - c), (n - r, c), (n - r, n - c)]
+    observed = [o, r - o, c - o, n - r - c + o]
+    return [(seen, Fraction(a * b) / n) for seen, (a, b) in zip(observed, margins, strict=True)]
+
+
+def _ln(ratio):
+    with localcontext(prec=50):
+        return Fraction((Decimal(ratio.numerator) / ratio.denominator).ln())
+
+
+def folded(text, tokenizer="words", keep_case=False):
+    text = unicodedata.normalize("NFC", text)
+    if tokenizer == "words":
+        text = re.sub(r"\s", " ", text).replace("’", "'").replace("\N{SOFT HYPHEN}", "")
+        text = unicodedata.normalize("NFC", text if keep_case else text.replace("İ", "i"))
+    return text if keep_case else text.lower()
+
+
+def tokens(text, tokenizer="words", keep_case=False, pattern=None):
+    text = folded(text, None if pattern else tokenizer, keep_case)
+    if pattern:
+        return [match.group() for match in re.finditer(pattern, text) if match.group()]
+    if tokenizer == "whitespace":
+        return text.split()
+    pieces = (piece.lstrip(" ") for piece in WordBreaker(text, "root"))
+    return [p for p in pieces if any(unicodedata.category(each)[0] in "LN" for each in p)]

@@ -1,0 +1,115 @@
+"""What the command line prints, and what it costs to start."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+from rich.cells import cell_len
+from support import COOCDB, built, lines, python, start
+
+import coocdb
+from coocdb.cli.commands import COMMANDS
+
+ODD = ["a,b", 'say "hi"', "two\nlines", "tab\there", "007", " padded ", "中文", "\x1b[2J", "a\\b"]
+
+
+@pytest.fixture
+def store(folder):
+    return built([ODD, *lines(5)], "s.duckdb")
+
+
+@pytest.mark.parametrize("code", ["import coocdb", "import coocdb.cli; coocdb.cli.run(['--help'])"])
+def test_starting_loads_nothing_heavy(code):
+    loaded = python(f"{code}; import sys; print(*sys.modules)").splitlines()[-1].split()
+    assert "coocdb" in loaded
+    assert not {"duckdb", "pyarrow", "scipy", "numpy", "pandas"} & {*loaded}
+
+
+def test_every_command_has_an_example_in_its_help(cli):
+    for command in COMMANDS:
+        assert (
+            f"coocdb {command.name} " in cli(f"{command.name} --help").out.partition("Example")[2]
+        )
+
+
+def test_a_table_shows_20_rows_and_says_so(cli, store):
+    query = "sql s.duckdb 'FROM range(25)'"
+    table = cli(query)
+    assert table.out.split() == ["range", *map(str, range(20))]
+    assert "more" in table.err
+    assert cli("sql s.duckdb 'FROM range(20)'").err == ""
+    for options, count in {"--limit 22": 22, "--limit 0": 0, "--format csv": 25}.items():
+        outcome = cli(f"{query} {options}")
+        assert (len(outcome.out.splitlines()) - 1, outcome.err) == (count, "")
+    assert len(cli("matrix s.duckdb").out.splitlines()) == 21
+    assert len(store.matrix().words) > 20
+
+
+def test_a_table_is_aligned_rounded_and_harmless(cli, store):
+    query = "SELECT word, position / 3 AS third FROM tokens WHERE word NOT LIKE 'w%' ORDER BY 2"
+    shown = cli("sql s.duckdb", query).out.removesuffix("\n").split("\n")
+    assert len(shown) == len(ODD) + 1
+    assert len(set(map(cell_len, shown))) == 1
+    assert shown[1].split() == ["a,b", "0.333"]
+    assert all(line.isprintable() for line in shown)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "matrix s.duckdb --min-count 0 --limit 200",
+        "kwic s.duckdb 中文",
+        "pairs s.duckdb --limit 900",
+    ],
+)
+def test_no_layout_passes_control_characters_on(cli, store, line):
+    shown = cli(line).out
+    assert "[2J" in shown
+    assert shown.replace("\n", "").isprintable()
+
+
+def test_csv_and_json_lines_are_exact(cli, store):
+    expected = store.collocates("007").to_pylist()
+    printed = cli("collocates s.duckdb 007 --format jsonl").out
+    assert [json.loads(line) for line in printed.splitlines()] == expected
+    for format, delimiter in (("csv", ","), ("tsv", "\t")):
+        printed = cli(f"collocates s.duckdb 007 --format {format}").out
+        read = csv.DictReader(io.StringIO(printed, newline=""), delimiter=delimiter)
+        assert [{k: type(expected[0][k])(v) for k, v in row.items()} for row in read] == expected
+
+
+def test_csv_disarms_formulas_and_says_so(cli, store):
+    outcome = cli("sql s.duckdb --format csv", "SELECT '=1+1' AS a, '''b' AS b, -1 AS c")
+    assert list(csv.reader(outcome.out.splitlines()))[1] == ["'=1+1", "''b", "-1"]
+    assert outcome.err
+
+
+def test_any_type_can_be_printed(cli, store):
+    query = """SELECT *, 2::HUGEINT ** 3 AS big, 1.5 AS exact, NULL AS nothing, [1] AS list,
+        {'a': 1} AS struct, 'nan'::DOUBLE AS nan, INTERVAL 1 DAY AS span FROM documents"""
+    for format in ("table", "csv", "tsv"):
+        assert "added_at" in cli(f"sql s.duckdb --format {format}", query).out
+    row = json.loads(cli("sql s.duckdb --format jsonl --limit 1", query).out)
+    assert (row["length"], row["list"], row["nothing"]) == (len(ODD), [1], None)
+
+
+def test_indexes_on_the_command_line(cli, store):
+    Path("stop.txt").write_text("w0")
+    cli("index add s.duckdb narrow --window 2 --stopwords en --stopwords stop.txt")
+    listed = map(json.loads, cli("index list s.duckdb --format jsonl").out.splitlines())
+    assert [(each["name"], each["window"]) for each in listed] == [("main", 5), ("narrow", 2)]
+    assert "w0" not in store.matrix(index="narrow").words
+    cli("index drop s.duckdb narrow")
+    with pytest.raises(coocdb.QueryError):
+        store.sql("FROM narrow.counts")
+
+
+def test_standard_input_in_and_a_closed_pipe_out(folder):
+    adding = start(*COOCDB, "add", "s.duckdb", "-")
+    assert adding.communicate("owl bee\nbee cow\n", 60)[0].startswith("added 2,")
+    with start(*COOCDB, "sql", "s.duckdb", "FROM range(10000000)", "--format", "csv") as reading:
+        assert reading.stdout.readline().strip() == "range"
+        reading.stdout.close()
+        assert (reading.stderr.read(), reading.wait(60)) == ("", 0)

@@ -1,0 +1,187 @@
+"""After any changes, and after any merge, a store equals one built afresh."""
+
+import random
+import tempfile
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from oracle import Counts
+from support import (
+    TAGGED,
+    assert_index,
+    built,
+    corpus,
+    counting_options,
+    examples,
+    ids,
+    random_document,
+    rows,
+    seeds,
+    tiny_sizes,
+    views,
+)
+
+import coocdb
+
+some_ids = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=4, unique=True)
+
+
+class InterruptionError(Exception):
+    pass
+
+
+def afresh(documents, indexes):
+    store = built(documents, **indexes["main"])
+    for name in indexes.keys() - {"main"}:
+        store.add_index(name, **indexes[name])
+    return store
+
+
+def made(names, seed):
+    rng = random.Random(seed)
+    return [random_document(name, rng) for name in names]
+
+
+class Changes(RuleBasedStateMachine):
+    store = None
+
+    @initialize(options=counting_options, tiny=st.booleans(), on_disk=st.booleans(), seed=seeds)
+    def create(self, options, tiny, on_disk, seed):
+        self.stack = ExitStack()
+        self.stack.enter_context(tiny_sizes(tiny))
+        folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
+        self.path = folder / "s.duckdb" if on_disk else None
+        self.indexes = {"main": options}
+        self.documents = {each.id: each for each in [TAGGED, *made("abcd", seed)]}
+        self.store = built(self.documents.values(), self.path, **options)
+
+    @rule(names=some_ids, seed=seeds, replacing=st.booleans())
+    def add(self, names, seed, replacing):
+        batch = [new if replacing else self.documents.get(new.id, new) for new in made(names, seed)]
+        added = sum(each.id not in self.documents for each in batch)
+        skipped = sum(each == self.documents.get(each.id) for each in batch)
+        report = self.store.add([each.record() for each in batch], replace=replacing)
+        assert (report.added, report.skipped) == (added, skipped)
+        assert report.replaced == len(batch) - added - skipped
+        self.documents |= {each.id: each for each in batch}
+
+    @rule(names=some_ids)
+    def remove(self, names):
+        gone = [self.documents.pop(name) for name in names if name in self.documents]
+        assert self.store.remove(names, missing_ok=True).removed == len(gone)
+
+    @rule(year=st.integers(2000, 2002))
+    def remove_where(self, year):
+        self.store.remove(where=f"year = {year}")
+        self.documents = {id: each for id, each in self.documents.items() if each.year != year}
+
+    @rule(seed=seeds, conflict=st.booleans())
+    def fail_to_add(self, seed, conflict):
+        def records():
+            yield from (each.record() for each in made("vwxyz", seed))
+            yield {"id": "novel", "text": "a word seen nowhere else", "field": 1}
+            if not conflict:
+                raise InterruptionError
+            yield replace(TAGGED, year=1).record()
+
+        with pytest.raises(coocdb.Error if conflict else InterruptionError):
+            self.store.add(records())
+
+    @rule(options=counting_options)
+    def add_or_drop_index(self, options):
+        if self.indexes.pop("other", None):
+            self.store.drop_index("other")
+        else:
+            self.store.add_index("other", **options)
+            self.indexes["other"] = options
+
+    @rule(names=some_ids, seed=seeds, options=counting_options, kept=st.booleans())
+    def transaction(self, names, seed, options, kept):
+        before = dict(self.documents), dict(self.indexes)
+        with suppress(InterruptionError), self.store.transaction():
+            self.add(names, seed, replacing=True)
+            self.add_or_drop_index(options)
+            self.remove(names[:1])
+            if not kept:
+                self.documents, self.indexes = before
+                raise InterruptionError
+
+    @rule(compact=st.booleans())
+    def reopen(self, compact):
+        if compact:
+            self.store.compact()
+        if self.path:
+            self.store.close()
+            self.store = coocdb.open(self.path)
+
+    @rule()
+    def agrees_with_the_oracle(self):
+        assert ids(self.store) == sorted(self.documents)
+        for name, options in self.indexes.items():
+            assert_index(self.store, Counts(self.documents.values(), **options), name)
+
+    def teardown(self):
+        if self.store:
+            with self.stack, self.store:
+                self.agrees_with_the_oracle()
+                assert views(self.store) == views(afresh(self.documents.values(), self.indexes))
+                assert self.store.check().problems == []
+
+
+TestChanges = Changes.TestCase
+TestChanges.settings = settings(examples(12), stateful_step_count=10)
+
+
+@examples(8)
+@given(seeds, counting_options, counting_options, st.booleans(), st.booleans())
+def test_merging_parts_equals_building_the_whole(seed, main, other, is_alike, tiny):
+    documents, rng = corpus(8, seed), random.Random(seed)
+    parts = [[TAGGED, *rng.sample(documents, rng.randint(0, 6))] for _ in range(3)]
+    indexes = {"main": main, "other": other}
+    with tiny_sizes(tiny):
+        store = afresh(parts[0], indexes)
+        others = [afresh(parts[1], indexes if is_alike else {"main": other}), built(parts[2])]
+        others[0].add([{"id": "passing", "text": "owl gnu"}])
+        others[0].remove("passing")
+        report = store.merge(others)
+    whole = {each.id: each for part in parts for each in part}
+    assert report.added == len(whole) - len(parts[0])
+    assert report.added + report.skipped == len(parts[1]) + len(parts[2])
+    assert views(store) == views(afresh(whole.values(), indexes))
+    assert store.check().problems == []
+
+
+def test_merge_creates_a_store_like_the_first(cli):
+    with built([{"id": "a", "text": "Owl bee"}], "a.duckdb", window=2, keep_case=True) as first:
+        first.add_index("whole", context="document")
+        indexes = rows(first.indexes())
+    built([{"id": "b", "text": "bee cow"}], "b.duckdb", keep_case=True).close()
+    assert "added 2" in cli("merge all.duckdb a.duckdb b.duckdb").out
+    assert "skipped 1" in cli("merge all.duckdb b.duckdb").out
+    with coocdb.open("all.duckdb") as store:
+        assert rows(store.indexes()) == indexes
+        assert store.matrix(index="whole")["Owl", "bee"] == store.matrix()["bee", "cow"] == 1
+
+
+def test_merge_follows_the_rules_of_ids():
+    store, other = built([{"id": "a", "text": "old words"}]), built([{"id": "a", "text": "a b"}])
+    with pytest.raises(coocdb.Error, match=r"'a'.*--replace"):
+        store.merge(other)
+    assert store.merge(other, replace=True).replaced == 1
+    assert views(store) == views(other)
+
+
+def test_merge_names_the_token_option_that_differs():
+    with pytest.raises(coocdb.Error, match="--keep-case"):
+        built(["a b"]).merge(built(["a b"], keep_case=True))
+
+
+def test_a_store_is_not_merged_into_itself(tmp_path):
+    built(["a b"], tmp_path / "s.duckdb", window=2).close()
+    with pytest.raises(coocdb.Error, match="itself"), coocdb.open(tmp_path / "s.duckdb") as store:
+        store.merge(tmp_path / "s.duckdb")
