@@ -25,6 +25,9 @@ COMMIT;
 -- name: rollback
 ROLLBACK;
 
+-- name: probe
+SELECT 1;
+
 -- name: limit_memory
 SET memory_limit = {size};
 

@@ -36,7 +36,8 @@ def cluster_crew(scheduler: Any, wait: float) -> Iterator[Crew]:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
             # Failures are told once, by the error; Dask would log a traceback for each.
-            logging.getLogger("distributed").setLevel(logging.CRITICAL)
+            for name in ("distributed", "distributed.client"):
+                logging.getLogger(name).setLevel(logging.CRITICAL)
             timeout = min(max(wait, 1), _CONNECT_SECONDS)
             try:
                 client = distributed.Client(scheduler, timeout=timeout, set_as_default=False)
@@ -98,7 +99,8 @@ class _Cluster:
         except Error:
             raise
         except (Exception, CancelledError) as error:
-            is_lost = self.client.status != "running" or isinstance(error, CancelledError)
+            # A task's own failures to read are coocdb errors, so any OSError is the connection's.
+            is_lost = self.client.status != "running" or isinstance(error, CancelledError | OSError)
             cause = "lost the Dask scheduler" if is_lost else "a task failed on the Dask cluster"
             raise Error(f"{cause} at {self.address}, so nothing was added: {error}") from error
 

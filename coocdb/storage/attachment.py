@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -12,6 +13,7 @@ from coocdb.storage.session import Session
 
 _POLL_SECONDS = 0.02
 _QUIET_SECONDS = 0.5
+_HEADER_BYTES = 3 * 4096
 
 
 def scratch_path(path: Path) -> Path:
@@ -60,14 +62,16 @@ def attach(session: Session, write: bool, may_create: bool, wait: float) -> bool
                     notify(f"{path} is busy: waiting up to {wait:g} s for another process")
                     has_told = True
                 time.sleep(_POLL_SECONDS)
-            elif "not a valid DuckDB" not in str(error):
+            elif not _is_stillborn(path):
+                if "not a valid DuckDB" in str(error):
+                    raise StoreError(f"{path} is not a coocdb store") from error
                 raise
-            elif path.stat().st_size:
-                raise StoreError(f"{path} is not a coocdb store") from error
-            elif may_create:  # an empty file, as `mktemp` or a very early crash leaves
-                path.unlink()
-            else:
+            elif not may_create:
                 raise missing(path) from error
+            else:
+                path.unlink()
+                if before is None:  # this very attempt failed, as on a full disk
+                    raise
             continue
         # Between our opening the file and locking it, its last holder may have replaced it.
         if before in (None, _identity(path, True)) and path.exists():
@@ -90,6 +94,15 @@ def _identity(path: Path, may_create: bool) -> int | None:
         return None
     except OSError as error:
         raise StoreError(f"cannot open {path}: {error.strerror}") from error
+
+
+def _is_stillborn(path: Path) -> bool:
+    """Whether a file is empty, as `mktemp` leaves it, or ends within DuckDB's own headers."""
+    with suppress(OSError):
+        if path.stat().st_size < _HEADER_BYTES:
+            content = path.read_bytes()
+            return not content or content[8:12] == b"DUCK"
+    return False
 
 
 def _is_busy(error: StoreError) -> bool:

@@ -64,14 +64,16 @@ class Database:
                 raise StoreError("a store cannot be changed while it reads that call's documents")
             is_outermost = not (self._calls or self._groups)
             session = self._begin(access, write or self._groups > 0, create, may_recover)
-            writes, session.failed = session.writes, False
+            writes = session.writes
             self._calls += 1
             try:
                 yield session
             except BaseException:
-                self._doomed = session.failed or (write and session.writes > writes)
+                self._doomed = True
                 if is_outermost:
                     self._end(commit=False)
+                elif not (write and session.writes > writes):
+                    self._doomed = session.is_aborted()
                 raise
             finally:
                 self._calls -= 1
@@ -191,7 +193,7 @@ class Database:
 
     def _roll_back(self, session: Session) -> None:
         # Closing rolls back whatever state the connection is in, and forgets the changed catalog.
-        if self._provisional or (self.path and (session.writing or session.failed)):
+        if self._provisional or (self.path and session.writing):
             self._disconnect()
             return
         session.rows("connection.rollback")

@@ -27,7 +27,8 @@ def banded(block: Run) -> dict[int, pa.RecordBatch]:
     cells = pa.record_batch([each[order] for each in (block.rows, columns, counts)], schema=CELLS)
     starts = np.searchsorted(bands[order], np.arange(129, dtype=np.uint8)).tolist()
     return {
-        band: cells[starts[band] : starts[band + 1]] for band in np.flatnonzero(np.diff(starts))
+        band: cells[starts[band] : starts[band + 1]]
+        for band in np.flatnonzero(np.diff(starts)).tolist()
     }
 
 

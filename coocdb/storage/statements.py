@@ -37,7 +37,14 @@ class Statements:
         self.connection = connection
         self.place = place
         self.writes = 0  # statements run for their effect
-        self.failed = False  # a failed statement aborts DuckDB's transaction
+
+    def is_aborted(self) -> bool:
+        """Some failures abort DuckDB's transaction, and a commit then drops it without a word."""
+        try:
+            self.rows("connection.probe")
+        except Error:
+            return True
+        return False
 
     def run(self, name: str, /, **values: Any) -> None:
         self.writes += 1
@@ -65,7 +72,6 @@ class Statements:
             with self.translating():
                 yield from reader
         except OSError as error:  # how a failure in mid-stream comes through Arrow
-            self.failed = True
             raise QueryError(str(error)) from error
 
     @contextmanager
@@ -73,7 +79,6 @@ class Statements:
         try:
             yield
         except (duckdb.Error, RuntimeError) as error:
-            self.failed = True
             if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
                 raise KeyboardInterrupt from None
             if isinstance(error, duckdb.OutOfMemoryException):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
@@ -82,14 +82,13 @@ def query_reader(
 def _only_reads(session: Session, kind: duckdb.StatementType, query: str) -> bool:
     # A read-only transaction is the second guard, but it lets COPY TO through, and calls inside
     # transaction() have none.
-    words = [at for at, _ in duckdb.tokenize(query)]
-    encoded = query.encode()
     if kind == duckdb.StatementType.EXPLAIN:
-        inner = 2 if encoded[words[1] :][:7].upper() in (b"ANALYZE", b"ANALYSE") else 1
-        explained = encoded[words[inner] :].decode()
-        with session.translating():
-            statement = session.connection.extract_statements(explained)[0]
-        return _only_reads(session, statement.type, explained)
+        # What is explained starts at the first token from which the rest is a statement.
+        for at, _ in duckdb.tokenize(query)[1:]:
+            explained = query.encode()[at:].decode()
+            with suppress(duckdb.ParserException):
+                (statement,) = session.connection.extract_statements(explained)
+                return _only_reads(session, statement.type, explained)
     if kind == duckdb.StatementType.MULTI:  # PIVOT first makes a temporary type for its columns
         with session.translating():
             session.connection.extract_statements(f"FROM (\n{query.rstrip().rstrip(';')}\n)")
