@@ -1,13 +1,9 @@
 -- Storing and finding documents.
 
--- name: id_hash
--- DuckDB's own hash() may change between versions; MD5 cannot.
-(md5_number_lower(id) >> 32)::UINTEGER
-
 -- name: insert
 INSERT INTO main._document
 SELECT
-    number, id, {id_hash}, text, len(tokens), source, "positional", now(), fields,
+    number, id, id_hash, text, len(tokens), source, "positional", now(), fields,
     given, tokens, tags, sentences
 FROM {documents};
 
@@ -17,7 +13,7 @@ DELETE FROM main._document WHERE number IN (SELECT number FROM {numbers});
 -- name: with_hashes_of
 -- A few more than the documents with these ids, since hashes collide.
 SELECT number, length FROM main._document
-WHERE number < $before AND id_hash IN (SELECT {id_hash} FROM {ids})
+WHERE number < $before AND id_hash IN (SELECT id_hash FROM {hashes})
 ORDER BY number;
 
 -- name: matching

@@ -31,7 +31,7 @@ CREATE TABLE main._word (
 CREATE TABLE main._document (
     number BIGINT NOT NULL,
     id VARCHAR NOT NULL USING COMPRESSION uncompressed,
-    id_hash UINTEGER NOT NULL,       -- far quicker to scan than the ids
+    id_hash UINTEGER NOT NULL,       -- the CRC-32 of the id, far quicker to scan
     text VARCHAR USING COMPRESSION uncompressed,
     length INTEGER NOT NULL,
     source VARCHAR,
@@ -39,7 +39,8 @@ CREATE TABLE main._document (
     added_at TIMESTAMPTZ NOT NULL,
     fields VARCHAR NOT NULL,         -- a JSON object
     given BOOLEAN NOT NULL,          -- whether the tokens were given, not found in the text
-    tokens INTEGER[] NOT NULL,       -- ids of _word, complete whatever an index takes out
+    -- Ids of _word, complete whatever an index takes out.
+    tokens INTEGER[] NOT NULL USING COMPRESSION uncompressed,
     tags VARCHAR[],
     sentences INTEGER[]              -- the lengths of given sentences
 );

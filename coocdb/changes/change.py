@@ -10,7 +10,7 @@ from coocdb.counting.counter import Work, count, counters_for
 from coocdb.counting.stream import Rules
 from coocdb.storage import counts
 from coocdb.storage.catalog import save_catalog
-from coocdb.storage.documents import ID_HASH, ROOM_PER_BYTE, Documents, batches, columns_for
+from coocdb.storage.documents import ROOM_PER_BYTE, Documents, batches, columns_for, id_hashes
 from coocdb.storage.fields import Fields, KindCounts, kinds_in, report_surprises
 from coocdb.storage.lexicon import Lexicon, prune_words
 from coocdb.storage.session import Session
@@ -39,8 +39,9 @@ class Change:
         session, catalog = self.session, self.session.catalog
         first = catalog.next_document
         numbered = documents.append_column("number", pa.arange(first, first + len(documents)))
+        hashes = id_hashes(documents["id"])
         session.make_room(documents.nbytes * ROOM_PER_BYTE)
-        session.run("documents.insert", documents=numbered, id_hash=ID_HASH)
+        session.run("documents.insert", documents=numbered.append_column("id_hash", hashes))
         catalog.next_document += len(documents)
         catalog.documents += len(documents)
         catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())

@@ -155,7 +155,9 @@ class Database:
         self._detach()
         if self._session is None:
             spill = Path(tempfile.gettempdir(), f"coocdb-{uuid.uuid4().hex}")
-            self._session = Session(connect(temp_directory=os.fspath(spill)), self.path)
+            # Each row group is written once it is full, alongside the counting, not at the commit.
+            connection = connect(temp_directory=os.fspath(spill), write_buffer_row_group_count=1)
+            self._session = Session(connection, self.path)
         session = self._session
         try:
             is_new_file = attach(session, write, create is not None, access.wait)

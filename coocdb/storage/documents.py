@@ -1,5 +1,6 @@
 """Choosing stored documents, and reading them back in batches."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, numbers, spans_of_about
+from coocdb.arrays import Flags, Integers, numbers, spans_of_about, whole
 from coocdb.counting.counter import Work
 from coocdb.counting.stream import Rules
 from coocdb.engine import Sql
@@ -16,7 +17,6 @@ from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.user_sql import blaming, expression
 
-ID_HASH = Query("documents.id_hash")
 # The columns that make two documents with one id the same or not.
 CONTENT = ("text", "fields", "given", "tokens", "tags", "sentences")
 BATCH_TOKENS = 750_000
@@ -78,9 +78,14 @@ def grouped(session: Session, group_by: str, where: str | None) -> tuple[pa.Arra
 
 def perhaps_with_ids(session: Session, ids: pa.ChunkedArray, before: int) -> Documents:
     """The documents with these ids and, as only hashes are compared, perhaps a few others."""
-    wanted = pa.table({"id": ids})
-    found = session.table("documents.with_hashes_of", ids=wanted, id_hash=ID_HASH, before=before)
-    return Documents.of(found)
+    hashes = pa.table({"id_hash": id_hashes(ids)})
+    return Documents.of(session.table("documents.with_hashes_of", hashes=hashes, before=before))
+
+
+def id_hashes(ids: pa.ChunkedArray) -> pa.Array:
+    """Part of the file format, which DuckDB's own hash, free to change, could not be."""
+    encoded = whole(ids).view(pa.binary()).to_pylist()
+    return pa.array(np.fromiter(map(zlib.crc32, encoded), np.uint32, len(encoded)))
 
 
 def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.Table:
