@@ -1,6 +1,8 @@
 """DuckDB connections, and the statements that the files in `sql/` hold for them."""
 
+import os
 import re
+import weakref
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,9 @@ import coocdb.sql
 _BLOCK_NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
 
+_connections: "weakref.WeakSet[duckdb.DuckDBPyConnection]" = weakref.WeakSet()
+_inherited: list[duckdb.DuckDBPyConnection] = []
+
 
 class Sql(str):
     """Text that goes into a statement as SQL. Any other value is bound as a parameter."""
@@ -22,7 +27,23 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
     safe = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     connection = duckdb.connect(config=safe | settings)
     connection.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
+    _connections.add(connection)
     return connection
+
+
+def _never_close_inherited() -> None:
+    """Closing a connection in a forked child would wait for threads that only the parent has."""
+    import ctypes
+
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_inherited.copy()))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lambda: _inherited.extend(_connections),
+        after_in_parent=_inherited.clear,
+        after_in_child=_never_close_inherited,
+    )
 
 
 @cache

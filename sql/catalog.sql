@@ -10,11 +10,12 @@ SELECT * FROM main._store;
 SELECT number, name, options, units, base_cells, delta_cells FROM main._index ORDER BY number;
 
 -- name: insert_store
-INSERT INTO main._store VALUES ($format_version, $identity, $token_options, 0, 0, 0, 0, 0, 0);
+INSERT INTO main._store VALUES ($format_version, $identity, $token_options, false, 0, 0, 0, 0, 0, 0);
 
 -- name: update_store
 UPDATE main._store
-SET revision = $revision, next_document = $next_document, next_word = $next_word,
+SET is_copy = $is_copy, revision = $revision,
+    next_document = $next_document, next_word = $next_word,
     documents = $documents, tokens = $tokens, removed_tokens = $removed_tokens;
 
 -- name: insert_index

@@ -3,7 +3,7 @@
 -- name: insert
 INSERT INTO main._document
 SELECT
-    number, id, id_hash, text, len(tokens), source, "positional", now(), fields,
+    number, id, id_hash, text, len(tokens), source, "positional", {added_at}, fields,
     given, tokens, tags, sentences
 FROM {documents};
 
@@ -16,9 +16,13 @@ SELECT number, length FROM main._document
 WHERE number < $before AND id_hash IN (SELECT id_hash FROM {hashes})
 ORDER BY number;
 
+-- name: columns
+FROM main.documents LIMIT 0;
+
 -- name: matching
+-- SQL would take any number for true, and a slip such as `--where year` would match everything.
 SELECT _number AS number, length FROM main._documents AS documents
-WHERE {where}
+WHERE if(typeof({where}) = 'BOOLEAN', {where}, error('this is a value, not a condition'))
 ORDER BY _number;
 
 -- name: grouped

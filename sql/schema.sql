@@ -6,6 +6,7 @@ CREATE TABLE main._store (
     format_version INTEGER NOT NULL,
     identity VARCHAR NOT NULL,       -- shared by a store and its copies
     token_options JSON NOT NULL,
+    is_copy BOOLEAN NOT NULL,        -- made by `compact --to`, with its documents still the same
     revision BIGINT NOT NULL,        -- rises with every change of the documents
     next_document BIGINT NOT NULL,   -- numbers and ids are never used twice
     next_word INTEGER NOT NULL,

@@ -20,6 +20,7 @@ class Policy:
     replace: bool = False
     extend: bool = False
     remedy: str = "Use --replace to replace it, or --id-prefix to keep both"
+    repeat_remedy: str = "Give each document its own id, or name another field with --id-field"
 
 
 class Admission:
@@ -49,7 +50,7 @@ class Admission:
         """Take out what was replaced or given twice, and what is superseded and not given again."""
         skipped, replaced = Documents.union(self._skipped), Documents.union(self._replaced)
         if (is_both := replaced.among(skipped)).any():
-            raise _two_contents(read(self._session, replaced[is_both][:1], ["id"])["id"][0])
+            raise self._two_contents(read(self._session, replaced[is_both][:1], ["id"])["id"][0])
         repeats = self._repeats()
         gone = superseded[~(superseded.among(skipped) | superseded.among(replaced))]
         self._change.retract(Documents.union([replaced, repeats, gone]))
@@ -110,8 +111,14 @@ class Admission:
             distinct, places = np.unique(wanted, return_inverse=True)
             earlier = read(session, Documents(distinct, np.zeros_like(distinct)), CONTENT)
             if not (is_same := same_content(later, earlier.take(places))).all():
-                raise _two_contents(later["id"][int(is_same.argmin())])
+                raise self._two_contents(later["id"][int(is_same.argmin())])
         return Documents.of(repeats)
+
+    def _two_contents(self, id: pa.Scalar) -> InputError:
+        return InputError(
+            f"the id {id.as_py()!r} is given twice, with different contents. "
+            + self._policy.repeat_remedy
+        )
 
 
 def same_content(first: pa.Table, second: pa.Table) -> Flags:
@@ -138,10 +145,3 @@ def _equal(first: pa.Array, second: pa.Array) -> Flags:
     (items, offsets), (others, _) = flattened(first.filter(equal)), flattened(second.filter(equal))
     equal[equal] = run_sums(~_equal(items, others), offsets) == 0
     return equal
-
-
-def _two_contents(id: pa.Scalar) -> InputError:
-    return InputError(
-        f"the id {id.as_py()!r} is given twice, with different contents. "
-        "Give each document an id of its own, or name another field with --id-field"
-    )

@@ -8,6 +8,7 @@ import pyarrow as pa
 from coocdb.arrays import numbers, pc, whole
 from coocdb.counting.counter import Work, count, counters_for
 from coocdb.counting.stream import Rules
+from coocdb.engine import Sql
 from coocdb.storage import counts
 from coocdb.storage.catalog import save_catalog
 from coocdb.storage.documents import ROOM_PER_BYTE, Documents, batches, columns_for, id_hashes
@@ -27,6 +28,8 @@ class Change:
         self.indexes = list(session.catalog.indexes)
         self.counters = counters_for([index.options for index in self.indexes], session.resources)
         self.first_new = session.catalog.next_document
+        # For merged documents: the order in which their own stores met each kind of value.
+        self.earlier_arrivals: dict[tuple[str, str], int] = {}
         self._adds_fields = False
         self._removed_kinds: KindCounts = []
         self._has_changed = False
@@ -41,7 +44,11 @@ class Change:
         numbered = documents.append_column("number", pa.arange(first, first + len(documents)))
         hashes = id_hashes(documents["id"])
         session.make_room(documents.nbytes * ROOM_PER_BYTE)
-        session.run("documents.insert", documents=numbered.append_column("id_hash", hashes))
+        session.run(
+            "documents.insert",
+            documents=numbered.append_column("id_hash", hashes),
+            added_at=Sql("added_at" if "added_at" in documents.column_names else "now()"),
+        )
         catalog.next_document += len(documents)
         catalog.documents += len(documents)
         catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())
@@ -76,6 +83,7 @@ class Change:
             self._update_fields()
             if catalog.removed_tokens > catalog.tokens * _PRUNING_SHARE:
                 prune_words(session)
+            catalog.is_copy = False
             # The clock keeps a revision that was rolled back from ever being used again.
             catalog.revision = max(catalog.revision + 1, time.time_ns())
         save_catalog(session, catalog)
@@ -89,7 +97,9 @@ class Change:
         new_documents = Query("fields.stored_since", first=self.first_new)
         added = kinds_in(session, new_documents) if self._adds_fields else []
         fields.count(self._removed_kinds, self.first_new, sign=-1)
-        fields.count(added, self.first_new)
+        for name, kind, documents in added:
+            arrival = self.first_new + self.earlier_arrivals.get((name, kind), 0)
+            fields.count([(name, kind, documents)], min(arrival, session.catalog.next_document - 1))
         fields.save(session, before)
         report_surprises(added, before, fields.columns())
 

@@ -3,14 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from coocdb.engine import literal
 from coocdb.errors import Error, OptionError, StoreError
 from coocdb.options.access import AccessOptions
 from coocdb.storage.attachment import delete_database, scratch_path, wal_path
-from coocdb.storage.catalog import save_catalog
+from coocdb.storage.catalog import Catalog, save_catalog
 from coocdb.storage.counts import merge_deltas
 from coocdb.storage.database import Database, database_at
 from coocdb.storage.lexicon import prune_words
@@ -18,14 +18,15 @@ from coocdb.storage.session import Session
 from coocdb.storage.vectors import drop_removed_words
 
 
-def compact(database: Database, access: AccessOptions) -> None:
-    with database.between_transactions():
+def compact(database: Database, access: AccessOptions, is_copy: bool = False) -> None:
+    with database.between_transactions(access):
         with database.call(access, write=True) as session:
             drop_removed_words(session)
             for index in session.catalog.indexes:
                 merge_deltas(session, index)
             prune_words(session)
             session.run("documents.prune_calls")
+            session.catalog.is_copy |= is_copy
             save_catalog(session, session.catalog)
         if database.path:
             # The log belongs to the old file, and must not be replayed onto the new one.
@@ -41,33 +42,41 @@ def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
     if not target.parent.is_dir():
         raise OptionError(f"cannot write {target}: its folder does not exist")
     with _replacing(target) as scratch:
-        with database.between_transactions():
+        with database.between_transactions(access):
             with database.call(access) as session:
-                _refuse_to_overwrite(target, session.catalog.identity, access)
+                _refuse_to_overwrite(target, session.catalog, access)
             _copy(session, scratch)
-        compact(database_at(scratch), access)
+        compact(database_at(scratch), access, is_copy=True)
 
 
-def _refuse_to_overwrite(target: Path, identity: str, access: AccessOptions) -> None:
+def _refuse_to_overwrite(target: Path, source: Catalog, access: AccessOptions) -> None:
     """Only an earlier copy of the same store is replaced."""
     if not target.exists() or (target.is_file() and not target.stat().st_size):
         return
     earlier = database_at(target)
     try:
         with earlier.call(access) as session:
-            is_copy = session.catalog.identity == identity
+            found = session.catalog
     except Error as error:
         raise StoreError(f"--to will not overwrite {target}: {error}") from error
     finally:
         earlier.release()
-    if not is_copy or wal_path(target).exists():
-        raise StoreError(f"--to will not overwrite {target}, which is another store")
+    is_earlier = found.identity == source.identity and found.revision <= source.revision
+    if not (is_earlier and found.is_copy) or wal_path(target).exists():
+        raise StoreError(
+            f"--to will not overwrite {target}, which is not an earlier, unchanged copy of this "
+            "store. If you no longer need it, delete it first"
+        )
 
 
 def _copy(session: Session, path: Path) -> None:
-    session.run("connection.copy", path=literal(os.fspath(path)))
-    if session.path:  # a private store stays private
+    session.run("connection.attach_copy", path=literal(os.fspath(path)))
+    if session.path:  # a private store stays private, and its owner's
         shutil.copymode(session.path, path)
+        with suppress(OSError, AttributeError):
+            os.chown(path, -1, session.path.stat().st_gid)
+            os.chown(path, session.path.stat().st_uid, -1)
+    session.run("connection.copy")
 
 
 @contextmanager

@@ -7,43 +7,64 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, as_lists, flattened, numbers
+from coocdb.arrays import Integers, as_lists, flattened, numbers, pc
 from coocdb.changes.admission import Admission, Policy
 from coocdb.changes.change import Change
 from coocdb.counting.counter import Counter, Work, add_cells, count
-from coocdb.errors import OptionError
+from coocdb.errors import OptionError, notify
+from coocdb.options.changes import MergeOptions
 from coocdb.options.counting import differences
 from coocdb.reports import Report
-from coocdb.storage.catalog import Index
+from coocdb.storage.catalog import MAIN, Index
 from coocdb.storage.counts import stored_cells
 from coocdb.storage.documents import CONTENT, NONE, batches, matching
+from coocdb.storage.fields import Fields
 from coocdb.storage.lexicon import UNKNOWN
 from coocdb.storage.session import Session
 
-_COPIED = ("id", "source", '"positional"', *CONTENT)
+_COPIED = ("id", "source", "added_at", '"positional"', *CONTENT)
+_REPEAT_REMEDY = "Merge these stores one at a time, with --replace or with an --id-prefix each"
 
 
 def merge(
-    session: Session, others: Sequence[AbstractContextManager[Session]], replace: bool
+    session: Session, others: Sequence[AbstractContextManager[Session]], options: MergeOptions
 ) -> Report:
     change, report = Change(session), Report()
-    policy = Policy(replace, remedy="Use --replace to take the other store's document")
+    policy = Policy(options.replace, repeat_remedy=_REPEAT_REMEDY)
     admission = Admission(change, policy, report)
     for opening in others:
         with opening as other:
             ours, theirs = session.catalog.token_options, other.catalog.token_options
-            if unlike := differences(theirs, ours):
+            if unlike := differences(ours, theirs):
                 raise OptionError(
-                    f"cannot merge {other.place}: it was created with {unlike}, "
-                    "so its tokens are not those that this store would find"
+                    f"cannot merge {other.place}, which has other tokens: "
+                    f"{session.place} was created with {unlike}"
                 )
-            _merge_one(change, admission, other)
+            _warn_of_baskets(session, other)
+            _keep_column_types(change, other)
+            _merge_one(change, admission, other, options.id_prefix)
     admission.finish(NONE)
     change.finish()
     return report
 
 
-def _merge_one(change: Change, admission: Admission, other: Session) -> None:
+def _warn_of_baskets(session: Session, other: Session) -> None:
+    ours, theirs = (each.catalog.index(MAIN).options for each in (session, other))
+    if theirs.context == "document" and not ours.counts_units:
+        notify(
+            f"{other.place} counts whole documents, but this store counts in a window. "
+            "That means nothing for baskets, whose items have no order"
+        )
+
+
+def _keep_column_types(change: Change, other: Session) -> None:
+    kinds = Fields.load(other).kinds
+    calls = sorted({arrival for arrival, _ in kinds.values()})
+    for kind, (arrival, _) in kinds.items():
+        change.earlier_arrivals.setdefault(kind, calls.index(arrival))
+
+
+def _merge_one(change: Change, admission: Admission, other: Session, id_prefix: str) -> None:
     resources = change.session.resources
     new_ids = np.full(other.catalog.next_word, UNKNOWN, np.int32)
     words = other.table("lexicon.in_use" if other.catalog.removed_tokens else "lexicon.all")
@@ -59,8 +80,10 @@ def _merge_one(change: Change, admission: Admission, other: Session) -> None:
     def work() -> Iterator[Work]:
         for batch in batches(other, matching(other), _COPIED, "Merging"):
             tokens, offsets = flattened(batch["tokens"])
-            incoming = batch.drop_columns(["number", "tokens"]).append_column(
-                "tokens", as_lists(new_ids[numbers(tokens)], offsets)
+            incoming = (
+                batch.drop_columns(["number", "id", "tokens"])
+                .append_column("id", pc.binary_join_element_wise(id_prefix, batch["id"], ""))
+                .append_column("tokens", as_lists(new_ids[numbers(tokens)], offsets))
             )
             stored, skipped = admission.admit(incoming)
             if len(skipped) and shared:  # the other's counts hold these too, and ours already do

@@ -9,13 +9,17 @@ from coocdb.changes.change import Change
 from coocdb.errors import InputError, listed
 from coocdb.options.changes import RemoveOptions
 from coocdb.reports import Report
-from coocdb.storage.documents import Documents, matching, perhaps_with_ids, read
+from coocdb.storage.documents import NONE, Documents, matching, perhaps_with_ids, read
 from coocdb.storage.session import Session
+from coocdb.storage.user_sql import expression
 
 
 def remove(session: Session, ids: Sequence[str], options: RemoveOptions) -> Report:
     if options.where is None:
         documents = _with_ids(session, ids, options.missing_ok)
+    elif not session.catalog.documents:  # its fields went with its last document
+        expression(options.where, "--where")
+        documents = NONE
     else:
         documents = matching(session, options.where)
     report = Report(removed=len(documents))

@@ -1,6 +1,7 @@
 """The commands that read a store's counts."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,7 +26,7 @@ from coocdb.store import Store
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Word = Annotated[str, typer.Argument(help="A word.")]
+Word = Annotated[str, typer.Argument(help="A word.", metavar="WORD")]
 
 _ROWS_PER_GROUP = 10
 # A terminal has room for some of the measures; the other formats have them all.
@@ -72,7 +73,9 @@ def matrix(store: Store, **options: Any) -> None:
         if options.get("close_gaps") or options.get("values") == "tfidf":
             say(f"The matrix is of the top {TABLE_ROWS} words alone, which shapes these values.")
         options["max_words"] = TABLE_ROWS
-    output.print(dense_rows(store.matrix(**options), output.limit))
+    output.print(
+        dense_rows(store.matrix(**options), output.limit), partial(show_table, is_grid=True)
+    )
 
 
 @command(

@@ -92,13 +92,22 @@ def _sides(row: dict[str, Any], room: int) -> tuple[str, int, str]:
     after_at = at + len(row["word"])
     left = _pieces(row["before"], start, end)
     right = _pieces(row["after"], start - after_at, end - after_at)
-    # The near word is never cut off, even where the line then overflows.
-    left[0] = clipped(left[0], room - width_of(left[1] + left[2]), keep_end=True)
-    if not right[1]:
-        right = ["", "", right[0]]
-    right[2] = clipped(right[2], room - width_of(right[0] + right[1]))
+    # Mirrored, the left side too runs from the word outwards.
+    left = [piece[::-1] for piece in _within([piece[::-1] for piece in left[::-1]], room)][::-1]
+    right = _within(right, room)
     word = bold(harmless(row["word"]))
     return _highlighted(left), width_of("".join(left)), word + _highlighted(right)
+
+
+def _within(pieces: list[str], room: int) -> list[str]:
+    """Shorten what lies beyond the near word, and if need be what lies before it."""
+    between, near, beyond = pieces
+    if not near:
+        return [clipped(between + beyond, room), "", ""]
+    if width_of(between + near) > room:
+        between = clipped(between, room - width_of(near) - 1) + " "
+    spare = room - width_of(between + near)
+    return [between, near, clipped(beyond, spare) if spare > 0 else ""]
 
 
 def _pieces(text: str, start: int, end: int) -> list[str]:

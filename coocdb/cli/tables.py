@@ -4,9 +4,11 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from coocdb.cli.terminal import harmless, show
+from coocdb.cli.terminal import harmless, say, show
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,32 +35,37 @@ def bold(text: str) -> str:
     return f"{_BOLD}{text}{_PLAIN}" if sys.stdout.isatty() and not os.getenv("NO_COLOR") else text
 
 
-def show_table(table: "pa.Table") -> None:
+def show_table(table: "pa.Table", is_grid: bool = False) -> None:
+    """In a grid all columns hold the same kind of number, and so are rounded alike."""
     import pyarrow as pa
 
-    named = zip(table.column_names, table.columns, strict=True)
-    columns = [[harmless(name), *_cells(column.to_pylist())] for name, column in named]
+    values = [column.to_pylist() for column in table.columns]
+    shared = _decimals([value for column in values for value in column]) if is_grid else None
+    columns = [
+        [harmless(name), *map(partial(_cell, decimals=shared or _decimals(column)), column)]
+        for name, column in zip(table.column_names, values, strict=True)
+    ]
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     to_right = [any(is_kind(field.type) for is_kind in kinds) for field in table.schema]
     widths = _fitted([max(map(width_of, column)) for column in columns], to_right)
     lines = [
         _GAP.join(
             padded(clipped(cell, width), width, right)
-            for cell, width, right in zip(row, widths, to_right, strict=True)
+            for cell, width, right in zip(row, widths, to_right, strict=False)
         ).rstrip()
         for row in zip(*columns, strict=True)
     ]
     show("\n".join([bold(lines[0]), *lines[1:]]))
+    if hidden := len(columns) - len(widths):
+        say(f"{hidden:,} more columns do not fit the terminal: see --format, or pipe to less -S.")
 
 
-def _cells(values: Sequence[Any]) -> list[str]:
+def _decimals(values: Sequence[Any]) -> int:
     floats = [value for value in values if isinstance(value, float)]
-    decimals = 3
     if all(value.is_integer() for value in floats):
-        decimals = 0
-    elif max(map(abs, floats)) >= 1000:
-        decimals = 1
-    return [_cell(value, decimals) for value in values]
+        return 0
+    largest = max(map(abs, floats))
+    return 1 if largest >= 1000 else 3 if largest >= 0.1 else 5
 
 
 def _cell(value: Any, decimals: int = 3) -> str:
@@ -73,15 +80,16 @@ def _cell(value: Any, decimals: int = 3) -> str:
 
 
 def _fitted(widths: list[int], are_numbers: list[bool]) -> list[int]:
-    """On a terminal, narrow the widest text columns until the rows fit."""
+    """On a terminal, narrow the widest text columns, and then leave out those that overflow."""
     if not sys.stdout.isatty():
         return widths
-    room = shutil.get_terminal_size().columns - len(_GAP) * (len(widths) - 1)
-    for cap in range(room, _NARROWEST_TEXT - 1, -1):
+    room = shutil.get_terminal_size().columns + len(_GAP)
+    for cap in range(max(room, _NARROWEST_TEXT), _NARROWEST_TEXT - 1, -1):
         capped = [w if keep else min(w, cap) for w, keep in zip(widths, are_numbers, strict=True)]
-        if sum(capped) <= room or cap == _NARROWEST_TEXT:
-            return capped
-    return widths
+        ends = list(accumulate(width + len(_GAP) for width in capped))
+        if ends[-1] <= room:
+            break
+    return capped[: max(1, sum(end <= room for end in ends))]
 
 
 def clipped(text: str, width: int, keep_end: bool = False) -> str:

@@ -69,6 +69,19 @@ def accept(keywords: Mapping[str, Any], *groups: type[Options]) -> None:
             raise OptionError(f"unknown option {name!r}. {hint}")
 
 
+def checked_text(value: object, what: str) -> str:
+    """A string or a path, as text that can be stored."""
+    if not isinstance(value, str | os.PathLike):
+        raise OptionError(f"{what} must be text, not {value!r}")
+    text = str(os.fspath(value))
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        near = text[max(error.start - 20, 0) : error.end + 20]
+        raise OptionError(f"{what} is not valid UTF-8: {near!r}") from None
+    return text
+
+
 def _checked(name: str, value: Any, kind: Any, details: Mapping[str, Any]) -> Any:
     def refuse(expected: str) -> typing.NoReturn:
         raise OptionError(f"{flag(name)} must be {expected}, not {value!r}")
@@ -88,15 +101,14 @@ def _checked(name: str, value: Any, kind: Any, details: Mapping[str, Any]) -> An
             refuse(f"from {low:,} to {high:,}" if high < math.inf else f"at least {low:,}")
         return kind(value)
     elif kind is str:
-        if not isinstance(value, str | os.PathLike):
-            refuse("text")
-        return os.fspath(value)
+        return checked_text(value, flag(name))
     elif typing.get_origin(kind) is Sequence:
         if isinstance(value, str) and details.get("commas"):
-            return tuple(filter(None, map(str.strip, value.split(","))))
+            return tuple(filter(None, map(str.strip, checked_text(value, flag(name)).split(","))))
         single = isinstance(value, str | os.PathLike) or not isinstance(value, Iterable)
         items = (value,) if single else tuple(value)
         if not all(isinstance(item, str | os.PathLike) for item in items):
             refuse("a list of strings")
+        checked_text("".join(item for item in items if isinstance(item, str)), flag(name))
         return items
     return value

@@ -8,14 +8,19 @@ from coocdb.options.base import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class MergeOptions(Options):
-    """Adding"""
-
+class _Replacing(Options):
     replace: bool = option(False, "Replace documents that are stored with other content.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class AddOptions(MergeOptions):
+class MergeOptions(_Replacing):
+    """Adding"""
+
+    id_prefix: str = option("", "Put this before the other stores' ids.", metavar="TEXT")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddOptions(_Replacing):
     """Adding"""
 
     extend: bool = option(False, "Add rows to the baskets that are already stored.")

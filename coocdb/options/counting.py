@@ -138,11 +138,14 @@ def spelled(name: str, value: Any) -> str:
 
 def differences(stored: Options, asked: Options) -> str:
     """How two groups of options differ, for a message."""
-    return "; ".join(
-        f"{spelled(name, value)}, not {spelled(name, getattr(asked, name))}"
-        for name, value in vars(stored).items()
-        if value != getattr(asked, name)
-    )
+    unlike = []
+    for name, value in vars(stored).items():
+        if value != (other := getattr(asked, name)):
+            has, wanted = spelled(name, value), spelled(name, other)
+            if has == wanted:  # two lists of one length
+                wanted = "other words"
+            unlike.append(f"{has}, but this asks for {wanted}")
+    return "; ".join(unlike)
 
 
 def _expanded(entry: str | os.PathLike[str], name: str) -> list[str]:

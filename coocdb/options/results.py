@@ -93,4 +93,4 @@ class KwicOptions(Options):
     """Question"""
 
     near: str | None = option(None, "Only where this word is its context.", metavar="WORD")
-    width: int = option(8, "Tokens to show on each side.", low=0)
+    width: int = option(8, "Tokens to show on each side.", low=0, high=10**6)

@@ -13,7 +13,8 @@ import pyarrow as pa
 from coocdb.arrays import numbers
 from coocdb.counting.stream import Rules
 from coocdb.engine import Sql
-from coocdb.errors import OptionError, UnknownWordError
+from coocdb.errors import OptionError, UnknownWordError, notify
+from coocdb.options.base import checked_text
 from coocdb.options.selection import SelectionOptions
 from coocdb.queries.selection import Selection, select
 from coocdb.storage import counts
@@ -76,7 +77,10 @@ class Scope:
     @cached_property
     def documents(self) -> Documents:
         """Those that match --where."""
-        return matching(self.session, self.selection.where)
+        documents = matching(self.session, self.selection.where)
+        if self.selection.where is not None and not len(documents):
+            notify(f"no document matches --where {self.selection.where!r}")
+        return documents
 
     @cached_property
     def _index_rules(self) -> Rules:
@@ -121,9 +125,7 @@ class Scope:
     def word(self, typed: str) -> Word:
         """A word of the store as typed or, failing that, folded as the text was."""
         session, tables = self.session, self.stored.tables
-        if not isinstance(typed, str):
-            raise OptionError(f"a word must be text, not {typed!r}")
-        folded = fold(typed, session.catalog.token_options)
+        folded = fold(checked_text(typed, "a word"), session.catalog.token_options)
         spellings = {"typed": typed, "folded": folded}
         ids = dict(session.rows("selection.ids", **spellings, **tables))
         if typed not in ids and self.stored.options.takes_words_out:

@@ -3,15 +3,18 @@
 import os
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 
 from coocdb.engine import literal
 from coocdb.errors import BusyError, NoStoreError, StoreError, notify
+from coocdb.storage.second_lock import SecondLock, is_held
 from coocdb.storage.session import Session
 
-_POLL_SECONDS = 0.02
+POLL_SECONDS = 0.02
+_SIGNS_OF_A_LOCK = ("Could not set lock", "used by another process", "already open in")
 _QUIET_SECONDS = 0.5
 _HEADER_BYTES = 3 * 4096
 
@@ -27,7 +30,7 @@ def wal_path(path: Path) -> Path:
 
 def has_leftovers(path: Path) -> bool:
     """Whether a crash may have left files that only a writer can clear away."""
-    return wal_path(path).exists() or scratch_path(path).exists()
+    return any(map(os.path.exists, (wal_path(path), scratch_path(path))))
 
 
 def delete_database(path: Path) -> None:
@@ -39,46 +42,85 @@ def missing(path: Path | None) -> NoStoreError:
     return NoStoreError(f"there is no store at {path}. Adding documents creates one")
 
 
-def attach(session: Session, write: bool, may_create: bool, wait: float) -> bool:
-    """Attach the store, waiting while others hold it. Returns whether this made the file."""
-    name = "connection.attach_to_write" if write else "connection.attach_to_read"
-    if (path := session.path) is None:
-        session.rows(name, path=literal(":memory:"))
-        return True
-    started, has_told = time.monotonic(), False
-    while True:
-        before = _identity(path, may_create)
+@dataclass
+class Attachment:
+    """A store that DuckDB has attached."""
+
+    path: Path | None
+    is_writable: bool
+    is_new: bool  # whether attaching made it
+    inode: int | None = None
+    lock: SecondLock | None = None
+    since: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether the file has been deleted, or another has been put in its place."""
         try:
-            session.rows(name, path=literal(os.fspath(path)))
-        except StoreError as error:
-            if _is_busy(error):
-                waited = time.monotonic() - started
-                if waited >= wait:
-                    raise BusyError(
-                        f"{path} is busy: another process still holds it after {wait:g} s. "
-                        "Close that one, or raise --wait"
-                    ) from error
-                if waited > _QUIET_SECONDS and not has_told:
-                    notify(f"{path} is busy: waiting up to {wait:g} s for another process")
-                    has_told = True
-                time.sleep(_POLL_SECONDS)
-            elif not _is_stillborn(path):
-                if "not a valid DuckDB" in str(error):
-                    raise StoreError(f"{path} is not a coocdb store") from error
-                raise
-            elif not may_create:
-                raise missing(path) from error
-            else:
-                path.unlink()
-                if before is None:  # this very attempt failed, as on a full disk
-                    raise
-            continue
-        # Between our opening the file and locking it, its last holder may have replaced it.
-        if before in (None, _identity(path, True)) and path.exists():
-            if write:
-                delete_database(scratch_path(path))
-            return before is None
+            return self.path is not None and self.path.stat().st_ino != self.inode
+        except OSError:
+            return True
+
+    def unlock(self) -> None:
+        if self.lock:
+            self.lock.close()
+
+
+def attach(session: Session, write: bool, may_create: bool, wait: float) -> Attachment:
+    """Attach the store, waiting while others hold it."""
+    if (path := session.path) is None:
+        session.rows("connection.attach_to_write", path=literal(":memory:"))
+        return Attachment(None, is_writable=True, is_new=True)
+    started, has_told = time.monotonic(), False
+    while not isinstance(outcome := _try_to_attach(session, path, write, may_create), Attachment):
+        waited = time.monotonic() - started
+        if outcome and waited >= wait:
+            raise BusyError(
+                f"{path} is busy: {outcome} still holds it after {wait:g} s. "
+                "Close that one, or raise --wait"
+            )
+        if outcome and waited > _QUIET_SECONDS and not has_told:
+            notify(f"{path} is busy: waiting up to {wait:g} s for {outcome}")
+            has_told = True
+        time.sleep(POLL_SECONDS)
+    return outcome
+
+
+def _try_to_attach(
+    session: Session, path: Path, write: bool, may_create: bool
+) -> Attachment | str | None:
+    """The attachment, or else who holds the file, or None where it is worth trying again."""
+    before = _identity(path, may_create)
+    if is_held(path, write):
+        return "another process"
+    name = "connection.attach_to_write" if write else "connection.attach_to_read"
+    try:
+        session.rows(name, path=literal(os.fspath(path)))
+    except StoreError as error:
+        if isinstance(error.__cause__, duckdb.ResourceInUseException):
+            return "a DuckDB connection in this process"
+        if any(sign in str(error) for sign in _SIGNS_OF_A_LOCK):
+            return "another process"
+        if not _is_stillborn(path):
+            if "not a valid DuckDB" in str(error):
+                raise StoreError(f"{path} is not a coocdb store") from error
+            raise
+        if not may_create:
+            raise missing(path) from error
+        path.unlink()
+        if before is None:  # this very attempt failed, as on a full disk
+            raise
+        return None
+    attachment = Attachment(path, write, before is None, before or _identity(path, True))
+    # Between our opening the file and locking it, its last holder may have replaced it.
+    if attachment.is_replaced:
         session.rows("connection.detach")
+        return None
+    attachment.lock = SecondLock(path, write)
+    if write:
+        with suppress(OSError):
+            delete_database(scratch_path(path))
+    return attachment
 
 
 def _identity(path: Path, may_create: bool) -> int | None:
@@ -103,9 +145,3 @@ def _is_stillborn(path: Path) -> bool:
             content = path.read_bytes()
             return not content or content[8:12] == b"DUCK"
     return False
-
-
-def _is_busy(error: StoreError) -> bool:
-    signs = ("Could not set lock", "used by another process", "already open in")
-    in_use = isinstance(error.__cause__, duckdb.ResourceInUseException)
-    return in_use or any(sign in str(error) for sign in signs)

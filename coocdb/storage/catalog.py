@@ -38,6 +38,7 @@ class Index:
 class Catalog:
     identity: str
     token_options: TokenOptions
+    is_copy: bool = False
     revision: int = 0
     next_document: int = 0
     next_word: int = 0
@@ -48,7 +49,7 @@ class Catalog:
 
     def index(self, name: str) -> Index:
         for index in self.indexes:
-            if index.name.lower() == name.lower():
+            if index.name.lower() == str(name).lower():
                 return index
         names = listed(index.name for index in self.indexes)
         raise OptionError(f"there is no index {name!r}; the store has {names}")

@@ -4,6 +4,7 @@ import atexit
 import os
 import tempfile
 import threading
+import time
 import uuid
 import weakref
 from collections.abc import Callable, Iterator
@@ -11,14 +12,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from coocdb.engine import connect
-from coocdb.errors import Error, StoreError
+from coocdb.errors import BusyError, Error, StoreError
 from coocdb.options.access import AccessOptions
-from coocdb.storage.attachment import attach, delete_database, has_leftovers, missing
+from coocdb.storage.attachment import (
+    POLL_SECONDS,
+    Attachment,
+    attach,
+    delete_database,
+    has_leftovers,
+    missing,
+)
 from coocdb.storage.catalog import load_catalog
 from coocdb.storage.session import Session
 
 # An attached file locks other processes out, so it is let go this soon after a call.
 _IDLE_SECONDS = 0.25
+# And however busy a store is, others get a turn this often.
+_LONGEST_HOLD_SECONDS = 2
 
 Creator = Callable[[Session], None]
 
@@ -39,8 +49,7 @@ class Database:
         self.path = path
         self._turn = threading.RLock()
         self._session: Session | None = None
-        self._attached = False
-        self._writable = False
+        self._attachment: Attachment | None = None
         self._provisional = False  # made by a call that has not yet succeeded
         self._in_transaction = False
         self._groups = 0  # depth of transaction() blocks
@@ -57,7 +66,7 @@ class Database:
         may_recover: bool = False,
     ) -> Iterator[Session]:
         """Hold the store for one call, which is one transaction unless it is part of a group."""
-        with self._holding():
+        with self._holding(access):
             if self._doomed:
                 raise StoreError("an earlier call in this transaction failed, so it is undone")
             if self._calls and write:
@@ -81,9 +90,9 @@ class Database:
                 self._end(commit=write)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, access: AccessOptions) -> Iterator[None]:
         """Make the calls in a block one transaction, which begins with the first of them."""
-        with self._holding():
+        with self._holding(access):
             self._groups += 1
             try:
                 yield
@@ -98,9 +107,9 @@ class Database:
                 self._end(commit=True)
 
     @contextmanager
-    def between_transactions(self) -> Iterator[None]:
+    def between_transactions(self, access: AccessOptions) -> Iterator[None]:
         """Keep the file attached after a call, for work on the file itself, and then let go."""
-        with self._holding():
+        with self._holding(access):
             if self._groups or self._calls:
                 raise StoreError("a store cannot be compacted inside a transaction")
             try:
@@ -121,36 +130,57 @@ class Database:
                 self.release()
 
     @contextmanager
-    def _holding(self) -> Iterator[None]:
-        with self._turn:
+    def _holding(self, access: AccessOptions) -> Iterator[None]:
+        if not self._turn.acquire(timeout=min(access.wait, threading.TIMEOUT_MAX)):
+            raise BusyError(
+                f"{self.path or 'the store'} is busy: another thread still holds it after "
+                f"{access.wait:g} s. Let that one finish, or raise --wait"
+            )
+        try:
+            yield
+        finally:
             try:
-                yield
+                self._restart_idle_timer()
             finally:
-                if self._idle_timer:
-                    self._idle_timer.cancel()
-                if self.path and self._attached and not self._in_transaction:
-                    self._idle_timer = threading.Timer(_IDLE_SECONDS, self._release_if_idle)
-                    self._idle_timer.daemon = True
-                    self._idle_timer.start()
+                self._turn.release()
+
+    def _restart_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        if self.path and self._attachment and not self._in_transaction:
+            self._idle_timer = threading.Timer(_IDLE_SECONDS, self._release_if_idle)
+            self._idle_timer.daemon = True
+            self._idle_timer.start()
 
     def _begin(
         self, access: AccessOptions, write: bool, create: Creator | None, may_recover: bool
     ) -> Session:
         if self._in_transaction and self._session:
             return self._session
-        recovers = may_recover and not self._attached and self._can_recover()
+        self._give_way()
+        recovers = may_recover and not self._attachment and self._can_recover()
         session = self._attach(access, write or recovers, create)
         session.configure(access, write)
         session.rows("connection.begin_writing" if write else "connection.begin_reading")
         self._in_transaction = True
         return session
 
+    def _give_way(self) -> None:
+        """Between calls, let go of a file that is no longer the store's, or was held for long."""
+        if not (self.path and self._attachment):
+            return
+        if self._attachment.is_replaced:
+            self._disconnect()
+        elif time.monotonic() - self._attachment.since > _LONGEST_HOLD_SECONDS:
+            self._detach()
+            time.sleep(1.5 * POLL_SECONDS)
+
     def _can_recover(self) -> bool:
         return self.path is not None and has_leftovers(self.path) and os.access(self.path, os.W_OK)
 
     def _attach(self, access: AccessOptions, write: bool, create: Creator | None) -> Session:
         write = write or self.path is None
-        if self._session and self._attached and (self._writable or not write):
+        if self._session and self._attachment and (self._attachment.is_writable or not write):
             return self._session
         self._detach()
         if self._session is None:
@@ -160,12 +190,11 @@ class Database:
             self._session = Session(connection, self.path)
         session = self._session
         try:
-            is_new_file = attach(session, write, create is not None, access.wait)
-            self._attached, self._writable = True, write
+            self._attachment = attach(session, write, create is not None, access.wait)
             if catalog := load_catalog(session):
                 session.catalog = catalog
             elif create:
-                self._provisional = is_new_file
+                self._provisional = self._attachment.is_new
                 session.rows("connection.begin_writing")
                 create(session)
                 session.rows("connection.commit")
@@ -203,28 +232,51 @@ class Database:
             session.catalog = load_catalog(session) or session.catalog
 
     def _detach(self) -> None:
-        if self._session and self._attached:
+        if self._session and self._attachment:
             try:
                 self._session.rows("connection.detach")
             except Error:  # what was committed is safe in the log, as on a full disk
                 self._disconnect()
-            self._attached = False
+            self._unlock()
 
     def _disconnect(self) -> None:
         session, self._session = self._session, None
         if self._provisional and self.path:  # while the lock is still held
             with suppress(OSError):
                 delete_database(self.path)
+        self._provisional = False
         if session:
             session.connection.close()
-        self._attached = self._provisional = False
+        self._unlock()
+
+    def _unlock(self) -> None:
+        attachment, self._attachment = self._attachment, None
+        if attachment:
+            attachment.unlock()
+
+    def before_fork(self) -> None:
+        """A child must not inherit an attached file, so an idle store lets go first."""
+        if self._turn.acquire(blocking=False):
+            self.release()
+            self._turn.release()
+
+    def after_fork(self) -> None:
+        """In a child, start over: the parent's connection, turn and transaction are not ours."""
+        if self.path:
+            self._unlock()
+            vars(self).update(vars(Database(self.path)))
 
 
-@atexit.register
-def _release_all() -> None:
-    for database in list(_owners.values()):
-        database.release()
+def _for_all(action: Callable[[Database], None]) -> Callable[[], None]:
+    def run() -> None:
+        for database in list(_owners.values()):
+            action(database)
+
+    return run
 
 
+atexit.register(_for_all(Database.release))
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_owners.clear)
+    os.register_at_fork(
+        before=_for_all(Database.before_fork), after_in_child=_for_all(Database.after_fork)
+    )

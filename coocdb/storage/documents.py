@@ -1,7 +1,9 @@
 """Choosing stored documents, and reading them back in batches."""
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,7 @@ from coocdb.arrays import Flags, Integers, numbers, spans_of_about, whole
 from coocdb.counting.counter import Work
 from coocdb.counting.stream import Rules
 from coocdb.engine import Sql
+from coocdb.errors import QueryError, listed
 from coocdb.progress import track
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -23,6 +26,7 @@ BATCH_TOKENS = 750_000
 # DuckDB holds several copies of a row while it stores or reads it.
 ROOM_PER_BYTE = 8
 _BYTES_PER_TOKEN = 10
+_ABSENT_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found')
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ NONE = Documents(np.empty(0, np.int64), np.empty(0, np.int64))
 def matching(session: Session, where: str | None = None, option: str = "--where") -> Documents:
     """The documents that match a user's condition, or all of them."""
     condition = expression(where, option)
-    with blaming(f"{option} {where!r}"):
+    with _blaming(session, f"{option} {where!r}"):
         return Documents.of(session.table("documents.matching", where=condition))
 
 
@@ -70,10 +74,26 @@ def grouped(session: Session, group_by: str, where: str | None) -> tuple[pa.Arra
     """The values of a user's expression in order, and the documents that have each."""
     matching(session, where)  # so that a fault in the condition is blamed on it
     fragments = {"group_by": expression(group_by, "--group-by"), "where": expression(where, "")}
-    with blaming(f"--group-by {group_by!r}"):
+    with _blaming(session, f"--group-by {group_by!r}"):
         groups = session.table("documents.grouped", **fragments)
     members = zip(groups["numbers"], groups["lengths"], strict=True)
     return groups["group"], [Documents(numbers(n.values), numbers(k.values)) for n, k in members]
+
+
+@contextmanager
+def _blaming(session: Session, place: str) -> Iterator[None]:
+    """Name the user's expression when it fails, and the columns when it is for lack of one."""
+    try:
+        with blaming(place):
+            yield
+    except QueryError as error:
+        if not (absent := _ABSENT_COLUMN.search(str(error))) or session.is_aborted():
+            raise
+        columns = listed(session.table("documents.columns").column_names, 30)
+        raise QueryError(
+            f"{place}: no document has a field {absent[1]!r}. The columns are {columns}; "
+            "text goes in 'single quotes'"
+        ) from error
 
 
 def perhaps_with_ids(session: Session, ids: pa.ChunkedArray, before: int) -> Documents:
@@ -92,11 +112,11 @@ def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.T
     """`number` and the named columns of `_document`, in order of number."""
     session.make_room(int(documents.lengths.max(initial=0)) * _BYTES_PER_TOKEN * ROOM_PER_BYTE)
     first, last = documents.numbers[[0, -1]].tolist() if len(documents) else (0, -1)
-    listed: Any = Sql("true")
+    among: Any = Sql("true")
     if last - first + 1 > len(documents):
-        listed = Query("documents.listed", numbers=pa.table({"number": documents.numbers}))
+        among = Query("documents.listed", numbers=pa.table({"number": documents.numbers}))
     table = session.table(
-        "documents.read", columns=Sql(", ".join(columns)), first=first, last=last, listed=listed
+        "documents.read", columns=Sql(", ".join(columns)), first=first, last=last, listed=among
     )
     is_in_order = np.array_equal(numbers(table["number"]), documents.numbers)
     return table if is_in_order else table.sort_by("number")

@@ -139,7 +139,7 @@ def _read_once(
     def batches() -> Iterator[pa.RecordBatch]:
         try:
             yield from sources.pop() if sources else ()
-        except Exception as error:  # DuckDB would pass on only its text
+        except (Exception, KeyboardInterrupt) as error:  # DuckDB would pass on only its text
             faults.append(error)
             raise
 

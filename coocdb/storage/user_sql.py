@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from coocdb.engine import Sql
 from coocdb.errors import QueryError
+from coocdb.options.base import checked_text
 from coocdb.storage.session import Session
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -48,7 +49,7 @@ def reading_relation(
 ) -> duckdb.DuckDBPyRelation:
     """The user's query, refused unless it is one statement that only reads."""
     with session.translating():
-        statements = session.connection.extract_statements(query)
+        statements = session.connection.extract_statements(checked_text(query, "the query"))
     if len(statements) != 1:
         raise QueryError(f"give one SQL statement, not {len(statements)}")
     if not _only_reads(session, statements[0].type, query):
@@ -92,7 +93,9 @@ def _only_reads(session: Session, kind: duckdb.StatementType, query: str) -> boo
     if kind == duckdb.StatementType.MULTI:  # PIVOT first makes a temporary type for its columns
         with session.translating():
             session.connection.extract_statements(f"FROM (\n{query.rstrip().rstrip(';')}\n)")
-        return not session.writing
+        if session.writing:
+            raise QueryError("inside a transaction, a PIVOT must list its values: ON x IN (...)")
+        return True
     types = {str(node.get("type")) for node in _parse_tree(session, query)}
     writes = any(each.startswith(_WRITING_NODES) and each.endswith("NODE") for each in types)
     return kind == duckdb.StatementType.SELECT and not writes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from coocdb.errors import NoStoreError, StoreError
 from coocdb.options.access import AccessOptions
-from coocdb.options.base import FilePath, Options, accept
+from coocdb.options.base import FilePath, Options, accept, checked_text
 from coocdb.options.counting import CountingOptions
 from coocdb.options.tokens import TokenOptions
 
@@ -29,6 +29,8 @@ class StoreBase:
         from coocdb.storage.database import database_at
 
         accept(options, TokenOptions, CountingOptions, AccessOptions)
+        if path is not None:
+            checked_text(path, "the store's path")
         in_memory = path is None or os.fspath(path) == IN_MEMORY
         self.path = None if in_memory else resolved(path or "")
         self.read_only = read_only
@@ -59,7 +61,7 @@ class StoreBase:
     def transaction(self) -> Iterator[Self]:
         """Make the changes in a `with` block one: all of them are kept, or none."""
         self._check_usable(write=True)
-        with self._database.transaction():
+        with self._database.transaction(self._access):
             yield self
 
     def _reading(

@@ -1,14 +1,14 @@
 """The methods that change a store."""
 
 import numbers
-import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from coocdb.errors import OptionError
-from coocdb.options.base import FilePath
+from coocdb.options.base import FilePath, checked_text
 from coocdb.options.changes import AddOptions, MergeOptions, RemoveOptions
 from coocdb.options.counting import CountingOptions
 from coocdb.options.sources import SourceOptions
@@ -59,22 +59,23 @@ class ChangingMethods(StoreBase):
         from coocdb.changes.merging import merge
 
         access = vars(self._access_for(options, (MergeOptions,)))
-        is_single = isinstance(others, str | os.PathLike | StoreBase)
+        is_single = isinstance(others, str) or not isinstance(others, Iterable)
         stores = [
-            each if isinstance(each, StoreBase) else StoreBase(each, read_only=True, **access)
+            each
+            if isinstance(each, StoreBase)
+            else StoreBase(checked_text(each, "a store"), read_only=True, **access)
             for each in ([others] if is_single else others)
         ]
         if not stores or any(store._database is self._database for store in stores):
             raise OptionError("give at least one store to merge, other than the store itself")
         with stores[0]._reading() as first:
             indexes = {index.name: index.options for index in first.catalog.indexes}
-            like_first = partial(
-                create_store, token_options=first.catalog.token_options, indexes=indexes
-            )
-        create = self._creator(self._settings) if self._settings else like_first
+            tokens = replace(first.catalog.token_options, **TokenOptions.given(self._settings))
+        indexes["main"] = indexes["main"].overridden(self._settings)
+        create = partial(create_store, token_options=tokens, indexes=indexes)
         with self._writing(options, MergeOptions, create=create) as session:
-            holds = [store._reading() for store in stores]
-            return merge(session, holds, MergeOptions.of(options).replace)
+            self._refuse_other_options(self._settings)
+            return merge(session, [each._reading() for each in stores], MergeOptions.of(options))
 
     def add_index(self, name: str, **options: Any) -> None:
         """Count the documents in one more way, which every later change keeps up to date."""
@@ -136,9 +137,8 @@ class ChangingMethods(StoreBase):
 def _as_ids(ids: Any) -> list[str]:
     if ids is None:
         return []
-    given = [ids] if isinstance(ids, str | numbers.Integral) else ids
-    given = given.to_pylist() if hasattr(given, "to_pylist") else list(given)
-    for id in given:
-        if not isinstance(id, str | numbers.Integral):
-            raise OptionError(f"an id must be text or a whole number, not {id!r}")
-    return [str(id) for id in given]
+    given = [ids] if isinstance(ids, str | bytes) or not isinstance(ids, Iterable) else ids
+    given = given.to_pylist() if hasattr(given, "to_pylist") else given
+    return [
+        str(id) if isinstance(id, numbers.Integral) else checked_text(id, "an id") for id in given
+    ]
