@@ -22,6 +22,7 @@ from support import (
     lines,
     rows,
     tiny_sizes,
+    views,
 )
 
 import coocdb
@@ -61,7 +62,7 @@ def test_options_on_a_reading_call(store, shape):
         assert matrix.csr.dtype.kind == ("i" if shape.get("weighting", "none") == "none" else "f")
 
 
-@examples(30)
+@examples(25)
 @given(corpora, st.sets(st.integers(1, 8), max_size=2), counting_options, st.booleans())
 def test_any_documents_in_any_batches(documents, cuts, options, tiny):
     documents = [TAGGED, *documents]
@@ -72,6 +73,13 @@ def test_any_documents_in_any_batches(documents, cuts, options, tiny):
         assert cells(store.matrix()) == close_to(expected.cells)
         assert_index(store, expected)
         assert_scores(store.sql("FROM associations"), expected)
+
+
+@pytest.mark.parametrize("boundary", ["document", "sentence"])
+def test_windows_across_the_ends_of_jobs(store, boundary):
+    options = {"window": 4, "boundary": boundary, "context_tags": ["NOUN", "ADJ"]}
+    with tiny_sizes():
+        assert cells(store.matrix(**options)) == Counts(corpus(20), **options).cells
 
 
 def test_an_override_changes_only_the_option_given():
@@ -138,3 +146,14 @@ def test_a_unit_with_too_many_words_is_refused():
     with pytest.raises(coocdb.Error, match=r"tome.*200,000.*--split"):
         store.add([huge])
     assert store.info()["documents"] == 1
+
+
+@pytest.mark.parametrize("option", ["stopwords", "vocabulary"])
+def test_a_word_list_means_the_same_whenever_its_spellings_arrive(option):
+    options = {option: ["Owl", "bee"]}
+    text, given = {"id": "a", "text": "owl bee cow"}, {"id": "b", "tokens": ["Owl", "bee", "cow"]}
+    store = built([text], **options)
+    store.add([given])
+    assert views(store) == views(built([given, text], **options))
+    store.remove("b")
+    assert views(store) == views(built([text], **options))

@@ -9,6 +9,7 @@ import pytest
 from support import built, column, ids, views
 
 import coocdb
+import coocdb.cli
 
 DOCUMENTS = [{"id": "a", "text": "Solar energy is cheap.", "year": 2020}]
 INPUTS = {
@@ -98,6 +99,14 @@ def test_a_bad_call(cli, files, line, status, message):
     assert re.search(message, outcome.err), outcome.err
     assert outcome.out == ""
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    "line", ["remove s.duckdb", "matrix s.duckdb --words", "pairs s.duckdb --where", "sql s.duckdb"]
+)
+def test_an_argument_that_is_not_utf_8(files, capfd, line):
+    assert coocdb.cli.run([*line.split(), "'caf\udce9'"]) in (1, 2)
+    assert capfd.readouterr().err.startswith("error: ")
 
 
 @pytest.mark.parametrize("option", ["--widow 2", "--window two", "--direction up"])

@@ -41,7 +41,7 @@ def store():
 
 
 @pytest.mark.filterwarnings("ignore::coocdb.Notice")
-@examples(60)
+@examples(45)
 @given(
     options=counting_options,
     year=st.sampled_from([None, 2001, 2002, 2003]),

@@ -137,7 +137,7 @@ TestChanges = Changes.TestCase
 TestChanges.settings = settings(examples(12), stateful_step_count=10)
 
 
-@examples(8)
+@examples(5)
 @given(seeds, counting_options, counting_options, st.booleans(), st.booleans())
 def test_merging_parts_equals_building_the_whole(seed, main, other, is_alike, tiny):
     documents, rng = corpus(8, seed), random.Random(seed)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from support import built, corpus, ids, lines, views
+from support import built, corpus, ids, lines, tiny_sizes, views
 
 import coocdb
+from coocdb.counting.counter import Counter
 
 A, B = {"id": "a", "text": "owl bee"}, {"id": "b", "text": "bee cow"}
 
@@ -141,3 +142,17 @@ def test_deltas_are_merged_without_compact():
     stored = store.sql("SELECT count(*) FROM (FROM _base_1 UNION ALL FROM _delta_1)")[0][0].as_py()
     assert stored < store.info()["pairs"]
     assert (store.matrix().csr != built(texts).matrix().csr).nnz == 0
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+def test_ctrl_c_while_counts_are_written_stays_ctrl_c(monkeypatch, error):
+    store, blocks = built([A]), Counter.blocks
+
+    def interrupted(counter):
+        yield from blocks(counter)
+        raise error
+
+    monkeypatch.setattr(Counter, "blocks", interrupted)
+    with tiny_sizes(), pytest.raises(error):
+        store.add(lines(20))
+    assert ids(store) == ["a"]
