@@ -236,6 +236,10 @@ def test_a_bad_row_is_refused_or_listed(any_cut, name, row, cause):
         ("a.txt", b"a\nb\n\x81", {"encoding": "cp1252", "split": "lines"}, "a.txt:3: .*cp1252"),
         ("a.txt", "some words".encode("utf-16"), {}, "--encoding utf-16"),
         ("a.csv", "text\nsome words".encode("utf-16-le"), {}, "--encoding utf-16-le"),
+        ("a.txt", "some words".encode("utf-32"), {}, "--encoding utf-32"),
+        ("a.txt", "café".encode("utf-8-sig"), {"encoding": "cp1252"}, "a.txt:1: .* utf-8"),
+        ("a.json", '["café"]'.encode("utf-16"), {"encoding": "cp1252"}, "--encoding utf-16"),
+        ("a.csv", "text\na".encode("utf-32"), {"encoding": "utf-16"}, "--encoding utf-32"),
         ("a.csv", b"text,ann\xe9e\na,1", {}, "a.csv:1: .*--encoding"),
         ("a.csv", 'text\na\n"open\nb\n', {}, "a.csv:3: a quote is opened and never closed"),
         ("a.csv", "kind;body\ntext;a\n", {}, "no field 'text', only 'kind', 'body'"),
@@ -290,6 +294,8 @@ def test_cells_are_typed_one_by_one(any_cut):
     cells = {"007": "007", "NA": "NA", "nan": "nan", "12E3": "12E3", "+49": "+49", "1,5": "1,5"}
     cells |= {"": None, " 12": 12, "-1.50": -1.5, "1e-05": 1e-5, "TRUE": True, "9" * 30: "9" * 30}
     cells |= {'["a"]': ["a"], "['a', 'b']": ["a", "b"], "[sic]": "[sic]", "[]": [], " a ": "a"}
+    cells |= {"['a' 'b c' '']": ["a", "b c", ""], """["it's", 'b']""": ["it's", "b"]}
+    cells |= {"""[['a' "b' 'c"], ['d']]""": [["a", "b' 'c"], ["d"]], "['a' ...]": "['a' ...]"}
     batch = read(write("a.csv", "id;text;x\n" + "".join(f"007;null;{cell}\n" for cell in cells)))
     assert column(batch, "fields") == [{"x": value} for value in cells.values()]
     assert texts(batch) == {"007": "null"}

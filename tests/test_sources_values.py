@@ -70,6 +70,13 @@ def test_values_of_other_libraries_become_json():
     assert json.loads(row["fields"]) == {name: stored for name, (_, stored) in fields.items()}
 
 
+def test_periods_and_intervals_of_pandas_become_text():
+    pd = pytest.importorskip("pandas")
+    columns = {"text": ["a"], "month": [pd.Period("2020-01")], "age": pd.cut([30], [20, 40])}
+    (row,) = contents(pd.DataFrame(columns))
+    assert json.loads(row["fields"]) == {"month": "2020-01", "age": "(20, 40]"}
+
+
 @pytest.mark.parametrize("library", ["pyarrow", "pandas", "polars"])
 def test_tables_and_frames(library):
     module = pytest.importorskip(library)

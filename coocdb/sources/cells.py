@@ -6,6 +6,7 @@ A cell is typed by itself, never by its neighbours, so a row reads the same as i
 import ast
 import json
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +14,7 @@ from typing import Any
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
 _LIST = re.compile(r"""\[[][\s]*(["'0-9-].*)?\]""", re.DOTALL)
+_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s*(?=['"]))?""", re.DOTALL)
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -32,8 +34,13 @@ def typed(cell: str) -> Any:
 
 
 def _list(cell: str) -> Any:
-    """A list as JSON spells it, or as Python does in a table that pandas wrote."""
-    try:
-        return ast.literal_eval(cell) if cell.lstrip("[ ")[0] == "'" else json.loads(cell)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    """A list as JSON spells it, or as Python or NumPy does in a table that pandas wrote."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    if cell.lstrip("[ ")[0] not in "'\"":
         return None
+    # NumPy writes no commas, and Python would join such strings into one.
+    cell = _STRING.sub(lambda match: match[1] + ("" if match[2] is None else ","), cell)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(cell)
+    return None

@@ -15,6 +15,14 @@ _MARK_BAD = "coocdb-mark-bad"
 codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))
 
 _CONTROL = re.compile("[\0-\x07\x0e-\x19]")
+# One of UTF-32's begins with one of UTF-16's, and so comes first.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 class Readable(Protocol):
@@ -31,11 +39,16 @@ class Recoded:
     def __init__(self, stream: Readable, origin: Origin) -> None:
         self.stream = stream
         self.origin = origin
-        self.decoder = codecs.getincrementaldecoder(origin.options.encoding or "utf-8")(_MARK_BAD)
+        self.encoding = origin.options.encoding or "utf-8"
+        self.decoder = codecs.getincrementaldecoder(self.encoding)(_MARK_BAD)
+        self.is_at_start = True
 
     def read(self, size: int, /) -> bytes:
         while True:
             data = self.stream.read(size)
+            if self.is_at_start:
+                _refuse_other_mark(data, self.encoding, self.origin)
+                self.is_at_start = False
             try:
                 text = self.decoder.decode(data, final=not data)
             except UnicodeError as error:
@@ -51,7 +64,7 @@ def in_utf8(stream: Readable, origin: Origin) -> Readable:
 
 def is_binary(head: bytes, options: SourceOptions) -> bool:
     """Judge a file whose name says nothing: text has few control characters, or none."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if head.startswith(tuple(_BYTE_ORDER_MARKS)):
         return False
     text = head.decode(options.encoding or "utf-8", errors="replace")
     return text.startswith("%PDF-") or len(_CONTROL.findall(text)) > max(len(text) / 50, 1)
@@ -59,14 +72,24 @@ def is_binary(head: bytes, options: SourceOptions) -> bool:
 
 def refuse_wide(head: bytes, origin: Origin) -> None:
     """UTF-16 can pass for UTF-8 with a NUL after each letter, and would give garbled words."""
+    _refuse_other_mark(head, "utf-8", origin)
     sample = head[:200]
     is_wide = (
         b"\0" in sample and max(sample[::2].count(0), sample[1::2].count(0)) > len(sample) / 3 > 2
     )
-    if is_wide or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if is_wide:
         name = "utf-16-le" if head[0] else "utf-16-be"
-        name = "utf-16" if head[0] >= 0xFE else name
         raise InputError(f"{origin.place(1)}: this looks like UTF-16: try --encoding {name}")
+
+
+def _refuse_other_mark(head: bytes, encoding: str, origin: Origin) -> None:
+    """Any bytes pass for cp1252 and its kind, but a byte-order mark says what they are."""
+    mark = next(filter(head.startswith, _BYTE_ORDER_MARKS), b"")
+    if mark.decode(encoding, "replace") not in ("", "\ufeff"):
+        name = _BYTE_ORDER_MARKS[mark]
+        raise InputError(
+            f"{origin.place(1)}: this is marked as {name.upper()}: add it with --encoding {name}"
+        )
 
 
 def undecodable(options: SourceOptions) -> str:

@@ -49,7 +49,7 @@ def _scalar(value: Any, depth: int) -> Any:
         return value.total_seconds()
     if isinstance(value, Decimal):
         return value if value.is_finite() else None
-    if isinstance(value, uuid.UUID | os.PathLike):
+    if isinstance(value, uuid.UUID | os.PathLike) or type(value).__name__ in ("Period", "Interval"):
         return str(value)
     if isinstance(value, enum.Enum):
         return plain(value.value, depth + 1)
