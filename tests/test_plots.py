@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 from news_sample import ITEMS, news, store_of
 
 import coocdb
@@ -166,3 +167,15 @@ def test_without_matplotlib_the_extra_is_named():
     code = "import sys, coocdb; sys.modules['matplotlib'] = None; coocdb.open().plot('zipf')"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert '".[plot]"' in result.stderr
+
+
+def test_a_network_by_lift_has_no_line_for_a_pair_below_chance():
+    baskets = [["tea", "lemon"]] * 5 + [["beer", "crisps"]] * 5 + [["tea", "beer"]]
+    figure = store_of(baskets).plot("network", by="lift", context="document")
+    assert len(figure.axes[0].collections[0].get_segments()) == 2
+
+
+def test_savefig_writes_a_sharp_image(tmp_path):
+    figure = news().plot("zipf")
+    figure.savefig(tmp_path / "zipf.png")
+    assert imread(tmp_path / "zipf.png").shape[1] == 200 * figure.get_figwidth()

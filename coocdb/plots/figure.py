@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -40,11 +40,18 @@ _UNDATED: dict[str, dict[str, None]] = {
 
 
 class Plot(Figure):
-    """A figure that a notebook shows without pyplot."""
+    """A figure that saves in print quality, and that a notebook shows without pyplot."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        # Journals want TrueType fonts in a PDF. The salt makes an SVG the same on every run.
+        settings = matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "coocdb"})
+        with settings, ignoring_missing_glyphs():
+            options.setdefault("dpi", _DOTS_PER_INCH)
+            super().savefig(fname, **options)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
-        _write(self, image, ".png", dots_per_inch=100)
+        self.savefig(image, format="png", dpi=100)
         return image.getvalue()
 
 
@@ -89,13 +96,7 @@ def check_plot_path(path: FilePath) -> Path:
     return check_output(path, _UNDATED, "a plot")
 
 
-def save(figure: Figure, target: Path) -> None:
+def save(figure: Plot, target: Path) -> None:
+    extension = target.suffix.lower()
     with whole_files(target) as (file,):
-        _write(figure, file, target.suffix.lower(), _DOTS_PER_INCH)
-
-
-def _write(figure: Figure, file: BinaryIO, extension: str, dots_per_inch: int) -> None:
-    # Journals want TrueType fonts in a PDF. The salt makes an SVG the same on every run.
-    settings = matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "coocdb"})
-    with settings, ignoring_missing_glyphs():
-        figure.savefig(file, format=extension[1:], dpi=dots_per_inch, metadata=_UNDATED[extension])
+        figure.savefig(file, format=extension[1:], metadata=_UNDATED[extension])

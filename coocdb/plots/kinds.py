@@ -74,6 +74,10 @@ class _Request:
             words: list[str] = self.scope.select().rows["word"].to_pylist()
         elif self.centre is None:
             words = content_words(self.scope, most)["word"].to_pylist()
+            if not words and len(self.scope.select().rows) and not self.scope.selection.words:
+                raise OptionError(
+                    "there are no words to plot but function words: name them, or give --max-words"
+                )
         else:
             ranking = RankingOptions(by="log_likelihood")
             top = collocates(self.among(self.candidates()), self.centre, ranking, None, most - 1)
@@ -118,11 +122,15 @@ def _network(request: _Request) -> Plot:
     ranking = RankingOptions(by=request.options.by or "log_likelihood")
     # A pair may come twice, once for each direction, and each word may pair with itself.
     top = pairs(scope, ranking, 2 * links + len(words))
-    top = top.filter(pc.greater(top[ranking.by], 0))  # a line must not stand for avoidance
+    chance = 1 if ranking.by == "lift" else 0
+    top = top.filter(pc.greater(top[ranking.by], chance))  # a line must not stand for avoidance
     ends = zip(top["word"].to_pylist(), top["context"].to_pylist(), strict=True)
     distinct = list(dict.fromkeys((min(a, b), max(a, b)) for a, b in ends if a != b))[:links]
     if not distinct:
-        raise OptionError("there are no pairs to plot: add documents, or select more words")
+        raise OptionError(
+            "there are no pairs to plot: none of these words meet more often than by chance. "
+            "Add documents, select more words, or draw --by count"
+        )
     selection = scope.select()
     counted = pa.concat_tables([selection.rows, selection.columns]).to_pydict()
     frequencies = dict(zip(counted["word"], counted["frequency"], strict=True))

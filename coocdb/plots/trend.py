@@ -13,6 +13,8 @@ from coocdb.plots.figure import Plot, as_labels, colour, measure_name, new_plot,
 from coocdb.plots.fonts import lettering
 
 _MOST_TICKS = 12
+_MOST_NAMES = 48
+_NAME_WIDTH = 0.22  # inches that a slanted name needs on the axis
 _MOST_MARKERS = 40
 _MARKERS = "os^Dv"
 
@@ -21,7 +23,8 @@ def plot_trend(word: str, trends: Mapping[str, pa.Table], column: str, group_by:
     """A line for each context's `trend`, or bars where the groups have no order of their own."""
     groups = next(iter(trends.values()))["group"].to_pylist()
     is_scale = all(isinstance(g, Number | date) and not isinstance(g, bool) for g in groups)
-    figure = new_plot(6.8, 4)
+    shown = range(0, len(groups), 1 + len(groups) // _MOST_NAMES)
+    figure = new_plot(6.8 if is_scale else max(6.8, 2.2 + _NAME_WIDTH * len(shown)), 4)
     axes = figure.add_subplot()
     handles: list[Any] = []
     for number, trend in enumerate(trends.values()):
@@ -37,7 +40,6 @@ def plot_trend(word: str, trends: Mapping[str, pa.Table], column: str, group_by:
             places = np.arange(len(groups)) - 0.4 + (number + 0.5) * width
             handles.append(axes.bar(places, values, width, color=colour(number)))
     if not is_scale:
-        shown = range(0, len(groups), 1 + len(groups) // (4 * _MOST_TICKS))
         names = as_labels(str(groups[place]) for place in shown)
         slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         is_crowded = len(names) * max(map(len, names)) > 60
