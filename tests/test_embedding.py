@@ -213,7 +213,7 @@ def test_wrong_calls_are_explained(store, tmp_path):
     store.export(tmp_path / "matrix.npz")
     refused("coocdb embed", store.similar, "oil1")
     refused("at most 51", store.embed, 300)
-    refused("no words to embed", store.embed, where="year = 1")
+    refused("no words to embed", store.embed, min_count=10**6)
     refused("--values ppmi", store.embed, smoothing=0.75)
     refused("Did you mean 'dimensions'", store.embed, dimension=3)
     refused("end it with", store.embed, out=tmp_path / "v.txt")
@@ -237,3 +237,21 @@ def test_the_commands(store, tmp_path):
     found = run("similar", "oil1", "farm1", "--minus", "oil2", "--format", "jsonl")
     expected = coocdb.load(tmp_path / "v.npz").similar("oil1", "farm1", minus="oil2")
     assert list(map(json.loads, found.stdout.splitlines())) == expected.to_pylist()
+
+
+def test_similar_takes_the_selection_options():
+    store = coocdb.open()
+    store.add([*documents(200), *documents(200, seed=1, year=2020, chameleon="farm")])
+    for year, topic in ((2000, "oil"), (2020, "farm")):
+        among = [f"{name}0" for name in TOPICS]
+        found = words_of(store.similar("chameleon", where=f"year = {year}", words=among))
+        assert (found[0], sorted(found)) == (f"{topic}0", sorted(among))
+    assert store.info()["vectors"] is None
+    store.embed(4)
+    assert "the" not in words_of(store.similar("oil1", stopwords="en", limit=99))
+
+
+def test_a_plain_refresh_says_that_it_drops_the_earlier_options(store):
+    store.embed(4, values="ppmi")
+    with pytest.warns(Notice, match="other options"):
+        store.embed(4)

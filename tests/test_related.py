@@ -121,3 +121,10 @@ def test_the_commands_print_rows(tmp_path, capfd):
     assert run(["topics", path, "--topics", "4", "--format", "jsonl"]) == 0
     assert len(capfd.readouterr().out.splitlines()) == 4
     assert run(["related", path]) == 2
+
+
+def test_whatever_uses_stale_vectors_says_so(store):
+    store.add([LATE])
+    for call in (lambda: store.related(text="oil"), store.cluster, lambda: store.plot("words")):
+        with pytest.warns(Notice, match="stale"):
+            call()

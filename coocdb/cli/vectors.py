@@ -26,12 +26,14 @@ def embed(store: Store, **options: Any) -> None:
         say(f"wrote {size} to {harmless(str(options['out']))}")
 
 
-@command(SimilarOptions, *OUTPUT, example="similar news.duckdb king woman --minus man")
+@command(SimilarOptions, *OUTPUT, *SCOPE_OPTIONS, example="similar news.duckdb wheat --limit 5")
 def similar(
     store: Store,
-    words: Annotated[list[str], typer.Argument(help="One word, or several to add up.")],
+    chosen: Annotated[
+        list[str], typer.Argument(help="One word, or several to add up.", metavar="WORD...")
+    ],
     **options: Any,
 ) -> None:
     """The nearest words by their vectors: 20 unless told."""
     output = Output(options, table_rows=None)
-    output.print(store.similar(words, limit=output.limit, **options))
+    output.print(store.similar(chosen, limit=output.limit, **options))

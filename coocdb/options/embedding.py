@@ -46,5 +46,3 @@ class SimilarOptions(Options):
 
     minus: Sequence[str] = option((), "Subtract this word's vector. Repeatable.", metavar="WORD")
     metric: Literal["cosine", "dot", "euclidean"] = option("cosine", "How vectors are compared.")
-    min_count: int | None = option(None, "Only neighbours that occur this often.", low=0)
-    max_words: int | None = option(None, "Only neighbours among the commonest words.", low=1)

@@ -14,6 +14,7 @@ from coocdb.matrices.rows import Floats
 from coocdb.matrices.svd import truncated_svd
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.embedding import EmbedOptions
+from coocdb.options.selection import SCOPE_OPTIONS
 from coocdb.semantics.recipe import Recipe, choose_recipe
 from coocdb.storage.session import Session
 from coocdb.storage.vectors import CorpusState, StoredVectors, stored_vectors
@@ -64,6 +65,7 @@ def prepare_embedding(
         return Embedding(recipe, state, earlier, target, None)
     matrix = recipe.matrix(session)
     if earlier and target is None:
+        _mention_dropped_options(earlier.vectors, recipe, keywords)
         target = _if_comparable(earlier.vectors, matrix, recipe.dimensions)
     return Embedding(recipe, state, earlier, target, matrix)
 
@@ -80,6 +82,18 @@ def _alignment_target(options: EmbedOptions) -> Vectors | None:
             f"but the vectors of --align-to have {target.dimensions}"
         )
     return target
+
+
+def _mention_dropped_options(earlier: Vectors, recipe: Recipe, keywords: Mapping[str, Any]) -> None:
+    """A call with no options is meant as a refresh, but does not repeat the earlier call's."""
+    given = {name for group in (EmbedOptions, *SCOPE_OPTIONS) for name in group.given(keywords)}
+    differing = {k for k, value in recipe.settings.items() if earlier.settings.get(k) != value}
+    # The default minimum count follows the corpus, and other dimensions get their own notice.
+    if given <= {"out", "dimensions"} and differing - {"min_count", "dimensions"}:
+        notify(
+            "the earlier vectors were made with other options, and the new ones with the "
+            "defaults: to keep those options, give them to every embed"
+        )
 
 
 def _if_comparable(earlier: Vectors, matrix: Matrix, dimensions: int) -> Vectors | None:

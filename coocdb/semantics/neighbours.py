@@ -1,22 +1,33 @@
 """The nearest words, by a store's vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pyarrow as pa
 
 from coocdb.errors import UnknownWordError
 from coocdb.options.embedding import SimilarOptions
+from coocdb.options.selection import SCOPE_OPTIONS
 from coocdb.queries.scope import Scope
+from coocdb.semantics.related_vectors import asks_for_other_pairs, vectors_for
 from coocdb.storage.session import Session
 from coocdb.storage.vectors import load_vectors
 
 
 def similar(
-    session: Session, words: Iterable[str], options: SimilarOptions, limit: int | None
+    session: Session, words: Iterable[str], keywords: Mapping[str, Any], limit: int | None
 ) -> pa.Table:
-    vectors, among = load_vectors(session), None
-    scope = Scope(session, {"min_count": options.min_count, "max_words": options.max_words})
-    if scope.selection.hides_words:
+    options, scope, among = SimilarOptions.of(keywords), Scope(session, keywords), None
+    if asks_for_other_pairs(keywords):
+        vectors = vectors_for(session, keywords)
+        reason = "it is too rare for a vector in what this call counts"
+    else:
+        vectors = load_vectors(session)
+        reason = (
+            "it is in the store, but was too rare for a vector or came after they were made. "
+            "Run embed again, perhaps with a lower --min-count"
+        )
+    if any(group.given(keywords) for group in SCOPE_OPTIONS):
         among = scope.select().rows["word"].to_pylist()
     try:
         return vectors.similar(
@@ -25,8 +36,4 @@ def similar(
     except UnknownWordError as error:
         typed = error.word
     scope.word(typed)  # refuses a word that is not in the store either
-    raise UnknownWordError(
-        typed,
-        reason="it is in the store, but was too rare for a vector or came after they were made. "
-        "Run embed again, perhaps with a lower --min-count",
-    )
+    raise UnknownWordError(typed, reason=reason)

@@ -1,4 +1,4 @@
-"""The word vectors that related, cluster and plot work from: the stored ones, or quick new ones."""
+"""The word vectors that a reading call works from: the stored ones, or quick new ones."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,23 +12,20 @@ from coocdb.storage.session import Session
 from coocdb.storage.vectors import CorpusState, load_vectors, stored_vectors
 
 _QUICK_TOKENS = 3_000_000
-# New documents are placed well by old vectors, so a small change is not worth a notice.
-_NOTABLE_CHANGE = 0.2
 _OTHER_PAIRS = {"where", "context", "window", "direction", "weighting", "boundary"}
+
+
+def asks_for_other_pairs(keywords: Mapping[str, Any]) -> bool:
+    return any(keywords.get(name) is not None for name in _OTHER_PAIRS)
 
 
 def vectors_for(session: Session, keywords: Mapping[str, Any]) -> Vectors:
     """A call that asks for other pairs than the store's gets vectors of its own, unsaved."""
-    given = {name: value for name, value in keywords.items() if value is not None}
-    state = CorpusState.of(session.catalog)
-    if given.keys() & _OTHER_PAIRS:
-        chosen = {name: given[name] for name in ("index", "where") if name in given}
-        return _unsaved(session, CountingOptions.given(given) | chosen)
-    if stored := stored_vectors(session):
-        is_recent = state.share_changed_since(stored.made_from) < _NOTABLE_CHANGE
-        return stored.vectors if is_recent else load_vectors(session)
-    if state.tokens > _QUICK_TOKENS:
-        return load_vectors(session)  # which says how to get them
+    if asks_for_other_pairs(keywords):
+        chosen = {name: keywords.get(name) for name in ("index", "where")}
+        return _unsaved(session, CountingOptions.given(keywords) | chosen)
+    if session.catalog.tokens > _QUICK_TOKENS or stored_vectors(session):
+        return load_vectors(session)  # which says so if they are stale or missing
     return _unsaved(session, {})
 
 

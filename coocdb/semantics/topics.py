@@ -43,7 +43,8 @@ def topics(session: Session, keywords: Mapping[str, Any]) -> pa.Table:
         found = find_topics(counts, numbers(candidates["frequency"]), wanted, options.topic_words)
         groups = [[words[row] for row in rows] for rows in found]
     if len(groups) < (options.topics or 1):
-        notify(f"too few words occur together for more topics than {len(groups)}")
+        possible = f"more topics than {len(groups)}" if groups else "any topic"
+        notify(f"too few words occur together for {possible}")
     coherences = _coherences(groups, scope, keywords, sample) if groups else []
     return pa.table([range(1, len(groups) + 1), groups, coherences], schema=pa.schema(_COLUMNS))
 

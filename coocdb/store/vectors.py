@@ -52,11 +52,14 @@ class VectorMethods(StoreBase):
         with self._reading(options) as session:
             return load_vectors(session).copy()
 
-    def similar(self, words: str | Iterable[str], *more: str, **options: Any) -> "pa.Table":
-        """The words nearest to the sum of these words' vectors, less those of `minus`."""
+    def similar(self, word: str | Iterable[str], *more: str, **options: Any) -> "pa.Table":
+        """The words nearest to the sum of these words' vectors, less those of `minus`.
+
+        Selection options pick the words that may be returned. `where` also makes the vectors.
+        """
         from coocdb.matrices.rows import as_words
         from coocdb.semantics.neighbours import similar
 
         limit = LimitOptions.of({"limit": _NEIGHBOURS} | LimitOptions.given(options)).limit
-        with self._reading(options, SimilarOptions, LimitOptions) as session:
-            return similar(session, [*as_words(words), *more], SimilarOptions.of(options), limit)
+        with self._reading(options, SimilarOptions, LimitOptions, *SCOPE_OPTIONS) as session:
+            return similar(session, [*as_words(word), *more], options, limit)
