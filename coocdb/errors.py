@@ -55,11 +55,14 @@ class Notice(UserWarning):
     """The call went through, but the user should know something."""
 
 
+_OURS = ("coocdb", "contextlib", "functools")
+
+
 def notify(message: str) -> None:
     """Warn in Python; the command line prints the message on standard error."""
     frames = traceback.walk_stack(inspect.currentframe())
     modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    inside = takewhile(lambda name: name.partition(".")[0] in ("coocdb", "contextlib"), modules)
+    inside = takewhile(lambda name: name.partition(".")[0] in _OURS, modules)
     warnings.warn(message, Notice, stacklevel=len(list(inside)) + 1)  # at the user's own line
 
 

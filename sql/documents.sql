@@ -28,10 +28,10 @@ ORDER BY _number;
 -- name: grouped
 SELECT "group", list(number ORDER BY number) AS numbers, list(length ORDER BY number) AS lengths
 FROM (
-    SELECT {group_by} AS "group", _number AS number, length
+    -- An unnested list puts a document in several groups, but in each only once.
+    SELECT DISTINCT {group_by} AS "group", _number AS number, length
     FROM main._documents AS documents
     WHERE {where}
-    GROUP BY ALL
 )
 GROUP BY "group"
 ORDER BY "group";

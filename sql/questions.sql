@@ -13,8 +13,8 @@ WHERE count >= $min_pair_count
 ORDER BY {by} DESC, count DESC, context
 LIMIT $limit;
 
--- name: with_context
-SELECT * FROM ({scored}) WHERE context = $context;
+-- name: with_contexts
+SELECT * FROM ({scored}) SEMI JOIN {wanted} USING (context);
 
 -- name: compare
 -- The word's count with each context in two slices, as a table of context by slice.

@@ -57,6 +57,9 @@ def run(arguments: Sequence[str]) -> int:
         except Error as error:
             say(f"error: {error}")
             return 2 if isinstance(error, OptionError) else 1
+        except OverflowError as error:  # such as the date 'infinity', which Python lacks
+            say(f"error: a value cannot be shown ({error}). In SQL, cast it to VARCHAR")
+            return 1
         except MemoryError:
             say("error: out of memory. Select fewer words or documents, or lower --memory")
             return 1

@@ -50,7 +50,9 @@ class MatrixOptions(Options):
 class LimitOptions(Options):
     """Output"""
 
-    limit: int | None = option(None, "At most this many rows. A table shows 20.", low=0)
+    limit: int | None = option(
+        None, "At most this many rows. A table shows 20.", low=0, high=10**15
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

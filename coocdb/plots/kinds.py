@@ -178,7 +178,9 @@ def _trend(request: _Request) -> Plot:
         word, *contexts = selection.words
         contexts += () if selection.contexts == ALL else selection.contexts or ()
     scope = request.among(None)
-    trends = {scope.word(each).text: trend(scope, word, each, group_by) for each in contexts}
+    names = list(dict.fromkeys(scope.word(each).text for each in contexts))
+    points = trend(scope, word, names, group_by)
+    trends = {name: points.filter(pc.equal(points["context"], name)) for name in names}
     known = {name: rows.filter(pc.is_valid(rows["group"])) for name, rows in trends.items()}
     if not any(map(len, known.values())):
         raise OptionError(f"there is nothing to plot: {word!r} has no contexts, or no groups")

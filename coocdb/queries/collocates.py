@@ -1,6 +1,6 @@
 """One word's contexts: in a slice, in each of several groups, or in two slices compared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import pyarrow as pa
 
@@ -27,24 +27,32 @@ def collocates(
     return top(None) if group_by is None else _in_groups(scope, group_by, top)
 
 
-def trend(scope: Scope, typed_word: str, typed_context: str, group_by: str | None) -> pa.Table:
+def trend(
+    scope: Scope, typed: str, typed_contexts: Sequence[str], group_by: str | None
+) -> pa.Table:
+    """A row for each group and context. Each group is counted once for all the contexts."""
     if group_by is None:
         raise OptionError('trend needs --group-by, such as --group-by "year // 10 * 10"')
-    word, context = scope.word(typed_word), scope.word(typed_context)
+    word, contexts = scope.word(typed), [scope.word(each) for each in typed_contexts]
+    texts = pa.array([context.text for context in contexts], pa.string())
 
-    def point(documents: Documents) -> pa.Table:
-        with scope.counts(documents, (word, context)) as counts:
-            # A trend is of the pair that was asked for, whichever words are selected.
+    def points(documents: Documents) -> pa.Table:
+        with scope.counts(documents, (word, *contexts)) as counts:
+            # A trend is of the pairs that were asked for, whichever words are selected.
             cells = _row(counts, word, columns=counts.index.tables["words"])
-            row = scope.session.table("questions.with_context", scored=cells, context=context.text)
-        row = row.take(pa.array([0 if len(row) else None], pa.int32()))
-        count = row["count"].fill_null(0)
-        rate = pc.multiply(count.cast(pa.float64()), 1e6 / max(documents.tokens, 1))
-        measures = {name: row[name] for name in MEASURES}
-        columns = {"count": count, "tokens": [documents.tokens], "per_million": rate}
-        return pa.table(columns | measures)
+            wanted = pa.table({"context": texts})
+            rows = scope.session.table("questions.with_contexts", scored=cells, wanted=wanted)
+        rows = rows.take(pc.index_in(texts, rows["context"]))
+        count = rows["count"].fill_null(0)
+        columns = {
+            "context": texts,
+            "count": count,
+            "tokens": [documents.tokens] * len(texts),
+            "per_million": pc.multiply(count.cast(pa.float64()), 1e6 / max(documents.tokens, 1)),
+        }
+        return pa.table(columns | {name: rows[name] for name in MEASURES})
 
-    return _in_groups(scope, group_by, point)
+    return _in_groups(scope, group_by, points)
 
 
 def compare(scope: Scope, typed: str, options: CompareOptions, limit: int | None) -> pa.Table:

@@ -52,6 +52,7 @@ class Database:
         self._attachment: Attachment | None = None
         self._provisional = False  # made by a call that has not yet succeeded
         self._in_transaction = False
+        self._holds = 0  # depth of turns
         self._groups = 0  # depth of transaction() blocks
         self._calls = 0  # depth of calls
         self._doomed = False
@@ -131,15 +132,18 @@ class Database:
 
     @contextmanager
     def _holding(self, access: AccessOptions) -> Iterator[None]:
-        if not self._turn.acquire(timeout=min(access.wait, threading.TIMEOUT_MAX)):
-            raise BusyError(
-                f"{self.path or 'the store'} is busy: another thread still holds it after "
-                f"{access.wait:g} s. Let that one finish, or raise --wait"
-            )
+        while not self._turn.acquire(timeout=min(access.wait, threading.TIMEOUT_MAX) or 0.01):
+            if self._holds:  # and not just the idle timer, letting go of the file
+                raise BusyError(
+                    f"{self.path or 'the store'} is busy: another thread still holds it after "
+                    f"{access.wait:g} s. Let that one finish, or raise --wait"
+                )
         try:
+            self._holds += 1
             yield
         finally:
             try:
+                self._holds -= 1
                 self._restart_idle_timer()
             finally:
                 self._turn.release()

@@ -126,8 +126,8 @@ class AskingMethods(StoreBase):
         from coocdb.queries.collocates import trend
 
         with self._scope(options, GroupOptions, LimitOptions) as scope:
-            points = trend(scope, word, context, GroupOptions.of(options).group_by)
-        return points.slice(0, LimitOptions.of(options).limit)
+            points = trend(scope, word, [context], GroupOptions.of(options).group_by)
+        return points.drop_columns("context").slice(0, LimitOptions.of(options).limit)
 
     @contextmanager
     def _scope(self, options: dict[str, Any], *groups: type[Options]) -> "Iterator[Scope]":

@@ -71,7 +71,8 @@ class ChangingMethods(StoreBase):
         with stores[0]._reading() as first:
             indexes = {index.name: index.options for index in first.catalog.indexes}
             tokens = replace(first.catalog.token_options, **TokenOptions.given(self._settings))
-        indexes["main"] = indexes["main"].overridden(self._settings)
+        if CountingOptions.given(self._settings):
+            indexes = {"main": CountingOptions().overridden(self._settings)}
         create = partial(create_store, token_options=tokens, indexes=indexes)
         with self._writing(options, MergeOptions, create=create) as session:
             self._refuse_other_options(self._settings)
