@@ -36,7 +36,8 @@ INSERT INTO {table} SELECT a, b, count FROM {cells};
 -- name: insert_words
 INSERT INTO {words}
 SELECT id, word, frequency, documents, row_sum, column_sum
-FROM main._word JOIN {changes} USING (id);
+FROM main._word
+JOIN (FROM {changes} ANTI JOIN {words} USING (id)) USING (id);
 
 -- name: update_words
 UPDATE {words} AS kept
@@ -46,9 +47,6 @@ SET frequency = kept.frequency + change.frequency,
     column_sum = kept.column_sum + change.column_sum
 FROM {changes} AS change
 WHERE kept.id = change.id;
-
--- name: known_ids
-SELECT id FROM {words} SEMI JOIN {changes} USING (id);
 
 -- name: delete_unused_words
 DELETE FROM {words} WHERE frequency = 0;

@@ -63,7 +63,7 @@ def add(
     if was_empty and report.added:
         for index in change.indexes:
             refuse_tags_without_tags(session, index.options)
-    admission.finish(_given_by(change, files, id_prefix) if options.replace else NONE)
+    admission.finish(_given_by(change, files, id_prefix) if options.replace and files else NONE)
     if report.added and not session.catalog.tokens and session.catalog.token_options.pattern:
         notify("--pattern matched nothing. Without --keep-case, it sees the text in lower case")
     fingerprint.record(change)

@@ -76,6 +76,8 @@ class _WithoutPandas:
 
 def main() -> None:
     sys.meta_path.insert(0, _WithoutPandas())
+    # Idle BLAS threads otherwise spin for a tenth of a second, on cores that counting needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Collecting among the objects that imports make, and again at exit, is a fifth of a short run.
     gc.set_threshold(50_000)
     status = run(sys.argv[1:])

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import numbers
@@ -137,11 +136,7 @@ def _change_words(session: Session, index: Index, changes: pa.Table) -> None:
     if not len(changes):
         return
     tables = index.tables
-    known = session.table("counts.known_ids", changes=changes.select(["id"]), **tables)
-    if len(known):
-        session.run("counts.update_words", changes=changes, **tables)
-    if len(known) < len(changes):
-        is_new = ~np.isin(numbers(changes["id"]), numbers(known["id"]))
-        session.run("counts.insert_words", changes=changes.filter(is_new), **tables)
+    if session.run("counts.update_words", changes=changes, **tables) < len(changes):
+        session.run("counts.insert_words", changes=changes, **tables)
     if (numbers(changes["frequency"]) < 0).any():
         session.run("counts.delete_unused_words", **tables)

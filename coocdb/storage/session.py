@@ -14,7 +14,7 @@ from coocdb.storage.statements import Statements
 
 # Of --memory. The rest is for the interpreter, the vocabulary and the batches under way.
 _RUNS_SHARE = 0.4
-_DUCKDB_SHARE_WHEN_WRITING = 0.2
+_DUCKDB_SHARE_WHEN_WRITING = 0.125
 _BYTES_PER_THREAD = 250 * 10**6
 _LEAST_FOR_DUCKDB = 200 * 10**6
 

@@ -46,10 +46,11 @@ class Statements:
             return True
         return False
 
-    def run(self, name: str, /, **values: Any) -> None:
+    def run(self, name: str, /, **values: Any) -> int:
+        """Run statements for their effect. Returns how many rows the last one changed."""
         self.writes += 1
-        with self._prepared(Query(name, **values)) as (text, parameters):
-            self.connection.execute(text, parameters)
+        rows = self.rows(name, **values)
+        return int(rows[0][0]) if rows else 0
 
     def table(self, name: str, /, **values: Any) -> pa.Table:
         with self._prepared(Query(name, **values)) as (text, parameters):
