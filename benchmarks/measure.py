@@ -12,6 +12,16 @@ from pathlib import Path
 
 COOCDB = [sys.executable, "-m", "coocdb"]
 
+# A child starts with its parent's peak memory, so a small process stands between the two.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+seconds = time.perf_counter() - started
+print("\\n", seconds, usage.ru_maxrss, usage.ru_utime + usage.ru_stime, file=sys.stderr)
+sys.exit(status != 0)
+"""
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -34,21 +44,16 @@ def process(
     words = [str(word) for word in command]
     with (
         Path(stdin or os.devnull).open("rb") as source,
-        Path(stdout or os.devnull).open("wb") as out,
+        Path(stdout or os.devnull).open("wb") as sink,
     ):
-        started = time.perf_counter()
-        # Forked, not vforked: a child that shares this process's pages would report its peak.
-        child = subprocess.Popen(
-            words, stdin=source, stdout=out, stderr=subprocess.PIPE, cwd=cwd, preexec_fn=os.getpid
-        )
-        with child.stderr:
-            messages = child.stderr.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - started, status
-    if status:
-        sys.exit(f"{shlex.join(words)} failed:\n{messages.decode(errors='replace')[-2000:]}")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Measurement(seconds, peak, usage.ru_utime + usage.ru_stime)
+        launcher = [sys.executable, "-S", "-c", _LAUNCHER, *words]
+        done = subprocess.run(launcher, stdin=source, stdout=sink, stderr=subprocess.PIPE, cwd=cwd)
+    messages = done.stderr.decode(errors="replace")
+    if done.returncode:
+        sys.exit(f"{shlex.join(words)} failed:\n{messages[-2000:]}")
+    seconds, peak, processor_seconds = map(float, messages.splitlines()[-1].split())
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Measurement(seconds, int(peak) * unit, processor_seconds)
 
 
 def coocdb(*arguments: object) -> Measurement:

@@ -164,3 +164,12 @@ def test_an_unknown_word_is_a_key_error_with_suggestions(store):
         with pytest.raises(KeyError, match=r"'zebuu'.*'zebu'") as raised:
             call("zebuu")
         assert isinstance(raised.value, coocdb.UnknownWordError)
+
+
+def test_kwic_finds_its_place_far_into_a_long_document():
+    text = " ".join(f"Filler, filler {'-' * (n % 7)} and Émeu-{n}." for n in range(3000))
+    store = coocdb.open()
+    store.add([text])
+    found = store.kwic("émeu", width=1).to_pylist()
+    assert [(line["before"], line["word"]) for line in found] == [("and ", "Émeu")] * 3000
+    assert [line["after"].rstrip(".") for line in found] == [f"-{n}" for n in range(3000)]

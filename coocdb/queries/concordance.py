@@ -1,7 +1,8 @@
 """The lines of text behind a count."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from coocdb.counting.stream import Rules, Stream, stream_of
 from coocdb.queries.scope import Scope, Word
 from coocdb.storage.documents import BATCH_TOKENS, Documents, columns_for, read
 from coocdb.storage.session import Session
-from coocdb.text.spans import token_spans
+from coocdb.text.spans import SpanFinder
 
 LINES = pa.schema(
     {
@@ -25,6 +26,7 @@ LINES = pa.schema(
     }
 )
 _FIRST_BATCH = 32
+_SpanOf = Callable[[int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def kwic(
         documents = documents[documents.among(scope.documents)]
 
     lines: list[tuple[str, str, str, str, int, int]] = []
-    columns = sorted({*columns_for([rules]), "id", "text", "given"})
+    columns = sorted({*columns_for([rules]), "id", "text", "length", "given"})
     for some in _growing(documents):
         if limit is not None and len(lines) >= limit:
             break
@@ -111,22 +113,19 @@ def _lines(
 ) -> Iterator[tuple[str, str, str, str, int, int]]:
     offsets = run_offsets(hits.rows).tolist()
     documents = batch.take(hits.rows[offsets[:-1]])
-    texts = _texts_and_spans(session, documents)
-    ids = documents["id"].to_pylist()
-    for id, (text, starts, ends), first, last in zip(
-        ids, texts, offsets, offsets[1:], strict=False
-    ):
-        for at, near in zip(hits.words[first:last], hits.nears[first:last], strict=True):
+    ids, lengths = documents["id"].to_pylist(), documents["length"].to_pylist()
+    for row, (text, span_of) in enumerate(_texts_and_spans(session, documents)):
+        here = slice(offsets[row], offsets[row + 1])
+        for at, near in zip(hits.words[here].tolist(), hits.nears[here].tolist(), strict=True):
             left, right = min(at - width, near), max(at + width, near)
-            start = starts[left] if left > 0 else 0
-            end = ends[right] if right < len(ends) - 1 else len(text)
-            pieces = text[start : starts[at]], text[starts[at] : ends[at]], text[ends[at] : end]
-            yield id, *pieces, int(starts[near] - start), int(ends[near] - start)
+            start = span_of(left)[0] if left > 0 else 0
+            end = span_of(right)[1] if right < lengths[row] - 1 else len(text)
+            (word_start, word_end), (near_start, near_end) = span_of(at), span_of(near)
+            pieces = text[start:word_start], text[word_start:word_end], text[word_end:end]
+            yield ids[row], *pieces, near_start - start, near_end - start
 
 
-def _texts_and_spans(
-    session: Session, documents: pa.Table
-) -> Iterator[tuple[str, Integers, Integers]]:
+def _texts_and_spans(session: Session, documents: pa.Table) -> Iterator[tuple[str, _SpanOf]]:
     """Documents that came as tokens are shown as those, with spaces between them."""
     given = numbers(documents["given"])
     spelling = {}
@@ -135,8 +134,11 @@ def _texts_and_spans(
         spelling = dict(session.rows("lexicon.spell", wanted=pa.table({"id": ids})))
     for row, text in enumerate(documents["text"].to_pylist()):
         if given[row]:
-            words = [spelling[id] for id in documents["tokens"][row].as_py()]
-            offsets = offsets_of(np.array([len(word) + 1 for word in words]))
-            yield " ".join(words), offsets[:-1], offsets[1:] - 1
+            yield _spaced([spelling[id] for id in documents["tokens"][row].as_py()])
         else:
-            yield text, *token_spans(text, session.catalog.token_options)
+            yield text, SpanFinder(text, session.catalog.token_options)
+
+
+def _spaced(words: list[str]) -> tuple[str, _SpanOf]:
+    starts = [0, *accumulate(len(word) + 1 for word in words)]
+    return " ".join(words), lambda at: (starts[at], starts[at + 1] - 1)

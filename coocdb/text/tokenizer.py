@@ -122,7 +122,10 @@ def _matches(texts: pa.Array, options: TokenOptions) -> Tokens:
 
     def documents() -> Iterator[list[str]]:
         for text in texts.to_pylist():
-            found = list(filter(None, map(re.Match.group, pattern.finditer(fold(text, options)))))
+            folded = fold(text, options)
+            # findall is twice as quick, but gives the groups of a pattern that has any.
+            matches = map(re.Match.group, pattern.finditer(folded))
+            found = list(filter(None, matches if pattern.groups else pattern.findall(folded)))
             lengths.append(len(found))
             yield found
 
