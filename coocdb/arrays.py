@@ -61,7 +61,7 @@ def run_offsets(values: Integers) -> Integers:
 
 def run_sums(values: Integers | Flags, offsets: Integers) -> Integers:
     """The sum between each two offsets."""
-    return np.diff(offsets_of(values)[offsets])
+    return np.diff(offsets_of(values).take(offsets))
 
 
 def spans_of_about(size: int, weights: Integers) -> list[slice]:

@@ -83,7 +83,7 @@ def _merge_one(change: Change, admission: Admission, other: Session, id_prefix: 
             incoming = (
                 batch.drop_columns(["number", "id", "tokens"])
                 .append_column("id", pc.binary_join_element_wise(id_prefix, batch["id"], ""))
-                .append_column("tokens", as_lists(new_ids[numbers(tokens)], offsets))
+                .append_column("tokens", as_lists(new_ids.take(numbers(tokens)), offsets))
             )
             stored, skipped = admission.admit(incoming)
             if len(skipped) and shared:  # the other's counts hold these too, and ours already do
@@ -108,7 +108,7 @@ def _take_counts(other: Session, index: Index, counter: Counter, new_ids: Intege
 def _renumbered(
     rows: Integers, columns: Integers, counts: Integers, new_ids: Integers, symmetric: bool
 ) -> tuple[Integers, Integers, Integers]:
-    rows, columns = new_ids[rows], new_ids[columns]
+    rows, columns = new_ids.take(rows), new_ids.take(columns)
     if symmetric:
         rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
     return rows, columns, counts

@@ -9,6 +9,7 @@ from coocdb.arrays import Flags, Integers, run_offsets, run_sums
 
 HALF = 32
 _LOW_HALF = (1 << HALF) - 1
+_SLICE = 1 << 16
 
 
 def pack(
@@ -67,8 +68,19 @@ def count_keys(keys: Integers) -> Run:
     """How often each key occurs, negative ones aside. Sorts `keys` in place."""
     keys.sort()
     keys = keys[np.searchsorted(keys, 0) :]
-    offsets = run_offsets(keys)
-    return Run(keys[offsets[:-1]], np.diff(offsets))
+    is_last = np.ones(len(keys), bool)
+    np.not_equal(keys[:-1], keys[1:], out=is_last[:-1])
+    cells = np.count_nonzero(is_last)
+    run, done, last = Run(np.empty(cells, np.int64), np.empty(cells, np.int32)), 0, -1
+    # A slice at a time, so that what is computed on the way stays in the cache.
+    for start in range(0, len(keys), _SLICE):
+        if len(lasts := np.flatnonzero(is_last[start : start + _SLICE])):
+            part = run[done : done + len(lasts)]
+            keys[start:].take(lasts, out=part.keys, mode="clip")
+            part.counts[0] = start + lasts[0] - last
+            np.subtract(lasts[1:], lasts[:-1], out=part.counts[1:], casting="unsafe")
+            done, last = done + len(lasts), start + lasts[-1]
+    return run
 
 
 def sum_cells(keys: Integers, counts: Integers) -> Run:
@@ -93,7 +105,7 @@ def sum_cells(keys: Integers, counts: Integers) -> Run:
     places = np.bitwise_and(tagged, (1 << place_bits) - 1, out=scratch)
     tagged >>= place_bits
     offsets = run_offsets(tagged)
-    run = Run(keys[places[offsets[:-1]]], run_sums(counts[places], offsets))
+    run = Run(keys.take(places.take(offsets[:-1])), run_sums(counts.take(places), offsets))
     return run if run.counts.all() else run[run.counts != 0]
 
 

@@ -35,7 +35,7 @@ def word_matrix(counts: Counts, include_self: bool, must_fit: bool) -> MatrixStr
     def placed(a: Integers, b: Integers, values: Integers) -> Cells:
         if options.symmetric:
             a, b, values = np.append(a, b), np.append(b, a), np.append(values, values)
-        return row_of[a], column_of[b], values
+        return row_of.take(a), column_of.take(b), values
 
     tally = Tally(session.resources)
     if len(ids):

@@ -24,8 +24,10 @@ def banded(block: Run) -> dict[int, pa.RecordBatch]:
     bands = (np.maximum(columns, _SMALLEST_BAND).astype("<f4").view(np.uint8)[3::4]).copy()
     order = np.argsort(bands, stable=True)
     counts = block.counts.astype(np.int64, copy=False)
-    cells = pa.record_batch([each[order] for each in (block.rows, columns, counts)], schema=CELLS)
-    starts = np.searchsorted(bands[order], np.arange(129, dtype=np.uint8)).tolist()
+    cells = pa.record_batch(
+        [each.take(order) for each in (block.rows, columns, counts)], schema=CELLS
+    )
+    starts = np.searchsorted(bands.take(order), np.arange(129, dtype=np.uint8)).tolist()
     return {
         band: cells[starts[band] : starts[band + 1]]
         for band in np.flatnonzero(np.diff(starts)).tolist()

@@ -44,8 +44,9 @@ def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
     chunks = Tokens._encoded(*_chunks_of(texts))
     analysed = Tokens.of_lists(_analyse(chunks.words, options))
     chunk_numbers, chunk_offsets = flattened(chunks.documents)
-    tokens, token_offsets = flattened(analysed.documents.take(chunk_numbers))
-    return Tokens(analysed.words, as_lists(tokens, token_offsets[chunk_offsets]))
+    by_chunk = analysed.documents.take(chunk_numbers)
+    offsets = numbers(by_chunk.offsets)[chunk_offsets]
+    return Tokens(analysed.words, as_lists(by_chunk.values, offsets))
 
 
 def pieces_of(folded: str, options: TokenOptions) -> Iterable[str]:
@@ -77,7 +78,9 @@ def _chunks_of(texts: pa.Array) -> tuple[pa.Array, Integers]:
     data = (data or pa.py_buffer(b""))[int(offsets[0]) : int(offsets[-1])]
     offsets, codes = offsets - offsets[0], np.frombuffer(data, np.uint8)
     starts_chunk = np.empty(len(codes) + 1, bool)
-    np.logical_or(codes == ord(" "), codes - ord("\t") < 5, out=starts_chunk[1:])  # \t to \r
+    is_space = starts_chunk[1:]
+    np.less(np.subtract(codes, ord("\t"), out=is_space.view(np.uint8)), 5, out=is_space)  # to \r
+    is_space |= codes == ord(" ")
     starts_chunk[offsets] = True
     starts = np.flatnonzero(starts_chunk).astype(np.int32)
     chunks = pa.StringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), data)
