@@ -10,6 +10,7 @@ import argparse
 import json
 import tempfile
 import time
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -79,6 +80,7 @@ def score_related(reuters: Reuters) -> None:
 
 
 def time_related(store: coocdb.Store) -> None:
+    warnings.simplefilter("ignore", coocdb.Notice)  # the change below makes the vectors stale
     store.add(["A change, so that the next query has nothing to reuse."])
     asked = store.sql("SELECT id, text FROM documents WHERE length > 5 ORDER BY md5(id) LIMIT 30")
     ids, texts = asked["id"].to_pylist(), asked["text"].to_pylist()
