@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -54,6 +55,8 @@ def run(arguments: Sequence[str]) -> int:
             build_app(arguments[0] if arguments else None)(arguments, prog_name="coocdb")
         except SystemExit as exit:
             return int(exit.code or 0)
+        except KeyboardInterrupt:  # before Typer is listening for it
+            return 128 + signal.SIGINT
         except Error as error:
             say(f"error: {error}")
             return 2 if isinstance(error, OptionError) else 1

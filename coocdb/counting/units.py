@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_UNIT_WORDS = 60_000
-_PAIRS_PER_JOB = 4_000_000
+_PAIRS_PER_JOB = 1_000_000  # a cell takes some 80 bytes on its way from the product to a run
 
 
 def incidence(words: Integers, offsets: Integers) -> Run:

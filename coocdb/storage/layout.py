@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -23,14 +24,13 @@ def banded(block: Run) -> dict[int, pa.RecordBatch]:
     # A float's top byte is half its binary exponent.
     bands = (np.maximum(columns, _SMALLEST_BAND).astype("<f4").view(np.uint8)[3::4]).copy()
     order = np.argsort(bands, stable=True)
-    counts = block.counts.astype(np.int64, copy=False)
-    cells = pa.record_batch(
-        [each.take(order) for each in (block.rows, columns, counts)], schema=CELLS
-    )
+    cells = block.rows, columns, block.counts.astype(np.int64, copy=False)
     starts = np.searchsorted(bands.take(order), np.arange(129, dtype=np.uint8)).tolist()
+    # Copies, not slices: a thin band waits long for its row group, and would keep whole blocks.
     return {
-        band: cells[starts[band] : starts[band + 1]]
-        for band in np.flatnonzero(np.diff(starts)).tolist()
+        band: pa.record_batch([each.take(order[start:stop]) for each in cells], schema=CELLS)
+        for band, (start, stop) in enumerate(pairwise(starts))
+        if start < stop
     }
 
 
