@@ -55,8 +55,6 @@ def run(arguments: Sequence[str]) -> int:
             build_app(arguments[0] if arguments else None)(arguments, prog_name="coocdb")
         except SystemExit as exit:
             return int(exit.code or 0)
-        except KeyboardInterrupt:  # before Typer is listening for it
-            return 128 + signal.SIGINT
         except Error as error:
             say(f"error: {error}")
             return 2 if isinstance(error, OptionError) else 1
@@ -83,7 +81,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # Collecting among the objects that imports make, and again at exit, is a fifth of a short run.
     gc.set_threshold(50_000)
-    status = run(sys.argv[1:])
+    try:
+        status = run(sys.argv[1:])
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the work is done
+    except KeyboardInterrupt:  # before or after Typer listens for it
+        status = 128 + signal.SIGINT
     gc.freeze()
     try:
         sys.stdout.flush()
