@@ -3,6 +3,8 @@
 import os
 import re
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,11 +24,24 @@ class Sql(str):
     """Text that goes into a statement as SQL. Any other value is bound as a parameter."""
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB reports Ctrl-C as an error of its own."""
+    try:
+        yield
+    except (duckdb.Error, RuntimeError) as error:
+        if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
     """An in-memory connection that loads no extensions and never looks at Python variables."""
     safe = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    connection = duckdb.connect(config=safe | settings)
-    connection.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
+    with interruptible():
+        connection = duckdb.connect(config=safe | settings)
+        connection.execute("SET python_enable_replacements = false")
+        connection.execute("SET enable_progress_bar = false")
     _connections.add(connection)
     return connection
 

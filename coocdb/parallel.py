@@ -1,9 +1,11 @@
 """Work spread over all cores. Threads suffice: Arrow, DuckDB, numpy and SciPy release the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar
@@ -44,7 +46,21 @@ class Workers:
 @cache
 def threads(width: int = CORES) -> Workers:
     """A shared pool. Its tasks must not wait for other tasks."""
-    return Workers(ThreadPoolExecutor(width, thread_name_prefix="coocdb"), width)
+    pool = ThreadPoolExecutor(width, thread_name_prefix="coocdb")
+    # A Ctrl-C in the midst of starting a thread would hide it from the pool, and the program
+    # could then never exit. Only the main thread is interrupted, so another one starts them all.
+    starter = threading.Thread(target=_start_threads, args=(pool, width), daemon=True)
+    starter.start()
+    starter.join()
+    return Workers(pool, width)
+
+
+def _start_threads(pool: ThreadPoolExecutor, width: int) -> None:
+    all_started = threading.Event()
+    with suppress(RuntimeError):  # the program is already exiting
+        for _ in range(width):
+            pool.submit(all_started.wait)
+    all_started.set()
 
 
 if hasattr(os, "register_at_fork"):

@@ -97,3 +97,15 @@ def test_a_backup_never_overwrites_the_store_or_a_changed_copy():
         with pytest.raises(coocdb.StoreError, match="will not overwrite"):
             live.compact(to="backup.duckdb")
     assert ids("backup.duckdb") == ["a", "b"]
+
+
+@pytest.mark.parametrize("kept_bytes", [4, 200])
+def test_a_log_torn_by_a_crash_is_cleared_away(kept_bytes):
+    with coocdb.open("s.duckdb") as store:
+        store.add([A])
+    crash = f"import coocdb, os; s = coocdb.open('s.duckdb'); s.add([{B}]); os._exit(0)"
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    log = Path("s.duckdb.wal")
+    log.write_bytes(log.read_bytes()[:kept_bytes])
+    assert ids("s.duckdb") == ["a"]
+    assert not log.exists()

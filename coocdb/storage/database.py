@@ -21,8 +21,9 @@ from coocdb.storage.attachment import (
     delete_database,
     has_leftovers,
     missing,
+    wal_path,
 )
-from coocdb.storage.catalog import load_catalog
+from coocdb.storage.catalog import load_catalog, save_catalog
 from coocdb.storage.session import Session
 
 # An attached file locks other processes out, so it is let go this soon after a call.
@@ -197,6 +198,10 @@ class Database:
             self._attachment = attach(session, write, create is not None, access.wait)
             if catalog := load_catalog(session):
                 session.catalog = catalog
+                if write and self.path and wal_path(self.path).exists():
+                    # DuckDB keeps a log that a crash tore until it has something to checkpoint.
+                    save_catalog(session, catalog)
+                    session.run("connection.checkpoint")
             elif create:
                 self._provisional = self._attachment.is_new
                 session.rows("connection.begin_writing")

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from coocdb.engine import Sql, template
+from coocdb.engine import Sql, interruptible, template
 from coocdb.errors import Error, QueryError, StoreError
 
 _PARAMETER = re.compile(r"\$([a-z_]+)")
@@ -78,10 +78,9 @@ class Statements:
     @contextmanager
     def translating(self) -> Iterator[None]:
         try:
-            yield
+            with interruptible():
+                yield
         except (duckdb.Error, RuntimeError) as error:
-            if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
-                raise KeyboardInterrupt from None
             if isinstance(error, duckdb.OutOfMemoryException):
                 cause = str(error).partition("\n")[0]
                 raise Error(f"{self.place}: {cause}. Allow more with --memory") from error
