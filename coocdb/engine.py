@@ -15,6 +15,7 @@ import coocdb.sql
 
 _BLOCK_NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
+_INTERRUPTED = re.compile(r"^Query interrupted$|failed: KeyboardInterrupt:")
 
 _connections: "weakref.WeakSet[duckdb.DuckDBPyConnection]" = weakref.WeakSet()
 _inherited: list[duckdb.DuckDBPyConnection] = []
@@ -30,7 +31,7 @@ def interruptible() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, RuntimeError) as error:
-        if isinstance(error, duckdb.InterruptException) or str(error) == "Query interrupted":
+        if isinstance(error, duckdb.InterruptException) or _INTERRUPTED.search(str(error)):
             raise KeyboardInterrupt from None
         raise
 

@@ -41,3 +41,11 @@ DETACH coocdb_copy;
 
 -- name: checkpoint
 CHECKPOINT coocdb;
+
+-- name: clear_log
+-- DuckDB keeps a log that a crash tore until it has something to checkpoint.
+BEGIN TRANSACTION;
+CREATE TABLE main._recovered (unused BOOLEAN);
+DROP TABLE main._recovered;
+COMMIT;
+CHECKPOINT coocdb;

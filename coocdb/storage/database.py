@@ -23,7 +23,7 @@ from coocdb.storage.attachment import (
     missing,
     wal_path,
 )
-from coocdb.storage.catalog import load_catalog, save_catalog
+from coocdb.storage.catalog import load_catalog
 from coocdb.storage.session import Session
 
 # An attached file locks other processes out, so it is let go this soon after a call.
@@ -199,9 +199,7 @@ class Database:
             if catalog := load_catalog(session):
                 session.catalog = catalog
                 if write and self.path and wal_path(self.path).exists():
-                    # DuckDB keeps a log that a crash tore until it has something to checkpoint.
-                    save_catalog(session, catalog)
-                    session.run("connection.checkpoint")
+                    session.run("connection.clear_log")
             elif create:
                 self._provisional = self._attachment.is_new
                 session.rows("connection.begin_writing")
