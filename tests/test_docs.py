@@ -3,7 +3,7 @@
 Each page runs from top to bottom in a folder of its own that holds the sample corpus. In `console`
 and `pycon` blocks the output is compared, and `...` stands for anything; `python` blocks must run;
 other blocks are only shown. `python tests/test_docs.py [PAGE...]` writes the actual output into
-the pages, and the option declarations into docs/cli.md.
+the pages, and the option declarations into docs/reference/cli.md.
 """
 
 import doctest
@@ -30,9 +30,11 @@ from coocdb.options.base import flag
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
-NEED_OTHER_FILES = [DOCS / "benchmarks.md", DOCS / "inputs.md"]
-SHOW_NO_OUTPUT = [DOCS / "exploring.md", DOCS / "exports.md", DOCS / "vectors.md"]
+REFERENCE = DOCS / "reference"
+MANUAL = sorted(page for page in DOCS.rglob("*.md") if page.name != "README.md")
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", DOCS / "README.md", *MANUAL]
+NEED_OTHER_FILES = [DOCS / "benchmarks.md", REFERENCE / "inputs.md"]
+SHOW_NO_OUTPUT = [REFERENCE / f"{name}.md" for name in ("analysis", "exports", "plots", "vectors")]
 RUN = [page for page in PAGES if page not in NEED_OTHER_FILES + SHOW_NO_OUTPUT]
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -190,8 +192,8 @@ def test_the_first_command_of_the_readme_can_be_run_twice(tmp_path):
 
 
 def test_the_cli_reference_has_every_command_and_option():
-    written = read(DOCS / "cli.md").partition(GENERATED)[2]
-    assert written == cli_reference(), "run `python tests/test_docs.py docs/cli.md`"
+    written = read(REFERENCE / "cli.md").partition(GENERATED)[2]
+    assert written == cli_reference(), "run `python tests/test_docs.py docs/reference/cli.md`"
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
@@ -212,7 +214,7 @@ def test_the_manual_names_only_options_that_exist():
 
 
 def test_the_python_reference_is_complete():
-    text = read(DOCS / "python.md")
+    text = read(REFERENCE / "python.md")
     owners = {"store": coocdb.Store, "matrix": coocdb.Matrix, "vectors": coocdb.Vectors}
     methods = [name for name in dir(coocdb.Store) if not name.startswith("_")]
     assert [name for name in methods if f"`store.{name}(" not in text] == []
@@ -230,9 +232,9 @@ def test_relative_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_lists_every_page():
-    readme = read(ROOT / "README.md")
-    assert [page.name for page in DOCS.glob("*.md") if f"(docs/{page.name})" not in readme] == []
+def test_the_index_lists_every_page():
+    index = read(DOCS / "README.md")
+    assert [page for page in MANUAL if f"({page.relative_to(DOCS).as_posix()})" not in index] == []
 
 
 if __name__ == "__main__":

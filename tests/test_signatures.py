@@ -144,7 +144,7 @@ def test_mypy_rejects_wrong_calls_and_accepts_the_manual(tmp_path):
     ]
     start = ["import coocdb", "store = coocdb.open()"]
     (tmp_path / "wrong.py").write_text("\n".join(start + wrong))
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         code = []
         blocks = re.findall(r"(?ms)^```(python|pycon)\n(.*?)^```$", page.read_text("utf-8"))
         for language, body in blocks:

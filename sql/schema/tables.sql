@@ -1,5 +1,5 @@
 -- The tables of a store, format version 1. Names that start with an underscore are internal;
--- docs/format.md explains them.
+-- docs/reference/format.md explains them.
 
 -- name: create
 CREATE TABLE main._store (
