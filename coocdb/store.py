@@ -34,6 +34,7 @@ from coocdb.options.arguments import (
     checked_word,
     checked_words,
     one_or_many,
+    resolved,
 )
 from coocdb.options.base import FilePath, Word, Words, declared
 from coocdb.options.index import CountingOptions, TokenOptions
@@ -144,7 +145,7 @@ class Store:
 
         if path is not None:
             path = checked_text(checked_path(path, "the store"), "the store's path")
-        self.path = None if path is None or path == IN_MEMORY else _resolved(path)
+        self.path = None if path is None or path == IN_MEMORY else resolved(path)
         self.read_only = checked_flag(read_only, "read_only")
         self._access = AccessOptions.of(options)
         self._progress = options.get("progress")
@@ -198,7 +199,7 @@ class Store:
         from coocdb.sources.discovery import read_files
 
         sources = [checked_path(path, "a source") for path in one_or_many(paths)]
-        home = None if relative_to is None else _resolved(checked_path(relative_to, "relative_to"))
+        home = None if relative_to is None else resolved(checked_path(relative_to, "relative_to"))
         return self._add(lambda reading: read_files(sources, reading, self.path, home), options)
 
     @takes(RemoveOptions)
@@ -308,7 +309,7 @@ class Store:
         if to is None:
             compact(self._database, access)
         else:
-            compact_to(self._database, _resolved(to), access)
+            compact_to(self._database, resolved(to), access)
 
     @takes(CheckOptions)
     def check(self, repair: bool | None = None, **options: Unpack[AccessKeywords]) -> CheckReport:
@@ -391,7 +392,7 @@ class Store:
 
         path = checked_path(path, "the file for a matrix")
         must_fit = check_matrix_path(path).suffix.lower() == ".npz"
-        if _resolved(path) == self.path:
+        if resolved(path) == self.path:
             raise OptionError(f"{path} is the store itself: export to another file")
         with self._matrix_stream(options, must_fit) as stream:
             write_matrix(stream, path)
@@ -1064,8 +1065,3 @@ def _arrow_tables(tables: Mapping[str, Any]) -> "dict[str, pa.Table]":
 
 def _rows(limit: int | None) -> int | None:
     return LimitOptions.of(limit=limit).limit
-
-
-def _resolved(path: FilePath) -> Path:
-    # Path.expanduser refuses a name such as ~a.duckdb.
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111

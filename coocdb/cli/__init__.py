@@ -13,6 +13,7 @@ import typer
 import coocdb
 from coocdb.cli import analysis, queries, server, writes
 from coocdb.cli.commands import COMMANDS
+from coocdb.cli.parsers import GroupParser
 from coocdb.cli.terminal import say
 from coocdb.errors import BusyError, Error, Notice, OptionError, showing_flags
 
@@ -28,7 +29,9 @@ _GROUPS = {"index": "Count the same documents in more ways."}
 
 def build_app(only: str | None = None) -> typer.Typer:
     """All commands, or, which starts quicker, only the one that is being run."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=GroupParser, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    )
 
     @app.callback()
     def root(
@@ -48,7 +51,9 @@ def build_app(only: str | None = None) -> typer.Typer:
         for command in (each for each in commands if each.function.__module__ == module):
             group = command.name.rpartition(" ")[0]
             if group not in groups:
-                groups[group] = typer.Typer(help=_GROUPS[group], no_args_is_help=True)
+                groups[group] = typer.Typer(
+                    cls=GroupParser, help=_GROUPS[group], no_args_is_help=True
+                )
                 app.add_typer(groups[group], name=group, rich_help_panel=panel)
             command.register(groups[group], None if group else panel)
     return app

@@ -1,11 +1,8 @@
 """The commands for word vectors, related documents, clusters, topics and plots."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
-import typer
-
-from coocdb.cli.commands import command
+from coocdb.cli.commands import argument, command
 from coocdb.cli.output import Output
 from coocdb.cli.reports import Printer
 from coocdb.cli.tables import clipped, show_table
@@ -41,9 +38,7 @@ def embed(store: Store, **options: Any) -> None:
 @command(Store.similar, FormatOptions, example="similar news.duckdb wheat --limit 5")
 def similar(
     store: Store,
-    chosen: Annotated[
-        list[str], typer.Argument(help="One word, or several to add up.", metavar="WORD...")
-    ],
+    chosen: Annotated[list[str], argument("WORD...", "One word, or several to add up.")],
     **options: Any,
 ) -> None:
     """The nearest words by their vectors: 20 by default."""
@@ -96,7 +91,7 @@ def topics(store: Store, **options: Any) -> None:
 @command(Store.coherence, FormatOptions, example="coherence news.duckdb topics.txt --measure c_v")
 def coherence(
     store: Store,
-    file: Annotated[Path, typer.Argument(help="The words of one topic on each line.")],
+    file: Annotated[str, argument("FILE", "The words of one topic on each line.")],
     **options: Any,
 ) -> None:
     """Score any model's topics by how often their words occur together."""
@@ -107,11 +102,11 @@ def coherence(
 @command(Store.plot, example="plot news.duckdb network pairs.png")
 def plot(
     store: Store,
-    kind: Annotated[str, typer.Argument(help="What to draw.", metavar="|".join(PLOT_KINDS))],
-    file: Annotated[Path, typer.Argument(help=".png, .svg or .pdf; for a network, also .graphml")],
+    kind: Annotated[str, argument("|".join(PLOT_KINDS), "What to draw.")],
+    file: Annotated[str, argument("FILE", ".png, .svg or .pdf; for a network, also .graphml")],
     chosen: Annotated[
         list[str] | None,
-        typer.Argument(help="As --words. One alone brings its neighbours.", metavar="[WORD]..."),
+        argument("[WORD]...", "As --words. One alone brings its neighbours."),
     ] = None,
     **options: Any,
 ) -> None:
@@ -121,4 +116,4 @@ def plot(
     if chosen:
         options["words"] = chosen
     store.plot(cast(PlotKind, kind), file, **options)
-    say(f"wrote {harmless(str(file))}")
+    say(f"wrote {harmless(file)}")

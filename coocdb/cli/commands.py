@@ -3,12 +3,13 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
+from coocdb.cli.parsers import CommandParser
 from coocdb.options.access import AccessOptions
 from coocdb.options.base import FilePath, Option, Options, declared, flag
 from coocdb.options.query import SCOPE_OPTIONS
@@ -17,9 +18,15 @@ from coocdb.store import Store
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
-_STORE = Annotated[Path, typer.Argument(help="The store's file.", metavar="STORE")]
 _SHARED = (*SCOPE_OPTIONS, AccessOptions)
-_METAVARS = {int: "N", float: "X", bool: ""}  # a flag takes no value, but Typer shows <bool>
+_METAVARS = {int: "N", float: "X"}
+
+
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help)
+
+
+_STORE = Annotated[str, argument("STORE", "The store's file.")]
 
 
 class _CommandStore(Store):
@@ -39,11 +46,10 @@ class Command:
     opens_store: bool
 
     def register(self, app: typer.Typer, panel: str | None) -> None:
-        def run(store: Path, **arguments: Any) -> None:
+        def run(store: str, **arguments: Any) -> None:
             given = {name: value for name, value in arguments.items() if value is not None}
             for name in given.keys() & self.options.keys():
-                if expand := self.options[name].details.get("expand"):
-                    given[name] = [item for each in given[name] for item in expand(each)]
+                given[name] = _parsed(self.options[name], given[name])
             if not self.opens_store:
                 self.function(store, **given)
                 return
@@ -60,7 +66,7 @@ class Command:
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         help = f"{inspect.getdoc(self.function)}\n\nExample: coocdb {self.example}"
-        app.command(self.name.split()[-1], help=help, rich_help_panel=panel)(run)
+        app.command(self.name.split()[-1], cls=CommandParser, help=help, rich_help_panel=panel)(run)
 
 
 COMMANDS: list[Command] = []
@@ -89,6 +95,16 @@ def command(
     return declare
 
 
+def _parsed(option: Option, typed: Any) -> Any:
+    """Text that is no number stays text, for the option to refuse."""
+    if parse := option.details.get("parse"):
+        return [item for each in typed for item in parse(each)]
+    if option.kind in (int, float):
+        with suppress(ValueError):
+            return option.kind(typed)
+    return typed
+
+
 def _parameter(option: Option, hidden: bool) -> inspect.Parameter:
     """Every option defaults to None, so that one that was not given can be told apart."""
     details, kind = option.details, option.kind
@@ -98,7 +114,7 @@ def _parameter(option: Option, hidden: bool) -> inspect.Parameter:
     elif typing.get_origin(kind) is Sequence:
         kind, metavar = (str, "A,B,C") if details.get("commas") else (list[str], None)
     elif kind == FilePath:
-        kind = Path
+        kind = str
     declaration = typer.Option(
         details.get("flag") or flag(option.name),
         help=option.help,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from coocdb.cli.commands import command
+from coocdb.cli.commands import argument, command
 from coocdb.cli.layouts import show_concordance, show_info
 from coocdb.cli.output import TABLE_ROWS, Output
 from coocdb.cli.tables import show_table
@@ -20,7 +20,7 @@ from coocdb.store import Store
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Word = Annotated[str, typer.Argument(help="A word.", metavar="WORD")]
+Word = Annotated[str, argument("WORD", "A word.")]
 
 _ROWS_PER_GROUP = 10
 # A terminal has room for some of the measures; the other formats have them all.
@@ -55,7 +55,7 @@ def info(
 )
 def sql(
     store: Store,
-    query: Annotated[str, typer.Argument(help="One query, which may only read.")],
+    query: Annotated[str, argument("QUERY", "One query, which may only read.")],
     **options: Any,
 ) -> None:
     """Query documents, tokens, vocabulary, counts, associations and vectors."""
@@ -86,12 +86,12 @@ def matrix(store: Store, **options: Any) -> None:
 @command(Store.export, example="export news.duckdb ppmi.npz --values ppmi --min-count 5")
 def export(
     store: Store,
-    file: Annotated[Path, typer.Argument(help=".npz, .mtx, .parquet, .csv, .tsv, .graphml, .bin")],
+    file: Annotated[str, argument("FILE", ".npz, .mtx, .parquet, .csv, .tsv, .graphml, .bin")],
     **options: Any,
 ) -> None:
     """Write a matrix, in the format of the file's extension."""
     store.export(file, **options)
-    say(f"wrote {harmless(str(file))}")
+    say(f"wrote {harmless(file)}")
 
 
 @command(
@@ -132,12 +132,12 @@ def pairs(store: Store, **options: Any) -> None:
 @command(Store.score, FormatOptions, example="score news.duckdb pairs.csv --out scored.csv")
 def score(
     store: Store,
-    file: Annotated[Path, typer.Argument(help="A table with the columns word and context.")],
+    file: Annotated[str, argument("FILE", "A table with the columns word and context.")],
     **options: Any,
 ) -> None:
     """The count and the measures of each pair in a file."""
     output = Output(options)
-    output.spare(file)
+    output.spare(Path(file))
     _print_scores(output, store.score(file, limit=output.limit, **options), None)
 
 
@@ -145,7 +145,7 @@ def score(
 def words(
     store: Store,
     word: Annotated[
-        str | None, typer.Argument(help="List its matches, or runs with one.", metavar="[PATTERN]")
+        str | None, argument("[PATTERN]", "List its matches, or runs with one.")
     ] = None,
     **options: Any,
 ) -> None:
@@ -189,7 +189,7 @@ def kwic(store: Store, word: Word, **options: Any) -> None:
 )
 def compare(
     store: Store,
-    word: Annotated[str | None, typer.Argument(help="A word.", metavar="[WORD]")] = None,
+    word: Annotated[str | None, argument("[WORD]", "A word.")] = None,
     **options: Any,
 ) -> None:
     """A word's contexts, or else whole pairs, that tell --where from the other documents."""
@@ -204,9 +204,7 @@ def compare(
 def trend(
     store: Store,
     word: Word,
-    context_word: Annotated[
-        str | None, typer.Argument(help="Its context.", metavar="[CONTEXT]")
-    ] = None,
+    context_word: Annotated[str | None, argument("[CONTEXT]", "Its context.")] = None,
     **options: Any,
 ) -> None:
     """A word's or a pair's count and rate per million tokens in each group."""

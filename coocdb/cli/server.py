@@ -1,6 +1,5 @@
 """The command that serves a store."""
 
-from pathlib import Path
 from typing import Any
 
 from coocdb.cli.commands import command
@@ -10,14 +9,14 @@ from coocdb.store import Store
 
 
 @command(None, ServeOptions, example="serve news.duckdb --allow-changes")
-def serve(path: Path, **given: Any) -> None:
+def serve(path: str, **given: Any) -> None:
     """Explore a store in the browser, and query it over HTTP."""
     from coocdb.web import server
 
     options = ServeOptions.of(given)
 
     def announce(link: str) -> None:
-        say(f"Serving {harmless(str(path))} until Ctrl-C. Open this link:")
+        say(f"Serving {harmless(path)} until Ctrl-C. Open this link:")
         show(link)
 
     with Store(path, not options.allow_changes, wait=options.wait, memory=options.memory) as store:

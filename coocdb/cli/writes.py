@@ -4,22 +4,20 @@ import glob
 import os
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from coocdb.cli.commands import command
+from coocdb.cli.commands import argument, command
 from coocdb.cli.output import Output
 from coocdb.cli.reports import Printer
 from coocdb.cli.terminal import byte_size, harmless, say
 from coocdb.errors import StoreError
+from coocdb.options.arguments import resolved
 from coocdb.options.ingest import ReportOptions
 from coocdb.options.query import FormatOptions
 from coocdb.reports import Report
 from coocdb.store import Store
 
-IndexName = Annotated[str, typer.Argument(help="The index's name, which is its SQL schema too.")]
+IndexName = Annotated[str, argument("NAME", "The index's name, which is its SQL schema too.")]
 
 
 @command(
@@ -27,7 +25,9 @@ IndexName = Annotated[str, typer.Argument(help="The index's name, which is its S
 )
 def add(
     store: Store,
-    sources: Annotated[list[str], typer.Argument(help="Files, folders, or - for standard input.")],
+    sources: Annotated[
+        list[str], argument("SOURCE...", "Files, folders, or - for standard input.")
+    ],
     **options: Any,
 ) -> None:
     """Add documents and count them. The first add creates the store."""
@@ -48,7 +48,7 @@ def add(
 )
 def update(
     store: Store,
-    ids: Annotated[list[str] | None, typer.Argument(help="The documents' ids.")] = None,
+    ids: Annotated[list[str] | None, argument("[ID]...", "The documents' ids.")] = None,
     **options: Any,
 ) -> None:
     """Change documents' fields, without counting again."""
@@ -63,7 +63,7 @@ def update(
 )
 def remove(
     store: Store,
-    ids: Annotated[list[str] | None, typer.Argument(help="The documents' ids.")] = None,
+    ids: Annotated[list[str] | None, argument("[ID]...", "The documents' ids.")] = None,
     **options: Any,
 ) -> None:
     """Take documents and their counts out."""
@@ -81,23 +81,23 @@ def remove(
 )
 def merge(
     store: Store,
-    others: Annotated[list[Path], typer.Argument(help="The stores to take documents from.")],
+    others: Annotated[list[str], argument("OTHER...", "The stores to take documents from.")],
     **options: Any,
 ) -> None:
     """Add other stores' documents, reusing their counts."""
     printer = Printer(options)
-    printer.report(store.merge(_expanded(map(str, others)), **options))
+    printer.report(store.merge(_expanded(others), **options))
 
 
 @command(
     Store.compact, ReportOptions, example="compact news.duckdb --to backup.duckdb", writes=True
 )
-def compact(store: Store, to: Path | None = None, **options: Any) -> None:
+def compact(store: Store, to: str | None = None, **options: Any) -> None:
     """Rewrite the file at its smallest, with no trace of removed documents."""
     printer = Printer(options)
     store.compact(to)
     if written := to or store.path:
-        size = written.stat().st_size
+        size = resolved(written).stat().st_size
         text = f"{harmless(str(written))}: {byte_size(size)}"
         printer.report(Report(), text, path=str(written), bytes=size)
 

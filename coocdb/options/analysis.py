@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, get_args
 
 from coocdb.errors import OptionError
@@ -25,7 +24,7 @@ class EmbedOptions(Options):
     exponent: float = option(0.25, "The vectors are U times S to this power.", low=-1, high=1)
     from_scratch: bool = option(False, "Ignore the stored vectors, and their orientation.")
     align_to: Any = option(
-        None, "Turn the vectors to match those in this .npz file.", metavar="FILE", cli=Path
+        None, "Turn the vectors to match those in this .npz file.", metavar="FILE", cli=str
     )
     out: FilePath | None = option(
         None, "Also write them here: .vec, .bin, .npz, .parquet or .tsv.", metavar="FILE"

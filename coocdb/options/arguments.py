@@ -6,6 +6,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from coocdb.errors import OptionError, listed
@@ -74,6 +75,11 @@ def checked_path(value: object, what: str) -> str:
         if isinstance(value, str | os.PathLike) and b"\0" not in (encoded := os.fsencode(value)):
             return os.fsdecode(encoded)
     refuse(what, "a path", value)
+
+
+def resolved(path: str | os.PathLike[str]) -> Path:
+    # Path.expanduser refuses a name such as ~a.duckdb.
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
 
 
 def checked_word(value: object, what: str = "a word") -> str:

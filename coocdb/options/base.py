@@ -33,7 +33,7 @@ def option(default: Any, help: str, **details: Any) -> Any:
     Details: `metavar`, `low`, `high`, `commas` for `a,b,c` lists, `files` for a list that may hold
     paths, and `word` for text that may be given as a whole number. `cli` is its type on the
     command line (`None` if it is not offered there) and `python` the source of its type as a
-    keyword, where the field's own type does not imply them. `expand` gives the items that
+    keyword, where the field's own type does not imply them. `parse` gives the items that
     each use of a repeatable flag stands for.
     """
     return field(default=default, metadata={"help": help, **details})

@@ -36,7 +36,7 @@ class SelectionOptions(Options):
         "Hide these words, changing no count. Repeatable.",
         metavar="CODE|FILE|A,B,C",
         files=True,
-        expand=lambda name: named_words(checked_text(name, "--hide"), "hide"),
+        parse=lambda name: named_words(checked_text(name, "--hide"), "hide"),
     )
     close_gaps: bool = option(False, "Count again with the unselected words taken out first.")
     order: Literal["frequency", "word"] = option(

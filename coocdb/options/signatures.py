@@ -5,7 +5,7 @@ import inspect
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 from coocdb.errors import OptionError, listed, with_keywords
@@ -16,6 +16,7 @@ from coocdb.progress import reporting_to
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _BY_NAME = inspect.Parameter.KEYWORD_ONLY
+_in_python = cache(with_keywords)  # most methods share most options
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def takes(
             with reporting_to(ProgressOptions.of(given).progress or of_store):
                 return function(*arguments, **required | given)
 
-        helps = [f"    {name}: {with_keywords(each.help)}" for name, each in offered.items()]
+        helps = [f"    {name}: {_in_python(each.help)}" for name, each in offered.items()]
         checked.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Keyword Args:", *helps])
         signature = signature.replace(parameters=list(parameters.values()))
         vars(checked).update(__signature__=signature, keywords=keywords)

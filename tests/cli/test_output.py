@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -27,11 +28,31 @@ def test_starting_loads_nothing_heavy(code):
     assert not {"duckdb", "pyarrow", "scipy", "numpy", "pandas"} & {*loaded}
 
 
+def test_a_command_does_without_pydantic(store):
+    code = "import sys, coocdb.cli; coocdb.cli.run(sys.argv[1:]); print('pydantic' in sys.modules)"
+    store.close()
+    header, _, is_loaded = python(code, "pairs", "s.duckdb", "--limit", 1).splitlines()
+    assert (header.split()[0], is_loaded) == ("word", "False")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("pairs s.duckdb --limit ten", "--limit must be a whole number, not 'ten'"),
+        ("pairs s.duckdb --min-pair-count nan", "--min-pair-count must be a number"),
+        ("kwic s.duckdb", "Missing argument WORD"),
+        ("add s.duckdb", "Missing argument SOURCE..."),
+    ],
+)
+def test_a_wrong_command_line_names_its_fault(cli, store, line, message):
+    assert message in cli(line, status=2).err
+
+
 def test_every_command_has_an_example_in_its_help(cli):
     for command in COMMANDS:
-        assert (
-            f"coocdb {command.name} " in cli(f"{command.name} --help").out.partition("Example")[2]
-        )
+        shown = cli(f"{command.name} --help").out
+        assert f"coocdb {command.name} " in shown.partition("Example")[2]
+        assert not re.search(r"<\w+(\[\w+\])?>", shown)  # a type of Python's
 
 
 def test_a_table_shows_20_rows_and_says_so(cli, store):

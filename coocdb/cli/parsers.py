@@ -1,0 +1,46 @@
+"""Typer's commands, made to hand on each value as it was typed.
+
+Typer would convert them with pydantic, whose import is a fifth of a short command's time. The
+options check their own values, and so say the same of them as in Python.
+"""
+
+from typing import Any
+
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
+
+
+class _Argument(TyperArgument):
+    def process_value(self, ctx: Any, value: Any) -> Any:
+        if self.required and self.value_is_missing(value):
+            ctx.fail(f"Missing argument {self.display_name_raw}.")
+        return list(value) if isinstance(value, tuple) else value
+
+    def get_usage_pieces(self, ctx: Any) -> list[str]:
+        return [self.display_name_raw]
+
+    def display_type_rich(self, ctx: Any) -> None:
+        """The help has no column of Python's types."""
+
+
+class _Option(TyperOption):
+    def process_value(self, ctx: Any, value: Any) -> Any:
+        return self.callback(ctx, self, value) if self.callback else value
+
+    def display_type_rich(self, ctx: Any) -> str | None:
+        return self.metavar
+
+
+def _as_typed(parameters: list[Any]) -> list[Any]:
+    for each in parameters:  # Typer lets a program choose its commands' class, but not theirs
+        each.__class__ = _Option if isinstance(each, TyperOption) else _Argument
+    return parameters
+
+
+class CommandParser(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _as_typed(super().get_params(ctx))
+
+
+class GroupParser(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _as_typed(super().get_params(ctx))
