@@ -62,5 +62,5 @@ def _counts_among(words: list[str], scope: Scope, sample: Documents) -> Matrix:
     request, documents = scope.request.with_words(words), None
     if not (request.gives("index", "context", "window") or scope.options.context != "window"):
         request, documents = request.replacing(window=_WINDOW, vocabulary=words), sample
-    with Scope(scope.session, request).counts(documents) as counts:
+    with Scope(scope.session, request).counts(documents, pending=True) as counts:
         return Matrix.from_stream(word_matrix(counts, include_self=False, must_fit=False))

@@ -107,26 +107,37 @@ def sum_cells(keys: Integers, counts: Integers) -> Run:
     """Sum the counts of equal keys, given in any order."""
     if not len(keys):
         return EMPTY
-    # Sorting plain integers is many times faster than argsort, so each cell's place rides in
-    # the low bits of a shortened key.
+    # Sorting plain integers is many times faster than argsort, so each cell's count rides in the
+    # low bits of a shortened key. Where the counts are too large for that, its place does.
     first_row, last_row = int(keys.min()) >> HALF, int(keys.max()) >> HALF
-    tagged = keys & _LOW_HALF
-    column_bits, place_bits = int(tagged.max()).bit_length(), len(keys).bit_length()
-    if (last_row - first_row).bit_length() + column_bits + place_bits > 63:
+    column_bits = (int(np.bitwise_or.reduce(keys)) & _LOW_HALF).bit_length()
+    tag_bits = 63 - column_bits - (last_row - first_row).bit_length()
+    counts_fit = not max(int(counts.max()), -int(counts.min())) >> max(tag_bits - 1, 0)
+    if not counts_fit and len(keys).bit_length() >= tag_bits:
         is_early = keys >> HALF <= (first_row + last_row) // 2
         return joined([sum_cells(keys[half], counts[half]) for half in (is_early, ~is_early)])
-    scratch = keys >> HALF
-    scratch -= first_row
-    scratch <<= column_bits
-    tagged |= scratch
-    tagged <<= place_bits
-    tagged |= np.arange(len(keys))
+    squeeze = (1 << HALF) - (1 << column_bits)  # for each row, the keys that no column uses
+    tagged = keys >> HALF
+    tagged *= -squeeze
+    tagged += keys
+    tagged -= first_row << column_bits
+    tagged <<= tag_bits
+    tagged += counts if counts_fit else np.arange(len(keys))
     tagged.sort()
-    places = np.bitwise_and(tagged, (1 << place_bits) - 1, out=scratch)
-    tagged >>= place_bits
-    offsets = run_offsets(tagged)
-    run = Run(keys.take(places.take(offsets[:-1])), run_sums(counts.take(places), offsets))
-    return run if run.counts.all() else run[run.counts != 0]
+    tags = tagged << 64 - tag_bits
+    tags >>= 64 - tag_bits  # with their signs
+    tagged -= tags
+    tagged >>= tag_bits
+    cells, sums = tagged, tags if counts_fit else counts.take(tags).astype(np.int64)
+    if (cells[1:] == cells[:-1]).any():
+        offsets = run_offsets(cells)
+        cells, sums = cells.take(offsets[:-1]), run_sums(sums, offsets)
+    keys = cells >> column_bits
+    keys *= squeeze
+    keys += cells
+    keys += first_row << HALF
+    run = Run(keys, sums)
+    return run if sums.all() else run[sums != 0]
 
 
 def row_sums(run: Run) -> Run:

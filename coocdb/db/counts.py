@@ -115,6 +115,13 @@ def apply(
 ) -> None:
     """Add a counter's change to an index."""
     _append(session, index, counter.blocks())
+    apply_to_words(session, index, counter, spellings)
+
+
+def apply_to_words(
+    session: Session, index: Index, counter: Counter, spellings: Sql | Query
+) -> None:
+    """The same without the cells. A window's sums are of those that were read so far."""
     index.units += counter.units
     _change_words(session, index, counter.words(), spellings)
     set_totals(session, index)

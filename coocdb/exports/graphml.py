@@ -12,7 +12,6 @@ from scipy.sparse import csr_array, triu
 from coocdb.exports.escaping import escape_words
 from coocdb.exports.lines import cell_lines
 from coocdb.exports.targets import whole_files
-from coocdb.matrices.blocks import join_rows
 from coocdb.matrices.stream import MatrixStream
 
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
@@ -32,7 +31,7 @@ _NETWORK_KEYS = {
 
 def write_graphml(stream: MatrixStream, path: Path) -> None:
     """A symmetric matrix gives an undirected graph, with each pair once."""
-    csr = join_rows(stream.blocks, (len(stream.words), len(stream.contexts)))
+    csr = stream.joined()
     # A document's id may also be a word, so those two kinds of node are told apart.
     of_documents = stream.settings.get("rows") == "documents"
     row_kind, column_kind = ("document:", "word:") if of_documents else ("", "")

@@ -16,7 +16,6 @@ from scipy.sparse import csr_array
 from coocdb.descriptors import reading
 from coocdb.errors import InputError, notify
 from coocdb.exports.targets import whole_files
-from coocdb.matrices.blocks import join_rows
 from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.matrices.vectors import Vectors
@@ -36,7 +35,7 @@ def matrix_labels(stream: MatrixStream) -> bytes:
 
 def write_matrix_npz(stream: MatrixStream, path: Path) -> None:
     """The members of `scipy.sparse.save_npz`, and ours beside them."""
-    csr = join_rows(stream.blocks, (len(stream.words), len(stream.contexts)))
+    csr = stream.joined()
     labels = matrix_labels(stream)
     members: dict[str, Any] = {
         "format": b"csr",

@@ -34,8 +34,11 @@ def with_first_rows(blocks: Iterable[csr_array]) -> Iterator[tuple[int, csr_arra
             first += part.shape[0]
 
 
-def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int]) -> csr_array:
-    """Stack blocks as they come, in arrays that grow in place: the peak is about the result."""
+def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], room: int = 0) -> csr_array:
+    """Stack blocks as they come, in arrays that grow in place: the peak is about the result.
+
+    Growing is slow, and `room` for cells that never come is never touched, so it is free.
+    """
     data: NDArray[Any] = np.empty(0, np.int64)
     indices = np.empty(0, np.int32)
     lengths = np.zeros(shape[0] + 1, np.int64)
@@ -43,7 +46,7 @@ def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int]) -> csr_array:
     for block in blocks:
         end = cells + block.nnz
         if not cells:
-            data, indices = np.empty(end, block.dtype), np.empty(end, np.int32)
+            data, indices = (np.empty(max(end, room), kind) for kind in (block.dtype, np.int32))
         data = data.astype(np.result_type(data, block.dtype), copy=False)
         if end > len(data):
             data.resize(end + end // 8, refcheck=False)

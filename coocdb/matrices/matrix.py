@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from coocdb.errors import OptionError
 from coocdb.extras import require
-from coocdb.matrices.blocks import join_rows, with_values
+from coocdb.matrices.blocks import with_values
 from coocdb.matrices.rows import SHOWN, Floats, LabelledRows, checked_array
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.matrices.svd import truncated_svd
@@ -58,7 +58,7 @@ class Matrix(LabelledRows):
     def from_stream(cls, stream: MatrixStream) -> Self:
         if not isinstance(stream, MatrixStream):
             refuse("stream", "what Matrix.stream() gives", stream)
-        csr = join_rows(stream.blocks, (len(stream.words), len(stream.contexts)))
+        csr = stream.joined()
         return cls(
             csr, stream.words, stream.contexts, stream.settings, stream.margins, stream.frequencies
         )

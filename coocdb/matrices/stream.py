@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from coocdb.machine import fits_in_memory
+from coocdb.matrices.blocks import join_rows
+
 
 @dataclass(frozen=True)
 class Margins:
@@ -29,3 +32,8 @@ class MatrixStream:
     settings: dict[str, Any] = field(default_factory=dict)
     margins: Margins | None = None  # where the values are plain counts
     frequencies: NDArray[np.int64] | None = None  # of the rows' words, where rows are words
+    most_cells: int = 0  # where it is known, the room that the blocks may need
+
+    def joined(self) -> csr_array:
+        room = self.most_cells if fits_in_memory(self.most_cells) else 0
+        return join_rows(self.blocks, (len(self.words), len(self.contexts)), room)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from coocdb.arrays import Integers, numbers
@@ -13,7 +14,6 @@ from coocdb.counting.counter import Cells, Work, add_cells
 from coocdb.counting.runs import EMPTY, Run, count_keys, pack, sum_cells
 from coocdb.counting.stream import owners, stream_of
 from coocdb.counting.tally import Tally
-from coocdb.db.counts import stored_cells
 from coocdb.db.documents import read, stored_work
 from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.session import Session
@@ -26,7 +26,7 @@ from coocdb.queries.scope import Counts, Scope
 def word_matrix(
     counts: Counts, include_self: bool, must_fit: bool, min_pair_count: float = 0
 ) -> MatrixStream:
-    session, index, options = counts.session, counts.index, counts.index.options
+    session, options = counts.session, counts.index.options
     rows, columns = counts.selection.rows, counts.selection.columns
     if must_fit:
         _refuse_too_many_cells(counts, min_pair_count)
@@ -40,11 +40,13 @@ def word_matrix(
         return row_of.take(a), column_of.take(b), values
 
     tally = Tally(session.resources)
-    if len(ids):
-        add_cells(tally, stored_cells(session, index, int(ids.min()), int(ids.max())), placed)
+    add_cells(
+        tally, counts.cells(*(int(ids.min()), int(ids.max())) if len(ids) else (0, -1)), placed
+    )
     if include_self:
         tally.add(_own_frequencies(rows, column_of, options))
     shape = len(rows), len(columns)
+    most_cells = min(tally.cells, len(rows) * len(columns))
     return MatrixStream(
         words := rows["word"].to_pylist(),
         words if counts.selection.is_square else columns["word"].to_pylist(),
@@ -52,6 +54,7 @@ def word_matrix(
         _settings(session, options, counts.options.where, "words"),
         None if include_self else _margins(counts),
         numbers(rows["frequency"]),
+        most_cells,
     )
 
 
@@ -112,11 +115,16 @@ def _term_counts(column_of: Integers, width: int, work: Work) -> csr_array:
 
 
 def _margins(counts: Counts) -> Margins:
-    scale, selection = counts.index.options.scale, counts.selection
-    sums = counts.session.table("index.column_sums", index=counts.index.key)
+    sums = counts.session.table("index.margins", index=counts.index.key)
+
+    def of(words: pa.Table, side: str) -> NDArray[np.float64]:
+        by_id = np.zeros(counts.scope.lexicon.size + 1)  # the last serves UNKNOWN
+        by_id[numbers(sums["id"])] = numbers(sums[side])
+        return by_id.take(numbers(words["id"]))
+
     return Margins(
-        numbers(selection.rows["row_sum"]) / scale,
-        numbers(selection.columns["column_sum"]) / scale,
+        of(counts.selection.rows, "r"),
+        of(counts.selection.columns, "c"),
         sums["total"][0].as_py() if len(sums) else 0.0,
         np.sort(numbers(sums["c"])),
     )
@@ -137,9 +145,10 @@ def _settings(
 def _refuse_too_many_cells(counts: Counts, min_pair_count: float) -> None:
     index, rows, columns = counts.index, counts.selection.rows, counts.selection.columns
     sides = [(rows, columns), (columns, rows)][: 2 if index.options.symmetric else 1]
-    stored = index.base_cells + index.delta_cells
+    stored = counts.pending.pairs.cells if counts.pending else index.base_cells + index.delta_cells
     if fits_in_memory(min(len(rows) * len(columns), stored * len(sides))):
         return
+    counts.settle()
     cells = sum(
         counts.session.rows(
             "index.stored_rows_between",

@@ -40,7 +40,7 @@ def matrix_stream(
         request.refuse(*PAIR_SHAPERS, "close_gaps", because="rows of documents count no pairs")
         yield _valued(session, document_term_matrix(scope, must_fit), options, None)
         return
-    with scope.counts() as counts:
+    with scope.counts(pending=True) as counts:
         stream = word_matrix(counts, options.include_self, must_fit, options.min_pair_count)
         by_frequency = stream.margins and not scope.options.counts_units
         yield _valued(session, stream, options, counts if by_frequency else None)

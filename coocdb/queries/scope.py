@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers, numbers
+from coocdb.counting.counter import Counter
 from coocdb.counting.replacements import Replacements, Runs
 from coocdb.counting.stream import Rules, stream_of
 from coocdb.db import counts
@@ -52,6 +53,7 @@ class Counts:
     index: Index
     documents: int
     pinned: Selection | None = None  # words that were chosen from another count
+    pending: Counter | None = None  # has the cells and their sums, until `settle`
 
     def __post_init__(self) -> None:
         self.session, self.options = self.scope.session, self.scope.selection
@@ -61,6 +63,22 @@ class Counts:
         if self.pinned:
             return self.pinned.from_index(self.session, self.index)
         return select(self.session, self.index, self.options, self.documents, self.scope.spellings)
+
+    def cells(self, lowest: int, highest: int) -> Iterator[pa.RecordBatch]:
+        """At least the rows (a, b, count) between two ids. Pending ones come only once."""
+        if self.pending:
+            for run in self.pending.blocks():
+                yield pa.record_batch({"a": run.rows, "b": run.columns, "count": run.counts})
+            self.settle()
+        else:
+            yield from counts.stored_cells(self.session, self.index, lowest, highest)
+
+    def settle(self) -> None:
+        """Put the words' sums in the index's tables, and the cells that are still pending."""
+        if self.pending:
+            counts.create_tables(self.session, self.index)
+            counts.apply(self.session, self.index, self.pending, self.scope.lexicon.table)
+            self.pending = None
 
     @property
     def blanks(self) -> dict[str, Any]:
@@ -145,14 +163,19 @@ class Scope:
 
     @contextmanager
     def counts(
-        self, documents: Documents | None = None, selection: Selection | None = None
+        self,
+        documents: Documents | None = None,
+        selection: Selection | None = None,
+        pending: bool = False,
     ) -> Iterator[Counts]:
         """The counts of these documents, or else of the --where slice.
 
         --close-gaps keeps the words of any `selection`, or else those that are selected here.
+        A caller that only reads `cells` can leave fresh ones `pending`, which saves storing them.
         """
         pinned = (selection or self.select(documents)) if self.closes_gaps else None
-        with self._counted(documents, self.rules(pinned) if pinned else None, True) as counted:
+        rules = self.rules(pinned) if pinned else None
+        with self._counted(documents, rules, True, pending) as counted:
             yield replace(counted, pinned=pinned)
 
     def select(self, documents: Documents | None = None) -> Selection:
@@ -324,7 +347,7 @@ class Scope:
 
     @contextmanager
     def _counted(
-        self, documents: Documents | None, rules: Rules | None, pairs: bool
+        self, documents: Documents | None, rules: Rules | None, pairs: bool, pending: bool = False
     ) -> Iterator[Counts]:
         session = self.session
         is_whole = documents is None and self.selection.where is None and not self._variants
@@ -336,8 +359,9 @@ class Scope:
         index = Index(next(_temporary_numbers), self.stored.name, self.options, temporary=True)
         counts.create_tables(session, index)
         counts.create_views(session, index)
-        counts.apply(session, index, counter, self.lexicon.table)
-        yield Counts(self, index, len(documents))
+        apply = counts.apply_to_words if pending else counts.apply
+        apply(session, index, counter, self.lexicon.table)
+        yield Counts(self, index, len(documents), pending=counter if pending else None)
         session.run("index.drop", index=index.key)
 
 

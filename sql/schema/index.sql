@@ -122,8 +122,8 @@ SELECT * FROM _words_1;
 -- name: statistics
 SELECT id, frequency, documents, column_sum FROM _words_1 ORDER BY id;
 
--- name: column_sums
-SELECT c, _total_1() AS total FROM _margins_1;
+-- name: margins
+SELECT id, r, c, _total_1() AS total FROM _margins_1;
 
 -- name: stored_rows
 -- Every stored row between two ids, not yet summed.
