@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -12,26 +11,14 @@ import pyarrow as pa
 from coocdb.db.statements import Query, Statements
 from coocdb.engine import Sql, identifier, literal, statement
 from coocdb.errors import InputError, notify
-from coocdb.fields.values import (
-    MISSING,
-    NULL,
-    NUMERAL,
-    TEXT,
-    Column,
-    decode_fields,
-    kind_of,
-    with_fields,
-)
+from coocdb.fields.profile import HAS_MEANING, HAS_NAMESAKE, Profile, Tally, changes_by_meanings
+from coocdb.fields.values import MISSING, NULL, NUMERAL, TEXT, Column
 
 PUBLIC_COLUMNS = ("id", "text", "length", "source", "added_at", "fields")
 OWN_COLUMNS = (*PUBLIC_COLUMNS, "_number", "_meaning")
 FIELDS = ("fields", "meanings")
 STORED = Sql("main._document")
 MAX_FIELDS = 20_000
-
-# Tallied beside the kinds of value.
-_HAS_MEANING = "+meaning"
-_HAS_NAMESAKE = "+namesake"  # the document also has the field in another case
 
 
 class Fields:
@@ -46,19 +33,19 @@ class Fields:
 
     def count(self, documents: pa.Table, sign: int = 1) -> None:
         """Count documents' `fields` and `meanings` in, or with a sign of -1 out."""
-        shapes: Counter[tuple[tuple[str, ...], ...]] = Counter()
-        for (fields, meanings), times in with_fields(documents, FIELDS).items():
-            meant = decode_fields(meanings) if meanings else {}
-            values = decode_fields(fields) | meant
-            shapes[tuple(values), tuple(map(kind_of, values.values())), tuple(meant)] += times
-        for (names, kinds, meant_names), times in shapes.items():
-            marks = [(name, _HAS_MEANING) for name in meant_names]
-            marks += [(name, _HAS_NAMESAKE) for name in _namesakes(names)]
-            for entry in chain(zip(names, kinds, strict=True), marks):
-                self.tally[entry] += sign * times
-        self.refuse_too_many()
+        self.add(Profile.of(documents["fields"]).kinds, sign)
+        self.add(changes_by_meanings(documents), sign)
 
-    def refuse_too_many(self) -> None:
+    def replace(self, before: pa.Table, after: pa.Table) -> None:
+        """Count documents out as they were, and in as they are."""
+        for documents, sign in ((before, -1), (after, 1)):
+            if before["fields"].equals(after["fields"]):
+                self.add(changes_by_meanings(documents), sign)
+            else:
+                self.count(documents, sign)
+
+    def add(self, tally: Tally, sign: int = 1) -> None:
+        self.tally.update({entry: sign * documents for entry, documents in tally.items()})
         if len(self.tally) > MAX_FIELDS and len({name for name, _ in +self.tally}) > MAX_FIELDS:
             raise InputError(
                 f"a store's documents may have {MAX_FIELDS:,} distinct fields. "
@@ -72,11 +59,11 @@ class Fields:
             spellings[name.casefold()][name][kind] = documents
         taken, columns = set(OWN_COLUMNS), []
         for _, named in sorted(spellings.items()):
-            are_apart = any(_HAS_NAMESAKE in kinds for kinds in named.values())
+            are_apart = any(HAS_NAMESAKE in kinds for kinds in named.values())
             for names in [(name,) for name in named] if are_apart else [tuple(named)[::-1]]:
                 kinds = sum((named[name] for name in names), Counter[str]())
-                kinds.pop(_HAS_NAMESAKE, None)
-                has_meanings = bool(kinds.pop(_HAS_MEANING, 0))
+                kinds.pop(HAS_NAMESAKE, None)
+                has_meanings = bool(kinds.pop(HAS_MEANING, 0))
                 columns.append(Column(_free_name(names[0], taken), names, kinds, has_meanings))
         return columns
 
@@ -84,8 +71,7 @@ class Fields:
         """Add this tally to the stored one, and make the view follow."""
         stored = Fields.load(session)
         before = stored.columns()
-        stored.tally.update(self.tally)
-        stored.refuse_too_many()
+        stored.add(self.tally)
         after = stored.columns()
         rows = [(*entry, documents) for entry, documents in (+stored.tally).items()]
         schema = pa.schema({"name": "string", "kind": "string", "documents": "int64"})
@@ -181,11 +167,6 @@ def _first_of(values: Iterable[str]) -> Sql:
 
 def _pointer(name: str) -> Sql:
     return literal("/" + name.replace("~", "~0").replace("/", "~1"))
-
-
-def _namesakes(names: Sequence[str]) -> list[str]:
-    cases = Counter(map(str.casefold, names))
-    return [name for name in names if cases[name.casefold()] > 1] if len(cases) < len(names) else []
 
 
 def _free_name(field_name: str, taken: set[str]) -> str:

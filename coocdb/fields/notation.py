@@ -7,14 +7,13 @@ object with the plain value of each written one, or with text for a number that 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
 
+from coocdb.fields.profile import FRACTION, THOUSANDS, WRITTEN, FileName, Profile
 from coocdb.fields.values import (
-    ALWAYS,
     COMMA,
     DAY_FIRST,
     MONTH_FIRST,
@@ -25,60 +24,53 @@ from coocdb.fields.values import (
     decode_fields,
     encode_fields,
     is_written,
-    kind_of,
     readings,
-    with_fields,
 )
 from coocdb.options.ingest import NotationOptions
 
 _RIVALS = ({DAY_FIRST, MONTH_FIRST}, {POINT, COMMA})
 
-FileName = str | None  # None for Python values and standard input
-
-
-@dataclass
-class _File:
-    delimiter: str | None  # None where numbers come typed, as in JSON
-    # For each field, the conventions that some value of it needs, and TEXT if it has plain text.
-    signs: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    written: set[str] = field(default_factory=set)  # the fields that have such values
-    thousands: set[str] = field(default_factory=set)  # those with cells such as 1.234
-
 
 class Notations:
-    """`constants` are the fields of --set, which follow no file's conventions."""
+    """`constants` are the fields of --set, which follow no file's conventions.
 
-    def __init__(self, options: NotationOptions, constants: Iterable[str] = ()) -> None:
+    `unnamed` is the source that documents of no file are stored under.
+    """
+
+    def __init__(
+        self, options: NotationOptions, constants: Iterable[str] = (), unnamed: FileName = None
+    ) -> None:
         orders = {DAY_FIRST: options.day_first, MONTH_FIRST: options.month_first}
         marks = {mark: options.decimal_mark == mark for mark in (POINT, COMMA)}
         self._given = {name for name, is_given in (orders | marks).items() if is_given}
-        self._constants = set(constants)
-        self._files: dict[FileName, _File] = {}
-        self._delimiters: dict[FileName, str] = {}  # baskets come long after their files' rows
+        self._constants, self._unnamed = set(constants), unnamed
+        self._clues: dict[FileName, set[tuple[str, str]]] = defaultdict(set)
+        # Only of CSV files: in others, as in JSON, numbers come typed.
+        self._delimiters: dict[FileName, str] = {}
+        self._with_written_values: set[FileName] = set()
 
-    def observe(self, documents: pa.Table, delimiters: Mapping[FileName, str]) -> bool:
-        """Look through documents' `fields`, by their `source`. True if any may need meanings."""
-        self._delimiters.update(delimiters)
-        seen: dict[FileName, dict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
-        for source, fields in with_fields(documents, ["source", "fields"]):
-            texts, is_delimited = seen[source], source in self._delimiters
-            for name, value in decode_fields(fields).items():
-                if type(value) is str or (is_delimited and type(value) is Fraction):
-                    texts[name].add(value)
-        for source, texts in seen.items():
-            file = self._files.setdefault(source, _File(self._delimiters.get(source)))
-            for name, values in texts.items():
-                _note_signs(file, name, values)
-        return any(self._files[each].written or self._files[each].thousands for each in seen)
+    def observe(self, profile: Profile, delimiters: Mapping[FileName, str]) -> bool:
+        """Take in the clues of some documents. True if their files may need meanings."""
+        self._delimiters |= {file or self._unnamed: mark for file, mark in delimiters.items()}
+        need_meanings = False
+        for file, clues in profile.clues.items():
+            source = file or self._unnamed
+            if delimiter := self._delimiters.get(source):
+                clues = {(name, POINT if clue == FRACTION else clue) for name, clue in clues}
+            else:
+                clues = {each for each in clues if each[1] not in (FRACTION, THOUSANDS)}
+            self._clues[source] |= clues
+            found = {clue for _, clue in clues}
+            may_be_grouped = delimiter == ";" or self._given & {POINT, COMMA}
+            if WRITTEN in found or (THOUSANDS in found and may_be_grouped):
+                self._with_written_values.add(source)
+            need_meanings |= WRITTEN in found or THOUSANDS in found
+            need_meanings |= source in self._with_written_values
+        return need_meanings
 
     def with_written_values(self) -> set[FileName]:
         """The files of which some documents need meanings."""
-        return {
-            source
-            for source, file in self._files.items()
-            if file.written
-            or (file.thousands and (file.delimiter == ";" or self._given & {POINT, COMMA}))
-        }
+        return self._with_written_values
 
     def settled(self, documents: pa.Table, sources: Iterable[FileName]) -> pa.Table:
         """Documents with their `meanings`. Earlier ones stay, unless these files settle them."""
@@ -105,8 +97,8 @@ class Notations:
     def meanings_of(self, fields: pa.Array, delimiter: str | None) -> pa.Array:
         """The meanings for the rows of one whole table."""
         nulls = pa.nulls(len(fields), pa.string())
-        rows = pa.table({"source": nulls, "fields": fields, "meanings": nulls})
-        self.observe(rows, {None: delimiter} if delimiter else {})
+        rows = pa.table({"fields": fields, "meanings": nulls})
+        self.observe(Profile.of(rows["fields"]), {None: delimiter} if delimiter else {})
         return self.settled(rows, [None] * len(rows))["meanings"].combine_chunks()
 
     def without_doubts(self, values: Mapping[str, Any], meant: Mapping[str, Any]) -> dict[str, Any]:
@@ -118,27 +110,27 @@ class Notations:
         return settled
 
     def _readers(self, source: FileName) -> dict[str, Callable[[str, Any], Any]]:
-        file = self._files[source]
+        delimiter, clues = self._delimiters.get(source), defaultdict(set)
+        for name, clue in self._clues[source]:
+            clues[name].add(clue)
         # A list of pages such as 1,2 in a field of text says nothing of the file's numbers.
-        telling = (signs for name, signs in file.signs.items() if name not in self._constants)
-        in_file = set().union(*(signs for signs in telling if TEXT not in signs))
-        readers = {}
-        for name in sorted(file.written | file.thousands):
+        telling = (each for name, each in clues.items() if name not in self._constants)
+        in_file = set().union(*(each for each in telling if TEXT not in each))
+        readers: dict[str, Callable[[str, Any], Any]] = {}
+        for name in sorted(name for name, each in clues.items() if each & {WRITTEN, THOUSANDS}):
             others = set() if name in self._constants else in_file
             settled: set[str] = set()
             for rivals in _RIVALS:
-                own, given, near = (
-                    rivals & each for each in (file.signs[name], self._given, others)
-                )
-                if COMMA in rivals and (given or (file.delimiter == "," and COMMA in near)):
+                own, given, near = (rivals & each for each in (clues[name], self._given, others))
+                if COMMA in rivals and (given or (delimiter == "," and COMMA in near)):
                     near = set()  # a cell such as "1,2" is too little to multiply a column by 1,000
                 shown = own or near
                 settled |= shown if len(shown) == 1 else given
             # Semicolons are the delimiter of those who write decimal commas.
-            has_commas = file.delimiter == ";" or COMMA in others | file.signs[name]
-            read = partial(_meaning, settled, self._given, bool(file.delimiter), has_commas)
+            has_commas = delimiter == ";" or COMMA in others | clues[name]
+            read = partial(_meaning, settled, self._given, bool(delimiter), has_commas)
             readers[name] = lru_cache(None, typed=True)(read)
-        return dict(readers)
+        return readers
 
 
 def is_in_doubt(name: str, value: Any, meant: Mapping[str, Any]) -> bool:
@@ -161,19 +153,3 @@ def _meaning(
     if chosen or not choices:
         return None
     return str(value) if earlier is None and is_cell and has_commas else earlier
-
-
-def _note_signs(file: _File, name: str, values: set[Any]) -> None:
-    signs = file.signs[name]
-    for value in values:
-        if type(value) is Fraction:
-            if value[-4:-3] == "." and len(readings(value)) > 1:
-                file.thousands.add(name)
-            else:
-                signs.add(POINT)
-        elif is_written(value):
-            file.written.add(name)
-            if len(choices := readings(value)) == 1 and ALWAYS not in choices:
-                signs.update(choices)
-        elif TEXT not in signs and kind_of(value) == TEXT:
-            signs.add(TEXT)

@@ -6,7 +6,7 @@ A *plain* value is spelled as DuckDB reads it. A *written* one, such as 15.03.20
 
 import re
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import datetime, time
 from decimal import Decimal
@@ -14,9 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-import pyarrow as pa
 
-from coocdb.arrays import pc
 from coocdb.fields.dates import written_date, written_time
 
 DAY_FIRST, MONTH_FIRST, POINT, COMMA = "day first", "month first", "point", "comma"
@@ -82,13 +80,6 @@ def _as_spelled(value: Any) -> msgspec.Raw:
 decode_fields = msgspec.json.Decoder(float_hook=Fraction).decode
 # NaN and the infinities become null.
 encode_fields = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_spelled).encode
-
-
-def with_fields(documents: pa.Table, columns: Sequence[str]) -> Counter[tuple[Any, ...]]:
-    """The distinct rows of some columns, among the documents that have fields."""
-    rows = documents.select(columns)
-    rows = rows.filter(pc.not_equal(rows["fields"], "{}"))
-    return Counter(zip(*rows.to_pydict().values(), strict=True))
 
 
 def kind_of(value: Any) -> str:

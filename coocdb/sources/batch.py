@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers
+from coocdb.fields.profile import Profile
 
 Item = TypeVar("Item")
 
@@ -60,6 +61,18 @@ class Batch:
     indexed: list[str] = field(default_factory=list)  # the sources whose ids are a pandas range
     has_keywords: bool = False  # whether the given tokens are yet to be folded as text is
     unterminated: list[str] = field(default_factory=list)  # ids of last lines without an ending
+    profile: Profile | None = None  # of the documents' fields, once `profiled` has made it
+
+    def profiled(self) -> Profile:
+        if self.profile is None:
+            self.profile = Profile.of(self.documents["fields"], self.documents["source"])
+        return self.profile
+
+    def keep(self, documents: pa.Table) -> None:
+        """Go on with these documents, which may be fewer or have other fields."""
+        if not documents["fields"].equals(self.documents["fields"]):
+            self.profile = None
+        self.documents = documents
 
     def read(self) -> "Batch":
         """A batch that had to be parsed where it was drawn is its own part."""
@@ -67,9 +80,10 @@ class Batch:
 
     def split(self, rows: int) -> tuple["Batch", "Batch"]:
         """The first rows, and the rest. What is counted in a report goes with the first."""
-        rest = replace(self, documents=self.documents[rows:], size=0, without_text=0)
+        first = replace(self, documents=self.documents[:rows], profile=None)
+        rest = replace(first, documents=self.documents[rows:], size=0, without_text=0)
         rest.bad_rows, rest.passed_over = [], {}
-        return replace(self, documents=self.documents[:rows]), rest
+        return first, rest
 
 
 class Part(Protocol):

@@ -56,7 +56,7 @@ def add(
     """`writing` begins a transaction. A cluster, if given, reads and counts for this machine."""
     _refuse_conflicts(database, source, options, reading)
     # What one commit of a feed learns of the fields serves the next.
-    notations, field_names = Notations(reading, reading.assignments), set[str]()
+    notations, field_names = Notations(reading, reading.assignments, reading.source), set[str]()
 
     def start(session: Session) -> _Addition:
         return _Addition(session, options, reading, notations, field_names, cluster)
@@ -223,7 +223,6 @@ class _Addition:
             batch = prepared.batch
             batch.documents = self._sheets.with_ids(batch)
             batch.documents = with_provenance(batch, self._sheets.read, self._sheets.prefix, name)
-            batch.delimiters = {file or name: mark for file, mark in batch.delimiters.items()}
             self._meanings.observe(batch)
             self._seen.note(batch)
             self._report.without_text += batch.without_text
@@ -257,7 +256,7 @@ class _Addition:
                 self._seen.note_taken(batch.documents)
             if prepared.words is not None:
                 prepared = Prepared(self._with_word_ids(prepared), is_encoded=True)
-            batch.documents, _ = self._policy.sift(batch.documents, batch.incomplete)
+            batch.keep(self._policy.sift(batch.documents, batch.incomplete)[0])
             if len(batch.documents):
                 yield prepared
 
@@ -266,7 +265,7 @@ class _Addition:
             batch = prepared.batch if prepared.is_encoded else self._with_word_ids(prepared)
             if batch.generated_ids and self._reading.commit_every is None:
                 self._fingerprint.update(batch.documents)
-            self._policy.store(batch.documents)
+            self._policy.store(batch.documents, batch.profile)
             if not (self._policy.is_refused or self._options.dry_run):
                 rules = self.change.rules()
                 yield batch.documents.select(columns_for(rules)), rules

@@ -58,7 +58,8 @@ def extended(
     for name, values in (("tokens", items), ("fields", fields)):
         column = pa.array(values, baskets[name].type)
         baskets = baskets.set_column(baskets.column_names.index(name), name, column)
-    return baskets
+    # Any meanings are those of the fields as they came.
+    return baskets.select([name for name in baskets.column_names if name != "meanings"])
 
 
 def _follows(value: Any, earlier: Any, reading: SourceOptions) -> bool:

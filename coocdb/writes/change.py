@@ -18,6 +18,7 @@ from coocdb.db.session import Session
 from coocdb.db.terms import TermTables
 from coocdb.fields.notation import Notations
 from coocdb.fields.overlay import LAYERS
+from coocdb.fields.profile import Profile, changes_by_meanings
 from coocdb.sources.batch import DOCUMENTS
 
 # Unused words are looked for once this share of the tokens has gone, since it takes a full scan.
@@ -40,8 +41,8 @@ class Change:
         self.counters = counters_for([index.options for index in self.indexes], session.resources)
         self.was_empty = not session.catalog.documents
         self.first_new = session.catalog.next_document
-        self._field_changes = Fields()  # to earlier documents; new ones are counted at the end
-        self._adds_fields = False
+        self._field_changes = Fields()
+        self.adds_unsettled = False  # documents that came without their `meanings`
         self.has_changed = False
         # While a feed is at work, it chooses when the deltas are merged.
         since_fed = abs(time.time_ns() - session.catalog.fed_at) / 1e9
@@ -50,9 +51,10 @@ class Change:
     def rules(self) -> list[Rules]:
         return [self._terms.rules(index.options) for index in self.indexes]
 
-    def insert(self, documents: pa.Table) -> None:
+    def insert(self, documents: pa.Table, profile: Profile | None = None) -> None:
         """Store documents whose tokens are ids. The caller counts them."""
         session, catalog = self.session, self.session.catalog
+        self.adds_unsettled |= "meanings" not in documents.column_names
         for name, type in _OPTIONAL_COLUMNS.items():
             if name not in documents.column_names:
                 documents = documents.append_column(name, pa.nulls(len(documents), type))
@@ -64,7 +66,8 @@ class Change:
         catalog.next_document += len(documents)
         catalog.documents += len(documents)
         catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())
-        self._adds_fields |= bool(pc.any(pc.not_equal(documents["fields"], "{}")).as_py())
+        self._field_changes.add((profile or Profile.of(documents["fields"])).kinds)
+        self._field_changes.add(changes_by_meanings(documents))
         self.has_changed = True
 
     def retract(self, documents: Documents) -> None:
@@ -75,7 +78,7 @@ class Change:
 
         def work() -> Iterable[Work]:
             for batch in batches(session, documents, [*columns_for(rules), *FIELDS], "Removing"):
-                self._field_changes.count(self._earlier(batch), sign=-1)
+                self._field_changes.count(batch, sign=-1)
                 yield batch, rules
 
         count(work(), self.counters, session.resources, sign=-1)
@@ -96,9 +99,7 @@ class Change:
     def set_fields(self, before: pa.Table, after: pa.Table) -> int:
         """Give documents, in order of `number`, other LAYERS. Returns how many show the change."""
         shows, differs = (differing(before, after, names) for names in (FIELDS, LAYERS))
-        self._field_changes.count(self._earlier(before.filter(shows)), sign=-1)
-        self._field_changes.count(self._earlier(after.filter(shows)))
-        self._adds_fields |= bool((numbers(after["number"]) >= self.first_new).any())
+        self._field_changes.replace(before.filter(shows), after.filter(shows))
         if differs.any():
             growth = _bytes_of_layers(after) - _bytes_of_layers(before)
             self._store_fields(after.append_column("growth", [growth]).filter(differs))
@@ -134,9 +135,6 @@ class Change:
             catalog.is_copy = False
             catalog.revision = next_revision(catalog.revision)
             self.merge_deltas()
-        if self._adds_fields:
-            for batch in batches(session, Documents.of(self.new_with_fields()), FIELDS):
-                self._field_changes.count(batch)
         if any(self._field_changes.tally.values()):
             self._field_changes.apply(session)
             catalog.is_copy = False
@@ -145,13 +143,6 @@ class Change:
     def merge_deltas(self) -> None:
         for index in filter(counts.is_merge_due, self.indexes if self.may_merge else ()):
             counts.merge_deltas(self.session, index)
-
-    def new_with_fields(self) -> pa.Table:
-        """The `number`, `length` and `source` of the new documents that have fields."""
-        return self.session.table("fields.stored_since", first=self.first_new)
-
-    def _earlier(self, documents: pa.Table) -> pa.Table:
-        return documents.select(FIELDS).filter(numbers(documents["number"]) < self.first_new)
 
 
 def _bytes_of_layers(documents: pa.Table) -> Integers:

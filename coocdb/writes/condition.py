@@ -1,8 +1,10 @@
 """`add --where`: a condition on documents that are not stored yet."""
 
+import os
 import pickle
-import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import pyarrow as pa
@@ -13,6 +15,7 @@ from coocdb.db.slices import Expression
 from coocdb.db.statements import Query
 from coocdb.errors import StoreError
 from coocdb.fields.notation import Notations
+from coocdb.fields.profile import changes_by_meanings
 from coocdb.fields.values import NULL, Column
 from coocdb.writes.prepare import Prepared
 
@@ -34,54 +37,76 @@ def matching_batches(
     """
     fields = Fields.load(session)
     folder = session.resources.folder
-    with tempfile.SpooledTemporaryFile(_HELD_BYTES, dir=str(folder) if folder else None) as spool:
+    new_file = partial(SpooledTemporaryFile, _HELD_BYTES, dir=str(folder) if folder else None)
+    with new_file() as as_read, new_file() as as_settled:
         if condition.names - set(PUBLIC_COLUMNS):
-            for prepared in batches:
-                _set_aside(prepared, spool)
-            for prepared in _replayed(spool):
-                fields.count(_with_meanings(prepared, notations))
-            batches = _replayed(spool)
+            batches = _Spool(_counted(batches, fields), as_read)
+            if notations.with_written_values():
+                batches = _Spool(_settled(batches, notations, fields), as_settled)
+                as_read.close()
         names = {name for name, _ in fields.tally}
         fields.tally.update((name, NULL) for name in earlier_fields - names)
         earlier_fields |= names
         columns = fields.columns()
 
         def values_of(column: Column) -> Iterator[tuple[str, str]]:
-            for prepared in _replayed(spool):
-                yield from distinct_values(session, _as_stored(prepared, notations), column)
+            for prepared in batches if isinstance(batches, _Spool) else ():
+                yield from distinct_values(session, _as_stored(prepared), column)
             yield from distinct_values(session, STORED, column)
 
         condition.check(columns, values_of)
         for prepared in filter(lambda each: len(each.batch.documents), batches):
-            documents = typed_rows(_as_stored(prepared, notations), condition.named(columns))
+            documents = typed_rows(_as_stored(prepared), condition.named(columns))
             with condition.blamed(columns):
                 found = session.table("slices.matching", documents=documents, where=condition.sql)
-            prepared.batch.documents = prepared.batch.documents.take(found["number"])
+            prepared.batch.keep(prepared.batch.documents.take(found["number"]))
             yield prepared
 
 
-def _as_stored(prepared: Prepared, notations: Notations) -> Query:
-    documents = _with_meanings(prepared, notations)
+def _counted(batches: Iterable[Prepared], fields: Fields) -> Iterator[Prepared]:
+    for prepared in batches:
+        fields.add(prepared.batch.profiled().kinds)
+        yield prepared
+
+
+def _settled(
+    batches: Iterable[Prepared], notations: Notations, fields: Fields
+) -> Iterator[Prepared]:
+    """The documents keep these meanings when they are stored."""
+    for prepared in batches:
+        documents = _with_meanings(prepared.batch.documents)
+        prepared.batch.documents = notations.settled(documents, documents["source"].to_pylist())
+        fields.add(changes_by_meanings(prepared.batch.documents))
+        yield prepared
+
+
+def _as_stored(prepared: Prepared) -> Query:
+    documents = _with_meanings(prepared.batch.documents)
     numbered = documents.append_column("number", pa.arange(0, len(documents)))
     return Query("slices.incoming", documents=numbered)
 
 
-def _with_meanings(prepared: Prepared, notations: Notations) -> pa.Table:
-    documents = prepared.batch.documents
-    unsettled = documents.append_column("meanings", pa.nulls(len(documents), pa.string()))
-    return notations.settled(unsettled, documents["source"].to_pylist())
+def _with_meanings(documents: pa.Table) -> pa.Table:
+    if "meanings" in documents.column_names:
+        return documents
+    return documents.append_column("meanings", pa.nulls(len(documents), pa.string()))
 
 
-def _set_aside(prepared: Prepared, spool: IO[bytes]) -> None:
-    try:
-        pickle.dump(prepared, spool, pickle.HIGHEST_PROTOCOL)
-        spool.flush()
-    except OSError as error:
-        raise StoreError(f"cannot set documents aside for --where: {error.strerror}") from error
+class _Spool:
+    """Batches that are set aside in a file, to be gone through more than once."""
 
+    def __init__(self, batches: Iterable[Prepared], file: IO[bytes]) -> None:
+        self._file = file
+        for prepared in batches:
+            try:
+                pickle.dump(prepared, file, pickle.HIGHEST_PROTOCOL)
+                file.flush()
+            except OSError as error:
+                cause = error.strerror
+                raise StoreError(f"cannot set documents aside for --where: {cause}") from error
 
-def _replayed(spool: IO[bytes]) -> Iterator[Prepared]:
-    end = spool.seek(0, 2)
-    spool.seek(0)
-    while spool.tell() < end:
-        yield pickle.load(spool)
+    def __iter__(self) -> Iterator[Prepared]:
+        end = self._file.seek(0, os.SEEK_END)
+        self._file.seek(0)
+        while self._file.tell() < end:
+            yield pickle.load(self._file)

@@ -11,6 +11,7 @@ from coocdb.db.documents import ANALYSIS, CONTENT, NONE, Documents, batches, per
 from coocdb.db.session import Session
 from coocdb.errors import ConflictError, InputError, listed, notify
 from coocdb.fields.overlay import LAYERS, canonical
+from coocdb.fields.profile import Profile
 from coocdb.options.ingest import SourceOptions
 from coocdb.reports import Report
 from coocdb.writes.baskets import extended
@@ -85,10 +86,10 @@ class IdPolicy:
             return incoming.slice(0, 0), incoming
         return incoming.filter(~is_skipped), incoming.filter(is_skipped)
 
-    def store(self, documents: pa.Table) -> None:
+    def store(self, documents: pa.Table, profile: Profile | None = None) -> None:
         """Store sifted documents whose tokens are ids."""
         if len(documents):
-            self.change.insert(documents)
+            self.change.insert(documents, profile)
             self.report.added += len(documents)
 
     def note_repeated(self, stored: pa.Table, is_same: Flags) -> None:

@@ -8,8 +8,9 @@ import pyarrow as pa
 from coocdb.arrays import numbers, pc
 from coocdb.db.columns import FIELDS
 from coocdb.db.documents import Documents
-from coocdb.fields.notation import FileName, Notations, is_in_doubt
+from coocdb.fields.notation import Notations, is_in_doubt
 from coocdb.fields.overlay import LAYERS, Layers, decoded, encoded, relayered
+from coocdb.fields.profile import FileName
 from coocdb.sources.batch import Batch
 from coocdb.writes.change import Change, differing
 from coocdb.writes.id_policy import find_ids
@@ -23,14 +24,18 @@ class Meanings:
 
     def observe(self, batch: Batch) -> None:
         # A file that has grown, or an option, may settle documents that are stored already.
-        if self.notations.observe(batch.documents, batch.delimiters) and not self._change.was_empty:
+        if (
+            self.notations.observe(batch.profiled(), batch.delimiters)
+            and not self._change.was_empty
+        ):
             self._given.append(batch.documents.select(["id", "source"]))
 
     def finish(self) -> None:
         if not (files := self.notations.with_written_values()):
             return
         session, first_new = self._change.session, self._change.first_new
-        self._settle(self._change.new_with_fields(), files)
+        if self._change.adds_unsettled:
+            self._settle(session.table("fields.stored_since", first=first_new), files)
         if self._given:
             given = pa.concat_tables(self._given)
             rows, found = find_ids(session, given["id"], ["length"], first_new)

@@ -27,6 +27,7 @@ from coocdb.db.session import Session
 from coocdb.db.statements import Statements
 from coocdb.engine import Sql, identifier, literal
 from coocdb.fields.notation import Notations
+from coocdb.fields.profile import Profile
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
@@ -172,7 +173,7 @@ def _settle(change: Change) -> None:
     done = 0
     for batch in batches(change.session, Documents.of(stored), ["fields"]):
         files = stored["file"][done : (done := done + len(batch))]
-        notations.observe(batch.append_column("source", files), delimiters)
+        notations.observe(Profile.of(batch["fields"], files), delimiters)
     if notations.with_written_values():
         change.settle(notations, Documents.of(stored), stored["file"])
 

@@ -33,6 +33,7 @@ def size_of(part: Part) -> int:
 def prepare(part: Part, options: TokenOptions, defers: bool) -> Prepared:
     """Read a part. If it `defers`, a batch of nothing but texts is not tokenised yet."""
     batch = part.read()
+    batch.profiled()
     given = batch.documents["tokens"].is_valid()
     prepared = Prepared(replace(batch, documents=batch.documents.append_column("given", given)))
     return prepared if defers and not numbers(given).any() else tokenized(prepared, options)

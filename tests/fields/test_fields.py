@@ -3,14 +3,18 @@
 import json
 import random
 import warnings
+from collections import Counter
 from datetime import UTC, date, datetime, time
 from itertools import permutations
 
+import pyarrow as pa
 import pytest
 from support import built, column, ids, rows, tiny_sizes, views
 
 import coocdb
-from coocdb.fields.values import MISSING_MARKS
+from coocdb.fields.notation import Notations
+from coocdb.fields.profile import Profile
+from coocdb.fields.values import MISSING_MARKS, decode_fields, kind_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
 
@@ -444,3 +448,37 @@ def test_tokens_have_positions_and_tags():
         ("u", 1, "the", None),
         ("u", 2, "end", None),
     ]
+
+
+SAMPLES = [1, -(2**60), 2**64, 0.5, 1.234, True, None, "NA", "007", "owl", "2024-01-31", [1], {}]
+SAMPLES += ["31.01.2024", "01/02/2024", "9,5", ["a"], 1234567890123456789.0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_profile_is_the_sum_of_its_values_however_it_is_cut(seed):
+    rng = random.Random(seed)
+    records = [
+        {name: rng.choice(SAMPLES) for name in rng.sample("abc", rng.randrange(4))}
+        for _ in range(60)
+    ]
+    fields = pa.chunked_array([map(json.dumps, records)])
+    values = (item for text in fields.to_pylist() for item in decode_fields(text).items())
+    expected = Counter((name, kind_of(value)) for name, value in values)
+    whole, first, rest = (Profile.of(part) for part in (fields, fields[:25], fields[25:]))
+    assert whole.kinds == first.kinds + rest.kinds == expected
+    assert whole.clues[None] == first.clues[None] | rest.clues[None]
+
+
+@pytest.mark.parametrize("where", [None, "x > '2024-01-01'"])
+def test_an_add_profiles_and_settles_each_document_once(table, monkeypatch, where):
+    calls = Counter()
+
+    def counted(owner, name):
+        function = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given: calls.update([name]) or function(*given))
+
+    counted(Profile, "of")
+    counted(Notations, "settled")
+    store = table("01/02/2024", "31/01/2024", where=where)
+    assert calls == {"of": 1, "settled": 1}
+    assert (values_of(store), store.check().ok) == ([date(2024, 2, 1), DAY], True)
