@@ -27,15 +27,14 @@ import coocdb
 import coocdb.cli
 from coocdb.cli.commands import COMMANDS
 from coocdb.options.base import flag
+from coocdb.options.ingest import ReportOptions
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 REFERENCE = DOCS / "reference"
 MANUAL = sorted(page for page in DOCS.rglob("*.md") if page.name != "README.md")
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", DOCS / "README.md", *MANUAL]
-NEED_OTHER_FILES = [DOCS / "benchmarks.md", REFERENCE / "inputs.md"]
-SHOW_NO_OUTPUT = [REFERENCE / f"{name}.md" for name in ("analysis", "exports", "plots", "vectors")]
-RUN = [page for page in PAGES if page not in NEED_OTHER_FILES + SHOW_NO_OUTPUT]
+RUN = [page for page in PAGES if page.name != "benchmarks.md"]  # which needs other corpora
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 EXAMPLES = {
@@ -117,24 +116,29 @@ def cli_reference() -> str:
         rows = {each.name: _row(each) for each in parameters if each.param_type_name == "option"}
         taken = [group for group in shared if command in takers[group]]
         for group in taken:
-            sections.setdefault(group.__doc__, {}).update(
+            sections.setdefault(_title(group), {}).update(
                 {each.name: rows.pop(each.name) for each in fields(group) if each.name in rows}
             )
         arguments = [each for each in parameters if each.param_type_name == "argument"]
         refused = _as_markdown(", ".join(map(flag, command.refused)))
-        links = dict.fromkeys(f"[{each.__doc__}](#{each.__doc__.lower()})" for each in taken)
+        links = dict.fromkeys(f"[{title}](#{title.lower()})" for title in map(_title, taken))
         parts += [
             f"### {command.name}",
             f"`coocdb {command.name} {' '.join(map(_usage, arguments))}`",
             _as_markdown(inspect.getdoc(command.function)),
             f"```sh\ncoocdb {command.example}\n```",
             _table([*map(_row, arguments[1:]), *rows.values()]),
-            f"Shared options: {', '.join(links)}{f'; but not {refused}' if refused else ''}.",
+            links and f"Shared options: {', '.join(links)}{refused and f'; but not {refused}'}.",
         ]
     parts.append("## Shared options")
     for title, rows in sections.items():
         parts += [f"### {title}", _table(list(rows.values()))]
     return "\n" + "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _title(group) -> str:
+    """In `--help`, the format of a report and that of rows both stand under "Output"."""
+    return "Report" if group is ReportOptions else group.__doc__
 
 
 def _usage(argument) -> str:
@@ -173,16 +177,6 @@ def test_examples_print_what_the_page_shows(page, tmp_path):
     assert Reader(tmp_path).page(read(page)) == read(page)
 
 
-@pytest.mark.parametrize("page", SHOW_NO_OUTPUT, ids=lambda page: page.name)
-def test_commands_shown_without_output_succeed(page, tmp_path):
-    reader = Reader(tmp_path)
-    reader.printed("console", "coocdb add news.duckdb docs/sample/news.jsonl")
-    with chdir(tmp_path):
-        for command in re.findall(r"(?m)^\$ coocdb (.*)", read(page)):
-            if "king woman" not in command:  # the sample has neither
-                assert coocdb.cli.run(shlex.split(command, comments=True)) == 0, command
-
-
 def test_the_first_command_of_the_readme_can_be_run_twice(tmp_path):
     (_, command), (_, shown), *_ = BLOCK.findall(read(ROOT / "README.md"))
     reader = Reader(tmp_path)
@@ -208,7 +202,7 @@ def test_the_manual_names_only_options_that_exist():
     parameters = [each for command in COMMANDS for each in declared(command.name).params]
     known = {spelling for each in parameters for spelling in each.opts}
     of_other_programs = {"--help", "--version", "--extra", "--no-dev", "--nworkers"}
-    for page in RUN + SHOW_NO_OUTPUT:
+    for page in RUN:
         named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", read(page)))
         assert named <= known | of_other_programs, page.name
 
