@@ -154,7 +154,7 @@ class Store:
         self._is_closed = False
         if self.path and (read_only or os.path.lexists(self.path)):
             try:
-                with self._reading():
+                with self._reading(needs_sound_parts=False):
                     self._refuse_other_options(self._settings)
             except NoStoreError:
                 if read_only:
@@ -317,7 +317,8 @@ class Store:
         from coocdb.writes.check import check
 
         repair = CheckOptions.of(repair=repair).repair
-        with (self._writing if repair else self._reading)(options) as session:
+        opening = self._writing if repair else self._reading
+        with opening(options, needs_sound_parts=False) as session:
             return check(session, repair)
 
     # Querying the counts
@@ -964,7 +965,7 @@ class Store:
             yield stream
 
     def _reading(
-        self, options: Mapping[str, Any] | None = None
+        self, options: Mapping[str, Any] | None = None, needs_sound_parts: bool = True
     ) -> "AbstractContextManager[Session]":
         self._check_usable(write=False)
         create = None if self.path else _creator(self._settings)
@@ -974,14 +975,20 @@ class Store:
             create=create,
             may_recover=not self.read_only,
             may_upgrade=may_upgrade,
+            needs_sound_parts=needs_sound_parts,
         )
 
     def _writing(
-        self, options: Mapping[str, Any] | None = None, create: "Creator | None" = None
+        self,
+        options: Mapping[str, Any] | None = None,
+        create: "Creator | None" = None,
+        needs_sound_parts: bool = True,
     ) -> "AbstractContextManager[Session]":
         self._check_usable(write=True)
         create = create or (None if self.path else _creator(self._settings))
-        return self._database.call(self._access_for(options), write=True, create=create)
+        return self._database.call(
+            self._access_for(options), True, create, needs_sound_parts=needs_sound_parts
+        )
 
     def _access_for(self, options: Mapping[str, Any] | None) -> AccessOptions:
         return replace(self._access, **AccessOptions.given(options or {}))
@@ -1001,7 +1008,7 @@ class Store:
         if settings:
             from coocdb.writes.indexes import refuse_other_options
 
-            with self._reading() as session:
+            with self._reading(needs_sound_parts=False) as session:
                 refuse_other_options(session, settings)
 
     def _check_usable(self, write: bool) -> None:

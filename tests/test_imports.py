@@ -22,7 +22,17 @@ METHODS_OF_RESULTS = {
     ("coocdb.matrices.vectors", "coocdb.plots.words", True),
 }
 # Libraries that most calls do without, and that would take a good part of a short one to load.
-SLOW_LIBRARIES = {"Stemmer", "ctypes", "icu4py", "langcodes", "regex", "rich", "scipy", "sentencex"}
+SLOW_LIBRARIES = {
+    "pyarrow",
+    "Stemmer",
+    "ctypes",
+    "icu4py",
+    "langcodes",
+    "regex",
+    "rich",
+    "scipy",
+    "sentencex",
+}
 
 
 def module_of(file):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from coocdb.db.columns import create_view
+from coocdb.db.parts import Part
 from coocdb.db.statements import Statements
 from coocdb.engine import Sql
 from coocdb.errors import OptionError, StoreError, listed
@@ -56,6 +57,20 @@ class Catalog:
     fed_at: int = 0  # in nanoseconds
     largest_document: int = 0  # in bytes
     indexes: list[Index] = field(default_factory=list)
+    parts: tuple[Part, ...] = ()
+    parts_folder: str | None = None  # where the views look; None if it has never had parts
+
+    @property
+    def live_parts(self) -> list[Part]:
+        return [part for part in self.parts if not part.is_retired]
+
+    @property
+    def document_parts(self) -> list[Part]:
+        """In order of number. No other document has a number within a part's range."""
+        return sorted((p for p in self.live_parts if p.index is None), key=lambda part: part.first)
+
+    def cell_parts(self, index: Index) -> list[Part]:
+        return [p for p in self.live_parts if p.index == index.number and not index.temporary]
 
     def copy(self) -> "Catalog":
         return replace(self, indexes=[replace(index) for index in self.indexes])
@@ -93,6 +108,9 @@ def load_catalog(statements: Statements) -> Catalog | None:
         Index(number, name, CountingOptions(**json.loads(options)), *totals)
         for number, name, options, *totals in statements.rows("catalog.indexes")
     ]
+    if "_part" in tables:
+        stored["parts"] = tuple(Part(*row) for row in statements.rows("parts.load"))
+        ((stored["parts_folder"],),) = statements.rows("parts.folder")
     return Catalog(**stored, indexes=indexes)
 
 

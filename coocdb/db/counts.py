@@ -1,6 +1,8 @@
 """The tables of an index: making them, applying a change to them, and reading their cells."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -8,9 +10,12 @@ from coocdb.arrays import numbers
 from coocdb.counting.counter import Counter, add_cells
 from coocdb.counting.runs import Run
 from coocdb.counting.tally import Tally
+from coocdb.db import stored_parts
 from coocdb.db.catalog import Index, as_json
 from coocdb.db.layout import CELLS, banded, row_groups
 from coocdb.db.lexicon import STORED_WORDS
+from coocdb.db.part_files import write_cells
+from coocdb.db.parts import Part
 from coocdb.db.session import Session
 from coocdb.db.statements import Query
 from coocdb.engine import Sql, identifier, literal
@@ -36,10 +41,15 @@ def create_index(session: Session, name: str, options: CountingOptions) -> Index
 
 def redefine_index(session: Session, index: Index, options: CountingOptions) -> None:
     """Leave an index empty, with other options. What users put in its schema stays."""
-    session.run("index.drop", index=index.key)
+    _drop_objects(session, index)
     index.options = options
     session.run("catalog.set_index_options", number=index.number, options=as_json(options))
     _create_objects(session, index)
+
+
+def _drop_objects(session: Session, index: Index) -> None:
+    _clear_cells(session, index)
+    session.run("index.drop", index=index.key)
 
 
 def _create_objects(session: Session, index: Index) -> None:
@@ -94,7 +104,7 @@ def _temporary(index: Index) -> Sql:
 
 def drop_index(session: Session, index: Index) -> None:
     session.run("counts.drop", schema=identifier(index.name), index=index.key)
-    session.run("index.drop", index=index.key)
+    _drop_objects(session, index)
     session.run("catalog.delete_index", number=index.number)
     session.catalog.indexes.remove(index)
 
@@ -135,9 +145,48 @@ def merge_deltas(session: Session, index: Index) -> None:
     if index.delta_cells:
         tally = Tally(session.resources)
         add_cells(tally, stored_cells(session, index))
-        _clear_cells(session, index)
-        _append(session, index, tally.blocks())
+        if not session.catalog.cell_parts(index):
+            set_cells(session, index, tally.blocks())
+            return
+        folder = stored_parts.work_folder(session)
+        part = write_cells(folder, tally.blocks())
+        replace_cells(session, index, folder, [part] if part else [])
+
+
+def set_cells(session: Session, index: Index, blocks: Iterable[Run]) -> None:
+    """Make these all the cells of an index, in the store's own file."""
+    _clear_cells(session, index)
+    _append(session, index, blocks)
+    _fit_views(session, index)
+
+
+def replace_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
+    """Make parts from a work folder all the cells of an index. They hold each cell once."""
+    _clear_cells(session, index)
+    if parts:
+        stored_parts.add(session, folder, parts, index.number)
+        files = stored_parts.scan(session.catalog.cell_parts(index))
+        session.run("parts.base", index=index.key, files=files)
+        index.base_cells = sum(part.rows for part in parts)
+    _fit_views(session, index)
+
+
+def append_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
+    """Copy the cells of parts in a work folder into the delta of an index."""
+    if parts:
+        paths = Sql(", ".join(stored_parts.as_pattern(folder / part.name) for part in parts))
+        index.delta_cells += session.run("parts.append_to_delta", index=index.key, paths=paths)
         _fit_views(session, index)
+
+
+def cell_files(session: Session, index: Index, folder: Path) -> list[Path]:
+    """Parquet files with all the stored rows. Those of its tables are written to a work folder."""
+    files = [stored_parts.folder_of(session) / p.name for p in session.catalog.cell_parts(index)]
+    tables = {"base": index.base_cells and not files, "delta": index.delta_cells}
+    for table in (f"_{name}_{index.key}" for name, has_rows in tables.items() if has_rows):
+        files.append(folder / f"{table}.parquet")
+        session.rows("parts.export", cells=Sql(table), path=literal(os.fspath(files[-1])))
+    return files
 
 
 def stored_cells(
@@ -149,6 +198,9 @@ def stored_cells(
 
 
 def _clear_cells(session: Session, index: Index) -> None:
+    if parts := session.catalog.cell_parts(index):
+        session.run("parts.drop_base", index=index.key)
+        stored_parts.retire(session, parts)
     session.run("index.create_cells", index=index.key, temporary=_temporary(index))
     index.base_cells = index.delta_cells = 0
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coocdb import forks
+from coocdb.db import parts, stored_parts
 from coocdb.db.catalog import OldFormatError
 from coocdb.db.drafts import Draft
 from coocdb.db.lease import Lease, missing
@@ -80,6 +81,7 @@ class Database:
         create: Creator | None = None,
         may_recover: bool = False,
         may_upgrade: bool = False,
+        needs_sound_parts: bool = True,
     ) -> Iterator[Session]:
         """A session for one call, which is a transaction unless its thread is in one already."""
         wait, is_nested = Wait(access.wait), self.is_in_transaction
@@ -102,6 +104,8 @@ class Database:
             current.open_calls += 1
             try:
                 with stoppable(session):
+                    if needs_sound_parts:
+                        stored_parts.verify(session)
                     yield session
             except BaseException:
                 current.has_failed = True
@@ -138,6 +142,8 @@ class Database:
         """A session that reads the store outside a transaction, and so can write another file."""
         with self._session(access, Wait(access.wait), write=False) as (lease, session):
             session.configure(lease.catalog_of(session), access, writing=False)
+            stored_parts.locate(session)
+            stored_parts.verify(session)
             yield session
 
     @contextmanager
@@ -274,11 +280,16 @@ class Database:
         finally:
             with self._activity:
                 self._sessions.discard(session)
+                retired: list[parts.Part] = []
+                if not self._sessions:  # or one may still read them
+                    retired, self._lease.retired = self._lease.retired, []
                 self._last_used = time.monotonic()
                 self._activity.notify_all()
                 if self.path and not (self._sessions or self._is_watched):
                     threading.Thread(target=self._release_when_idle, daemon=True).start()
                     self._is_watched = True
+            if self.path and retired:
+                parts.delete(parts.folder_of(self.path), retired)
 
     def _release_when_idle(self) -> None:
         while True:

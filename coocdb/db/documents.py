@@ -11,6 +11,8 @@ import pyarrow as pa
 from coocdb.arrays import Flags, Integers, flattened, numbers, pc, run_sums, spans_of_about, whole
 from coocdb.counting.counter import Work
 from coocdb.counting.stream import Rules
+from coocdb.db import stored_parts
+from coocdb.db.columns import STORED
 from coocdb.db.session import Session
 from coocdb.engine import Sql
 from coocdb.progress import track
@@ -18,6 +20,7 @@ from coocdb.progress import track
 # The columns that make two documents with one id the same or not.
 ANALYSIS = ("lemmas", "heads", "relations")
 CONTENT = ("text", "fields", "given", "tokens", "tags", "sentences", *ANALYSIS)
+AS_GIVEN = "* EXCLUDE (number, id_hash, length, size)"  # what is needed to store one again
 BATCH_TOKENS = 750_000
 _BYTES_PER_TOKEN = 10  # with its text
 _BYTES_PER_STRING = 16  # in DuckDB's memory, besides its characters
@@ -75,7 +78,7 @@ def id_hashes(ids: pa.ChunkedArray) -> pa.Array:
 
 def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> None:
     """Store numbered documents, as added now unless they have `added_at`, with `room` to grow."""
-    sizes = np.sum([_sizes(column) for column in documents.columns], axis=0)
+    sizes = sizes_of(documents)
     catalog = session.catalog
     catalog.largest_document = max(catalog.largest_document, int(sizes.max(initial=0)))
     session.fit_memory()
@@ -109,8 +112,7 @@ def make_room(session: Session, growing: Integers, growth: Integers) -> None:
     # All that follow go along, since rows stand in order of number.
     later = session.table("documents.from_number", planned=planned, first=first)
     room, done = numbers(later["growth"]), 0
-    columns = ["* EXCLUDE (number, id_hash, length, size)"]
-    for batch in batches(session, Documents.of(later), columns, "Making room"):
+    for batch in batches(session, Documents.of(later), [AS_GIVEN], "Making room"):
         delete(session, Documents.of(later)[done : done + len(batch)])
         insert(session, batch, room[done : done + len(batch)])
         done += len(batch)
@@ -118,10 +120,43 @@ def make_room(session: Session, growing: Integers, growth: Integers) -> None:
 
 def delete(session: Session, documents: Documents) -> None:
     catalog, gone = session.catalog, pa.table({"number": documents.numbers})
+    if len(buried := _bury(session, documents.numbers)):
+        session.run("parts.delete_amendments", numbers=buried)
     session.run("documents.delete", numbers=gone)
     padding = session.run("documents.delete_padding", numbers=gone)
     if padding >= max(1, catalog.largest_document // _BYTES_PER_ROW):  # perhaps the largest went
         ((catalog.largest_document,),) = session.rows("documents.largest")
+
+
+def update(session: Session, statement: str, documents: pa.Table) -> None:
+    """Run an UPDATE by `number`. For a document in a part, it changes the amendment."""
+    wanted = numbers(documents["number"])
+    values = {"documents": documents, "first": int(wanted.min()), "last": int(wanted.max())}
+    session.run(statement, rows=Sql("main._document_row"), **values)
+    if len(buried := _bury(session, wanted)):
+        new = session.table("parts.unamended", numbers=buried)
+        if holding := stored_parts.holding(session, numbers(new["number"]))[0]:
+            session.run("parts.amend", files=stored_parts.scan(holding), numbers=new, **values)
+        session.run(statement, rows=Sql("main._amendment"), **values)
+
+
+def _bury(session: Session, wanted: Integers) -> pa.Table:
+    """Give tombstones to those of some documents that lie in parts. Returns their `number`."""
+    holding, is_held = stored_parts.holding(session, wanted)
+    buried = pa.table({"number": wanted[is_held]})
+    if holding:
+        session.run("parts.bury", numbers=buried)
+        stored_parts.mark_edited(session, holding)
+    return buried
+
+
+def not_in_parts(session: Session) -> Documents:
+    return Documents.of(session.table("documents.not_in_parts"))
+
+
+def sizes_of(documents: pa.Table) -> Integers:
+    sizes: Integers = np.sum([_sizes(column) for column in documents.columns], axis=0)
+    return sizes
 
 
 def _sizes(column: pa.Array | pa.ChunkedArray) -> Integers:
@@ -142,6 +177,10 @@ def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.T
     """`number` and the named columns of `_document`, in order of number."""
     first, last = documents.numbers[[0, -1]].tolist() if len(documents) else (0, -1)
     values: dict[str, Any] = {"columns": Sql(", ".join(columns)), "first": first, "last": last}
+    values["rows"] = STORED
+    if session.catalog.parts:  # the view would open every part
+        holding, _ = stored_parts.holding(session, documents.numbers)
+        values["rows"] = Sql(f"({stored_parts.documents_in(holding)})")
     if last - first + 1 > len(documents):
         listed = pa.table({"number": documents.numbers})
         table = session.table("documents.read_listed", numbers=listed, **values)

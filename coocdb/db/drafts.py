@@ -45,7 +45,7 @@ class Draft:
                 if not _is_ours(folder):  # as when `compact` finds that it must upgrade first
                     _take(folder, cleanup)
                     with suppress(OSError):
-                        _copy_permissions(self._like, folder)
+                        copy_permissions(self._like, folder)
                 self._cleanup = cleanup.pop_all()
         except OSError as error:
             raise self._failure(error) from error
@@ -65,7 +65,7 @@ class Draft:
     def publish(self, wait: float, let_go: Callable[[], object] = lambda: None) -> None:
         """`let_go` closes the old file: afterwards if possible, so that nobody gets in between."""
         with suppress(FileNotFoundError):
-            _copy_permissions(self._like, self.file)
+            copy_permissions(self._like, self.file)
         if not CAN_REPLACE_OPEN_FILES:
             let_go()
         state = file_state(self._target)
@@ -81,7 +81,7 @@ class Draft:
                 raise HeldError from error
 
         Wait(wait).until_free(self._target, replace)
-        _sync(self._target.parent)
+        sync(self._target.parent)
         let_go()
 
     def _failure(self, error: OSError) -> StoreError:
@@ -165,7 +165,7 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _copy_permissions(source: Path, target: Path) -> None:
+def copy_permissions(source: Path, target: Path) -> None:
     """A private store stays private, and its owner's."""
     status = source.stat()
     with suppress(OSError, AttributeError):
@@ -177,7 +177,7 @@ def _copy_permissions(source: Path, target: Path) -> None:
     target.chmod(mode)
 
 
-def _sync(folder: Path) -> None:
+def sync(folder: Path) -> None:
     """After a power cut, the new file's log must not be found beside the old file."""
     with suppress(OSError), ExitStack() as cleanup:
         descriptor = os.open(folder, os.O_RDONLY)

@@ -15,9 +15,11 @@ from typing import Any
 
 import duckdb
 
+from coocdb.db import stored_parts
 from coocdb.db.catalog import Catalog, load_catalog
 from coocdb.db.drafts import Draft, clear_abandoned_draft
 from coocdb.db.locks import POLL_SECONDS, HeldError, SecondLock, Wait, is_held
+from coocdb.db.parts import Part
 from coocdb.db.paths import FileState, check_name, delete_database, file_state, wal_path
 from coocdb.db.session import MemoryLimit, Session
 from coocdb.db.statements import Statements
@@ -64,6 +66,7 @@ class Lease:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self.is_provisional = False  # made by a change that has not yet been committed
+        self.retired: list[Part] = []  # by the last commit, and so to be deleted
         self._place = str(path or "the store in memory")
         self._instance: Statements | None = None
         self._attachment: _Attachment | None = None
@@ -169,17 +172,26 @@ class Lease:
     @contextmanager
     def transaction(self, session: Session, access: AccessOptions, write: bool) -> Iterator[None]:
         """Give a session its snapshot. A writer's is committed unless the block fails."""
+        committed = None
         try:
             known = self._catalog
             session.rows("connection.begin_writing" if write else "connection.begin_reading")
             if known is not self._catalog:  # a commit has begun meanwhile
                 known = None
             session.configure(known.copy() if known else self.catalog_of(session), access, write)
+            stored_parts.locate(session)
+            if write:
+                committed = session.catalog.parts
+                stored_parts.begin_change(session)
             yield
         except BaseException:
             self._end(session, commit=False)
+            if committed is not None:
+                stored_parts.clear_unfinished(session, committed)
             raise
         self._end(session, commit=write)
+        if write:
+            stored_parts.clear_unfinished(session, session.catalog.parts)
 
     def catalog_of(self, session: Session) -> Catalog:
         if not (catalog := load_catalog(session)):
@@ -231,6 +243,7 @@ class Lease:
                 self._catalog = None
                 session.rows("connection.commit")
                 self._catalog, self.is_provisional = session.catalog, False
+                self.retired = [part for part in session.catalog.parts if part.is_retired]
                 log.debug("Committed to %s", self._place)
             else:
                 session.rows("connection.rollback")

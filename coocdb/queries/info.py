@@ -26,6 +26,7 @@ def info(scope: Scope) -> dict[str, Any]:
     cells, once = sum(cells_with.values()), cells_with.get(1, 0)
     is_weighted = scope.options.weighting != "none"
     files = [session.path, wal_path(session.path)] if session.path else []
+    size = sum(file.stat().st_size for file in files if file.exists())
     return {
         "documents": counts.documents,
         "tokens": catalog.tokens if selection.where is None else scope.documents.tokens,
@@ -37,7 +38,7 @@ def info(scope: Scope) -> dict[str, Any]:
         "zipf_slope": words["zipf_slope"],
         "dense_bytes": height * width * _VALUE_BYTES,
         "sparse_bytes": cells * (_VALUE_BYTES + _INDEX_BYTES) + (height + 1) * _INDEX_BYTES,
-        "size": sum(file.stat().st_size for file in files if file.exists()) if files else None,
+        "size": size + sum(part.bytes for part in catalog.live_parts) if files else None,
         "format_version": FORMAT_VERSION,
         "settings": asdict(catalog.token_options) | scope.options.as_json(),
         "indexes": [index.name for index in catalog.indexes],

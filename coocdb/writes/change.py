@@ -1,7 +1,8 @@
 """One change to the documents, and everything that must follow it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,22 @@ import pyarrow as pa
 from coocdb.arrays import Flags, Integers, numbers, pc, whole
 from coocdb.counting.counter import Work, count, counters_for
 from coocdb.counting.stream import Rules
-from coocdb.db import counts
+from coocdb.db import counts, stored_parts
 from coocdb.db.catalog import save_catalog
 from coocdb.db.columns import FIELDS, Fields
-from coocdb.db.documents import ANALYSIS, Documents, batches, columns_for, delete, insert, make_room
+from coocdb.db.documents import (
+    ANALYSIS,
+    Documents,
+    batches,
+    columns_for,
+    delete,
+    insert,
+    make_room,
+    read,
+    update,
+)
 from coocdb.db.lexicon import Lexicon, prune_words
+from coocdb.db.part_files import WrittenDocuments
 from coocdb.db.session import Session
 from coocdb.db.terms import TermTables
 from coocdb.fields.notation import Notations
@@ -70,6 +82,19 @@ class Change:
         self._field_changes.add(changes_by_meanings(documents))
         self.has_changed = True
 
+    def insert_parts(self, folder: Path, written: Sequence[WrittenDocuments]) -> None:
+        """Take in parts with new numbers from a work folder. The caller counts their documents."""
+        session, catalog = self.session, self.session.catalog
+        stored_parts.add(session, folder, [each.part for each in written])
+        for each in written:
+            catalog.next_document = max(catalog.next_document, each.part.last + 1)
+            catalog.documents += each.part.rows
+            catalog.tokens += each.tokens
+            catalog.largest_document = max(catalog.largest_document, each.largest)
+            self._field_changes.add(each.fields.tally)
+            self.has_changed = True
+        session.fit_memory()
+
     def retract(self, documents: Documents) -> None:
         """Count stored documents out, and delete them."""
         if not len(documents):
@@ -111,16 +136,14 @@ class Change:
         make_room(session, growing, growth)
         self.set_columns("fields.set", documents)
         if growth.max() > 0:
-            first, last = growing[[0, -1]].tolist()
-            ((size,),) = session.rows("documents.largest_between", first=first, last=last)
-            catalog.largest_document = max(catalog.largest_document, size)
+            sizes = read(session, Documents(growing, np.zeros_like(growing)), ["size"])["size"]
+            catalog.largest_document = max(catalog.largest_document, int(numbers(sizes).max()))
             session.fit_memory()
 
     def set_columns(self, statement: str, documents: pa.Table) -> None:
         """Run an UPDATE that leaves counts and vectors as they are."""
         if len(documents):
-            first, last = numbers(documents["number"])[[0, -1]].tolist()
-            self.session.run(statement, documents=documents, first=first, last=last)
+            update(self.session, statement, documents)
             catalog = self.session.catalog
             catalog.fields_revision = next_revision(catalog.fields_revision)
             catalog.is_copy = False

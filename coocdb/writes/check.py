@@ -2,6 +2,7 @@
 
 from coocdb.counting.counter import Counter, add_cells
 from coocdb.counting.tally import Tally
+from coocdb.db import stored_parts
 from coocdb.db.catalog import Index, save_catalog
 from coocdb.db.columns import FIELDS, Fields
 from coocdb.db.counts import stored_cells, totals_of
@@ -10,7 +11,7 @@ from coocdb.db.recount import recount
 from coocdb.db.session import Session
 from coocdb.db.slices import matching
 from coocdb.db.terms import tables_for_questions
-from coocdb.errors import StoreError
+from coocdb.errors import StoreError, notify
 from coocdb.reports import CheckReport
 from coocdb.writes.indexes import rebuild
 
@@ -22,6 +23,14 @@ def check(session: Session, repair: bool) -> CheckReport:
 
 def _check(session: Session, repair: bool) -> CheckReport:
     catalog, tables = session.catalog, tables_for_questions(session)
+    damaged = stored_parts.faults(session, thorough=True)
+    for fault in (fault for part, fault in damaged.items() if part.index is None):
+        raise StoreError(fault)
+    if catalog.live_parts and catalog.parts_folder != str(stored_parts.folder_of(session)):
+        notify(
+            f"plain DuckDB clients still look for this store's parts in {catalog.parts_folder}. "
+            "`check --repair`, or any change, points them to where the store is now"
+        )
     ((unspelled, doubled),) = session.rows("lexicon.faults")
     if unspelled or doubled:
         raise StoreError(
@@ -39,10 +48,12 @@ def _check(session: Session, repair: bool) -> CheckReport:
     rules = [tables.rules(index.options) for index in catalog.indexes]
     counters = recount(session, matching(session), rules)
     for index, counter in zip(catalog.indexes, counters, strict=True):
-        if faults := _faults(session, index, counter):
-            problems.append(f"index {index.name!r} has {' and '.join(faults)}")
-            if repair:
-                rebuild(session, index)
+        found = [fault for part, fault in damaged.items() if part.index == index.number]
+        if not found and (faults := _faults(session, index, counter)):
+            found = [f"index {index.name!r} has {' and '.join(faults)}"]
+        problems += found
+        if found and repair:
+            rebuild(session, index)
     if repair and problems:
         catalog.documents, catalog.tokens = totals
         save_catalog(session, catalog)

@@ -1,17 +1,30 @@
 """Rewriting a store's file, which is the only way to be rid of what was deleted from it."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+
+from coocdb.counting.counter import add_cells
+from coocdb.counting.tally import Tally
+from coocdb.db import stored_parts
 from coocdb.db.catalog import Catalog, save_catalog
-from coocdb.db.counts import merge_deltas
+from coocdb.db.counts import merge_deltas, set_cells, stored_cells
 from coocdb.db.database import Database, database_at
+from coocdb.db.documents import AS_GIVEN, batches, insert
 from coocdb.db.drafts import Draft
 from coocdb.db.embedding import drop_removed_words
+from coocdb.db.lease import attached
 from coocdb.db.lexicon import prune_words
+from coocdb.db.part_files import write_documents
+from coocdb.db.parts import Part
 from coocdb.db.paths import wal_path
 from coocdb.db.session import Session
+from coocdb.db.slices import matching
 from coocdb.engine import literal
 from coocdb.errors import Error, OptionError, StoreError
 from coocdb.options.access import AccessOptions
@@ -40,6 +53,8 @@ def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
         with database.between_transactions(access), database.autocommitting(access) as session:
             _refuse_to_overwrite(target, database, session.catalog, access)
             _copy(session, draft.file)
+            if session.catalog.parts_folder is not None:
+                _take_in_parts(session, draft.file)
         compact(database_at(draft.file, database.migrate), access, is_copy=True)
         draft.publish(access.wait)
 
@@ -55,6 +70,7 @@ def _copy(session: Session, file: Path) -> None:
 
 
 def _prune(session: Session) -> None:
+    _rewrite_edited_parts(session)
     drop_removed_words(session)
     for index in session.catalog.indexes:
         merge_deltas(session, index)
@@ -62,6 +78,43 @@ def _prune(session: Session) -> None:
     session.run("documents.prune_calls")
     session.run("identity.prune_files")
     save_catalog(session, session.catalog)
+
+
+def _rewrite_edited_parts(session: Session) -> None:
+    if not (edited := [part for part in session.catalog.document_parts if part.is_edited]):
+        return
+    folder, everything = stored_parts.work_folder(session), matching(session)
+
+    def rewritten(part: Part) -> Iterator[Part]:
+        held = everything[slice(*np.searchsorted(everything.numbers, [part.first, part.last + 1]))]
+        documents = batches(session, held, [AS_GIVEN], "Rewriting a part")
+        if written := write_documents(folder, documents, datetime.now(UTC)):
+            yield written.part
+
+    new = [each for part in edited for each in rewritten(part)]
+    stored_parts.retire(session, edited)
+    stored_parts.add(session, folder, new)
+    session.run("parts.forget_edits")
+
+
+def _take_in_parts(source: Session, file: Path) -> None:
+    """Put into a copy of the store's file what lies in the store's parts."""
+    with attached(file, write=True, wait=0) as copy:
+        copy.rows("connection.begin_writing")
+        catalog = replace(source.catalog.copy(), parts=(), parts_folder=None)
+        copy.configure(catalog, source.access, writing=True)
+        copy.run("parts.documents", rows=stored_parts.documents_in([]))
+        copy.run("parts.drop")
+        for batch in batches(source, matching(source), [AS_GIVEN], "Copying"):
+            insert(copy, batch)
+        for index in filter(source.catalog.cell_parts, catalog.indexes):
+            tally = Tally(copy.resources)
+            add_cells(tally, stored_cells(source, index))
+            copy.run("parts.drop_base", index=index.key)
+            set_cells(copy, index, tally.blocks())
+        save_catalog(copy, catalog)
+        copy.rows("connection.commit")
+        copy.run("connection.checkpoint")
 
 
 def _refuse_to_overwrite(

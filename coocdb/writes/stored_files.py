@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers, numbers
-from coocdb.db.documents import CONTENT, Documents, batches, id_hashes
+from coocdb.db.documents import CONTENT, Documents, batches, id_hashes, update
 from coocdb.db.session import Session
 from coocdb.db.statements import Query
 from coocdb.sources.listing import home_of, source_name, source_path
@@ -98,5 +98,5 @@ def rename(change: Change, documents: pa.Table) -> None:
     if len(documents):
         renamed = documents.select(["number", "id", "source", "provenance"])
         hashes = id_hashes(renamed["id"])
-        change.session.run("identity.rename", documents=renamed.append_column("id_hash", hashes))
+        update(change.session, "identity.rename", renamed.append_column("id_hash", hashes))
         change.has_changed = True

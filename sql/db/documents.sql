@@ -24,12 +24,12 @@ SELECT min(stretch) * 2048 FROM (
 
 -- name: from_number
 SELECT number, length, coalesce(growth, 0) AS growth
-FROM main._document LEFT JOIN {planned} USING (number)
+FROM main._document_row LEFT JOIN {planned} USING (number)
 WHERE number >= $first
 ORDER BY number;
 
--- name: largest_between
-SELECT max(size) FROM main._document WHERE number BETWEEN $first AND $last;
+-- name: not_in_parts
+SELECT number, length FROM main._document_row WHERE padding_of IS NULL ORDER BY number;
 
 -- name: mean_size
 SELECT coalesce(avg(size), 1) FROM main._document;
@@ -60,11 +60,10 @@ SEMI JOIN {lemmas} USING (word)
 ORDER BY number;
 
 -- name: read
--- The rows come in order of number, as they were stored.
-SELECT number, {columns} FROM main._document WHERE number BETWEEN $first AND $last;
+SELECT number, {columns} FROM {rows} WHERE number BETWEEN $first AND $last;
 
 -- name: read_listed
-SELECT number, {columns} FROM main._document
+SELECT number, {columns} FROM {rows}
 WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers});
 
 -- name: any_tagged

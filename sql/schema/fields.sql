@@ -30,7 +30,7 @@ WHERE number >= $first AND fields <> '{{}}'
 ORDER BY number;
 
 -- name: set
-UPDATE main._document_row AS stored
+UPDATE {rows} AS stored
 SET fields = new.fields, meanings = new.meanings,
     overlay = new.overlay, source_fields = new.source_fields, size = size + new.growth
 FROM {documents} AS new

@@ -49,7 +49,7 @@ CREATE TABLE main._listed (
 
 -- DuckDB reads and writes 2,048 rows at a time, whatever they hold. So a long document is followed
 -- by empty rows, one for each kilobyte, and a number of rows is never more than so many bytes.
--- Read the view _document, which leaves this padding out; UPDATE this table, by number or id.
+-- Read the view _document, which leaves this padding out; parts.sql gives it another text.
 CREATE TABLE main._document_row (
     number BIGINT,
     id VARCHAR USING COMPRESSION zstd,

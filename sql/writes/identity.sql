@@ -119,13 +119,13 @@ LEFT JOIN document AS new ON new.file = move.new_file AND new.place = old.place
 ORDER BY old.number;
 
 -- name: rename
-UPDATE main._document_row
+UPDATE {rows} AS stored
 SET id = moved.id, id_hash = moved.id_hash, source = moved.source, provenance = moved.provenance
 FROM {documents} AS moved
-WHERE _document_row.number = moved.number;
+WHERE stored.number = moved.number;
 
 -- name: set_sources
-UPDATE main._document_row AS stored
+UPDATE {rows} AS stored
 SET source = new.source, provenance = new.provenance,
     "positional" = new."positional", unterminated = new.unterminated
 FROM {documents} AS new

@@ -35,7 +35,7 @@ coocdb.cli.main()
 """
 BEFORE_THE_TOTALS = "coocdb.writes.change.save_catalog"
 BEFORE_THE_SWAP = "coocdb.db.drafts.Draft.publish"
-AFTER_THE_SWAP = "coocdb.db.drafts._sync"
+AFTER_THE_SWAP = "coocdb.db.drafts.sync"
 signals = pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
 
 

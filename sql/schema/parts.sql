@@ -1,0 +1,124 @@
+-- What a store has once some of its documents or cells lie in Parquet files, its parts.
+
+-- name: create
+CREATE TABLE main._part (
+    name VARCHAR NOT NULL,           -- within the folder NAME.duckdb.parts
+    bytes BIGINT NOT NULL,
+    checksum UINTEGER NOT NULL,      -- the file's CRC-32
+    rows BIGINT NOT NULL,
+    first BIGINT NOT NULL,           -- the least and the greatest `number`, or `a`
+    last BIGINT NOT NULL,
+    "index" INTEGER,                 -- whose cells it holds; NULL for documents
+    modified BIGINT NOT NULL,        -- the file's time when the checksum last held, in nanoseconds
+    is_edited BOOLEAN NOT NULL,      -- whether any of its documents has a tombstone
+    is_retired BOOLEAN NOT NULL      -- no longer read, but perhaps not yet deleted
+);
+
+-- The documents whose rows in parts no longer hold, since they were removed or amended.
+CREATE TABLE main._tombstone (number BIGINT NOT NULL);
+
+-- The columns that can change, for the documents in parts where any has.
+CREATE TABLE main._amendment AS
+SELECT
+    number, id, id_hash, source, "positional", provenance, unterminated,
+    fields, meanings, overlay, source_fields, size
+FROM main._document_row
+LIMIT 0;
+
+-- name: point
+-- coocdb always sets the variable, and so finds a store that was moved. Plain clients may too.
+CREATE OR REPLACE MACRO main._parts_folder() AS {folder};
+CREATE OR REPLACE MACRO main._part_paths(names) AS list_transform(
+    names, lambda name: coalesce(getvariable('coocdb_parts'), {pattern}) || '/' || name
+);
+
+-- name: locate
+SET VARIABLE coocdb_parts = {folder};
+SET parquet_metadata_cache = true;
+
+-- name: folder
+SELECT main._parts_folder();
+
+-- name: load
+SELECT * FROM main._part;
+
+-- name: clear
+DELETE FROM main._part;
+
+-- name: insert
+INSERT INTO main._part BY NAME FROM {parts};
+
+-- name: scan
+read_parquet(_part_paths([{names}]), hive_partitioning = false)
+
+-- name: documents
+-- `rows` is the union of the next three.
+CREATE OR REPLACE VIEW main._document AS {rows};
+
+-- name: unedited
+-- With the bounds, a search among later documents opens no file.
+SELECT * FROM {files} WHERE number BETWEEN {first} AND {last}
+
+-- name: edited
+-- Not one outer join, because a filter on an id or a field could then not be applied first.
+SELECT * FROM {files} AS part ANTI JOIN main._tombstone USING (number)
+WHERE number BETWEEN {first} AND {last}
+UNION ALL
+SELECT part.* REPLACE (
+    new.id AS id, new.id_hash AS id_hash, new.source AS source,
+    new."positional" AS "positional", new.provenance AS provenance,
+    new.unterminated AS unterminated, new.fields AS fields, new.meanings AS meanings,
+    new.overlay AS overlay, new.source_fields AS source_fields, new.size AS size
+)
+FROM {files} AS part JOIN main._amendment AS new ON new.number = part.number
+WHERE part.number BETWEEN {first} AND {last}
+
+-- name: not_in_parts
+SELECT * EXCLUDE (padding_of) FROM main._document_row WHERE padding_of IS NULL
+
+-- name: bury
+INSERT INTO main._tombstone SELECT number FROM {numbers} ANTI JOIN main._tombstone USING (number);
+
+-- name: unamended
+SELECT number FROM {numbers} ANTI JOIN main._amendment USING (number) ORDER BY number;
+
+-- name: amend
+INSERT INTO main._amendment
+SELECT
+    number, id, id_hash, source, "positional", provenance, unterminated,
+    fields, meanings, overlay, source_fields, size
+FROM {files}
+WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers});
+
+-- name: delete_amendments
+DELETE FROM main._amendment WHERE number IN (SELECT number FROM {numbers});
+
+-- name: removed
+SELECT number FROM main._tombstone ANTI JOIN main._amendment USING (number) ORDER BY number;
+
+-- name: forget_edits
+DELETE FROM main._tombstone;
+DELETE FROM main._amendment;
+
+-- name: drop
+DROP TABLE main._part;
+DROP TABLE main._tombstone;
+DROP TABLE main._amendment;
+DROP MACRO main._part_paths;
+DROP MACRO main._parts_folder;
+DELETE FROM main._document_row;
+
+-- name: base
+-- The base of an index is all in its table or all in parts.
+DROP TABLE _base_1;
+CREATE VIEW _base_1 AS SELECT a, b, count FROM {files};
+
+-- name: drop_base
+DROP VIEW _base_1;
+
+-- name: export
+COPY (FROM {cells}) TO {path} (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false);
+
+-- name: append_to_delta
+INSERT INTO _delta_1
+SELECT a, b, count FROM read_parquet([{paths}], hive_partitioning = false);
