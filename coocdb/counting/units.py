@@ -74,6 +74,6 @@ def _count_rows(
 ) -> Run:
     product = by_word[rows] @ (by_unit[:, : rows.stop] if symmetric else by_unit)
     words = np.repeat(word_ids[rows], np.diff(product.indptr))
-    contexts = context_ids[product.indices]
-    kept = words > contexts if symmetric else words != contexts
-    return sum_cells(pack(words[kept], contexts[kept]), product.data[kept]).narrowed()
+    contexts = context_ids.take(product.indices)
+    kept = np.flatnonzero(words > contexts if symmetric else words != contexts)
+    return sum_cells(pack(words, contexts).take(kept), product.data.take(kept)).narrowed()

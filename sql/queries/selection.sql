@@ -1,14 +1,23 @@
 -- Choosing words from an index's table of them.
 
 -- name: top
-WITH chosen AS (
+WITH common AS NOT MATERIALIZED (
     SELECT * FROM _words_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word)
     WHERE frequency >= /*$min_count*/ 5
+),
+best AS (
+    FROM common
     ORDER BY
         _rank(/*$rank_by*/ 'frequency', frequency, documents, /*$documents*/ 1e6) DESC,
         frequency DESC,
         word
     LIMIT /*$max_words*/ 1000
+),
+-- Without a limit, this saves one of the two sorts.
+chosen AS (
+    FROM common WHERE /*$max_words*/ 1000 ISNULL
+    UNION ALL
+    FROM best WHERE /*$max_words*/ 1000 NOTNULL
 )
 SELECT * FROM chosen
 ORDER BY CASE /*$order*/ 'frequency' WHEN 'frequency' THEN frequency END DESC, word;
