@@ -34,19 +34,18 @@ def cluster(scope: Scope, options: ClusterOptions) -> pa.Table:
     space = DocumentSpace(whole, vectors_for(whole))
     # Very long documents must not leave the sample smaller than the number of clusters.
     tokens = max(_SAMPLE_TOKENS, 20 * clusters * documents.tokens // len(documents))
-    sample = list(
-        space.of_documents(scope, in_groups(sample_of(documents, tokens, _SAMPLE_DOCUMENTS)))
-    )
-    meanings = np.concatenate([points.meanings for points in sample])
+    groups = in_groups(sample_of(documents, tokens, _SAMPLE_DOCUMENTS))
+    sample = list(space.map(lambda each: (each, space.meanings(each)), scope, groups))
+    meanings = np.concatenate([meanings for _, meanings in sample])
     is_placed = meanings.any(axis=1)
     _refuse_too_few(int(is_placed.sum()), clusters, "documents with a word that has a vector")
     centres = find_centres(meanings[is_placed], clusters)
-    wordings = vstack([points.wordings for points in sample], "csr")[is_placed]
+    wordings = vstack([wordings for wordings, _ in sample], "csr")[is_placed]
     members = membership(nearest(meanings[is_placed], centres), clusters)
     names = _names(whole, space, members, wordings)
 
-    everywhere = space.of_documents(scope, in_groups(documents))
-    homes = np.concatenate([_homes(points.meanings, centres) for points in everywhere])
+    everywhere = space.map(space.meanings, scope, in_groups(documents))
+    homes = np.concatenate([_homes(meanings, centres) for meanings in everywhere])
     sizes = np.bincount(homes[homes != _NOWHERE], minlength=clusters)
     if (filled := np.count_nonzero(sizes)) < clusters:
         notify(f"the documents are too much alike for more clusters than {filled}")

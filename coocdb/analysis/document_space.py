@@ -1,6 +1,6 @@
 """Documents as points: what their words mean, and which words they are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,15 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from coocdb.arrays import Integers, numbers, pc, spans_of_about
-from coocdb.counting.runs import count_keys, pack
-from coocdb.counting.stream import owners, stream_of
+from coocdb.counting.stream import stream_of
 from coocdb.db.documents import BATCH_TOKENS, Documents, columns_for, read
-from coocdb.matrices.blocks import for_each_cell, with_values
+from coocdb.matrices.blocks import for_each_cell
 from coocdb.matrices.rows import Floats, unit_rows
+from coocdb.matrices.svd import main_axes, one_blas_thread
 from coocdb.matrices.vectors import Vectors
+from coocdb.parallel import Result
 from coocdb.progress import track
+from coocdb.queries.cells import places_of, term_counts
 from coocdb.queries.scope import Scope
 
 # The share of a similarity that comes from having words in common.
@@ -23,20 +25,17 @@ _WORDING_SHARE = 1 / 3
 _EXTRA_IDF_POWER = 0.5
 # A document's point takes about as much memory as this many of its tokens do on their way.
 _TOKENS_PER_POINT = 20
+_MAIN_AXES = 16
+_WORDS_FOR_AXES = 4096
+_ROUNDING_ERROR = 1e-4
 
 
 @dataclass(frozen=True)
 class Points:
-    """A row for each document, of length 1 or all zeros."""
+    """Documents, without their meanings: those take long to sum, and a search needs only a few."""
 
-    meanings: Floats  # the sum of its words' centred vectors, weighted by TF-IDF
-    wordings: csr_array  # TF-IDF itself, which also covers the words that have no vector
-
-    def similarities(self, meaning: Floats, wording: Floats) -> Floats:
-        # Not BLAS, whose threads take longer to wake on a busy machine than this takes in all.
-        blend: Floats = (1 - _WORDING_SHARE) * np.einsum("ij,j->i", self.meanings, meaning)
-        blend += _WORDING_SHARE * (self.wordings @ wording)
-        return blend
+    wordings: csr_array  # TF-IDF, in rows of length 1 or empty
+    least_lengths: Floats  # of the sums of their vectors: the lengths along the main axes alone
 
 
 class DocumentSpace:
@@ -45,52 +44,94 @@ class DocumentSpace:
     def __init__(self, scope: Scope, vectors: Vectors) -> None:
         self.rules = scope.rules()
         self.words = scope.select().rows
-        catalog = scope.session.catalog
-        # The last entry serves the id -1, of a gap or an unknown word.
-        self._column_of = np.full(scope.lexicon.size + 1, -1, np.int32)
-        self._column_of[numbers(self.words["id"])] = np.arange(len(self.words))
-        self._column_of[-1] = -1
+        self._column_of = places_of(self.words["id"], scope.lexicon.size)
         holders = numbers(self.words["documents"])
-        self._idf = np.log((catalog.documents + 1) / np.maximum(holders, 1)).astype(np.float32)
-        rows = pc.index_in(pa.array(vectors.words, pa.string()), self.words["word"])
-        is_selected = numbers(rows.is_valid())
-        self._with_vectors = numbers(rows.drop_null())
-        idf, kept = self._idf[self._with_vectors], vectors.array[is_selected]
-        stress = idf**_EXTRA_IDF_POWER
-        mass = (holders[self._with_vectors] * idf * stress).astype(np.float32)
-        average = mass @ kept / max(mass.sum(), 1e-9)  # which every text resembles
-        self._vectors = (kept - average) * stress[:, None]
+        documents = scope.session.catalog.documents
+        self._idf = np.log((documents + 1) / np.maximum(holders, 1)).astype(np.float32)
+        # The words that have no vector share a last one, of zeros.
+        rows = pc.index_in(self.words["word"], pa.array(vectors.words, pa.string()))
+        self._vector_of = numbers(rows.fill_null(len(vectors)))
+        stress, mass = np.zeros((2, len(vectors) + 1), np.float32)
+        stress[self._vector_of] = self._idf**_EXTRA_IDF_POWER
+        mass[self._vector_of] = holders * self._idf ** (1 + _EXTRA_IDF_POWER)
+        self._vectors = np.zeros((len(vectors) + 1, vectors.dimensions), np.float32)
+        with one_blas_thread():
+            # Every text resembles the average.
+            average = mass[:-1] @ vectors.array / max(mass[:-1].sum(), 1e-9)
+            np.subtract(vectors.array, average, out=self._vectors[:-1])
+            self._vectors *= stress[:, None]
+            common = self._vectors[:_WORDS_FOR_AXES] * np.sqrt(mass[:_WORDS_FOR_AXES, None])
+            self._on_main_axes = self._vectors @ main_axes(common, _MAIN_AXES)
 
-    def bytes_for(self, documents: Documents) -> int:
-        """The most memory that the points of these documents can take."""
-        return int(4 * (self._vectors.shape[1] + 1) * len(documents) + 8 * documents.tokens)
+    def meanings(self, wordings: csr_array) -> Floats:
+        """The sum of each document's centred vectors, weighted by TF-IDF, at length 1 or 0."""
+        return unit_rows(self._sums(wordings, self._vectors))
 
-    def of_tokens(self, ids: Integers, offsets: Integers) -> Points:
-        """The documents whose word ids lie between these offsets."""
-        cells = count_keys(pack(owners(offsets), self._column_of[ids]))
-        starts = np.searchsorted(cells.rows, np.arange(len(offsets))).astype(np.int32)
-        weights = (1 + np.log(cells.counts, dtype=np.float32)) * self._idf[cells.columns]
-        columns = np.ascontiguousarray(cells.columns, np.int32)
-        wordings = csr_array((weights, columns, starts), (len(offsets) - 1, len(self.words)))
-        lengths = np.sqrt(with_values(wordings, weights**2).sum(axis=1))
-        wordings.data /= for_each_cell(wordings, lengths)
-        return Points(unit_rows(wordings[:, self._with_vectors] @ self._vectors), wordings)
+    def points(self, wordings: csr_array) -> Points:
+        sums = self._sums(wordings, self._on_main_axes)
+        return Points(wordings, np.sqrt(np.einsum("ij,ij->i", sums, sums)))
 
-    def of_terms(self, terms: pa.Array) -> Points:
-        """One document. Its terms are spelled out, since their ids may be another call's."""
+    def pulls(self, meaning: Floats) -> Floats:
+        """The product of each word's vector with a meaning."""
+        # Not BLAS, whose threads take longer to wake on a busy machine than this takes in all.
+        products: Floats = np.einsum("ij,j->i", self._vectors, meaning)
+        return products.take(self._vector_of)
+
+    def of_tokens(self, ids: Integers, offsets: Integers) -> csr_array:
+        """The wordings of the documents whose word ids lie between these offsets."""
+        wordings = term_counts(self._column_of.take(ids), offsets, len(self.words))
+        weights = np.log(wordings.data, dtype=np.float32)
+        weights += 1
+        weights *= self._idf.take(wordings.indices)
+        wordings.data = np.square(weights)
+        weights /= for_each_cell(wordings, np.sqrt(wordings.sum(axis=1)))
+        wordings.data = weights
+        return wordings
+
+    def of_terms(self, terms: pa.Array) -> csr_array:
+        """One document's. Its terms are spelled out, since their ids may be another call's."""
         places = pc.index_in(terms, self.words["word"]).drop_null()
         return self.of_tokens(numbers(self.words["id"].take(places)), np.array([0, len(places)]))
 
-    def of_documents(self, scope: Scope, groups: list[Documents]) -> Iterator[Points]:
-        """The points of each group of stored documents, worked out on all cores."""
+    def map(
+        self, function: Callable[[csr_array], Result], scope: Scope, groups: list[Documents]
+    ) -> Iterator[Result]:
+        """A function of the wordings of each group of stored documents, on all cores."""
         session, columns = scope.session, columns_for([self.rules])
 
-        def place(documents: pa.Table) -> Points:
+        def place(documents: pa.Table) -> Result:
             stream = stream_of(documents, self.rules)
-            return self.of_tokens(stream.counted, stream.document_offsets)
+            return function(self.of_tokens(stream.counted, stream.document_offsets))
 
         tracked = track(groups, "Reading", len(groups), lambda _: 1)
         return session.resources.workers.map(place, (read(session, g, columns) for g in tracked))
+
+    def _sums(self, wordings: csr_array, vectors: Floats) -> Floats:
+        parts = wordings.data, self._vector_of.take(wordings.indices), wordings.indptr
+        sums: Floats = csr_array(parts, (wordings.shape[0], len(vectors))) @ vectors
+        return sums
+
+
+class Probe:
+    """One document, to compare others with."""
+
+    def __init__(self, space: DocumentSpace, wordings: csr_array) -> None:
+        self._space = space
+        self._meaning, self._wording = space.meanings(wordings)[0], wordings.toarray()[0]
+        self._pulls = space.pulls(self._meaning)
+
+    def similarities(self, wordings: csr_array) -> Floats:
+        meanings = self._space.meanings(wordings)
+        return self._blend(np.einsum("ij,j->i", meanings, self._meaning), wordings)
+
+    def upper_bounds(self, points: Points) -> Floats:
+        """What the similarities cannot exceed."""
+        cosines = points.wordings @ self._pulls / np.maximum(points.least_lengths, 1e-20)
+        return self._blend(cosines.clip(0, 1), points.wordings) + _ROUNDING_ERROR
+
+    def _blend(self, cosines: Floats, wordings: csr_array) -> Floats:
+        blend: Floats = (1 - _WORDING_SHARE) * cosines + _WORDING_SHARE * (wordings @ self._wording)
+        return blend
 
 
 def in_groups(documents: Documents) -> list[Documents]:

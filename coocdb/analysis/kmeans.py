@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats, unit_rows
+from coocdb.matrices.svd import main_axes
 
 _FEWEST_AXES = 16
 _STARTS = 10
@@ -15,7 +16,7 @@ _LEAST_GAIN = 1e-5
 def find_centres(points: Floats, clusters: int) -> Floats:
     """The best of several starts, for points of length 1."""
     # The clusters lie along the main axes. The others add noise, and local optima with it.
-    axes = np.linalg.eigh(points.T @ points)[1][:, -max(2 * clusters, _FEWEST_AXES) :]
+    axes = main_axes(points, max(2 * clusters, _FEWEST_AXES))
     points = unit_rows(points @ axes)
     random = np.random.default_rng(0)
     starts = min(_STARTS, max(1, 20 * _STARTS // clusters))

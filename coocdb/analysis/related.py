@@ -5,18 +5,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
-from coocdb.analysis.document_space import DocumentSpace, Points, in_groups
+from coocdb.analysis.document_space import DocumentSpace, Points, Probe, in_groups
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.arrays import Flags, Integers, pc
-from coocdb.db.documents import Documents
+from coocdb.db.documents import NONE, Documents
 from coocdb.db.session import Session
 from coocdb.errors import InputError, OptionError
+from coocdb.matrices.rows import Floats
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import RelatedOptions
 from coocdb.queries.scope import Scope
 
 _LIMIT = 20
+_FIRST_CANDIDATES = 8  # for each row of the answer
 _CACHE_SHARE = 0.25  # of --memory
 
 
@@ -37,13 +40,13 @@ class _PlacedDocuments:
             is_match = np.zeros(scope.session.catalog.next_document, bool)
             is_match[scope.documents.numbers] = True
             matches = [is_match[group.numbers] for group in self.groups]
-        ends = np.cumsum([self.space.bytes_for(group) for group in self.groups])
+        ends = np.cumsum([8 * (len(group) + group.tokens) for group in self.groups])
         fits = ends <= scope.session.access.memory_bytes * _CACHE_SHARE
         wanted = [place for place, flags in enumerate(matches) if flags.any()]
         # A group that will be kept is placed whole; of any other, only the matches are.
         parts = {place: slice(None) if fits[place] else matches[place] for place in wanted}
         missing = [self.groups[place][parts[place]] for place in wanted if place not in self.points]
-        placed = self.space.of_documents(scope, missing)
+        placed = self.space.map(self.space.points, scope, missing)
         for place, part in parts.items():
             points = self.points.get(place) or next(placed)
             if fits[place]:
@@ -59,25 +62,36 @@ def related(scope: Scope, options: RelatedOptions, limit: int | None) -> pa.Tabl
     if itself is None:
         query = _of_text(scope, placed.space, options.text or "")
     else:
-        (query,) = placed.space.of_documents(scope, [itself])
-    if not query.wordings.nnz:
+        (query,) = placed.space.map(lambda wordings: wordings, scope, [itself])
+    if not query.nnz:
         asked = "--text" if itself is None else f"the document {options.id!r}"
         raise InputError(f"{asked} has no word that is counted in {session.place}")
-    meaning, wording = query.meanings[0], query.wordings.toarray()[0]
-    best, scores = np.empty(0, np.int64), np.empty(0, np.float32)
-    for documents, points, matches in placed.visit(scope):
-        if itself is not None:
-            matches = matches & (documents != itself.numbers[0])
-        # Rounded, so that equal documents tie and come in the order in which they were added.
-        similarities = points.similarities(meaning, wording).round(6)
-        if 0 < limit == len(best):
-            matches = matches & (similarities > scores[-1])
-        best, scores = np.append(best, documents[matches]), np.append(scores, similarities[matches])
-        order = np.argsort(-scores, kind="stable")[:limit]
-        best, scores = best[order], scores[order]
+    best, scores = _nearest(scope, placed, Probe(placed.space, query), limit, itself or NONE)
     found = session.table("related.ids", wanted=pa.table({"number": best}))
     ids = found["id"].take(pc.index_in(best, found["number"]))
     return pa.table({"id": ids, "similarity": scores.astype(float).round(6).clip(-1, 1)})
+
+
+def _nearest(
+    scope: Scope, placed: _PlacedDocuments, probe: Probe, limit: int, left_out: Documents
+) -> tuple[Integers, Floats]:
+    """Numbers and similarities. Only documents whose bound leaves them a chance are compared."""
+    best, scores, floor = np.empty(0, np.int64), np.empty(0, np.float32), -np.inf
+    visits = placed.visit(scope) if limit else ()
+    bounded = scope.session.resources.workers.map(lambda v: (*v, probe.upper_bounds(v[1])), visits)
+    for documents, points, matches, bounds in bounded:
+        waiting, step = np.flatnonzero(matches), _FIRST_CANDIDATES * limit
+        waiting = waiting[~np.isin(documents[waiting], left_out.numbers)]
+        while len(waiting := waiting[bounds[waiting] >= floor]):
+            waiting = waiting[np.argsort(-bounds[waiting])]
+            rows, waiting, step = waiting[:step], waiting[step:], _FIRST_CANDIDATES * step
+            # Rounded, so that equal documents tie and come in the order in which they were added.
+            scores = np.append(scores, probe.similarities(points.wordings[rows]).round(6))
+            best = np.append(best, documents[rows])
+            order = np.lexsort((best, -scores))[:limit]
+            best, scores = best[order], scores[order]
+            floor = scores[-1] if len(best) == limit else floor
+    return best, scores
 
 
 def _placed(scope: Scope) -> _PlacedDocuments:
@@ -102,7 +116,7 @@ def _with_id(session: Session, id: str) -> Documents:
     return found
 
 
-def _of_text(scope: Scope, space: DocumentSpace, text: str) -> Points:
+def _of_text(scope: Scope, space: DocumentSpace, text: str) -> csr_array:
     try:
         ids = scope.terms_in(text)
     except UnicodeError as error:

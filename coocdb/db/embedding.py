@@ -95,6 +95,8 @@ def stored_vectors(session: Session) -> StoredVectors | None:
     known: tuple[object, StoredVectors] | None = session.cache.get("vectors")
     if not known or known[0] != key:
         table = session.table("embedding.vectors")
+        if len(hidden := session.table("embedding.hidden")):
+            table = table.filter(~np.isin(table["place"], hidden["place"]))
         array = numbers(whole(table["vector"]).flatten()).reshape(len(table), len(singular_values))
         array.flags.writeable = False  # every caller shares it
         vectors = Vectors(array, table["word"].to_pylist(), singular_values, json.loads(settings))

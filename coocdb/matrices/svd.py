@@ -4,6 +4,7 @@ A small matrix goes to LAPACK. A large one gets subspace iteration in float32, s
 smallest eigenvalue found so far, which damps the unwanted part of the spectrum sooner.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
@@ -49,8 +50,7 @@ def truncated_svd(
     A matrix whose rounds are cheap gets more than `least_rounds`.
     """
     cells = matrix.shape[0] * matrix.shape[1]
-    # BLAS's own threads spin while they wait, which takes the cores from ours.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         if cells <= _EXACT_CELLS and cells * min(matrix.shape) <= _EXACT_WORK:
             left, values, _ = np.linalg.svd(matrix.toarray().astype(float), full_matrices=False)
             noise = _FLOAT32_NOISE if matrix.dtype == np.float32 else _FLOAT64_NOISE
@@ -64,6 +64,17 @@ def truncated_svd(
     left = left * signs.astype(left.dtype)
     left[np.diff(matrix.indptr) == 0] = 0  # rounding noise would give an empty row a direction
     return Factors(left, values)
+
+
+def main_axes(points: Floats, most: int) -> Floats:
+    """As columns, the directions in which the points reach farthest from the origin."""
+    return np.linalg.eigh(points.T @ points)[1][:, -most:]
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's own threads spin while they wait, which takes the cores from ours."""
+    limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limits
 
 
 def _iterate(

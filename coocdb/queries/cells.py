@@ -11,13 +11,14 @@ from scipy.sparse import csr_array
 
 from coocdb.arrays import Integers, numbers
 from coocdb.counting.counter import Cells, Work, add_cells
-from coocdb.counting.runs import EMPTY, Run, count_keys, pack, sum_cells
-from coocdb.counting.stream import owners, stream_of
+from coocdb.counting.runs import EMPTY, Run, count_sorted, pack, sum_cells
+from coocdb.counting.stream import stream_of
 from coocdb.counting.tally import Tally
 from coocdb.db.documents import read, stored_work
 from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.session import Session
 from coocdb.machine import fits_in_memory, refuse_matrix
+from coocdb.matrices.blocks import with_values
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.index import CountingOptions
 from coocdb.queries.scope import Counts, Scope
@@ -30,7 +31,7 @@ def word_matrix(
     rows, columns = counts.selection.rows, counts.selection.columns
     if must_fit:
         _refuse_too_many_cells(counts, min_pair_count)
-    row_of, column_of = _places(counts.scope, rows), _places(counts.scope, columns)
+    row_of, column_of = (places_of(s["id"], counts.scope.lexicon.size) for s in (rows, columns))
     ids = np.concatenate([numbers(rows["id"]), numbers(columns["id"])])
     ids = ids[ids != UNKNOWN]
 
@@ -62,12 +63,12 @@ def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
     session, documents, columns = scope.session, scope.documents, scope.select().columns
     if must_fit and not fits_in_memory(cells := int(numbers(columns["documents"]).sum())):
         refuse_matrix((len(documents), len(columns)), cells)
-    column_of = _places(scope, columns)
+    column_of = places_of(columns["id"], scope.lexicon.size)
     work = stored_work(session, documents, [scope.rules()])
     return MatrixStream(
         read(session, documents, ["id"])["id"].to_pylist(),
         columns["word"].to_pylist(),
-        session.resources.workers.map(partial(_term_counts, column_of, len(columns)), work),
+        session.resources.workers.map(partial(_document_rows, column_of, len(columns)), work),
         _settings(session, scope.options, scope.selection.where, "documents"),
     )
 
@@ -93,10 +94,10 @@ def _divisor(options: CountingOptions) -> int | None:
     return None if options.weighting == "none" else options.scale
 
 
-def _places(scope: Scope, words: pa.Table) -> Integers:
-    """For each id, the word's place among these, or -1. The id -1 has no place either."""
-    places = np.full(scope.lexicon.size + 1, -1, np.int32)
-    places[numbers(words["id"])] = np.arange(len(words))
+def places_of(ids: pa.ChunkedArray, size: int) -> Integers:
+    """For each id below `size`, its place among these, or -1. The id -1 has no place either."""
+    places = np.full(size + 1, -1, np.int32)
+    places[numbers(ids)] = np.arange(len(ids))
     places[-1] = -1
     return places
 
@@ -107,11 +108,26 @@ def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptio
     return sum_cells(keys[keys >= 0], own[keys >= 0])
 
 
-def _term_counts(column_of: Integers, width: int, work: Work) -> csr_array:
+def _document_rows(column_of: Integers, width: int, work: Work) -> csr_array:
     documents, (rules,) = work
     stream = stream_of(documents, rules)
-    cells = count_keys(pack(owners(stream.document_offsets), column_of[stream.counted]))
-    return _block(cells, range(len(documents)), width, None)
+    block = term_counts(column_of.take(stream.counted), stream.document_offsets, width)
+    return with_values(block, block.data.astype(np.int64))
+
+
+def term_counts(columns: Integers, offsets: Integers, width: int) -> csr_array:
+    """How often each column, other than -1, comes between each two offsets."""
+    height, bits = len(offsets) - 1, width.bit_length()
+    short_enough = np.uint32 if height << bits < 1 << 32 else np.int64
+    starts = np.arange(height + 1, dtype=short_enough) << bits
+    keys = np.repeat(starts[:-1], np.diff(offsets))
+    np.bitwise_or(keys, columns, out=keys, dtype=keys.dtype, casting="unsafe")
+    keys.sort()  # -1 goes to one end or the other
+    first, last = keys.searchsorted(starts[[0, -1]])
+    cells = count_sorted(keys[first:last])
+    indptr = cells.keys.searchsorted(starts).astype(np.int32)
+    indices = (cells.keys & (1 << bits) - 1).astype(np.int32)
+    return csr_array((cells.counts, indices, indptr), (height, width))
 
 
 def _margins(counts: Counts) -> Margins:

@@ -71,7 +71,11 @@ SELECT version, singular_values, settings, revision, next_document, documents, t
 FROM main._embedding;
 
 -- name: vectors
-SELECT word, vector FROM main.vectors;
+-- They come in order of place, as they were stored. The view sorts them, which takes far longer.
+SELECT place, word, vector FROM main._vector;
+
+-- name: hidden
+SELECT place FROM main._vector ANTI JOIN (SELECT word FROM main.vectors) USING (word);
 
 -- name: info
 SELECT stale, words, dimensions, epoch(made_at) AS made_at, settings FROM main.vectors_info;
