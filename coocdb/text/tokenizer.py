@@ -22,6 +22,8 @@ _OTHER_EDGES = _ASCII_EDGES.replace("'", "") + "«»‹›“”„‘‚¿¡…
 _LETTER = r"[^\P{L}\x{e00}-\x{109f}\x{1100}-\x{1dff}\x{2000}-\x{10ffff}]|[0-9]"
 _ONE_WORD = rf"^(?:(?:{_LETTER})(?:{_LETTER}|[^\PM\x{{e00}}-\x{{10ffff}}])*|[가-힣]+)$"
 _PASSAGE_BYTES = 8 << 20
+# A user's pattern that surely matches no space, and cannot tell one from an end of the text.
+_BLIND_TO_SPACES = re.compile(r"(?:\\[bdw]|\\[^\w\0- ]|[^\\.^$\0- ])*")
 _ASCII_SPACE = re.compile(rb"[\t-\r ]")
 
 
@@ -47,7 +49,7 @@ class Tokens:
 
 
 def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
-    if options.pattern is not None:
+    if options.pattern is not None and not _BLIND_TO_SPACES.fullmatch(options.pattern):
         return _matches(texts, options)
     passages = [_tokenize_chunks(chunks, options) for *_, chunks in chunked(texts)]
     return passages[0] if len(passages) == 1 else _joined(passages)
@@ -124,6 +126,8 @@ def _chunks_of(data: pa.Buffer, offsets: Integers) -> tuple[pa.Array, Integers]:
 def _analyse(chunks: pa.Array, options: TokenOptions) -> pa.Array:
     """The tokens of each chunk. Most are one ASCII word, which Arrow alone can fold."""
     chunks = pc.ascii_rtrim_whitespace(chunks)
+    if options.pattern is not None:
+        return _split(fold_text(_as_lines(chunks), options), options)
     cores = pc.ascii_trim(chunks, _ASCII_EDGES) if options.finds_words else chunks
     is_plain = numbers(pc.ascii_is_alnum(cores))
     if has_dotless_i(options.language):

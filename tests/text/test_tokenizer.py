@@ -25,9 +25,10 @@ AWKWARD = (
 characters = st.characters(exclude_categories=["Cs", "Cn"])
 awkward = st.sampled_from([*AWKWARD, "&lt;", "&eacute;", "&#10;", "&#x301;"])
 texts = st.lists(awkward, max_size=12).map("".join) | st.text(characters, max_size=12)
+PATTERNS = [r"\w+(?: \d)?|^|\.", r"\b\w\w+\b|(?<![a-z])(\.|[!-/]*)"]
 token_options = st.builds(
     lambda how, keep_case: how | {"keep_case": keep_case},
-    st.sampled_from([{}, {}, {}, {"tokenizer": "whitespace"}, {"pattern": r"\w+(?: \d)?|^|\."}]),
+    st.sampled_from([{}, {}, {}, {"tokenizer": "whitespace"}, *({"pattern": p} for p in PATTERNS)]),
     st.booleans(),
 )
 
