@@ -16,28 +16,20 @@ PATTERN = r"\b\w\w+\b"  # scikit-learn's default
 READ = "import json, sys; texts = [json.loads(line)['text'] for line in open(sys.argv[1])]"
 RUNS = 5
 
-JOBS = {
-    "documents to a CSR of document co-occurrence": (
-        "scikit-learn",
-        f"""import coocdb, sys
-store = coocdb.open(sys.argv[2], context="document", pattern=r"{PATTERN}")
-store.add_files(sys.argv[1]); store.matrix().csr""",
-        f"""{READ}
+CSR = f"""import coocdb, sys
+store = coocdb.open(*sys.argv[2:], context="document", pattern=r"{PATTERN}")
+store.add_files(sys.argv[1]); store.matrix().csr"""
+SCIKIT_LEARN = f"""{READ}
 from sklearn.feature_extraction.text import CountVectorizer
-x = CountVectorizer(binary=True).fit_transform(texts); (x.T @ x).tocsr()""",
-    ),
-    "documents to the top bigrams by log-likelihood": (
-        "NLTK",
-        """import coocdb, sys
-store = coocdb.open(sys.argv[2], window=1, direction="right")
-store.add_files(sys.argv[1]); store.pairs(by="log_likelihood", limit=20)""",
-        f"""{READ}
+x = CountVectorizer(binary=True).fit_transform(texts); (x.T @ x).tocsr()"""
+BIGRAMS = """import coocdb, sys
+store = coocdb.open(*sys.argv[2:], window=1, direction="right")
+store.add_files(sys.argv[1]); store.pairs(by="log_likelihood", limit=20)"""
+NLTK = f"""{READ}
 import re
 from nltk.collocations import BigramAssocMeasures, BigramCollocationFinder
 finder = BigramCollocationFinder.from_documents(re.findall(r"\\w+", t.lower()) for t in texts)
-finder.nbest(BigramAssocMeasures.likelihood_ratio, 20)""",
-    ),
-}
+finder.nbest(BigramAssocMeasures.likelihood_ratio, 20)"""
 
 
 def check_agreement(documents: Path, store: coocdb.Store) -> None:
@@ -62,28 +54,40 @@ def check_agreement(documents: Path, store: coocdb.Store) -> None:
         print(f"  {name} agrees with scikit-learn")
 
 
+def race(ours: str, peer: str, theirs: str, documents: Path, store: Path) -> float:
+    """Returns the peer's time. The peer keeps nothing, as a store in memory does."""
+    arguments = {
+        peer: [theirs, documents],
+        "store in a file": [ours, documents, store],
+        "store in memory": [ours, documents],
+    }
+    runs = {name: [] for name in arguments}
+    for _ in range(RUNS):
+        store.unlink(missing_ok=True)
+        for name, words in arguments.items():
+            runs[name].append(measure.process([sys.executable, "-c", *words]))
+    other = measure.median(runs[peer]).seconds
+    for name, each in runs.items():
+        taken = measure.median(each)
+        print(f"  {name:16}{taken}  {other / taken.seconds:.2f} times as fast")
+    return other
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("documents", type=Path)
     documents = parser.parse_args().documents
     with tempfile.TemporaryDirectory() as folder:
-        for number, (job, (peer, our_script, their_script)) in enumerate(JOBS.items()):
-            path, ours, theirs = Path(folder, f"{number}.duckdb"), [], []
-            for _ in range(RUNS):
-                path.unlink(missing_ok=True)
-                ours.append(measure.process([sys.executable, "-c", our_script, documents, path]))
-                theirs.append(measure.process([sys.executable, "-c", their_script, documents]))
-            mine, other = measure.median(ours), measure.median(theirs)
-            print(f"{job}\n  {'coocdb':13}{mine}\n  {peer:13}{other}")
-            print(f"  coocdb is {other.seconds / mine.seconds:.2f} times as fast")
-            if peer == "scikit-learn":
-                with coocdb.open(path, read_only=True) as store:
-                    stored = measure.seconds(store.matrix, RUNS)
-                    ratio = other.seconds / stored
-                    print(
-                        f"  the stored index answers in {stored:.2f} s: {ratio:.1f} times as fast"
-                    )
-                    check_agreement(documents, store)
+        path = Path(folder, "store.duckdb")
+        print("documents to a CSR of document co-occurrence (target: twice as fast)")
+        other = race(CSR, "scikit-learn", SCIKIT_LEARN, documents, path)
+        with coocdb.open(path, read_only=True) as store:
+            stored = measure.seconds(store.matrix, RUNS)
+            ratio = other / stored
+            print(f"  the stored index answers in {stored:.2f} s: {ratio:.1f} times as fast")
+            check_agreement(documents, store)
+        print("documents to the top bigrams by log-likelihood")
+        race(BIGRAMS, "NLTK", NLTK, documents, path)
 
 
 if __name__ == "__main__":

@@ -53,8 +53,10 @@ def main() -> None:
             }.items():
                 seconds = measure.seconds(call, 5)
                 print(f"{label:26}{seconds:6.3f} s  {seconds / add:.1%} of add")
-        export = measure.median([measure.coocdb("export", path, folder / "m.npz") for _ in "123"])
-        print(f"export to .npz, whole process {export}  {export.seconds / glove:.0%} of GloVe")
+        exports = [measure.coocdb("export", path, folder / f"{n}.npz") for n in range(3)]
+        export = measure.median(exports)
+        share = f"{export.seconds / glove:.0%} of GloVe (target: 15%)"
+        print(f"export to .npz, whole process {export}  {share}")
         bare, whole = [], []
         for _ in range(9):
             bare.append(measure.process([sys.executable, "-c", "import duckdb, pyarrow"]))

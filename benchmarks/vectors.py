@@ -131,6 +131,10 @@ def main() -> None:
             files = folder / "cooccur.bin", folder / "vocab.txt"
             training, out = train_glove(glove, *files, dimensions)
             runs["GloVe"] = counting + training, out
+        if "skip-gram" in runs:
+            ratio = runs["skip-gram"][0].seconds / runs["add + embed"][0].seconds
+            print(f"add {adding}, embed {embedding}")
+            print(f"together {ratio:.1f} times as fast as skip-gram (target: 25)", flush=True)
         later_runs, earlier = refreshes(corpus, folder, *options)
         # Scoring comes last, or its memory would count towards the peaks.
         print_runs(runs)
