@@ -39,7 +39,9 @@ def show_table(table: "pa.Table", is_grid: bool = False) -> None:
     """In a grid all columns hold the same kind of number, and so are rounded alike."""
     import pyarrow as pa
 
-    values = [column.to_pylist() for column in table.columns]
+    from coocdb.exports.intervals import shown_values
+
+    values = [shown_values(column) for column in table.columns]
     shared = _decimals([value for column in values for value in column]) if is_grid else None
     columns = [
         [harmless(name), *map(partial(cell_text, decimals=shared or _decimals(column)), column)]

@@ -1,5 +1,6 @@
 """SQL that users write: whole queries, conditions and expressions."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -13,7 +14,7 @@ from coocdb.db.documents import documents_per_batch
 from coocdb.db.parse_trees import expression_tree, nodes, query_tree
 from coocdb.db.read_only import ONLY_READS, check_only_reads
 from coocdb.db.session import Session
-from coocdb.engine import Sql, log_statement
+from coocdb.engine import Sql, identifier, log_statement
 from coocdb.errors import OptionError, QueryError
 from coocdb.fields.comparisons import Comparisons
 from coocdb.fields.uses import Node, comparisons_in
@@ -22,6 +23,10 @@ from coocdb.options.arguments import checked_text
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _ROWS_AT_A_TIME = 1 << 16
+# In a type's name, outside the quotes of a field's name or an enum's value.
+_QUOTED_OR_NOT_IN_ARROW = re.compile(
+    r"""('[^']*'|"[^"]*")|\b(?:BIT|TIME WITH TIME ZONE)(?=[,)\[]|$)"""
+)
 
 
 def expression(session: Session, text: str, option: str) -> tuple[Sql, Node]:
@@ -85,7 +90,7 @@ def query_reader(
     if {"text", "fields"} & {*relation.columns}:
         size = min(size, documents_per_batch(session))
     with session.translating():
-        reader = relation.to_arrow_reader(size)
+        reader = _fit_for_arrow(relation).to_arrow_reader(size)
 
     def batches() -> Iterator[pa.RecordBatch]:
         wanted = limit
@@ -96,6 +101,21 @@ def query_reader(
 
     with reader:
         yield pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+
+def _fit_for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """With text for BIT and TIMETZ: Arrow would get DuckDB's own bytes, and no offset."""
+    types = [str(each) for each in relation.types]
+    fitting = [_QUOTED_OR_NOT_IN_ARROW.sub(lambda m: m[1] or "VARCHAR", each) for each in types]
+    if fitting == types:
+        return relation
+    columns = enumerate(zip(relation.columns, types, fitting, strict=True), 1)
+    return relation.project(
+        ", ".join(
+            f"#{place}{f'::{new}' * (new != old)} AS {identifier(name)}"
+            for place, (name, old, new) in columns
+        )
+    )
 
 
 def _check_comparisons(session: Session, parts: list[Node], parameters: Parameters) -> None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta, timezone
-from typing import Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coocdb.errors import Error, notify
-from coocdb.exports.cells import guard_formulas, quoted
+from coocdb.exports.intervals import shown_values
+from coocdb.exports.quoting import guard_formulas, quoted
 
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -25,7 +25,9 @@ def encoded_rows(
             raise Error(f"the column {field.name!r} cannot be written as text: cast it to VARCHAR")
     if format == "jsonl":
         names = unique_names(schema.names)
-        yield from (_JSON.encode_lines(b.rename_columns(names).to_pylist()) for b in batches)
+        for batch in batches:
+            rows = zip(*map(shown_values, batch.columns), strict=True)
+            yield _JSON.encode_lines([dict(zip(names, row, strict=False)) for row in rows])
         return
     delimiter, guarded = "," if format == "csv" else "\t", 0
     header = pa.record_batch([[name] for name in schema.names], names=schema.names)
@@ -71,9 +73,11 @@ def _as_text(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz:
         return _with_offsets(column)
-    if not (pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_interval(kind)):
+    if pa.types.is_interval(kind):
+        return pa.array(shown_values(column), pa.string())
+    if not (pa.types.is_nested(kind) or pa.types.is_binary(kind)):
         return column.cast(pa.string())
-    values: list[Any] = column.to_pylist()
+    values = shown_values(column)
     return pa.array([None if v is None else _JSON.encode(v) for v in values], pa.string())
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coocdb.errors import notify
-from coocdb.exports.cells import guard_formulas, quoted
 from coocdb.exports.lines import cell_lines, texts
+from coocdb.exports.quoting import guard_formulas, quoted
 from coocdb.exports.targets import whole_files
 from coocdb.matrices.blocks import cell_rows, with_first_rows
 from coocdb.matrices.stream import MatrixStream

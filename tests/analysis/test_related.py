@@ -36,6 +36,17 @@ def test_twenty_rows_come_by_falling_similarity():
     assert len(news().related(text="oil", limit=0)) == 0
 
 
+@pytest.mark.parametrize("axes", [2, 16])
+def test_skipping_hopeless_documents_changes_no_answer(store, monkeypatch, axes):
+    monkeypatch.setattr(document_space, "_MAIN_AXES", axes)
+    monkeypatch.setattr(document_space, "BATCH_TOKENS", 3000)
+    monkeypatch.setattr(related, "_FIRST_CANDIDATES", 1)
+    for item in ITEMS[::30]:
+        everything = store.related(id=item["id"], limit=len(ITEMS))
+        assert len(everything) == len(ITEMS) - 1
+        assert store.related(id=item["id"], limit=5) == everything[:5]
+
+
 def test_a_document_is_found_without_a_word_in_common():
     rows = news().related(text="goalkeeper", where="text NOT LIKE '%goalkeeper%'", limit=3)
     assert {SECTION_OF[id] for id in ids(rows)} == {"football"}

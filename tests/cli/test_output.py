@@ -116,6 +116,26 @@ def test_any_type_can_be_printed(cli, store):
     assert (row["length"], row["list"], row["nothing"]) == (len(ODD), [1], None)
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        "INTERVAL '14 months 1 day 30:00:01.5'",
+        "-INTERVAL '25 months 3 days 1 second'",
+        "INTERVAL 0 DAY",
+        "'0101'::BIT",
+        "'12:30:00+02'::TIMETZ",
+    ],
+)
+def test_values_that_arrow_cannot_spell_read_as_in_sql(cli, store, value):
+    query = f"SELECT ({value})::VARCHAR AS a, {value} AS a, [{{'BIT': {value}}}, NULL] AS nested"
+    text, plain, nested = json.loads(cli("sql s.duckdb --format jsonl", query).out).values()
+    assert (plain, nested) == (text, [{"BIT": text}, None])
+    printed = cli("sql s.duckdb --format tsv", query).out.splitlines()
+    assert printed[0].split("\t") == ["a", "a", "nested"]
+    assert printed[1].split("\t")[1] == text
+    assert cli("sql s.duckdb", query).out.count(text) == 3
+
+
 def test_indexes_on_the_command_line(cli, store):
     Path("stop.txt").write_text("w0")
     cli("index add s.duckdb narrow --window 2 --stopwords en --stopwords stop.txt")

@@ -18,9 +18,9 @@ from hypothesis import strategies as st
 import coocdb
 from coocdb import Matrix, Vectors
 from coocdb.errors import Notice
-from coocdb.exports.cells import guard_formulas
 from coocdb.exports.escaping import WHITESPACE, escape_words
 from coocdb.exports.matrices import write_matrix
+from coocdb.exports.quoting import guard_formulas
 from coocdb.matrices.blocks import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.errors.Notice")
