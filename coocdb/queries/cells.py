@@ -119,7 +119,7 @@ def term_counts(columns: Integers, offsets: Integers, width: int) -> csr_array:
     """How often each column, other than -1, comes between each two offsets."""
     height, bits = len(offsets) - 1, width.bit_length()
     short_enough = np.uint32 if height << bits < 1 << 32 else np.int64
-    starts = np.arange(height + 1, dtype=short_enough) << bits
+    starts: NDArray[Any] = (np.arange(height + 1) << bits).astype(short_enough)
     keys = np.repeat(starts[:-1], np.diff(offsets))
     np.bitwise_or(keys, columns, out=keys, dtype=keys.dtype, casting="unsafe")
     keys.sort()  # -1 goes to one end or the other
