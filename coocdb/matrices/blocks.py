@@ -1,12 +1,15 @@
 """Cutting a sparse matrix into runs of rows, and joining them again."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+
+from coocdb.parallel import threads
 
 BLOCK_CELLS = 1 << 20
 
@@ -43,17 +46,26 @@ def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], room: int = 0
     indices = np.empty(0, np.int32)
     lengths = np.zeros(shape[0] + 1, np.int64)
     row = cells = 0
+    copies: list[Future[None]] = []  # on all cores, since fresh memory is slow to touch
+
+    def finish_copies() -> None:
+        while copies:
+            copies.pop().result()
+
     for block in blocks:
         end = cells + block.nnz
         if not cells:
             data, indices = (np.empty(max(end, room), kind) for kind in (block.dtype, np.int32))
-        data = data.astype(np.result_type(data, block.dtype), copy=False)
-        if end > len(data):
-            data.resize(end + end // 8, refcheck=False)
+        elif end > len(data) or not np.can_cast(block.dtype, data.dtype):
+            finish_copies()
+            data = data.astype(np.result_type(data, block.dtype), copy=False)
+            data.resize(max(end + end // 8, len(data)), refcheck=False)
             indices.resize(len(data), refcheck=False)
-        data[cells:end], indices[cells:end] = block.data, block.indices
+        pairs = (data[cells:end], block.data), (indices[cells:end], block.indices)
+        copies += [threads().executor.submit(lambda pair: np.copyto(*pair), each) for each in pairs]
         lengths[row + 1 : row + 1 + block.shape[0]] = np.diff(block.indptr)
         row, cells = row + block.shape[0], end
+    finish_copies()
     data.resize(cells, refcheck=False)
     indices.resize(cells, refcheck=False)
     index_type = np.int32 if cells < 2**31 else np.int64

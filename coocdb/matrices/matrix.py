@@ -65,7 +65,13 @@ class Matrix(LabelledRows):
 
     def stream(self) -> MatrixStream:
         return MatrixStream(
-            self.words, self.contexts, [self.csr], self.settings, self.margins, self.frequencies
+            self.words,
+            self.contexts,
+            [self.csr],
+            self.settings,
+            self.margins,
+            self.frequencies,
+            self.csr.nnz,
         )
 
     @property

@@ -41,9 +41,8 @@ def word_matrix(
         return row_of.take(a), column_of.take(b), values
 
     tally = Tally(session.resources)
-    add_cells(
-        tally, counts.cells(*(int(ids.min()), int(ids.max())) if len(ids) else (0, -1)), placed
-    )
+    bounds = (int(ids.min()), int(ids.max())) if len(ids) else (0, -1)
+    add_cells(tally, counts.cells(*bounds), placed)
     if include_self:
         tally.add(_own_frequencies(rows, column_of, options))
     shape = len(rows), len(columns)
@@ -61,7 +60,8 @@ def word_matrix(
 
 def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
     session, documents, columns = scope.session, scope.documents, scope.select().columns
-    if must_fit and not fits_in_memory(cells := int(numbers(columns["documents"]).sum())):
+    cells = int(numbers(columns["documents"]).sum())
+    if must_fit and not fits_in_memory(cells):
         refuse_matrix((len(documents), len(columns)), cells)
     column_of = places_of(columns["id"], scope.lexicon.size)
     work = stored_work(session, documents, [scope.rules()])
@@ -70,6 +70,7 @@ def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
         columns["word"].to_pylist(),
         session.resources.workers.map(partial(_document_rows, column_of, len(columns)), work),
         _settings(session, scope.options, scope.selection.where, "documents"),
+        most_cells=cells,
     )
 
 
@@ -118,8 +119,8 @@ def _document_rows(column_of: Integers, width: int, work: Work) -> csr_array:
 def term_counts(columns: Integers, offsets: Integers, width: int) -> csr_array:
     """How often each column, other than -1, comes between each two offsets."""
     height, bits = len(offsets) - 1, width.bit_length()
-    short_enough = np.uint32 if height << bits < 1 << 32 else np.int64
-    starts: NDArray[Any] = (np.arange(height + 1) << bits).astype(short_enough)
+    key_type = np.uint32 if height << bits < 1 << 32 else np.int64
+    starts: NDArray[Any] = (np.arange(height + 1) << bits).astype(key_type)
     keys = np.repeat(starts[:-1], np.diff(offsets))
     np.bitwise_or(keys, columns, out=keys, dtype=keys.dtype, casting="unsafe")
     keys.sort()  # -1 goes to one end or the other

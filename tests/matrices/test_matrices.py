@@ -65,8 +65,9 @@ def test_weighting_leaves_the_counts_alone(counts):
 
 
 @pytest.mark.parametrize("cells", [1, 7, 1000])
-def test_blocks_join_to_the_matrix(counts, cells):
-    joined = join_rows(split_rows(csr_array(counts), cells), counts.shape)
+@pytest.mark.parametrize("room", [0, 9, 1000])
+def test_blocks_join_to_the_matrix(counts, cells, room):
+    joined = join_rows(split_rows(csr_array(counts), cells), counts.shape, room)
     assert (joined.toarray() == counts).all()
     assert joined.indices.dtype == np.int32
     assert joined.has_canonical_format

@@ -22,6 +22,7 @@ from support import (
 )
 
 import coocdb
+from coocdb.queries.cells import term_counts
 
 DOCUMENTS = [TAGGED, *corpus(12, seed=1)]
 top_words = st.fixed_dictionaries(
@@ -161,6 +162,22 @@ def test_a_matrix_that_cannot_fit_is_refused(store, monkeypatch, tmp_path, rows)
     assert not list(tmp_path.iterdir())
     assert store.matrix(rows=rows, max_words=1).csr.nnz
     store.export(tmp_path / "m.parquet", rows=rows)
+
+
+def test_fresh_counts_are_measured_before_they_are_refused(store, monkeypatch):
+    asked = {"window": 2, "min_pair_count": 3, "values": "ppmi"}
+    expected, kept = cells(store.matrix(**asked)), store.matrix(window=2, min_pair_count=3).csr.nnz
+    assert expected
+    monkeypatch.setattr("coocdb.queries.cells.fits_in_memory", lambda cells: cells <= kept + 9)
+    assert cells(store.matrix(**asked)) == expected
+    with pytest.raises(coocdb.Error, match="GB"):
+        store.matrix(window=2)
+
+
+@pytest.mark.parametrize("width", [4, 2**31 - 1])
+def test_terms_are_counted_by_document_however_many_there_are(width):
+    block = term_counts(np.array([3, -1, 3, 0, -1, 1], np.int32), np.array([0, 4, 4, 5, 6]), width)
+    assert block[:, :4].toarray().tolist() == [[1, 0, 0, 2], [0] * 4, [0] * 4, [0, 1, 0, 0]]
 
 
 def test_selection_options_on_the_command_line(cli):
