@@ -1,147 +1,240 @@
-"""Time every command and view on real corpora and on shapes that nothing was tuned to.
+"""Time every command, view and page, on real corpora and on shapes that nothing was tuned to.
 
-    python benchmarks/survey.py [CORPUS...] [--shapes NAME...] [--cli]
+    python benchmarks/survey.py [CORPUS...] [--shapes NAME...] [--cases REGEX] [--keep FOLDER]
 
-A CORPUS is JSON Lines, or text with one document a line. Each step is timed through Python in an
-open store, and with --cli as a whole process too. The ranking at the end divides each time by
-the least that such work needs: a plain Python pass that splits the corpus's bytes into tokens
-for steps that must read it all, and a hundredth of that plus 10 ms for those that need not.
+A CORPUS is JSON Lines, or text with one document a line. With one, no shape is run unless named.
+Each case runs through Python in an open store. The other routes add the same cost to every case,
+so unless --routes names them, they take only the lookups of the sample and of each corpus.
+
+The ranking at the end divides each processor time by what such work needs: a multiple of the time
+that Python takes to split as much text, plus the route's time for the least of questions.
 """
 
 import argparse
+import inspect
 import json
+import re
+import shutil
 import tempfile
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import measure
-import numpy as np
+from starlette.testclient import TestClient
+from survey_cases import Case, Need, Subject, changes, pages, questions
+from survey_inputs import FORMATS, LINES, SHAPES, Input, lines
 
 import coocdb
 from coocdb.options.base import flag
+from coocdb.options.serve import ServeOptions
+from coocdb.web.api import row_commands
+from coocdb.web.app import application
 
-SAMPLE = Path(__file__).parent.parent / "docs" / "sample" / "news.jsonl"
-LETTERS = {"latin": "abcdefghijklmnopqrstuvwxyz", "greek": "αβγδεζηθικλμνξοπρστυφχψωάέ"}
-NEEDS_NO_SCAN = {"collocates", "kwic", "similar", "related", "counts row", "collocates() row"}
-SMALL_CHANGES = {"add one", "remove one", "1% slice"}
+ROUTES = {"python": 0.01, "http": 0.015, "cli": 0.3}  # the seconds of the least question
+COMMANDS = {"add_files": "add", "indexes": "index list"}
+COMMANDS |= {"add_index": "index add", "drop_index": "index drop"}
+LARGE = 50_000_000  # tokens, from which the cases that count all pairs run only when named
+TOKEN = "a-token-for-the-survey"
 
-
-def zipf_lines(lines: int, length: int, words: int, script: str = "latin") -> Iterator[str]:
-    ranks = np.exp(np.random.default_rng(0).random(lines * length) * np.log(words)).astype(int)
-    digits = dict(zip(map(ord, "0123456789"), LETTERS[script], strict=False))
-    for line in ranks.reshape(lines, length):
-        yield " ".join(map(str, line.tolist())).translate(digits)
-
-
-def with_fields(lines: Iterator[str]) -> Iterator[str]:
-    for row, text in enumerate(lines):
-        yield json.dumps({"text": text} | {f"field{n}": row * n % 1000 for n in range(50)})
+Times = tuple[float, float]  # wall and processor seconds
 
 
-SHAPES = {
-    "tiny-documents": (".txt", {}, lambda: zipf_lines(1_000_000, 5, 100_000)),
-    "huge-document": (".txt", {}, lambda: zipf_lines(1, 10_000_000, 200_000)),
-    "huge-vocabulary": (".txt", {}, lambda: zipf_lines(100_000, 60, 10**11)),
-    "not-ascii": (".txt", {}, lambda: zipf_lines(100_000, 50, 200_000, "greek")),
-    "fifty-fields": (".jsonl", {}, lambda: with_fields(zipf_lines(100_000, 20, 50_000))),
-    "window-50": (".txt", {"window": 50}, lambda: zipf_lines(10_000, 200, 50_000)),
-}
+@dataclass(frozen=True)
+class Result:
+    gap: float
+    times: Times
+    label: str
+    route: str
+    input: str
+
+    def __str__(self) -> str:
+        return "{:8.3f} s {:8.3f} s {:6.1f}x  {:7}{}".format(
+            *self.times, self.gap, self.route, self.label
+        )
 
 
-def steps(store: coocdb.Store, folder: Path) -> Iterator[tuple[str, str, list, dict]]:
-    """Each step's label, method, arguments and options."""
-    word, other = store.sql("FROM vocabulary", limit=60)["word"].to_pylist()[-2:]
-    top = {"limit": 20}
-    halves = {"where": "length % 2 = 0", "against": "length % 2 = 1"}
-    yield "info", "info", [], {}
-    yield "counts row", "sql", [f"FROM counts WHERE word = '{word}'"], {}
-    yield "collocates() row", "sql", [f"FROM collocates('{word}')"], {}
-    for view in ("documents", "tokens", "vocabulary", "counts"):
-        yield f"all of {view}", "sql", [f"SELECT max(hash(COLUMNS(*))) FROM {view}"], {}
-    yield "all of associations", "sql", ["SELECT max(pmi) FROM associations"], {}
-    yield "collocates", "collocates", [word], top
-    yield "1% slice", "collocates", [word], top | {"where": "hash(id) % 100 = 0"}
-    yield "recount", "collocates", [word], top | {"window": 4}
-    yield "pairs", "pairs", [], top | {"by": "log_likelihood"}
-    yield "kwic", "kwic", [word], top
-    yield "compare", "compare", [word], top | halves
-    yield "trend", "trend", [word, other], {"group_by": "hash(id) % 10"}
-    yield "matrix", "matrix", [], {"max_words": 20}
-    yield "export", "export", [folder / "out.npz"], {"values": "ppmi", "max_words": 50_000}
-    yield "embed", "embed", [], {"max_words": 50_000}
-    yield "similar", "similar", [word], {}
-    yield "related", "related", [], {"text": f"{word} {other}"}
-    yield "cluster", "cluster", [], {"clusters": 1 if store.info()["documents"] < 8 else 8}
-    yield "topics", "topics", [], {}
-    yield "plot", "plot", ["network", folder / "out.png"], {}
-    yield "check", "check", [], {}
-    yield "compact", "compact", [], {}
+def timed(call: Callable[[], object], repeats: int = 1) -> Times:
+    """The run with the least processor time."""
+    runs = []
+    for _ in range(repeats):
+        wall, processor = time.perf_counter(), time.process_time()
+        call()
+        runs.append((time.perf_counter() - wall, time.process_time() - processor))
+    return min(runs, key=lambda run: run[1])
 
 
-def as_flags(options: dict) -> list:
-    return [part for name, value in options.items() for part in (flag(name), value)]
+@cache
+def seconds_per_token() -> float:
+    text = lines(10_000, 50)
+    return timed(lambda: sum(len(line.split()) for line in text), 5)[1] / 500_000
 
 
-def survey(corpus: Path, options: dict, folder: Path, cli: bool) -> Iterator[tuple]:
-    """Each step's label, its time through Python, and its measurement as a process."""
-    path, copy = folder / "store.duckdb", folder / "merged.duckdb"
-    options = options | ({} if corpus.suffix == ".jsonl" else {"split": "lines"})
-    added = measure.coocdb("add", path, corpus, *as_flags(options))
-    yield "add", added.seconds, added
-    with coocdb.open(path) as store:
-        for label, method, arguments, given in steps(store, folder):
+def as_flags(options: dict) -> Iterator[object]:
+    for name, given in options.items():
+        values = [f"{k}={v}" for k, v in given.items()] if isinstance(given, dict) else given
+        for value in values if isinstance(values, list) else [values]:
+            yield "--from" if name == "table" else flag(name)
+            yield from () if value is True else [value]
 
-            def call(method=method, arguments=arguments, given=given):
-                return getattr(store, method)(*arguments, **given)
 
+def as_process(command: str, store: Path, arguments: tuple, options: dict) -> Times:
+    listed = [each for given in arguments for each in (given if type(given) is list else [given])]
+    run = measure.coocdb(*command.split(), store, *listed, *as_flags(options))
+    return run.seconds, run.processor_seconds
+
+
+class Routes:
+    """The ways into one store. Each gives None for a case that it does not offer."""
+
+    def __init__(self, store: coocdb.Store) -> None:
+        self._store = store
+        server = application(store, ServeOptions(allow_changes=True, time_limit=600), TOKEN)
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        self._client = TestClient(server, "http://localhost", headers=headers)
+
+    def python(self, case: Case, repeats: int) -> Times | None:
+        method = getattr(self._store, case.method, None)
+        return method and timed(lambda: method(*case.arguments, **case.options), repeats)
+
+    def cli(self, case: Case, _: int) -> Times | None:
+        if case.method in ("add", "network") or case.method.startswith("/"):
+            return None
+        command = COMMANDS.get(case.method, case.method)
+        return as_process(command, self._store.path, case.arguments, case.options)
+
+    def http(self, case: Case, repeats: int) -> Times | None:
+        method, first = case.method, next(iter(case.arguments), None)
+        request = {"method": "POST", "url": f"/api/{method}"}
+        if method.startswith("/"):
+            request = {"method": "GET", "url": method}
+        elif method == "sql":
+            request["json"] = {"query": first, **case.options}
+        elif method == "remove":
+            request["json"] = {"ids": first, **case.options}
+        elif method == "add":
+            request["content"] = "\n".join(map(json.dumps, first))
+        elif method in ("matrix", "info", *row_commands()):
+            names = inspect.signature(getattr(self._store, method)).parameters
+            given = dict(zip(names, case.arguments, strict=False)) | case.options
+            if any(isinstance(value, Path) for value in given.values()):
+                return None
+            request |= {"method": "GET", "params": given}
+        else:
+            return None
+
+        def ask() -> None:
+            if (answer := self._client.request(**request)).is_error:
+                raise coocdb.Error(answer.text)
+
+        return timed(ask, repeats)
+
+
+class Survey:
+    def __init__(self, arguments: argparse.Namespace, home: Path) -> None:
+        self.arguments, self.home, self.results = arguments, home, []
+
+    def run(self, name: str, shape: Input) -> None:
+        print(f"\n{name}", flush=True)
+        source, path, added = self._built(name, shape)
+        with coocdb.open(path, read_only=True) as store:
+            (tokens,) = store.sql("SELECT sum(length)::BIGINT FROM documents")[0].to_pylist()
+        if added:
+            self._note(name, tokens, "add", Need.COUNT, "cli", added)
+        if name in FORMATS:
+            return
+        with tempfile.TemporaryDirectory(dir=self.home) as scratch:
+            # Ids name a file by its path from the store, so the copy stands beside the original.
+            copy = shutil.copy(path, path.with_name("changed.duckdb"))
+            for changing in (False, True):
+                for route in self.arguments.routes or ROUTES:
+                    with coocdb.open(copy) as store:
+                        about = Subject.of(store, Path(scratch))
+                        asked = [*questions(about, shape), *pages(about)]
+                        cases = changes(about, source, shape) if changing else asked
+                        wanted = [c for c in cases if self._is_wanted(c, route, name, tokens)]
+                        self._ask(Routes(store), route, wanted, changing, name, tokens)
+                    if changing and wanted:
+                        shutil.copy(path, copy)
+                        Path(scratch, "copy.duckdb").unlink(missing_ok=True)
+            Path(copy).unlink()
+
+    def _built(self, name: str, shape: Input) -> tuple[Path, Path, Times | None]:
+        """The source and its store, and the time of `add` unless the store was kept."""
+        folder = self.home / f"{name}-{self.arguments.scale:g}"
+        path, record = folder / "store.duckdb", folder / "source"
+        if record.exists():
+            return Path(record.read_text(encoding="utf-8")), path, None
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        source = shape.write(folder, self.arguments.scale).resolve()
+        added = as_process("add", path, (source,), shape.options)
+        record.write_text(str(source), encoding="utf-8")
+        return source, path, added
+
+    def _is_wanted(self, case: Case, route: str, name: str, tokens: int) -> bool:
+        named = self.arguments.cases
+        if not (re.search(named, case.label) if named else tokens < LARGE or is_light(case)):
+            return False
+        if self.arguments.routes or route == "python" or case.method.startswith("/"):
+            return True
+        return case.need is Need.LOOKUP and (name == "sample" or name not in SHAPES)
+
+    def _ask(
+        self, routes: Routes, route: str, cases: list[Case], changing: bool, name: str, tokens: int
+    ) -> None:
+        for case in cases:
+            # On the sample, a second run leaves out the imports.
+            is_repeated = not changing and (case.need is Need.LOOKUP or name == "sample")
             try:
-                seconds = measure.seconds(call, 3 if label in NEEDS_NO_SCAN else 1)
-            except coocdb.Error as error:
-                print(f"  {label}: {error}")
+                times = getattr(routes, route)(case, 1 + is_repeated)
+            except (coocdb.Error, SystemExit) as error:
+                print(f"{'refused':>29}  {route:7}{case.label}: {str(error)[-100:].strip()}")
                 continue
-            whole = measure.coocdb(method, path, *arguments, *as_flags(given)) if cli else ""
-            yield label, seconds, whole
-        yield "add one", measure.seconds(lambda: store.add([{"id": "one", "text": "a b c"}])), ""
-        yield "remove one", measure.seconds(lambda: store.remove(["one"])), ""
-    for label, arguments in {
-        "merge": ["merge", copy, path],
-        "index add": ["index", "add", copy, "narrow", "--window", 2],
-    }.items():
-        whole = measure.coocdb(*arguments)
-        yield label, whole.seconds, whole
+            if times:
+                self._note(name, tokens, case.label, case.need, route, times)
+
+    def _note(
+        self, name: str, tokens: int, label: str, need: Need, route: str, times: Times
+    ) -> None:
+        needed = ROUTES[route] + need.value * tokens * seconds_per_token()
+        self.results.append(Result(times[1] / needed, times, label, route, name))
+        print(self.results[-1], flush=True)
 
 
-def splitting_time(corpus: Path) -> float:
-    with corpus.open("rb") as lines:
-        return measure.seconds(lambda: sum(len(line.split()) for line in lines))
+def is_light(case: Case) -> bool:
+    return case.need is not Need.COUNT and "all" not in case.label.split()
 
 
 def main() -> None:
+    inputs = SHAPES | FORMATS
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("corpora", type=Path, nargs="*", default=[SAMPLE])
-    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument("--cli", action="store_true")
+    parser.add_argument("corpora", type=Path, nargs="*")
+    parser.add_argument("--shapes", nargs="*", choices=["all", *inputs])
+    parser.add_argument("--cases", metavar="REGEX", help="only the cases whose label matches")
+    parser.add_argument("--routes", nargs="+", choices=ROUTES, help="every case by these routes")
+    parser.add_argument("--scale", type=float, default=1, help="the size of the shapes")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="reuse the stores in here")
     arguments = parser.parse_args()
+    names = arguments.shapes or ([] if arguments.corpora else ["all"])
+    chosen = {name: inputs[name] for name in (inputs if "all" in names else names)}
+    for corpus in arguments.corpora:
+        options = {} if corpus.suffix == ".jsonl" else LINES
+        chosen[corpus.name] = Input(lambda *_, corpus=corpus: corpus, options)
+
     warnings.simplefilter("ignore", coocdb.Notice)
-    ranking = []
-    for source in [*arguments.corpora, *arguments.shapes]:
-        with tempfile.TemporaryDirectory() as folder:
-            corpus, options = source, {}
-            if source in SHAPES:
-                suffix, options, lines = SHAPES[source]
-                corpus = Path(folder, source + suffix)
-                with corpus.open("w", encoding="utf-8") as file:
-                    file.writelines(line + "\n" for line in lines())
-            scan = splitting_time(corpus)
-            print(f"{corpus.name}: {corpus.stat().st_size / 1e6:,.1f} MB, split in {scan:.2f} s")
-            for label, seconds, whole in survey(corpus, options, Path(folder), arguments.cli):
-                print(f"  {label:22}{seconds:9.3f} s   {whole}", flush=True)
-                need = 0.01 + scan / (100 if label in NEEDS_NO_SCAN | SMALL_CHANGES else 1)
-                ranking.append((seconds / need, seconds, corpus.name, label))
+    print(f"{'wall':>10}{'processor':>11}{'gap':>8}")
+    with tempfile.TemporaryDirectory() as temporary:
+        survey = Survey(arguments, arguments.keep or Path(temporary))
+        survey.home.mkdir(exist_ok=True)
+        for name, shape in chosen.items():
+            survey.run(name, shape)
     print("\nFurthest from what the work needs")
-    for distance, seconds, name, label in sorted(ranking, reverse=True)[:25]:
-        print(f"  {distance:7.0f}x {seconds:9.3f} s  {label} on {name}")
+    for result in sorted(survey.results, key=lambda each: -each.gap)[:30]:
+        print(f"{result} on {result.input}")
 
 
 if __name__ == "__main__":
