@@ -59,6 +59,12 @@ def run_offsets(values: Integers) -> Integers:
     return np.flatnonzero(changes)
 
 
+def distinct(values: Integers) -> Integers:
+    """As `np.unique`, whose hashing is many times slower where most values differ."""
+    ordered = np.sort(values)
+    return ordered[run_offsets(ordered)[:-1]]
+
+
 def run_sums(values: Integers | Flags, offsets: Integers) -> Integers:
     """The sum between each two offsets."""
     return np.diff(offsets_of(values).take(offsets))

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, offsets_of, run_offsets, whole
+from coocdb.arrays import Integers, distinct, numbers, offsets_of, whole
 from coocdb.options.index import TokenOptions
 from coocdb.text.segments import supplied_sentence_offsets
-from coocdb.text.spans import byte_spans
+from coocdb.text.spans import byte_spans, stretches
 from coocdb.text.tokenizer import bytes_of
 
 # What may stand between two words of a clause: spaces within a paragraph, or else a hyphen or an
@@ -26,16 +26,12 @@ def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
     positions = np.arange(len(owners)) - firsts[owners]
     edges = np.maximum.accumulate(byte_spans(texts, owners, positions, options).T.ravel())
     # Tokens and the gaps between them, in turn.
-    pieces = pa.StringArray.from_buffers(
-        len(edges),
-        pa.py_buffer(np.append(edges, edges.max(initial=0)).astype(np.int32)),
-        bytes_of(texts)[0],
-    )
+    pieces = stretches(texts, np.append(edges, edges.max(initial=0)))
     gaps = pieces.take(np.arange(1, len(edges), 2)).dictionary_encode()
     parts = np.array([not _JOINER.fullmatch(gap) for gap in gaps.dictionary.to_pylist()], bool)
     lasts = np.flatnonzero(parts[numbers(gaps.indices)])
     ends = document_offsets[rows[owners[lasts]]] + positions[lasts] + 1
-    return _in_order([supplied_sentence_offsets(documents), ends])
+    return distinct(np.append(supplied_sentence_offsets(documents), ends))
 
 
 def _with_marks(documents: pa.Table) -> Integers:
@@ -45,8 +41,3 @@ def _with_marks(documents: pa.Table) -> Integers:
     is_mark = ((codes | 32) - ord("a") > 25) & (codes - ord("0") > 9) & (codes != ord(" "))
     marks = np.diff(np.searchsorted(np.flatnonzero(is_mark), offsets))
     return np.flatnonzero((marks > 0) & ~numbers(documents["given"]))
-
-
-def _in_order(cuts: list[Integers]) -> Integers:
-    ordered = np.sort(np.concatenate(cuts))
-    return ordered[run_offsets(ordered)[:-1]]

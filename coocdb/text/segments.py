@@ -1,23 +1,42 @@
 """Sentences and paragraphs, found in the stored text when an index asks for them."""
 
 import re
-from itertools import chain
+from collections.abc import Callable
+from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, flattened, numbers, offsets_of, pc, run_sums, whole
+from coocdb.arrays import (
+    Flags,
+    Integers,
+    distinct,
+    flattened,
+    numbers,
+    offsets_of,
+    pc,
+    run_sums,
+    whole,
+)
 from coocdb.options.index import TokenOptions
 from coocdb.text.languages import without_region
-from coocdb.text.spans import byte_spans, token_spans
+from coocdb.text.spans import byte_offsets, byte_spans, stretches, token_spans
 from coocdb.text.tokenizer import bytes_of, tokenize
-from coocdb.text.words import as_column, with_urls_as_words
+from coocdb.text.words import with_urls_as_words
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|[\n\x85\u2028])"
-_PARAGRAPH_START = re.compile(rf"{_LINE_END}(?:[^\S\r\n\x85\u2028]*{_LINE_END})+|\u2029")
+# Two line ends or more, or a paragraph separator. A leading class makes the search quick.
+_PARAGRAPH_START = re.compile(
+    r"[\r\n\x85\u2028\u2029]"
+    rf"(?:(?<=\u2029)|(?:(?<=\r)\n)?+(?:[^\S\r\n\x85\u2028]*{_LINE_END})+)"
+)
 _SPACE = re.compile(r"[^\S ]")
-# For Arrow: anything that might end a sentence, and then more text.
-_INNER_MARK = r"[^\pL\pN\pM ,']\s*\S"
+_ASCII_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
+# For Arrow, which picks the few texts that Python needs to look into.
+_HAS_LINES = r"[\r\n\x85\x{2028}\x{2029}]"
+_HAS_URL_OR_ODD_SPACE = r"://|[wW]{3}\.|[^\PZ ]|\x85"
+_INNER_MARK = r"[^\pL\pN\pM ,']\s*\S"  # anything that might end a sentence, and then more text
 _MAY_END_SENTENCE = np.array([not re.match(rb"[\w ,'-]", bytes([byte])) for byte in range(256)])
 _PASSAGE_LENGTH = 1_000_000
 
@@ -34,18 +53,25 @@ def segment_lengths(documents: pa.Table, segment: str, options: TokenOptions) ->
     cuts = [supplied_sentence_offsets(documents) if segment == "sentence" else document_offsets]
 
     rows = np.flatnonzero(~numbers(documents["given"]) & may_have_sentences(documents))
-    texts = documents["text"].take(rows).to_pylist()
-    pieces = [_cut(text, segment, options) for text in texts]
-    piece_offsets = offsets_of(np.array([len(each) for each in pieces], np.int64))
-    piece_lengths = tokenize(as_column(chain.from_iterable(pieces)), options).lengths().copy()
+    texts = whole(documents["text"].take(rows))
+    pieces, sizes = _paragraphs(texts)
+    if segment == "sentence":
+        pieces, in_paragraphs = _sentences(pieces, options)
+        sizes = run_sums(in_paragraphs, offsets_of(sizes))
+    is_cut = sizes > 1
+    rows, pieces = rows[is_cut], pieces.filter(np.repeat(is_cut, sizes))
+    offsets = offsets_of(sizes[is_cut])
+    tokens = tokenize(pieces, options).lengths().copy()
     # Where a cut went through a token, that belongs to the piece in which it starts.
-    torn = np.flatnonzero(run_sums(piece_lengths, piece_offsets) != lengths[rows])
-    for place, starts in zip(torn, _token_starts([texts[n] for n in torn], options), strict=True):
-        ends = np.searchsorted(starts, np.cumsum([len(piece) for piece in pieces[place]]))
-        piece_lengths[piece_offsets[place] : piece_offsets[place + 1]] = np.diff(ends, prepend=0)
+    torn = np.flatnonzero(run_sums(tokens, offsets) != lengths[rows])
+    torn_texts = documents["text"].take(rows[torn]).to_pylist()
+    for place, starts in zip(torn, _token_starts(torn_texts, options), strict=True):
+        own = slice(offsets[place], offsets[place + 1])
+        ends = np.cumsum(numbers(pc.utf8_length(pieces[own])))
+        tokens[own] = np.diff(np.searchsorted(starts, ends), prepend=0)
     shifts = document_offsets[rows] - offsets_of(lengths[rows])[:-1]
-    cuts.append(np.cumsum(piece_lengths) + np.repeat(shifts, np.diff(piece_offsets)))
-    return np.diff(np.unique(np.concatenate(cuts)))
+    cuts.append(np.cumsum(tokens) + np.repeat(shifts, np.diff(offsets)))
+    return np.diff(distinct(np.concatenate(cuts)))
 
 
 def supplied_sentence_offsets(documents: pa.Table) -> Integers:
@@ -54,7 +80,7 @@ def supplied_sentence_offsets(documents: pa.Table) -> Integers:
     lengths, offsets = flattened(documents["sentences"])
     starts = offsets_of(numbers(lengths))
     shifts = document_offsets[:-1] - starts[offsets[:-1]]
-    return np.union1d(document_offsets, starts[:-1] + np.repeat(shifts, np.diff(offsets)))
+    return distinct(np.append(document_offsets, starts[:-1] + np.repeat(shifts, np.diff(offsets))))
 
 
 def may_have_sentences(documents: pa.Table) -> Flags:
@@ -67,39 +93,64 @@ def may_cross_sentences(
     documents: pa.Table, rows: Integers, firsts: Integers, lasts: Integers, options: TokenOptions
 ) -> Flags:
     """False for runs of tokens, in the texts of these rows, with no mark that might end one."""
-    distinct, owners = np.unique(rows, return_inverse=True)
-    texts = whole(documents["text"].take(distinct))
+    used, owners = np.unique(rows, return_inverse=True)
+    texts = whole(documents["text"].take(used))
     spans = byte_spans(texts, owners.repeat(2), np.column_stack([firsts, lasts]).ravel(), options)
     marks = np.flatnonzero(_MAY_END_SENTENCE.take(np.frombuffer(bytes_of(texts)[0], np.uint8)))
     return np.searchsorted(marks, spans[0, ::2]) < np.searchsorted(marks, spans[1, 1::2])
 
 
-def _cut(text: str, segment: str, options: TokenOptions) -> list[str]:
-    """The text in pieces that join up to it again."""
-    ends = [match.end() for match in _PARAGRAPH_START.finditer(text)] + [len(text)]
-    if segment == "sentence":
-        prose = with_urls_as_words(text) if options.finds_words else text
-        ends = [
-            start + end
-            for start, stop in zip([0, *ends], ends, strict=False)
-            for end in _sentence_ends(prose[start:stop], options.language)
-        ]
-    return [text[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+def _paragraphs(texts: pa.Array) -> tuple[pa.Array, Integers]:
+    """The paragraphs, which join up to the texts again, and how many each text has."""
+    firsts, sizes = offsets_of(numbers(pc.utf8_length(texts))), np.ones(len(texts), np.int64)
+    rows = np.flatnonzero(numbers(pc.match_substring_regex(texts, _HAS_LINES)))
+    ends = [
+        [*map(re.Match.end, _PARAGRAPH_START.finditer(t))] for t in texts.take(rows).to_pylist()
+    ]
+    sizes[rows] += np.fromiter(map(len, ends), np.int64)
+    inner = np.fromiter(chain(*ends), np.int64) + np.repeat(firsts[rows], sizes[rows] - 1)
+    return stretches(texts, byte_offsets(texts, np.sort(np.append(firsts, inner)))), sizes
 
 
-def _sentence_ends(paragraph: str, language: str) -> list[int]:
-    from sentencex import get_sentence_boundaries
+def _sentences(paragraphs: pa.Array, options: TokenOptions) -> tuple[pa.Array, Integers]:
+    """The same for the sentences of paragraphs."""
+    if not len(paragraphs):  # which spares loading sentencex
+        return paragraphs, np.zeros(0, np.int64)
+    from sentencex import segment
 
-    language = without_region(language)
-    ends, start, stop = [], 0, 0
+    split = partial(segment, without_region(options.language))
+    found = list(map(_sentence_lengths, _as_prose(paragraphs, options), repeat(split)))
+    starts = offsets_of(np.fromiter(chain.from_iterable(found), np.int64))
+    sentences = stretches(paragraphs, byte_offsets(paragraphs, starts))
+    return sentences, np.fromiter(map(len, found), np.int64)
+
+
+def _as_prose(texts: pa.Array, options: TokenOptions) -> list[str]:
+    """With plain spaces, since wrapped text must split as it would on one line, and no URLs."""
+    data, offsets = bytes_of(texts)
+    spaced = pa.py_buffer(data.to_pybytes().translate(_ASCII_SPACES))
+    prose: list[str] = pa.StringArray.from_buffers(
+        len(texts), pa.py_buffer(offsets), spaced
+    ).to_pylist()
+    for row in np.flatnonzero(numbers(pc.match_substring_regex(texts, _HAS_URL_OR_ODD_SPACE))):
+        text = _SPACE.sub(" ", prose[row])
+        prose[row] = with_urls_as_words(text) if options.finds_words else text
+    return prose
+
+
+def _sentence_lengths(paragraph: str, split: Callable[[str], list[str]]) -> list[int]:
+    lengths: list[int] = []
+    done, start, stop = 0, 0, 0
     # sentencex takes quadratic time, so it reads on from the last sentence that it found.
     while stop < len(paragraph):
         stop = start + _PASSAGE_LENGTH
-        # Wrapped text must split as it would on one line.
-        sentences = get_sentence_boundaries(language, _SPACE.sub(" ", paragraph[start:stop]))
-        ends += [start + sentence["start_index"] for sentence in sentences[1:]]
-        start = ends[-1] if ends and ends[-1] > start else stop
-    return [*ends, len(paragraph)]
+        if ended := [*map(len, split(paragraph[start:stop])[:-1])]:
+            ended[0] += start - done
+            lengths += ended
+            start = done = done + sum(ended)
+        else:
+            start = stop
+    return [*lengths, len(paragraph) - done]
 
 
 def _token_starts(texts: list[str], options: TokenOptions) -> list[Integers]:

@@ -1,6 +1,8 @@
 """Where each token stands in the text as it came."""
 
 import re
+import string
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +10,25 @@ import pyarrow as pa
 from coocdb.arrays import Integers, flattened, numbers, offsets_of, pc
 from coocdb.options.index import TokenOptions
 from coocdb.text.folding import Replacer, fold_text
-from coocdb.text.tokenizer import bytes_of, chunked, tokenize
+from coocdb.text.tokenizer import Tokens, bytes_of, chunked, tokenize
 from coocdb.text.words import find_tokens
+
+_EDGES = string.punctuation + string.whitespace + "«»“”„‘’…"
+
+
+def stretches(texts: pa.Array, offsets: Integers) -> pa.Array:
+    """The bytes between each two offsets in the texts' buffer, which are not copied."""
+    places = pa.py_buffer(offsets.astype(np.int32))
+    return pa.StringArray.from_buffers(len(offsets) - 1, places, bytes_of(texts)[0])
+
+
+def byte_offsets(texts: pa.Array, characters: Integers) -> Integers:
+    """The offset in the texts' buffer after so many of their characters."""
+    data, offsets = bytes_of(texts)
+    # All bytes of a character but its first are of the form 10xxxxxx.
+    later = np.flatnonzero(np.frombuffer(data, np.int8)[offsets[0] : offsets[-1]] < -64)
+    before = np.searchsorted(later - np.arange(len(later)), characters, side="right")
+    return np.asarray(offsets[0] + characters + before)
 
 
 def byte_spans(
@@ -17,7 +36,7 @@ def byte_spans(
 ) -> Integers:
     """Where some tokens start and end in the texts' buffer, each given by its text and position.
 
-    Finding spans is slow, so only the distinct chunks that hold these tokens are looked into.
+    Finding spans is slow, so it is done only in the distinct chunks that are more than one word.
     """
     offsets = bytes_of(texts)[1]
     if options.pattern is not None:  # which may match across spaces
@@ -25,16 +44,35 @@ def byte_spans(
     spans, remaining = np.tile(offsets[rows + 1], (2, 1)), positions
     for start, chunk_starts, chunks in chunked(texts):
         kinds, first_chunks = flattened(chunks.documents)
-        first_tokens = offsets_of(tokenize(chunks.words, options).lengths()[numbers(kinds)])
+        in_chunks = tokenize(chunks.words, options)
+        first_tokens = offsets_of(in_chunks.lengths().take(numbers(kinds)))
         firsts = first_tokens[first_chunks]
         lengths = np.diff(firsts)[rows]
         here = np.flatnonzero((remaining >= 0) & (remaining < lengths))
         tokens = firsts[rows[here]] + remaining[here]
         at = np.searchsorted(first_tokens, tokens, side="right") - 1
-        inner = _spans_in(chunks.words, numbers(kinds)[at], tokens - first_tokens[at], options)
+        wanted, places = numbers(kinds).take(at), tokens - first_tokens.take(at)
+        inner = _bare_spans(chunks.words, in_chunks).take(wanted, axis=1)
+        others = np.flatnonzero(inner[1] == 0)
+        inner[:, others] = _spans_in(chunks.words, wanted[others], places[others], options)
         spans[:, here] = start + chunk_starts[at] + inner
         if ((remaining := remaining - lengths) < 0).all():
             break
+    return spans
+
+
+def _bare_spans(chunks: pa.Array, tokens: Tokens) -> Integers:
+    """The span of each chunk's token where that is the chunk less its punctuation, or else 0, 0."""
+    from_start = pc.utf8_ltrim(chunks, _EDGES)
+    cores = pc.utf8_rtrim(from_start, _EDGES)
+    sizes = [numbers(pc.binary_length(each)) for each in (chunks, from_start, cores)]
+    places, offsets = flattened(tokens.documents)
+    singles = np.flatnonzero(np.diff(offsets) == 1)
+    own = tokens.words.take(places.take(offsets[singles]))
+    bare = singles[numbers(pc.equal(pc.utf8_lower(own), pc.utf8_lower(cores.take(singles))))]
+    spans = np.zeros((2, len(chunks)), np.int64)
+    spans[:, bare] = (sizes[0] - sizes[1])[bare]
+    spans[1, bare] += sizes[2][bare]
     return spans
 
 
@@ -54,9 +92,8 @@ def _spans_in(
         each = zip(used, firsts, strict=True)
         spans = np.hstack([np.array(token_spans(text, options)) + first for text, first in each])
     found = spans[:, np.searchsorted(spans[0], firsts)[rows] + positions]
-    # The first byte of each character is not of the form 10xxxxxx.
-    bytes_before = np.flatnonzero(np.frombuffer(f"{joined} ".encode(), np.int8) >= -64)
-    return np.asarray(bytes_before[found] - bytes_before[firsts[rows]])
+    to_bytes = partial(byte_offsets, pa.array([joined], pa.string()))
+    return to_bytes(found) - to_bytes(firsts)[rows]
 
 
 def token_spans(text: str, options: TokenOptions) -> tuple[Integers, Integers]:
