@@ -8,18 +8,22 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from coocdb.analysis.content_words import are_listed
-from coocdb.arrays import Flags, Integers, flattened, numbers, pc
+from coocdb.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.counting.ngrams import Batch, Corpus, Ngrams
-from coocdb.counting.replacements import Runs
+from coocdb.counting.replacements import Matches, Replacements, Runs, lie_between
+from coocdb.counting.stream import GAP
+from coocdb.counting.terms import Sentences
 from coocdb.db.documents import batches
+from coocdb.db.terms import tables_for_questions
+from coocdb.options.index import CountingOptions
+from coocdb.queries.hidden import Hidden
 from coocdb.queries.scope import Scope
-from coocdb.queries.words import hold_any, spelled
+from coocdb.queries.words import spelled
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.text.clauses import clause_offsets
-from coocdb.text.folding import fold
 from coocdb.text.languages import without_region
-from coocdb.text.tokenizer import tokenize_each
 
+_COLUMNS = ("tokens", "text", "given", "sentences")
 _LONGEST = 4
 _MIN_COUNT = 5
 _COMMON_WORDS = 5000
@@ -39,13 +43,14 @@ class _Kinds:
 
 
 def phrases(scope: Scope, limit: int | None) -> pa.Table:
-    corpus = _clauses(scope)
+    corpus, tables = _clauses(scope), tables_for_questions(scope.session)
+    hidden = Hidden(tables, tables.rules(CountingOptions()), scope.selection.hide)
     least = _MIN_COUNT if scope.selection.min_count is None else scope.selection.min_count
-    kinds = _kinds(scope, corpus.frequency, least)
+    kinds = _kinds(scope, corpus.frequency, least, hidden)
     # Runs of one word more show which of the longest are only a piece of some stock sentence.
     ngrams = Ngrams(corpus, _LONGEST + 1, least, lambda ids: np.flatnonzero(kinds.at_end.take(ids)))
     inside = {size: np.zeros(len(ngrams.counts(size)), np.int64) for size in range(2, _LONGEST + 2)}
-    found, hidden = [], _hidden_phrases(scope)
+    found = []
     for size in reversed(inside):
         places, scores = _cohesive(scope, ngrams, size, kinds)
         counts = ngrams.counts(size)[places].astype(np.int64)
@@ -53,18 +58,54 @@ def phrases(scope: Scope, limit: int | None) -> pa.Table:
         words, counts = ngrams.words(size, places[is_whole]), counts[is_whole]
         if size <= _LONGEST:
             rows = {"phrase": spelled(scope, words), "count": counts, "score": scores[is_whole]}
-            found.append(pa.table(rows).filter(~hold_any(words, hidden)))
+            rows["words"] = as_lists(
+                words.ravel().astype(np.int32), np.arange(len(words) + 1) * size
+            )
+            found.append(pa.table(rows).filter(~hidden.are_in(words)))
         for start, stop in combinations(range(size + 1), 2):
             if (2 if size <= _LONGEST else _LONGEST) <= stop - start < size:
                 parts = ngrams.places(words[:, start:stop])
                 np.maximum.at(inside[stop - start], parts[parts >= 0], counts[parts >= 0])
-    return scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
+    best = scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
+    ids, offsets = flattened(best["words"])
+    counts = numbers(best["count"]) + _parted(scope, corpus, Runs(numbers(ids), offsets))
+    return pa.table({"phrase": best["phrase"], "count": counts, "score": best["score"]})
 
 
-def _hidden_phrases(scope: Scope) -> Runs:
-    typed = [each for each in scope.selection.hide if " " in each]
-    tokens = tokenize_each(typed, scope.session.catalog.token_options)
-    return Runs.of([scope.lexicon.enter_words(each).tolist() for each in tokens if each])
+def _parted(scope: Scope, corpus: Corpus, runs: Runs) -> Integers:
+    """How often each has punctuation inside, within a sentence. `kwic` and --phrases take those."""
+    finder = Replacements(runs, np.arange(len(runs)))
+
+    def across_clauses(batch: Batch) -> tuple[Matches, int]:
+        places = np.flatnonzero(batch.words != GAP)
+        found = finder.all_matches(batch.words.take(places))
+        firsts, lasts = places[found.firsts], places[found.lasts]
+        is_parted = np.flatnonzero(lasts - firsts > found.lasts - found.firsts)
+        is_inside = lie_between(batch.document_offsets, firsts[is_parted], lasts[is_parted])
+        return found[is_parted[is_inside]], len(places)
+
+    session, counts = scope.session, np.zeros(len(runs), np.int64)
+    parts, done = [np.zeros((3, 0), np.int64)], 0
+    for found, tokens in session.resources.workers.map(across_clauses, corpus):
+        parts.append(np.array([found.firsts + done, found.lasts + done, found.terms]))
+        done += tokens
+    matches = Matches(*np.hstack(parts))
+    starts = offsets_of(scope.documents.lengths)
+    owners = np.searchsorted(starts, matches.firsts, side="right") - 1
+
+    def in_sentences(batch: pa.Table) -> Integers:
+        rows = np.searchsorted(scope.documents.numbers, numbers(batch["number"]))
+        own = np.flatnonzero((owners >= rows[0]) & (owners <= rows[-1]))
+        shifts = (flattened(batch["tokens"])[1][:-1] - starts[rows])[rows.searchsorted(owners[own])]
+        some = Matches(
+            matches.firsts[own] + shifts, matches.lasts[own] + shifts, matches.terms[own]
+        )
+        return some.terms[Sentences(batch, session.catalog.token_options).hold(None, some)]
+
+    read = batches(session, scope.documents[np.unique(owners)], _COLUMNS, "Counting")
+    for terms in session.resources.workers.map(in_sentences, read, lambda each: each.nbytes):
+        np.add.at(counts, terms, 1)
+    return counts
 
 
 def _clauses(scope: Scope) -> Corpus:
@@ -75,12 +116,12 @@ def _clauses(scope: Scope) -> Corpus:
         clauses = clause_offsets(documents, session.catalog.token_options)
         return Batch.of(numbers(tokens), clauses, offsets)
 
-    read = batches(session, scope.documents, ["tokens", "text", "given", "sentences"], "Counting")
+    read = batches(session, scope.documents, _COLUMNS, "Counting")
     workers = session.resources.workers
     return Corpus(workers.map(prepared, read, lambda each: each.nbytes), session.resources)
 
 
-def _kinds(scope: Scope, frequency: Integers, least: int) -> _Kinds:
+def _kinds(scope: Scope, frequency: Integers, least: int, hidden: Hidden) -> _Kinds:
     """Function words are the index's stopwords, and those of the corpus's languages."""
     session = scope.session
     ids = np.flatnonzero(frequency >= max(least, 1))
@@ -91,7 +132,6 @@ def _kinds(scope: Scope, frequency: Integers, least: int) -> _Kinds:
     language = without_region(session.catalog.token_options.language)
     listed += stopwords_of(language) if language in languages() else ()
     listed += [word.lower() for word in scope.options.stopwords]
-    hidden = [fold(word, session.catalog.token_options).lower() for word in scope.selection.hide]
 
     def by_id(flags: pa.ChunkedArray) -> Flags:
         marked = np.zeros(len(frequency), bool)
@@ -99,7 +139,7 @@ def _kinds(scope: Scope, frequency: Integers, least: int) -> _Kinds:
         return marked
 
     inside = by_id(pc.match_substring_regex(words, _BARE_WORD))
-    inside &= ~by_id(pc.is_in(words, pa.array(hidden, pa.string())))
+    inside &= ~by_id(pc.is_in(words, pc.utf8_lower(hidden.table["word"])))
     at_end = inside & ~by_id(pc.is_in(words, pa.array(listed, pa.string())))
     return _Kinds(inside, at_end, at_end & by_id(pc.match_substring_regex(words, _SPELLED_OUT)))
 

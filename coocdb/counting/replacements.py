@@ -105,7 +105,7 @@ class Replacements:
 
     def find(self, words: Integers, are_unbroken: Callable[[Matches], Flags]) -> Matches:
         """From left to right, the longest match at each place that no earlier one covers."""
-        found = self._all_matches(words)
+        found = self.all_matches(words)
         if not self.joins_words:
             return found
         found = found[are_unbroken(found)]
@@ -123,8 +123,8 @@ class Replacements:
         kept[found.absorbed] = False
         return Runs(words[kept], offsets_of(kept)[runs.offsets])
 
-    def _all_matches(self, words: Integers) -> Matches:
-        """The shorter ones come first."""
+    def all_matches(self, words: Integers) -> Matches:
+        """Overlapping ones too. The shorter ones come first."""
         places = np.flatnonzero(self._words[0].take(words, mode="clip"))
         nodes: Integers = self._first_nodes.take(words.take(places))
         found = []
@@ -141,6 +141,15 @@ class Replacements:
             ended = np.flatnonzero(terms != _NONE)
             found.append((places[ended], places[ended] + depth, terms[ended]))
         return Matches(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def hold_any(runs: Integers, parts: Runs) -> Flags:
+    """Which rows of word ids hold one of the parts."""
+    size, holds = runs.shape[1], np.zeros(len(runs), bool)
+    if len(parts):
+        found = Replacements(parts, np.zeros(len(parts), np.int32)).all_matches(runs.ravel())
+        holds[found.firsts[found.firsts // size == found.lasts // size] // size] = True
+    return holds
 
 
 def lie_between(offsets: Integers, firsts: Integers, lasts: Integers) -> Flags:

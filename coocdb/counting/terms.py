@@ -78,7 +78,7 @@ def terms_of(documents: pa.Table, rules: TermRules, token_options: TokenOptions)
     if not rules.replacements:
         return Terms(words, forms)
 
-    words, sentences = words.copy(), _Sentences(documents, offsets, token_options)
+    words, sentences = words.copy(), Sentences(documents, token_options)
     lasts = np.arange(len(words), dtype=np.int32) if rules.joins_words else None
     for step in rules.replacements:
         places = np.flatnonzero(words >= 0) if words.min(initial=0) < 0 else None
@@ -120,12 +120,12 @@ def _at(places: Integers | None, among_present: Integers) -> Integers:
     return among_present if places is None else places[among_present]
 
 
-class _Sentences:
+class Sentences:
     """Finding sentences is slow, so that is done only where a match has punctuation in it."""
 
-    def __init__(self, documents: pa.Table, offsets: Integers, options: TokenOptions) -> None:
-        self._documents, self._offsets, self._options = documents, offsets, options
-        self._starts = offsets
+    def __init__(self, documents: pa.Table, options: TokenOptions) -> None:
+        self._documents, self._options = documents, options
+        self._starts = self._offsets = flattened(documents["tokens"])[1]
         self._is_done = np.zeros(len(documents), bool)
 
     def hold(self, places: Integers | None, matches: Matches) -> Flags:

@@ -51,7 +51,8 @@ class SelectionOptions(Options):
             object.__setattr__(self, "hide", named_words(checked_text(self.hide, "--hide"), "hide"))
         super().__post_init__()
         lists = ([e] if isinstance(e, str) else named_words(e, "hide") for e in self.hide)
-        object.__setattr__(self, "hide", tuple(sorted({word for each in lists for word in each})))
+        # Repeats stay: a word that is named beside its language's list is hidden more surely.
+        object.__setattr__(self, "hide", tuple(sorted(word for each in lists for word in each)))
         if all_contexts:
             object.__setattr__(self, "contexts", ALL)
         if self.words_file is not None:

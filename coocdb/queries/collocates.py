@@ -21,7 +21,7 @@ from coocdb.options.query import ALL, WORD_CHOOSERS, CompareOptions, RankingOpti
 from coocdb.progress import track
 from coocdb.queries.compare import other_slice
 from coocdb.queries.scope import Scope, Word
-from coocdb.queries.selection import Selection, hidden_words
+from coocdb.queries.selection import Selection
 
 
 def collocates(
@@ -40,10 +40,7 @@ def collocates(
             if scope.request.gives(*WORD_CHOOSERS, "contexts"):
                 contexts = Query("collocates.selected_contexts", **counts.blanks)
             elif scope.selection.hide:
-                words = pa.array(
-                    hidden_words(session, scope.selection, scope.spellings), pa.string()
-                )
-                hidden = pa.table({"word": words})
+                hidden = scope.hidden.table
                 contexts = Query(
                     "collocates.unhidden_contexts", index=counts.index.key, hidden=hidden
                 )
@@ -179,8 +176,7 @@ def _stored_margins(scope: Scope, counts: FocusCounts) -> FocusCounts:
 
 
 def _visible(scope: Scope, cells: Run) -> Run:
-    hidden = scope.lexicon.known(hidden_words(scope.session, scope.selection, scope.spellings))
-    return cells[~np.isin(cells.columns, hidden)] if len(hidden) else cells
+    return cells[~np.isin(cells.columns, scope.hidden.ids)] if scope.selection.hide else cells
 
 
 def _among(cells: Run, selection: Selection | None) -> Run:

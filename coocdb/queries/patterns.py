@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain, filterfalse
 
 import numpy as np
 import pyarrow as pa
@@ -35,12 +36,11 @@ class Patterns:
 
     def variants(self, typed: str) -> Runs:
         """The runs of terms that match, whether or not each occurs. The likeliest comes first."""
-        parts = []
-        for alternative in filter(None, map(str.strip, typed.split("|"))):
-            if PATTERN_MARKS.isdisjoint(alternative):
-                parts.append(Runs.of(self._reader.variants([alternative])[0]))
-            else:
-                parts += self._with_wildcards(alternative)
+        alternatives = list(filter(None, map(str.strip, typed.split("|"))))
+        plain = [each for each in alternatives if PATTERN_MARKS.isdisjoint(each)]
+        parts = [Runs.of([*chain.from_iterable(self._reader.variants(plain))])] if plain else []
+        for alternative in filterfalse(PATTERN_MARKS.isdisjoint, alternatives):
+            parts += self._with_wildcards(alternative)
         runs = Runs.joined(parts)
         for step in self._rules.terms.replacements:
             runs = step.applied_to(runs)
@@ -49,7 +49,7 @@ class Patterns:
     def spellings(self, typed: Sequence[str]) -> list[list[str]]:
         """For each word, the single terms that it may mean, the likeliest first."""
         ways = [[word, fold(word, self._rules.token_options)] for word in typed]
-        if self._rules.terms.change_words:
+        if typed and self._rules.terms.change_words:
             found = self._reader.variants(typed, self._rules.terms.replacements)
             found = [[variant for variant in each if len(variant) == 1] for each in found]
             spelled = iter(self._reader.spelled([variant for each in found for variant in each]))

@@ -28,6 +28,7 @@ from coocdb.errors import LONGEST_TYPO, OptionError, UnknownWordError, notify
 from coocdb.options.arguments import checked_word
 from coocdb.options.index import CountingOptions
 from coocdb.options.query import ScopeOptions
+from coocdb.queries.hidden import Hidden
 from coocdb.queries.patterns import Patterns
 from coocdb.queries.selection import Selection, select
 from coocdb.sources.batch import DOCUMENTS
@@ -62,7 +63,14 @@ class Counts:
     def selection(self) -> Selection:
         if self.pinned:
             return self.pinned.from_index(self.session, self.index)
-        return select(self.session, self.index, self.options, self.documents, self.scope.spellings)
+        return select(
+            self.session,
+            self.index,
+            self.options,
+            self.documents,
+            self.scope.spellings,
+            self.scope.hidden.table,
+        )
 
     def cells(self, lowest: int, highest: int) -> Iterator[pa.RecordBatch]:
         """At least the rows (a, b, count) between two ids. Pending ones come only once."""
@@ -141,6 +149,10 @@ class Scope:
     @cached_property
     def patterns(self) -> Patterns:
         return Patterns(self._tables, self._index_rules)
+
+    @cached_property
+    def hidden(self) -> Hidden:
+        return Hidden(self._tables, self._index_rules, self.selection.hide)
 
     @property
     def closes_gaps(self) -> bool:

@@ -14,7 +14,6 @@ from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.session import Session
 from coocdb.errors import OptionError, listed, notify
 from coocdb.options.query import ALL, SelectionOptions
-from coocdb.text.folding import listed_spellings
 
 # For each typed word, the terms that it may mean, the likeliest first.
 Speller = Callable[[Sequence[str]], list[list[str]]]
@@ -41,10 +40,13 @@ class Selection:
 
 
 def select(
-    session: Session, index: Index, options: SelectionOptions, documents: int, spell: Speller
+    session: Session,
+    index: Index,
+    options: SelectionOptions,
+    documents: int,
+    spell: Speller,
+    hidden: pa.Table,
 ) -> Selection:
-    hidden = pa.table({"word": pa.array(hidden_words(session, options, spell), pa.string())})
-
     def top(options: SelectionOptions) -> pa.Table:
         return session.table(
             "selection.top",
@@ -69,13 +71,6 @@ def select(
     if options.contexts == ALL:
         return Selection(rows, top(SelectionOptions(order=options.order)))
     return Selection(rows, named(options.contexts, "--contexts"))
-
-
-def hidden_words(session: Session, options: SelectionOptions, spell: Speller) -> list[str]:
-    """Every term that a word of --hide may mean."""
-    token_options = session.catalog.token_options
-    typed = {each for word in options.hide for each in listed_spellings(word, token_options)}
-    return list({term for terms in spell(sorted(typed)) for term in terms})
 
 
 def first_known(spellings: Sequence[Sequence[str]], known: Container[str]) -> list[str]:

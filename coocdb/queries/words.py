@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, as_lists, numbers, pc
+from coocdb.arrays import Integers, as_lists, numbers, pc
 from coocdb.counting.ngrams import Batch, Corpus, Ngrams, Result
-from coocdb.counting.replacements import Replacements, Runs
+from coocdb.counting.replacements import Runs, hold_any
 from coocdb.counting.runs import Run, count_keys, pack
 from coocdb.counting.stream import GAP, Rules, owners, stream_of
 from coocdb.db.documents import batches, columns_for
 from coocdb.db.recount import recount_focus
 from coocdb.errors import notify
 from coocdb.queries.scope import Scope
-from coocdb.queries.selection import hidden_words
 
 # In prose, the k-th commonest run of three words occurs more than once in this times k tokens.
 _TOKENS_PER_RANK = 1000
@@ -74,16 +73,6 @@ def spelled(scope: Scope, runs: Integers) -> pa.Array:
     return pc.binary_join(as_lists(scope.lexicon.spell(runs.ravel()), offsets), " ")
 
 
-def hold_any(runs: Integers, parts: Runs) -> Flags:
-    """Which rows of word ids hold one of the parts."""
-    size, holds = runs.shape[1], np.zeros(len(runs), bool)
-    if len(parts):
-        finder = Replacements(parts, np.zeros(len(parts), np.int32))
-        found = finder.find(runs.ravel(), lambda each: each.firsts // size == each.lasts // size)
-        holds[found.firsts // size] = True
-    return holds
-
-
 def _variants(scope: Scope, typed: str, counted: bool) -> Runs:
     """The term that is typed, or else the matches of a pattern."""
     merging = Scope(scope.session, scope.request)  # which then counts a pattern as one term
@@ -116,8 +105,6 @@ def _runs(scope: Scope, size: int, variants: Runs | None, limit: int | None) -> 
     most = min((each for each in bounds if each is not None), default=None)
     rules = replace(word_rules(scope, boundary="sentence", keep_gaps=True), stopwords=None)
     corpus = Corpus(_map_batches(scope, rules, lambda batch: batch), scope.session.resources)
-    hidden = scope.lexicon.known(hidden_words(scope.session, options, scope.spellings))
-    phrases = Runs.joined([scope.patterns.variants(each) for each in options.hide if " " in each])
 
     # The higher the bar, the less is counted. So it sinks until enough runs pass.
     least = options.min_count or 1
@@ -127,8 +114,8 @@ def _runs(scope: Scope, size: int, variants: Runs | None, limit: int | None) -> 
         places = np.arange(len(ngrams.counts(size)))
         if variants or options.hide:
             runs = ngrams.words(size, places)
-            is_hidden = np.isin(runs, hidden).any(axis=1) | hold_any(runs, phrases)
-            places = places[~is_hidden & (variants is None or hold_any(runs, variants))]
+            is_wanted = variants is None or hold_any(runs, variants)
+            places = places[is_wanted & ~scope.hidden.are_in(runs)]
         if bar <= least or len(places) >= (most or 0):
             break
         bar //= _LOWERING

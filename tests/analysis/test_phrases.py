@@ -34,6 +34,17 @@ def test_no_phrase_crosses_punctuation(gap):
     assert found(among_filler(f"salt{gap}pepper", "Olive\n öl")) == {"olive öl": 12}
 
 
+@pytest.mark.parametrize("tiny", [False, True])
+def test_a_count_is_that_of_the_lines(tiny):
+    store = among_filler("olive oil", "bank of england")
+    store.add(["An olive", "Oil, olive, oil. Olive. Oil at the bank (of England)", "olive: oil"])
+    with tiny_sizes(tiny):
+        counts = found(store)
+    assert counts == {"olive oil": 14, "bank of england": 13}
+    assert counts == {phrase: len(store.kwic(phrase)) for phrase in counts}
+    assert found(store, hide="oli*").keys() == {"bank of england"}
+
+
 def test_given_tokens_are_parted_by_their_marks_and_sentences():
     store = among_filler("olive oil")
     store.add([{"id": n, "tokens": [["salt", ",", "tea", "cup"], ["jam"]]} for n in range(9)])

@@ -9,6 +9,7 @@ from oracle import Counts
 from support import FORMS, assert_scores, built, inflected_corpus, rows
 
 import coocdb
+from coocdb.stopwords import stopwords_of
 
 DOCUMENTS = inflected_corpus(25, seed=1)
 NEWS = [
@@ -161,6 +162,36 @@ def test_hide_changes_no_count_or_score(options):
         assert store.collocates("states", hide=hide, **options).to_pylist() == shown
     top = store.collocates("states", hide="en", max_words=3, **options)
     assert "unit" in top["context"].to_pylist()
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "length > 0"}, {"stopwords": "en"}])
+def test_a_language_hides_no_term_that_content_words_make(options):
+    texts = ["the price of mining is mine", "beings " + "be " * 20, "us america"]
+    store = built(texts, stem="en", synonyms={"usa": ["us", "america"]})
+
+    def shown(*hide):
+        return set(store.words(hide=[*stopwords_of("en"), *hide], **options)["word"].to_pylist())
+
+    beings = {"be"} if "stopwords" in options else set()  # which are then all of that stem
+    assert shown() == {"price", "mine", "usa"} | beings
+    assert shown("mine") == shown("mining") == {"price", "usa"} | beings
+    store.remove(where="text LIKE '%mining%'")
+    store.add(["mine"])
+    assert shown() == {"usa"} | beings
+
+
+@pytest.mark.parametrize("options", [{}, {"stem": "en"}, {"where": "length > 0"}])
+def test_hide_takes_patterns(options):
+    store = built(["oil oils soil gas tin x", {"tokens": ["oil", "ti?", "tip"]}])
+
+    def shown(hide):
+        return set(store.words(hide=hide, **options)["word"].to_pylist())
+
+    assert shown(None) - shown("Oil*,g?s|x") == {"oil", "oils", "gas", "x"} & shown(None)
+    assert shown(None) - shown(["ti?", "*", "?"]) == {"ti?"}
+    assert store.collocates("gas", hide="*oil*,ti*", **options)["context"].to_pylist() == ["x"]
+    runs = store.words(size=2, hide=["oil* *oil*", "ti?"], **options)["word"].to_pylist()
+    assert sorted(runs) == ["gas tin", "soil gas", "tin x"]
 
 
 def test_hide_takes_a_code_or_a_file(cli, tmp_path):
