@@ -3,9 +3,10 @@
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import Enum
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ _BLOCK_NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
 _EXAMPLE = r"'[^']*'|\w+|\((?:[^()]|\([^()]*\))*\)"  # a string, a word, or a subquery
 _BLANK_WITH_EXAMPLE = re.compile(rf"/\*(\S+)\*/ (?:{_EXAMPLE})")
+_PARAMETER_OR_QUOTED = re.compile(r"""\$(?P<name>\w+)|\?|'[^']*'|"[^"]*"|--.*""")
 
 
 class Sql(str):
@@ -72,9 +74,20 @@ def _set_up(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def log_statement(name: str, text: str, parameters: object = None) -> None:
-    if _log.isEnabledFor(logging.DEBUG):
-        _log.debug("-- %s%s\n%s;", name, f" with {parameters!r}" if parameters else "", text)
+def log_statement(name: str, text: str, parameters: Any = None) -> None:
+    """Log it with its parameters written in, so that it can be pasted into DuckDB."""
+    if not _log.isEnabledFor(logging.DEBUG):
+        return
+    by_name = parameters if isinstance(parameters, dict) else dict(enumerate(parameters or (), 1))
+    values, places = {str(key): value for key, value in by_name.items()}, count(1)
+
+    def written_in(match: re.Match[str]) -> str:
+        key = str(next(places)) if match[0] == "?" else match["name"]
+        with suppress(KeyError, duckdb.Error):  # running the statement will report these
+            return str(duckdb.ConstantExpression(values[key]))
+        return match[0]
+
+    _log.debug("-- %s\n%s;", name, _PARAMETER_OR_QUOTED.sub(written_in, text))
 
 
 @cache

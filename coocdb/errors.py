@@ -19,11 +19,12 @@ LONGEST_TYPO = 200
 _FLAG = re.compile(
     r"""^(?!--)[^:\n]*?\.[a-z]\w*(?=[: ]) | \nLINE\ \d+:.*
     | (?<!\w)(?P<quote>['"`])(?:\\.|(?!(?P=quote))[^\\])*+(?P=quote)
-    | (?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*+)(?![\w/\\-]|\.\w)""",
+    | (?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*+)(?![\w/\\-]|\.\w)(?P<next>\ \w+)?""",
     re.VERBOSE | re.DOTALL,
 )
-# `options.base` enters each option here. Anything else that looks like a flag is a user's text.
-OPTION_NAMES: set[str] = set()
+# `options.base` enters each option here, with any words that it chooses among. Anything else that
+# looks like a flag is a user's text.
+OPTION_CHOICES: dict[str, set[str]] = {}
 _shows_flags = False
 
 
@@ -39,11 +40,15 @@ def showing_flags(shown: bool = True) -> Iterator[None]:
 
 
 def with_keywords(text: str) -> str:
-    """Text with each flag, such as --min-count, spelled as its keyword."""
+    """Text with each flag, such as --min-count or --values ppmi, spelled as its keyword."""
 
     def spelled(match: re.Match[str]) -> str:
-        name = (match["name"] or "").replace("-", "_")
-        return f"`{name}`" if name in OPTION_NAMES else match[0]
+        name, following = (match["name"] or "").replace("-", "_"), match["next"] or ""
+        if name not in OPTION_CHOICES:
+            return match[0]
+        if (value := following.strip()) in OPTION_CHOICES[name]:
+            return f"`{name}={value!r}`"
+        return f"`{name}`{following}"
 
     return _FLAG.sub(spelled, text)
 

@@ -441,12 +441,7 @@ class Store:
         from coocdb.queries.sketch import sketch
 
         least = SketchOptions.of(min_pair_count=min_pair_count).min_pair_count
-        given = CountingOptions.checked(options)
-        if given.get("context", "dependency") != "dependency":
-            raise OptionError("a sketch is of links to heads: drop --context")
-        direction = given.get("direction", "both")
-        links = {"context": "dependency", "direction": direction, "phrases": (), "window": None}
-        with self._scope({**options, **links}) as scope:
+        with self._scope(SketchOptions.with_links(options)) as scope:
             return sketch(scope, checked_word(word), least, _rows(limit))
 
     @takes(RankingOptions, SpreadOptions, PerWordOptions, LimitOptions, *SCOPE_OPTIONS)
@@ -659,7 +654,7 @@ class Store:
         from coocdb.queries.words import word_trend
 
         if (grouping := GroupOptions.of(group_by=group_by).group_by) is None:
-            raise OptionError('trend needs --group-by, such as --group-by "year // 10 * 10"')
+            raise OptionError('trend needs --group-by, such as "year // 10 * 10"')
         with self._scope(options) as scope:
             scope.request.check_named_words()
             if context_word is None:
@@ -1061,12 +1056,11 @@ def _arrow_tables(tables: Mapping[str, Any]) -> "dict[str, pa.Table]":
 
     if not isinstance(tables, Mapping):
         raise OptionError("tables must be a dict of names and tables, such as {'mine': frame}")
-    converted = {
-        checked_text(name, "a name in tables"): as_arrow(table, f"tables[{name!r}]")
-        for name, table in tables.items()
-    }
-    for name in (name for name, table in converted.items() if table is None):
-        raise OptionError(f"tables[{name!r}] must be an Arrow, pandas or Polars table")
+    converted = {}
+    for name, given in tables.items():
+        if (table := as_arrow(given, f"tables[{name!r}]")) is None:
+            raise OptionError(f"tables[{name!r}] must be an Arrow, pandas or Polars table")
+        converted[checked_text(name, "a name in tables")] = table
     return converted
 
 

@@ -79,6 +79,21 @@ def test_flags_beside_users_text_are_spelled_as_keywords():
     assert with_keywords(message).endswith("id '--x' is stored (`skip_bad`). Use `id_prefix`.")
 
 
+def test_a_choice_is_spelled_with_its_keyword(store):
+    with pytest.raises(coocdb.OptionError, match=r"^`smoothing` and `shift` .*`values='ppmi'`$"):
+        store.matrix(shift=2)
+
+
+def test_a_repeated_flag_adds_to_a_list_and_replaces_no_value(cli, store):
+    store.compact("s.duckdb")
+    assert cli("matrix s.duckdb --words oil --words coal,gas --format csv").out.startswith(
+        "word,oil,coal,gas"
+    )
+    refused = cli("remove s.duckdb --where 'year = 0' --where 'length > 1'", status=2)
+    assert "--where takes one value" in refused.err
+    assert cli("sql s.duckdb 'SELECT count(*) FROM documents' --limit 1 --limit 1").out[-2] == "2"
+
+
 def test_the_repr_of_an_error_names_the_keyword():
     with pytest.raises(coocdb.OptionError) as caught:
         coocdb.open().pairs(min_count=-1)

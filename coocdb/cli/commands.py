@@ -5,13 +5,15 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from coocdb.cli.parsers import CommandParser
-from coocdb.options.access import AccessOptions
-from coocdb.options.base import FilePath, Option, Options, declared, flag
+from coocdb.errors import OptionError, listed
+from coocdb.options.access import AccessOptions, ProgressOptions
+from coocdb.options.base import Option, Options, declared
 from coocdb.options.query import SCOPE_OPTIONS
 from coocdb.options.signatures import Keywords, keywords_of
 from coocdb.store import Store
@@ -81,9 +83,8 @@ def command(
     holds those that the user gave. With no method, the function gets the store's path instead.
     """
     taken = keywords_of(method) if method else Keywords((), {})
-    own = [each for each in taken.groups if each not in _SHARED]
+    own = [each for each in taken.groups if each not in (*_SHARED, ProgressOptions)]
     options = declared(*own, *more, *(each for each in taken.groups if each in _SHARED))
-    options = {name: each for name, each in options.items() if each.details.get("cli", True)}
 
     def declare(function: Function) -> Function:
         name = function.__name__.replace("_", " ")
@@ -96,34 +97,37 @@ def command(
 
 
 def _parsed(option: Option, typed: Any) -> Any:
-    """Text that is no number stays text, for the option to refuse."""
-    if parse := option.details.get("parse"):
+    """The keyword's value, from the text of each use of the flag."""
+    details = option.details
+    if option.kind is bool:
+        return typed
+    if details.get("commas"):
+        return ",".join(typed)
+    if parse := details.get("parse"):
         return [item for each in typed for item in parse(each)]
+    if typing.get_origin(option.kind) is Sequence:
+        return list(map(Path, typed)) if details.get("files") else typed
+    if len(set(typed)) > 1:  # to keep only the last --where, say, would remove other documents
+        raise OptionError(f"{option.flag} takes one value, but is given {listed(typed)}")
     if option.kind in (int, float):
-        with suppress(ValueError):
-            return option.kind(typed)
-    return typed
+        with suppress(ValueError):  # the option refuses what is no number
+            return option.kind(typed[0])
+    return typed[0]
 
 
 def _parameter(option: Option, hidden: bool) -> inspect.Parameter:
     """Every option defaults to None, so that one that was not given can be told apart."""
-    details, kind = option.details, option.kind
-    metavar = _METAVARS.get(kind)
-    if typing.get_origin(kind) is Literal:
-        kind, metavar = str, "|".join(typing.get_args(kind))
-    elif typing.get_origin(kind) is Sequence:
-        kind, metavar = (str, "A,B,C") if details.get("commas") else (list[str], None)
-    elif kind == FilePath:
-        kind = str
+    metavar = "A,B,C" if option.details.get("commas") else _METAVARS.get(option.kind)
     declaration = typer.Option(
-        details.get("flag") or flag(option.name),
+        option.flag,
         help=option.help,
-        metavar=details.get("metavar", metavar),
+        metavar=option.details.get("metavar") or "|".join(option.choices) or metavar,
         show_default=False,
         hidden=hidden,
         rich_help_panel=option.group.__doc__,
     )
-    annotation = Annotated[details.get("cli", kind) | None, declaration]  # type: ignore[valid-type]
+    kind = bool if option.kind is bool else list[str]
+    annotation = Annotated[kind | None, declaration]  # type: ignore[valid-type]
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

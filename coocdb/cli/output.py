@@ -44,8 +44,7 @@ class Output:
         """Whether this is a table for a first look, which shows only some of the rows."""
         return self._cut_at is not None
 
-    def spare(self, source: Path) -> None:
-        """Refuse to write over a file that the command reads."""
+    def refuse_to_replace(self, source: Path) -> None:
         if self._file and self._file.exists() and source.exists() and source.samefile(self._file):
             raise OptionError(f"--out would replace {source}, which is read: name another file")
 

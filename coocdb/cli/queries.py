@@ -13,7 +13,7 @@ from coocdb.cli.layouts import show_concordance, show_info
 from coocdb.cli.output import TABLE_ROWS, Output
 from coocdb.cli.tables import show_table
 from coocdb.cli.terminal import harmless, say, show
-from coocdb.errors import OptionError
+from coocdb.options.arguments import checked_choice
 from coocdb.options.query import WORD_CHOOSERS, FormatOptions, LimitOptions
 from coocdb.store import Store
 
@@ -28,7 +28,7 @@ _SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_milli
 _SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
 # These put rare pairs first, so a table asks for the first of these counts that some pair has.
 _FAVOUR_RARE_PAIRS = ("pmi", "npmi", "mi", "lift")
-_EVIDENCE = (5, 2)
+_LEAST_COUNTS = (5, 2)
 _CHOOSERS = {*WORD_CHOOSERS, "sql"}
 
 
@@ -39,8 +39,7 @@ def info(
     **options: Any,
 ) -> None:
     """Describe the corpus, the matrix and the store."""
-    if format not in ("table", "json"):
-        raise OptionError(f"--format must be 'table' or 'json', not {format!r}")
+    checked_choice(format, ("table", "json"), "--format")
     described = store.info(**options)
     if format == "json":
         show(json.dumps(described, indent=2))
@@ -106,7 +105,7 @@ def collocates(store: Store, word: Word, **options: Any) -> None:
     else:
         output = Output(options)
         options["limit"] = output.limit
-    rows = _with_evidence(output, options, partial(store.collocates, word))
+    rows = _without_rare_pairs(output, options, partial(store.collocates, word))
     _print_scores(output, rows, options.get("by"))
 
 
@@ -122,7 +121,7 @@ def pairs(store: Store, **options: Any) -> None:
     """The top pairs, ranked by count by default."""
     output = Output(options)
     if output.format == "table":
-        rows = _with_evidence(output, options, partial(store.pairs, limit=output.limit))
+        rows = _without_rare_pairs(output, options, partial(store.pairs, limit=output.limit))
         _print_scores(output, rows, options.get("by"))
         return
     with store.pairs_batches(limit=output.limit, **options) as rows:
@@ -137,7 +136,7 @@ def score(
 ) -> None:
     """The count and the measures of each pair in a file."""
     output = Output(options)
-    output.spare(Path(file))
+    output.refuse_to_replace(Path(file))
     _print_scores(output, store.score(file, limit=output.limit, **options), None)
 
 
@@ -234,12 +233,12 @@ def _print_ranking(options: dict[str, Any], ask: "Callable[..., pa.Table]") -> N
     say(f"These are the first {half} rows and the last {half}: see --limit and --format.")
 
 
-def _with_evidence(
+def _without_rare_pairs(
     output: Output, options: dict[str, Any], ask: "Callable[..., pa.Table]"
 ) -> "pa.Table":
     by, is_filtered = options.get("by"), options.keys() & {"min_pair_count", "min_documents"}
     if output.format == "table" and by in _FAVOUR_RARE_PAIRS and not is_filtered:
-        for least in _EVIDENCE:
+        for least in _LEAST_COUNTS:
             if len(rows := ask(min_pair_count=least, **options)):
                 say(
                     f"Pairs with a count below {least} are hidden, since {by} favours rare ones. "

@@ -22,7 +22,6 @@ class AccessOptions(Options):
         "2GB",
         "Memory to count in; more goes to temporary files.",
         metavar="SIZE",
-        cli=str,
         python="str | int",
     )
 
@@ -50,7 +49,6 @@ class ProgressOptions(Options):
     progress: Any = option(
         None,
         "Called with (description, done, total) as long steps advance, in place of a bar.",
-        cli=None,
         python="Callable[[str, int, int | None], object]",
     )
 

@@ -24,7 +24,7 @@ class EmbedOptions(Options):
     exponent: float = option(0.25, "The vectors are U times S to this power.", low=-1, high=1)
     from_scratch: bool = option(False, "Ignore the stored vectors, and their orientation.")
     align_to: Any = option(
-        None, "Turn the vectors to match those in this .npz file.", metavar="FILE", cli=str
+        None, "Turn the vectors to match those in this .npz file.", metavar="FILE"
     )
     out: FilePath | None = option(
         None, "Also write them here: .vec, .bin, .npz, .parquet or .tsv.", metavar="FILE"

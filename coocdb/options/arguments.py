@@ -32,6 +32,10 @@ def one_or_many(value: Any) -> list[Any]:
     return [value] if is_one else list(value)
 
 
+def between_commas(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split(","))))
+
+
 def checked_flag(value: object, what: str) -> bool:
     if not isinstance(flag := native(value), int) or flag not in (True, False):
         refuse(what, "True or False", value)

@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, cast
 
-from coocdb.errors import OPTION_NAMES, OptionError
+from coocdb.errors import OPTION_CHOICES, OptionError
 from coocdb.options.arguments import (
+    between_commas,
     checked_choice,
     checked_flag,
     checked_number,
@@ -31,10 +32,9 @@ def option(default: Any, help: str, **details: Any) -> Any:
     """Declare an option.
 
     Details: `metavar`, `low`, `high`, `commas` for `a,b,c` lists, `files` for a list that may hold
-    paths, and `word` for text that may be given as a whole number. `cli` is its type on the
-    command line (`None` if it is not offered there) and `python` the source of its type as a
-    keyword, where the field's own type does not imply them. `parse` gives the items that
-    each use of a repeatable flag stands for.
+    paths, `mapping` for one that may be a dict, and `word` for text that may be given as a whole
+    number. `flag` is its flag and `python` the source of its type as a keyword, where the field
+    does not imply them. `parse` gives the items that each use of a repeatable flag stands for.
     """
     return field(default=default, metadata={"help": help, **details})
 
@@ -48,6 +48,14 @@ class Option:
     default: Any
     details: Mapping[str, Any]
     group: "type[Options]"
+
+    @property
+    def flag(self) -> str:
+        return str(self.details.get("flag") or flag(self.name))
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return _choices_of(self.kind)
 
     @property
     def help(self) -> str:
@@ -74,6 +82,10 @@ def _declared(groups: "tuple[type[Options], ...]") -> Mapping[str, Option]:
     }
 
 
+def _choices_of(kind: Any) -> tuple[str, ...]:
+    return typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
+
+
 def _without_none(hint: Any) -> Any:
     if hint == FilePath | None:
         return FilePath
@@ -87,7 +99,8 @@ class Options:
     `Sequence[str]` or `FilePath`, perhaps `| None`; `Any` is left unchecked."""
 
     def __init_subclass__(cls) -> None:
-        OPTION_NAMES.update(inspect.get_annotations(cls))
+        for name, hint in inspect.get_annotations(cls).items():
+            OPTION_CHOICES.setdefault(name, set()).update(_choices_of(_without_none(hint)))
 
     def __post_init__(self) -> None:
         for name, each in declared(type(self)).items():
@@ -106,15 +119,15 @@ class Options:
         return cls(**cls.given({**(keywords or {}), **more}))
 
 
-def refuse_idle(option: Option, value: object, reason: str) -> None:
+def refuse_unused(option: Option, value: object, reason: str) -> None:
     """Refuse an option that would have no effect, unless it only repeats its default."""
     if value is not None and not (isinstance(value, str | int) and value == option.default):
         raise OptionError(f"{flag(option.name)} has no effect here: {reason}")
 
 
 def _checked(what: str, value: Any, kind: Any, details: Mapping[str, Any]) -> Any:
-    if typing.get_origin(kind) is Literal:
-        return checked_choice(value, typing.get_args(kind), what)
+    if choices := _choices_of(kind):
+        return checked_choice(value, choices, what)
     if kind is bool:
         return checked_flag(value, what)
     if kind in (int, float):
@@ -124,9 +137,11 @@ def _checked(what: str, value: Any, kind: Any, details: Mapping[str, Any]) -> An
         return (checked_word if details.get("word") else checked_text)(value, what)
     if kind == FilePath:
         return checked_path(value, what)
+    if isinstance(value, Mapping) and details.get("mapping"):
+        return dict(value)
     if typing.get_origin(kind) is Sequence:
         if isinstance(value, str) and details.get("commas"):
-            return tuple(filter(None, map(str.strip, checked_text(value, what).split(","))))
+            return tuple(between_commas(checked_text(value, what)))
         entries = one_or_many(value)
         files = [e for e in entries if isinstance(e, os.PathLike)] if details.get("files") else []
         words = [e for e in entries if not isinstance(e, os.PathLike)] if files else entries

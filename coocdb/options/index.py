@@ -115,24 +115,25 @@ class CountingOptions(Options):
     lemmas: bool = option(False, "Count lemmas: those supplied, or else looked up.")
     stem: str = option("", "Count Snowball stems, for a code such as en.", metavar="LANG")
     phrases: Sequence[str] = option(
-        (), "Count each phrase in this file as one term.", metavar="FILE", cli=str, files=True
+        (), "Count each phrase in this file as one term. Repeatable.", metavar="FILE", files=True
     )
     synonyms: Any = option(
         (),
         "Count variants as one term, from lines of 'term: variant, variant'.",
         metavar="FILE",
-        cli=str,
         python="Mapping[str, Words] | FilePath",
     )
     stopwords: Sequence[str] = option(
         (),
         "Take these words out first. Repeatable.",
         metavar="CODE|FILE",
-        parse=lambda name: [Path(name)],
         files=True,
     )
     vocabulary: Sequence[str] | None = option(
-        None, "Count only the words in this file, one a line.", metavar="FILE", cli=str, files=True
+        None,
+        "Count only the words in this file, one a line. Repeatable.",
+        metavar="FILE",
+        files=True,
     )
     keep_gaps: bool = option(False, "Words taken out still take up a position.")
     tags: Sequence[str] = option((), "Count only tokens with these tags.", commas=True)

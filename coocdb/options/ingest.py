@@ -80,6 +80,7 @@ class SourceOptions(NotationOptions):
         None,
         "Give every document this field. Repeatable.",
         metavar="FIELD=VALUE",
+        mapping=True,
         python="str | Iterable[str] | Mapping[str, Any]",
     )
     input_format: InputFormat | None = option(None, "Read as this, whatever the extension.")
@@ -114,16 +115,11 @@ class SourceOptions(NotationOptions):
         None,
         "Commit after this long, such as 5s or 2m, or after this many documents.",
         metavar="5s|N",
-        cli=str,
         python="str | int",
     )
 
     def __post_init__(self) -> None:
-        # The base class would take a mapping for the list of its keys.
-        mapping = dict(self.set) if isinstance(self.set, Mapping) else None
         super().__post_init__()
-        if mapping is not None:
-            object.__setattr__(self, "set", mapping)
         for name in ("delimiter", "separator"):
             if getattr(self, name) in (r"\t", "tab"):
                 object.__setattr__(self, name, "\t")
@@ -189,8 +185,6 @@ class SourceOptions(NotationOptions):
         mark = self.delimiter
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise OptionError(f"--delimiter must be one ASCII character or 'tab', not {mark!r}")
-        if any("\ud800" <= character <= "\udfff" for character in self.id_prefix):
-            raise OptionError(f"--id-prefix {self.id_prefix!r} is not valid Unicode")
 
     def _check_fields(self) -> None:
         if self.basket_field is not None:
@@ -255,9 +249,7 @@ class AddOptions(_Replacing):
     dry_run: bool = option(False, "Report what would change, and change nothing.")
     extend: bool = option(False, "Add rows to the baskets that are already stored.")
     where: str | None = option(None, "Take only documents that match this.", metavar="SQL")
-    scheduler: Any = option(
-        None, "Read and count on this Dask cluster.", metavar="ADDRESS", cli=str
-    )
+    scheduler: Any = option(None, "Read and count on this Dask cluster.", metavar="ADDRESS")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -275,13 +267,12 @@ class UpdateOptions(NotationOptions):
         None,
         "Give them this field. Repeatable.",
         metavar="FIELD=VALUE",
+        mapping=True,
         python="str | Iterable[str] | Mapping[str, Any]",
     )
     unset: Sequence[str] | None = option(None, "Take this field away. Repeatable.", metavar="FIELD")
     missing_ok: bool = option(False, "Pass over ids that are not stored.")
-    table: Any = option(
-        None, "Take the fields from this table.", metavar="FILE", cli=str, flag="--from"
-    )
+    table: Any = option(None, "Take the fields from this table.", metavar="FILE", flag="--from")
     key: str | None = option(
         None, "Its column with ids or names of files, if not 'id'.", metavar="COLUMN"
     )
@@ -292,10 +283,7 @@ class UpdateOptions(NotationOptions):
     sheet: str | None = option(None, "The sheet of a workbook, if not the first.", metavar="NAME")
 
     def __post_init__(self) -> None:
-        mapping = dict(self.set) if isinstance(self.set, Mapping) else None
         super().__post_init__()
-        if mapping is not None:
-            object.__setattr__(self, "set", mapping)
         _check_set(self.set, ("", "text", "id"))
         for name in self.unset or ():
             if name in _assignments(self.set):

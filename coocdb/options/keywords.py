@@ -38,13 +38,13 @@ class CountingKeywords(AccessKeywords, total=False):
     stem: str | None
     """Count Snowball stems, for a code such as en."""
     phrases: Words | FilePath | Iterable[Word | FilePath] | None
-    """Count each phrase in this file as one term."""
+    """Count each phrase in this file as one term. Repeatable."""
     synonyms: Mapping[str, Words] | FilePath | None
     """Count variants as one term, from lines of 'term: variant, variant'."""
     stopwords: Words | FilePath | Iterable[Word | FilePath] | None
     """Take these words out first. Repeatable."""
     vocabulary: Words | FilePath | Iterable[Word | FilePath] | None
-    """Count only the words in this file, one a line."""
+    """Count only the words in this file, one a line. Repeatable."""
     keep_gaps: bool | None
     """Words taken out still take up a position."""
     tags: Words | None

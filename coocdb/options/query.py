@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, Unpack
 
 from coocdb.errors import OptionError
 from coocdb.options.arguments import checked_text
-from coocdb.options.base import FilePath, Options, declared, option, refuse_idle
+from coocdb.options.base import FilePath, Options, declared, option, refuse_unused
 from coocdb.options.index import CountingOptions
 from coocdb.options.keywords import ScopeKeywords
 from coocdb.options.word_lists import named_words, read_word_file
@@ -118,7 +118,7 @@ class ScopeOptions:
         """Refuse those of these options that the call gave."""
         values = self._values()
         for name in names:
-            refuse_idle(declared(*SCOPE_OPTIONS)[name], values.get(name), because)
+            refuse_unused(declared(*SCOPE_OPTIONS)[name], values.get(name), because)
 
     def check_selection(self, picks_words: bool = False) -> None:
         """Refuse what needs a selection, unless there is one, or the call picks its own words."""
@@ -280,6 +280,16 @@ class WordListOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class SketchOptions(_PairFilter):
     """Question"""
+
+    @staticmethod
+    def with_links(keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """A call's keywords, made to count the links to heads, whatever its index counts."""
+        given = CountingOptions.checked(keywords)
+        if given.get("context", "dependency") != "dependency":
+            raise OptionError("a sketch is of links to heads: drop --context")
+        direction = given.get("direction", "both")
+        links = {"context": "dependency", "direction": direction, "phrases": (), "window": None}
+        return {**keywords, **links}
 
 
 @dataclass(frozen=True, kw_only=True)

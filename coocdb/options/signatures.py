@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from coocdb.errors import OptionError, listed, with_keywords
 from coocdb.options.access import AccessOptions, ProgressOptions
-from coocdb.options.base import Option, Options, declared, refuse_idle
+from coocdb.options.base import Option, Options, declared, refuse_unused
 from coocdb.progress import reporting_to
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,7 +63,7 @@ def takes(
         def checked(*arguments: Any, **given: Any) -> Any:
             for name, value in given.items():
                 if name in keywords.refused:
-                    refuse_idle(declared(*groups)[name], value, keywords.refused[name])
+                    refuse_unused(declared(*groups)[name], value, keywords.refused[name])
                 elif name not in names:
                     raise _unknown(name, [each for each in names if each != "self"])
             of_store = getattr(arguments[0], "_progress", None) if arguments else None

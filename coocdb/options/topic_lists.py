@@ -5,10 +5,10 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from coocdb.errors import InputError, OptionError
 from coocdb.options.arguments import checked_path, checked_words, native, refuse
+from coocdb.options.word_lists import read_lines
 
 _MOST_PAIRS = 5_000_000  # a thousand topics of a hundred words
 # A comma between digits may be part of a number.
@@ -17,7 +17,7 @@ _SEPARATORS = re.compile(r"\t|;|(?<!\d),|,(?!\d)")
 
 def checked_topics(topics: object) -> list[list[str]]:
     if isinstance(topics, str | os.PathLike):
-        lists = _read(Path(checked_path(topics, "the file of topics")))
+        lists = _read(checked_path(topics, "the file of topics"))
     else:
         lists = _as_lists(topics)
     if (pairs := sum(math.comb(len(words), 2) for words in lists)) > _MOST_PAIRS:
@@ -44,15 +44,9 @@ def _as_lists(topics: object) -> list[list[str]]:
     return lists
 
 
-def _read(path: Path) -> list[list[str]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8. Save it as UTF-8") from error
+def _read(path: str) -> list[list[str]]:
     topics = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_lines(path, "topics"), 1):
         try:
             words = _words_of(line)
         except csv.Error as error:

@@ -7,25 +7,34 @@ from pathlib import Path
 from typing import Any
 
 from coocdb.errors import InputError, OptionError
-from coocdb.options.arguments import checked_path, checked_word, checked_words, refuse
+from coocdb.options.arguments import (
+    between_commas,
+    checked_path,
+    checked_word,
+    checked_words,
+    refuse,
+)
 from coocdb.options.base import FilePath, flag
 from coocdb.stopwords import languages, stopwords_of
 
 Synonyms = tuple[tuple[str, tuple[str, ...]], ...]
 
 
-def read_word_file(path: FilePath, option: str, separators: str = r"\n") -> list[str]:
-    """One entry a line, in the file's order."""
+def read_lines(path: FilePath, what: str) -> list[str]:
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise InputError(f"{flag(option)}: cannot read {path}: {error.strerror}") from error
+        raise InputError(f"{what}: cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{flag(option)}: {path} is not UTF-8. Save it as UTF-8") from error
-    entries = [entry.strip() for entry in re.split(separators, text)]
-    if any("\0" in entry for entry in entries):
-        raise InputError(f"{flag(option)}: {path} is not UTF-8 text. Save it as UTF-8")
-    return [entry for entry in entries if entry]
+        raise InputError(f"{what}: {path} is not UTF-8. Save it as UTF-8") from error
+    if "\0" in text:
+        raise InputError(f"{what}: {path} is not UTF-8 text. Save it as UTF-8")
+    return text.split("\n")
+
+
+def read_word_file(path: FilePath, option: str) -> list[str]:
+    """One entry a line, in the file's order."""
+    return list(filter(None, map(str.strip, read_lines(path, flag(option)))))
 
 
 def named_stopwords(name: FilePath) -> list[str]:
@@ -46,7 +55,7 @@ def named_words(name: FilePath, option: str) -> list[str]:
         return stopwords_of(text)
     if not isinstance(name, str) or os.path.isfile(text) or text.lower().endswith(".txt"):  # noqa: PTH113 (Path raises for too long a name)
         return read_word_file(text, option)
-    return list(filter(None, map(str.strip, text.split(","))))
+    return between_commas(text)
 
 
 def checked_synonyms(given: Any) -> Synonyms:

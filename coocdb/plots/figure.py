@@ -18,7 +18,7 @@ from coocdb.exports.graphml import write_network
 from coocdb.exports.targets import check_output, whole_files
 from coocdb.options.base import FilePath
 from coocdb.options.index import CountingOptions
-from coocdb.plots.fonts import ignoring_missing_glyphs, lettering
+from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
 
 INK, MUTED, FAINT = "#222222", "#8a8a8a", "#e6e6e6"
 # Dark enough for lines on white; the first five can be told apart with any common colour vision.
@@ -103,10 +103,10 @@ def measure_name(column: str) -> str:
 
 
 def add_title(figure: Figure, title: str) -> None:
-    figure.suptitle(title, fontsize=12, color=INK, **lettering([title]))
+    figure.suptitle(title, fontsize=12, color=INK, **font_keywords([title]))
 
 
-def add_key(
+def add_legend(
     figure: Figure, title: str, entries: Mapping[str, Artist], left: float, top: float, **style: Any
 ) -> None:
     """A row of the legend under a map: `left` is a share of the width, and `top` is in points."""
@@ -129,7 +129,7 @@ def add_key(
 
 
 def style_chart(axes: Axes, x_label: str, y_label: str) -> None:
-    font = lettering([x_label, y_label])
+    font = font_keywords([x_label, y_label])
     axes.set_xlabel(x_label, color=INK, **font)
     axes.set_ylabel(y_label, color=INK, **font)
     axes.spines[["top", "right"]].set_visible(False)

@@ -13,7 +13,7 @@ from matplotlib.ft2font import FT2Font
 from coocdb.errors import listed, notify
 
 
-def lettering(texts: Iterable[str]) -> dict[str, Any]:
+def font_keywords(texts: Iterable[str]) -> dict[str, Any]:
     """Keywords that make matplotlib write these texts as they are. Says so if no font can."""
     texts = list(texts)
     usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
@@ -36,7 +36,7 @@ def lettering(texts: Iterable[str]) -> dict[str, Any]:
 
 @contextmanager
 def ignoring_missing_glyphs() -> Iterator[None]:
-    """`lettering` has said it once; matplotlib would for each character."""
+    """`font_keywords` has said it once; matplotlib would for each character."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         yield

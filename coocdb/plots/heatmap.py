@@ -12,18 +12,18 @@ from coocdb.arrays import Integers
 from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats, unit_rows
 from coocdb.plots.figure import INK, MUTED, Plot, as_labels, measure_name, new_plot
-from coocdb.plots.fonts import lettering
+from coocdb.plots.fonts import font_keywords
 
 _LARGEST_CELL = 0.45  # inches, which is room for its value
 
 
 def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
-    """An empty cell has a dot. `regroup` puts words with like rows side by side."""
+    """An empty cell has a dot. `regroup` puts words with similar rows side by side."""
     values = matrix.csr.toarray().astype(float)
     rows, columns = np.arange(len(matrix.words)), np.arange(len(matrix.contexts))
     if regroup:
         is_square = matrix.words == matrix.contexts
-        rows = _like_with_like(values + is_square * np.eye(*values.shape) * values.max())
+        rows = _clustered_order(values + is_square * np.eye(*values.shape) * values.max())
         columns = rows if is_square else columns
     cell = min(_LARGEST_CELL, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
     figure = new_plot(len(columns) * cell + 2.2, max(len(rows) * cell + 1.2, 2.6))
@@ -36,16 +36,9 @@ def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
     if cell == _LARGEST_CELL:
         _write_values(axes, cells, mesh.to_rgba(cells))
     words, contexts = as_labels(matrix.words), as_labels(matrix.contexts)
-    font: dict[str, Any] = lettering(words + contexts) | {
-        "fontsize": min(9, cell * 55),
-        "color": INK,
-    }
-    slant: dict[str, Any] = {
-        "rotation": 50,
-        "ha": "right",
-        "va": "center",
-        "rotation_mode": "anchor",
-    }
+    font = font_keywords(words + contexts)
+    font.update(fontsize=min(9, cell * 55), color=INK)
+    slant: Any = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     axes.set_xticks(np.arange(len(columns)) + 0.5, [contexts[i] for i in columns], **font | slant)
     axes.set_yticks(np.arange(len(rows)) + 0.5, [words[i] for i in rows], **font)
     axes.set(aspect="equal", xlim=(0, len(columns)), ylim=(len(rows), 0), frame_on=False)
@@ -77,7 +70,7 @@ def _colouring(values: Floats) -> tuple[Normalize, str]:
     return Normalize(0, values.max(initial=0) or 1), "YlGnBu"
 
 
-def _like_with_like(values: Floats) -> Integers:
+def _clustered_order(values: Floats) -> Integers:
     if len(values) < 3:
         return np.arange(len(values))
     profiles = unit_rows(np.sqrt(np.maximum(values, 0)))

@@ -13,6 +13,7 @@ from coocdb.db.slices import Expression
 from coocdb.errors import OptionError, UnknownWordError, listed, notify
 from coocdb.matrices.matrix import Matrix
 from coocdb.options.analysis import PLOT_KINDS, NetworkOptions, PlotOptions
+from coocdb.options.arguments import checked_choice
 from coocdb.options.base import flag
 from coocdb.options.query import ALL, MatrixOptions
 from coocdb.plots.figure import Plot, add_title, as_labels, measure_name, pair_meaning
@@ -40,8 +41,7 @@ _KINDS_THAT_TAKE = {
 
 
 def plot(scope: Scope, kind: str, options: PlotOptions) -> Plot:
-    if not isinstance(kind, str) or kind not in PLOT_KINDS:
-        raise OptionError(f"a plot is one of {listed(PLOT_KINDS)}, not {kind!r}")
+    checked_choice(kind, PLOT_KINDS, "the kind of plot")
     for name, kinds in _KINDS_THAT_TAKE.items():
         if kind not in kinds and (scope.request.gives(name) or getattr(options, name, None)):
             raise OptionError(f"{flag(name)} has no meaning for plot {kind}")
@@ -49,8 +49,14 @@ def plot(scope: Scope, kind: str, options: PlotOptions) -> Plot:
     is_chosen = selection.max_words or (selection.words and not subject.centre)
     if options.limit and is_chosen and kind != "network":
         raise OptionError("--limit has no effect here: the words are already chosen")
-    draw = dict(zip(PLOT_KINDS, (_words, _network, _heatmap, _zipf, _trend), strict=True))[kind]
-    figure = draw(subject, options)
+    draw = {
+        "words": _words,
+        "network": _network,
+        "heatmap": _heatmap,
+        "zipf": _zipf,
+        "trend": _trend,
+    }
+    figure = draw[kind](subject, options)
     if options.title:
         add_title(figure, options.title)
     return figure
@@ -104,8 +110,8 @@ def _trend(subject: Subject, options: PlotOptions) -> Plot:
     selection, group_by = subject.scope.selection, options.group_by
     if not selection.words or group_by is None:
         raise OptionError(
-            "plot trend needs a word, perhaps followed by its contexts, and groups: "
-            'for example, --words energy,oil,solar --group-by "year // 10 * 10"'
+            "plot trend needs --words, a word perhaps followed by its contexts, "
+            'and --group-by, such as "year // 10 * 10"'
         )
     scope, column = subject.among(None), options.by or "per_million"
     asks_for_pairs = options.limit or options.by not in (None, "count") or selection.contexts

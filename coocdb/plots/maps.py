@@ -1,7 +1,6 @@
 """Words written on dots, perhaps with lines between them. Lengths are in points."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -11,7 +10,7 @@ from matplotlib.patheffects import withStroke
 from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats
 from coocdb.plots.figure import INK, MUTED, Plot, as_labels, colour, new_plot, tint
-from coocdb.plots.fonts import ignoring_missing_glyphs, lettering
+from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
 
 _FONT_SIZE, _LINE_HEIGHT = 9, 11
 _PAGE, _WORDS_ON_A_PAGE = np.array([518, 360]), 70
@@ -27,7 +26,7 @@ def draw_map(
     radii: Floats,
     links: Integers | None = None,
     widths: Floats | None = None,
-    stressed: str | None = None,
+    highlighted: str | None = None,
     legend_room: float = 0,
 ) -> Plot:
     """Dots coloured by group, perhaps with `links`, which are pairs of their positions."""
@@ -35,15 +34,11 @@ def draw_map(
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     labels = as_labels(words)
-    style: dict[str, Any] = {
-        "fontsize": _FONT_SIZE,
-        "color": INK,
-        "ha": "center",
-        "va": "center_baseline",
-    }
-    style |= lettering(labels) | {"path_effects": [withStroke(linewidth=2, foreground="#ffffffb0")]}
+    style, halo = font_keywords(labels), withStroke(linewidth=2, foreground="#ffffffb0")
+    style.update(fontsize=_FONT_SIZE, color=INK, ha="center", va="center_baseline")
+    style.update(path_effects=[halo], zorder=4)
     texts = [
-        axes.text(0, 0, label, fontweight="bold" if word == stressed else None, zorder=4, **style)
+        axes.text(0, 0, label, fontweight="bold" if word == highlighted else None, **style)
         for word, label in zip(words, labels, strict=True)
     ]
     with ignoring_missing_glyphs():
@@ -58,10 +53,8 @@ def draw_map(
     if links is not None:
         shades = [to_rgba(colour(a) if a == b else MUTED, 0.38) for a, b in groups[links]]
         axes.add_collection(LineCollection(list(points[links]), colors=shades, linewidths=widths))
-    fills, rims = (
-        [tint(group) for group in groups],
-        [to_rgba(colour(group), 0.55) for group in groups],
-    )
+    fills = [tint(group) for group in groups]
+    rims = [to_rgba(colour(group), 0.55) for group in groups]
     x, y = points.T
     axes.scatter(x, y, s=(2 * radii) ** 2, facecolors=fills, edgecolors=rims, lw=0.6, zorder=3)
     return figure

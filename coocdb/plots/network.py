@@ -14,7 +14,7 @@ from coocdb.plots.figure import (
     FAINT,
     MUTED,
     Plot,
-    add_key,
+    add_legend,
     colour,
     measure_name,
     pair_meaning,
@@ -28,7 +28,7 @@ _WIDTHS, _RADII = (0.6, 4), (5, 12)
 _LEGEND_ROOM = 56
 
 
-def plot_network(network: Network, counting: CountingOptions, stressed: str | None) -> Plot:
+def plot_network(network: Network, counting: CountingOptions, highlighted: str | None) -> Plot:
     """A line's width grows with the measure, and a dot's area with frequency."""
     nodes = network.nodes
     strengths, frequencies = numbers(network.edges[network.by]), numbers(nodes["frequency"])
@@ -40,7 +40,7 @@ def plot_network(network: Network, counting: CountingOptions, stressed: str | No
         _sizes(frequencies, frequencies, _RADII),
         network.links,
         _sizes(strengths, strengths, _WIDTHS),
-        stressed,
+        highlighted,
         _LEGEND_ROOM,
     )
     figure.network = network
@@ -57,9 +57,11 @@ def plot_network(network: Network, counting: CountingOptions, stressed: str | No
         for group in np.unique(groups).tolist()
     }
     measure = f"{measure_name(network.by)}\n{pair_meaning(counting)}"
-    add_key(figure, measure, lines, 0.02, _LEGEND_ROOM)
-    add_key(figure, "word frequency", dots, 0.37, _LEGEND_ROOM, labelspacing=1.3, handlelength=2.6)
-    add_key(
+    add_legend(figure, measure, lines, 0.02, _LEGEND_ROOM)
+    add_legend(
+        figure, "word frequency", dots, 0.37, _LEGEND_ROOM, labelspacing=1.3, handlelength=2.6
+    )
+    add_legend(
         figure,
         "community",
         swatches,

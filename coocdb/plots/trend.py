@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from coocdb.matrices.rows import Floats
 from coocdb.plots.figure import MUTED, Plot, as_labels, colour, new_plot, rounded, style_chart
-from coocdb.plots.fonts import lettering
+from coocdb.plots.fonts import font_keywords
 
 _MOST_TICKS = 12
 _MOST_NAMES = 48
@@ -130,7 +130,7 @@ def _mark_groups(axes: Axes, groups: list[Any], is_scale: bool) -> None:
         names = as_labels(("no", "yes")[g] if isinstance(g, bool) else str(g) for g in values)
         slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
         is_crowded = len(names) * max(map(len, names)) > 60
-        axes.set_xticks(shown, names, **lettering(names) | (slant if is_crowded else {}))
+        axes.set_xticks(shown, names, **font_keywords(names) | (slant if is_crowded else {}))
         axes.set_xlim(-0.6, len(groups) - 0.4)
     elif isinstance(groups[0], date):
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3))  # type: ignore[no-untyped-call]
@@ -155,6 +155,6 @@ def _add_legend(
     }
     legend = Legend(axes, handles, labels, title=title, frameon=False, alignment="left", **style)
     axes.add_artist(legend).set_clip_on(False)
-    font = lettering([title, *labels])
+    font = font_keywords([title, *labels])
     for text in (legend.get_title(), *legend.get_texts()):
         text.set(**font)

@@ -18,7 +18,7 @@ _USUAL_WORDS = 60
 
 
 def plot_vectors(
-    vectors: Vectors, words: Iterable[str] | None = None, stressed: str | None = None
+    vectors: Vectors, words: Iterable[str] | None = None, highlighted: str | None = None
 ) -> Plot:
     """A map of these words, or of the first ones, with groups of similar words in colour."""
     typed = vectors.words[:_USUAL_WORDS] if words is None else checked_words(words)
@@ -27,16 +27,16 @@ def plot_vectors(
     # Less their mean, the words' differences show and not what they all share.
     units = unit_rows(vectors.array[rows].astype(float))
     units = unit_rows(units - units.mean(axis=0))
-    likeness = np.maximum(units @ units.T, 0)
+    similarities = np.maximum(units @ units.T, 0)
     # In many dimensions all distances are much alike, and a faithful map is an even disc.
     # Comparing words by the neighbours that they share brings out the groups.
-    profiles = unit_rows(likeness @ units)
+    profiles = unit_rows(similarities @ units)
     distances = 1 - 0.75 * profiles @ profiles.T - 0.25 * units @ units.T
     points = positions(np.maximum(distances, 0), locality=1)
-    np.fill_diagonal(likeness, 0)
-    groups = communities(likeness**2)
+    np.fill_diagonal(similarities, 0)
+    groups = communities(similarities**2)
     labels = [vectors.words[row] for row in rows]
-    return draw_map(labels, points, groups, np.full(len(rows), 7.5), stressed=stressed)
+    return draw_map(labels, points, groups, np.full(len(rows), 7.5), highlighted=highlighted)
 
 
 def check_size(words: int) -> None:

@@ -18,7 +18,7 @@ from coocdb.store import Store
 from coocdb.web.api import reading_routes
 from coocdb.web.calls import Calls
 from coocdb.web.changes import changing_routes
-from coocdb.web.failures import status_of, told
+from coocdb.web.failures import for_client, status_of
 from coocdb.web.guard import Guard
 from coocdb.web.pages import Pages
 
@@ -32,7 +32,7 @@ def application(store: Store, options: ServeOptions, token: str) -> ASGIApp:
     pages = Pages(calls)
 
     def refuse(request: Request, error: Exception) -> Response:
-        status, message = status_of(error), told(_message(error), store.path)
+        status, message = status_of(error), for_client(_message(error), store.path)
         if request.scope["path"].startswith("/api/") or not _wants_a_page(request):
             response: Response = JSONResponse({"error": message}, status)
         else:

@@ -14,7 +14,7 @@ from coocdb.errors import collecting_notices
 from coocdb.options.serve import ServeOptions
 from coocdb.progress import reporting_to
 from coocdb.store import Store
-from coocdb.web.failures import Refusal, told
+from coocdb.web.failures import Refusal, for_client
 
 Result = TypeVar("Result")
 
@@ -73,6 +73,9 @@ class Calls:
             self._check_size(0, nbytes := nbytes + batch.nbytes)
         return pa.Table.from_batches(batches, reader.schema)
 
+    def shown(self, notices: list[str]) -> list[str]:
+        return [for_client(each, self.store.path) for each in dict.fromkeys(notices)]
+
     def _check_size(self, rows: int, nbytes: int) -> None:
         if rows > self.options.max_rows or nbytes > _MOST_ANSWER_BYTES:
             raise Refusal(
@@ -98,7 +101,7 @@ class Calls:
         def sandboxed() -> Result:
             with sandbox.applied(), reporting_to(advance), collecting_notices() as notices:
                 result = call()
-            request.state.notices = [told(each, self.store.path) for each in dict.fromkeys(notices)]
+            request.state.notices = self.shown(notices)
             return result
 
         running = pool.submit(sandboxed)

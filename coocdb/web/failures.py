@@ -1,4 +1,4 @@
-"""How each failure is told over HTTP."""
+"""The status and the message of each failure."""
 
 import os
 from pathlib import Path
@@ -31,7 +31,7 @@ def status_of(error: Exception) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
-def told(message: object, store: Path | None) -> str:
-    """A message for a client, who need not know where the store lies."""
+def for_client(message: object, store: Path | None) -> str:
+    """A message without the store's folder, which a client need not know."""
     text = str(message).encode(errors="backslashreplace").decode()
     return text.replace(os.fspath(store), store.name) if store else text

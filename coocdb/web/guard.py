@@ -54,7 +54,7 @@ class Guard:
         try:
             self._check_host(request)
             self._check_origin(request)
-            if self._follows_the_link(request):
+            if self._is_sign_in_link(request):
                 app = self._signing_in(request)
             else:
                 self._check_rights(request)
@@ -76,10 +76,8 @@ class Guard:
     def _check_origin(self, request: Request) -> None:
         """A page on another port of this machine has the cookie too. It may only link here."""
         headers, host = request.headers, request.headers["host"].lower()
-        is_own = headers.get("origin", f"http://{host}").lower() in (
-            f"http://{host}",
-            f"https://{host}",
-        )
+        own = f"http://{host}", f"https://{host}"
+        is_own = headers.get("origin", own[0]).lower() in own
         is_embedded = (
             headers.get("sec-fetch-site") in ("same-site", "cross-site")
             and headers.get("sec-fetch-dest") != "document"
@@ -87,7 +85,7 @@ class Guard:
         if not is_own or is_embedded:
             raise Refusal(403, "a page of another site may not send requests here")
 
-    def _follows_the_link(self, request: Request) -> bool:
+    def _is_sign_in_link(self, request: Request) -> bool:
         is_page = request.method == "GET" and not request.scope["path"].startswith("/api/")
         return is_page and self._is_token(request.query_params.get("token", ""))
 

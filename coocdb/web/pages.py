@@ -16,7 +16,7 @@ from coocdb.text.folding import fold
 from coocdb.web import panels
 from coocdb.web.answers import csv_file, download, json_response, json_rows
 from coocdb.web.calls import Calls
-from coocdb.web.failures import Refusal, told
+from coocdb.web.failures import Refusal, for_client
 from coocdb.web.outline import Outlines, state_of, token_options_of
 from coocdb.web.panels import Panel
 from coocdb.web.rendering import render
@@ -137,13 +137,13 @@ class Pages:
         try:
             with collecting_notices() as notices:
                 content = panel.ask(self._calls, view)
-            notices = [told(each, self._store.path) for each in dict.fromkeys(notices)]
+            notices = self._calls.shown(notices)
             name = f"panels/{panel.template or panel.name}.html"
             return render(name, panel=panel, view=view, notices=notices, **content)
         except (Error, Refusal) as error:
             if isinstance(error, UnknownWordError) and not (error.reason or panel.is_slow):
                 raise
-            message = told(error, self._store.path)
+            message = for_client(error, self._store.path)
             return render("panels/failed.html", panel=panel, view=view, message=message)
 
     def _download(self, request: Request, page: Page) -> Response:

@@ -2,7 +2,6 @@
 
 import csv
 import inspect
-import typing
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -98,7 +97,7 @@ def _type_of(option: Option) -> Any:
         or "FILE" in details.get("metavar", "")
     ):
         return None
-    if kind in (bool, int, float, str) or typing.get_origin(kind) is Literal:
+    if kind in (bool, int, float, str) or option.choices:
         return kind
     return list[str] if kind == Sequence[str] else None
 

@@ -215,7 +215,7 @@ def test_wrong_calls_are_explained(store, tmp_path):
     refused("coocdb embed", store.similar, "oil1")
     refused("at most 51", store.embed, 300)
     refused("no words to embed", store.embed, min_count=10**6)
-    refused("`values` ppmi", store.embed, smoothing=0.75)
+    refused("`values='ppmi'`", store.embed, smoothing=0.75)
     refused("Did you mean 'dimensions'", store.embed, dimension=3)
     refused("end it with", store.embed, out=tmp_path / "v.txt")
     refused("needs vectors", store.embed, align_to=tmp_path / "matrix.npz")

@@ -134,12 +134,13 @@ def test_steps_and_statements_are_logged_and_progress_is_reported(store, caplog)
     reports = []
     with caplog.at_level(logging.DEBUG, "coocdb"), reporting_to(lambda *each: reports.append(each)):
         store.add([B])
-        store.sql("SELECT 42")
+        store.sql("SELECT ?, '?', ?", [42, "it's"])
     steps = [each.message for each in caplog.records if each.name == "coocdb"]
     statements = [each.message for each in caplog.records if each.name == "coocdb.sql"]
     assert "Adding" in steps and any(step.startswith("Committed") for step in steps)
     assert any("INSERT INTO" in each for each in statements)
-    assert any("SELECT 42" in each for each in statements)
+    assert any("SELECT 42, '?', 'it''s'" in each for each in statements)
+    assert not any("$" in each for each in statements if each.startswith("-- catalog."))
     assert reports[0][:2] == ("Adding", 0) and any(done for _, done, _ in reports)
 
 

@@ -15,7 +15,7 @@ from coocdb.cli import run
 from coocdb.errors import Notice
 from coocdb.matrices.vectors import Vectors
 from coocdb.plots.figure import Plot, save
-from coocdb.plots.fonts import lettering
+from coocdb.plots.fonts import font_keywords
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error:Glyph")
 
@@ -203,8 +203,8 @@ def test_a_script_that_no_font_has_gets_one_message(tmp_path):
 
 @pytest.mark.filterwarnings("error")
 def test_another_font_supplies_what_the_usual_one_lacks():
-    assert len(lettering(["oil", "нефть"])["fontfamily"]) == 1
-    assert len(lettering(["\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}"])["fontfamily"]) == 2
+    assert len(font_keywords(["oil", "нефть"])["fontfamily"]) == 1
+    assert len(font_keywords(["\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}"])["fontfamily"]) == 2
 
 
 @pytest.mark.parametrize(

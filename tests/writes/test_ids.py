@@ -131,7 +131,7 @@ def test_baskets_are_sets_that_can_be_extended():
     whole = coocdb.open()
     whole.add(orders("1tea", "1Jam", "1egg", "2Jam", "2tea", "3egg"), **BASKETS)
     assert views(store) == views(whole)
-    with pytest.raises(coocdb.Error, match="`context` document"):
+    with pytest.raises(coocdb.Error, match="`context='document'`"):
         built([A]).add(orders("1tea"), **BASKETS)
 
 

@@ -117,7 +117,7 @@ async function watchStore() {
   setTimeout(watchStore, POLL_MS);
 }
 
-function tellOfSlowPages() {
+function announceSlowPages() {
   let timer;
   const leaving = () => {
     clearTimeout(timer);
@@ -136,7 +136,7 @@ function tellOfSlowPages() {
 
 document.querySelectorAll("[data-source]").forEach(loadPanel);
 if (element("search")) suggestWords(element("search"));
-tellOfSlowPages();
+announceSlowPages();
 setTimeout(watchStore, POLL_MS);
 element("changed").lastChild.addEventListener("click", () => location.reload());
 
