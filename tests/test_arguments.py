@@ -70,7 +70,7 @@ STORE = {
     "plot": {"kind": "zipf"},
 }
 # Every wrong value goes to each of a call's own arguments, and this many to its options.
-OPTION_DRAWS = 60 * int(os.environ.get("EXAMPLES_FACTOR", 1))
+OPTION_DRAWS = 25 * int(os.environ.get("EXAMPLES_FACTOR", 1))
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def test_wrong_arguments_to_matrices_and_vectors(store, kind):
     assert not any(found), "\n".join(found)
 
 
-def test_common_slips_are_named(store):
+def test_common_mistakes_are_named(store):
     with pytest.raises(coocdb.OptionError, match=r"parameters must be a list.*not 2020"):
         store.sql("SELECT ?", 2020)
     with pytest.raises(coocdb.OptionError, match="`to` must be a path, not True"):

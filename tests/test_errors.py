@@ -33,6 +33,9 @@ BAD_ADDS = [
 BAD_CALLS = [
     ("add s.duckdb good.txt --window 2", 2, "index add"),
     ("add s.duckdb good.txt --keep-case", 2, "--keep-case"),
+    ("pairs s.duckdb --limit ten", 2, "--limit must be a whole number, not 'ten'"),
+    ("pairs s.duckdb --min-pair-count nan", 2, "--min-pair-count must be a number"),
+    ("pairs s.duckdb --direction up", 2, "--direction must be one of 'both'"),
     ("sql s.duckdb 'SELEC 1'", 1, "SELEC"),
     ("sql s.duckdb 'FROM nothing'", 1, "nothing"),
     ("sql s.duckdb 'SELECT word::INT FROM counts' --format csv", 1, "convert"),
@@ -50,7 +53,9 @@ BAD_CALLS = [
     ("export s.duckdb s.duckdb", 2, "duckdb"),
     ("trend s.duckdb solar energy", 2, "--group-by"),
     ("trend s.duckdb solar energy --group-by decade", 1, "--group-by.*decade"),
-    ("remove s.duckdb --where 'yaer > 1'", 1, "yaer"),
+    ("remove s.duckdb --where 'yaer > 1'", 1, "field 'yaer'.*'year'"),
+    ("remove s.duckdb --where year", 1, "not a condition"),
+    ("remove s.duckdb --where 1990", 1, "not a condition"),
     ("remove s.duckdb --where ''", 1, "--where"),
     ("remove s.duckdb --where 'false) OR (true'", 1, "--where"),
     ("index add s.duckdb main", 2, "main"),
@@ -108,9 +113,11 @@ def test_an_argument_that_is_not_utf_8(files, capfd, line):
     assert capfd.readouterr().err.startswith("error: ")
 
 
-@pytest.mark.parametrize("option", ["--widow 2", "--window two", "--direction up"])
-def test_a_bad_option(cli, files, option):
-    assert option.split()[0] in cli(f"add new.duckdb good.txt {option}", status=2).err
+@pytest.mark.parametrize(
+    ("rest", "message"), [("good.txt --widow 2", "--widow"), ("", "Missing argument SOURCE...")]
+)
+def test_a_line_that_cannot_be_parsed(cli, files, rest, message):
+    assert message in cli(f"add new.duckdb {rest}", status=2).err
     assert "new.duckdb" not in files()
 
 

@@ -1,8 +1,6 @@
 """What the package needs of the machine that it is installed on."""
 
-import os
 import re
-import subprocess
 import tomllib
 from importlib import metadata
 from pathlib import Path
@@ -10,22 +8,26 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from support import COOCDB
+from support import python
 
 import coocdb
 from coocdb.exports.rows import encoded_rows
 
+ROOT = Path(__file__).parent.parent
+PACKAGING = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
 
-@pytest.mark.parametrize("format", ["table", "csv", "jsonl"])
-def test_times_are_shown_without_the_systems_zones(folder, format):
+
+def test_times_are_shown_without_the_systems_zones(folder, monkeypatch):
     # Other packages may bring it here, but a plain install must have it too.
     assert "tzdata" in metadata.requires("coocdb")
     with coocdb.open("s.duckdb") as store:
         store.add([{"text": "oil", "at": "2020-06-01T10:00:00Z"}])
-    bare = os.environ | {"PYTHONTZPATH": "", "TZDIR": str(folder), "TZ": "Europe/Berlin"}
-    command = [*COOCDB, "sql", "s.duckdb", "FROM documents", "--format", format]
-    shown = subprocess.run(command, env=bare, capture_output=True, text=True, check=True).stdout
-    assert re.search(r"12:00:00(\.0+)?\+02:?00", shown)
+    for name, value in {"PYTHONTZPATH": "", "TZDIR": str(folder), "TZ": "Europe/Berlin"}.items():
+        monkeypatch.setenv(name, value)
+    shown = python("""import coocdb.cli
+for format in ("table", "csv", "jsonl"):
+    coocdb.cli.run(["sql", "s.duckdb", 'SELECT "at" FROM documents', "--format", format])""")
+    assert len(re.findall(r"12:00:00(\.0+)?\+02:?00", shown)) == 3
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Etc/UTC", "Europe/Berlin", "America/St_Johns", "+05:45"])
@@ -38,17 +40,11 @@ def test_times_in_csv_are_spelled_as_arrow_does(zone):
 
 
 def test_the_wheel_holds_the_files_of_the_pages():
-    root = Path(__file__).parent.parent
-    data = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"][
-        "package-data"
-    ]
-    web = root / "coocdb" / "web"
+    data, web = PACKAGING["package-data"], ROOT / "coocdb" / "web"
     needed = {file for file in web.rglob("*.*") if file.suffix not in (".py", ".pyc")}
     assert needed <= {file for pattern in data["coocdb.web"] for file in web.glob(pattern)}
 
 
 def test_the_wheel_lists_every_package():
-    root = Path(__file__).parent.parent
-    listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(file.parent.relative_to(root).parts) for file in root.glob("coocdb/**/*.py")}
-    assert set(listed) == {*found, "coocdb.sql"}
+    found = {".".join(file.parent.relative_to(ROOT).parts) for file in ROOT.glob("coocdb/**/*.py")}
+    assert set(PACKAGING["packages"]) == {*found, "coocdb.sql"}

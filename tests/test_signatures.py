@@ -16,8 +16,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
+import typer
 
 import coocdb
+from coocdb.cli import build_app
+from coocdb.cli.commands import COMMANDS
 from coocdb.errors import with_keywords
 from coocdb.options.access import AccessOptions, ProgressOptions
 from coocdb.options.base import FilePath, declared
@@ -115,11 +118,6 @@ def test_each_signature_has_its_declared_options_with_their_types_and_help():
 
 
 def test_each_command_has_the_options_of_its_method():
-    import typer
-
-    from coocdb.cli import build_app
-    from coocdb.cli.commands import COMMANDS
-
     methods = {"add": "add_files", "index add": "add_index", "index drop": "drop_index"}
     methods["index list"] = "indexes"
     root = typer.main.get_command(build_app())
@@ -154,11 +152,11 @@ def test_mypy_rejects_wrong_calls_and_accepts_the_manual(tmp_path):
             (tmp_path / f"page_{page.stem}.py").write_text("\n".join(opening + code), "utf-8")
     files = sorted(tmp_path.glob("*.py"))
     assert len(files) > 4
-    # The manual uses libraries that have no types.
-    lenient = ["--disable-error-code=import-untyped", "--disable-error-code=import-not-found"]
-    command = [sys.executable, "-m", "mypy", "--strict", *lenient, *files]
+    # With the project's own settings, mypy takes the package from its cache.
+    command = [sys.executable, "-m", "mypy", *files]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
-    errors = set(re.findall(r"(\w+)\.py:(\d+): error", printed))
+    # The manual uses libraries that have no types.
+    errors = set(re.findall(r"(\w+)\.py:(\d+): error(?!.*\[import-)", printed))
     assert errors == {("wrong", str(len(start) + 1 + n)) for n in range(len(wrong))}, printed
 
 

@@ -1,6 +1,7 @@
 """The application: its routes behind the guard, and its answers to failures."""
 
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -27,6 +28,14 @@ class Failure(BaseModel):
     error: str
 
 
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The guard asks for the token before any route does, so FastAPI knows nothing of it."""
+        described = super().openapi()
+        described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return described | {"security": [{"token": []}]}
+
+
 def application(store: Store, options: ServeOptions, token: str) -> ASGIApp:
     calls = Calls(store, options)
     pages = Pages(calls)
@@ -41,7 +50,7 @@ def application(store: Store, options: ServeOptions, token: str) -> ASGIApp:
         return response
 
     # FastAPI's own pages for the description load their scripts from another host.
-    app = FastAPI(title="coocdb", version=__version__, docs_url=None, redoc_url=None)
+    app = _Api(title="coocdb", version=__version__, docs_url=None, redoc_url=None)
     for routes in (reading_routes(calls), changing_routes(calls)):
         app.include_router(
             routes, prefix="/api", responses={"4XX": {"model": Failure}, 503: {"model": Failure}}
@@ -50,8 +59,6 @@ def application(store: Store, options: ServeOptions, token: str) -> ASGIApp:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (Error, OSError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, refuse)
-    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    app.openapi()["security"] = [{"token": []}]
     return Guard(app, options, token, refuse)
 
 

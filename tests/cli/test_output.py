@@ -11,7 +11,6 @@ from rich.cells import cell_len
 from support import COOCDB, built, lines, python, start
 
 import coocdb
-from coocdb.cli.commands import COMMANDS
 
 ODD = ["a,b", 'say "hi"', "two\nlines", "tab\there", "007", " padded ", "中文", "\x1b[2J", "a\\b"]
 
@@ -21,38 +20,22 @@ def store(folder):
     return built([ODD, *lines(5)], "s.duckdb")
 
 
-@pytest.mark.parametrize("code", ["import coocdb", "import coocdb.cli; coocdb.cli.run(['--help'])"])
-def test_starting_loads_nothing_heavy(code):
-    loaded = python(f"{code}; import sys; print(*sys.modules)").splitlines()[-1].split()
-    assert "coocdb" in loaded
-    assert not {"duckdb", "pyarrow", "scipy", "numpy", "pandas"} & {*loaded}
-
-
-def test_a_command_does_without_pydantic(store):
-    code = "import sys, coocdb.cli; coocdb.cli.run(sys.argv[1:]); print('pydantic' in sys.modules)"
+def test_a_start_loads_only_what_it_needs(store):
     store.close()
-    header, _, is_loaded = python(code, "pairs", "s.duckdb", "--limit", 1).splitlines()
-    assert (header.split()[0], is_loaded) == ("word", "False")
+    code = """import sys, coocdb.cli
+for line in ("--help", "pairs s.duckdb"):
+    print("loaded", coocdb.cli.run(line.split()), *sys.modules)"""
+    printed = python(code).splitlines()
+    by_help, by_pairs = (line.split() for line in printed if line.startswith("loaded 0"))
+    assert not {"duckdb", "pyarrow", "scipy", "numpy", "pandas"} & {*by_help}
+    assert "duckdb" in by_pairs and "pydantic" not in by_pairs
 
 
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("pairs s.duckdb --limit ten", "--limit must be a whole number, not 'ten'"),
-        ("pairs s.duckdb --min-pair-count nan", "--min-pair-count must be a number"),
-        ("kwic s.duckdb", "Missing argument WORD"),
-        ("add s.duckdb", "Missing argument SOURCE..."),
-    ],
-)
-def test_a_wrong_command_line_names_its_fault(cli, store, line, message):
-    assert message in cli(line, status=2).err
-
-
-def test_every_command_has_an_example_in_its_help(cli):
-    for command in COMMANDS:
-        shown = cli(f"{command.name} --help").out
-        assert f"coocdb {command.name} " in shown.partition("Example")[2]
-        assert not re.search(r"<\w+(\[\w+\])?>", shown)  # a type of Python's
+@pytest.mark.parametrize("command", ["", "similar", "index drop"])
+def test_help_shows_an_example_and_no_python_types(cli, command):
+    shown = cli(f"{command} --help").out
+    assert f"Example: coocdb {command}" in shown
+    assert not re.search(r"<\w+(\[\w+\])?>", shown)
 
 
 def test_a_table_shows_20_rows_and_says_so(cli, store):

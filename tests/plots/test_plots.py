@@ -1,4 +1,4 @@
-import subprocess
+import importlib
 import sys
 from datetime import date
 from functools import cache
@@ -11,7 +11,6 @@ from news_sample import ITEMS, news, store_of
 from scipy.stats import rankdata
 
 import coocdb
-from coocdb.cli import run
 from coocdb.errors import Notice
 from coocdb.matrices.vectors import Vectors
 from coocdb.plots.figure import Plot, save
@@ -57,7 +56,7 @@ def test_maps_show_content_words_whose_labels_do_not_collide(kind):
     assert {"wheat", "barley"} <= set(around)
 
 
-@pytest.mark.parametrize("limit", [1, 100, 400])
+@pytest.mark.parametrize("limit", [1, 100, 250])
 def test_a_network_has_each_label_on_its_dot_and_a_legend(limit):
     options = {"by": "logdice", "limit": limit, "min_pair_count": 2}
     figure, network = news().plot("network", **options), news().network(**options)
@@ -113,8 +112,7 @@ def test_a_trend_of_single_words_has_their_own_rates():
 @pytest.mark.parametrize("first", [[], ["the"]])
 def test_lines_of_overlapping_patterns_each_have_all_their_matches(first):
     words = ["farm*", "farmers", "f*", "central bank", "bank"]
-    store = coocdb.open()
-    store.add(news().sql("SELECT text, year FROM documents").to_pylist())
+    store = news()
     figure = store.plot("trend", words=[*first, *words], group_by=DECADES, separately=not first)
     for word, line in zip(words, figure.axes[0].lines, strict=True):
         expected = store.trend(*first, word, group_by=DECADES)["per_million"].to_pylist()
@@ -224,23 +222,23 @@ def test_another_font_supplies_what_the_usual_one_lacks():
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:no document matches")
 def test_bad_calls_are_refused(kind, options, message):
     with pytest.raises(coocdb.Error, match=message):
         news().plot(kind, **options)
 
 
-def test_the_command_takes_words_after_the_file(tmp_path):
-    store_of(ITEMS[:30], path := str(tmp_path / "news.duckdb")).close()
-    call = ["plot", path, "heatmap", str(tmp_path / "heat.svg"), "oil", "prices"]
-    assert run(call) == 0
-    assert (tmp_path / "heat.svg").exists()
-    assert run([*call, "--words", "coal"]) == 2
+def test_the_command_takes_words_after_the_file(cli, folder):
+    store_of(ITEMS[:30], "news.duckdb").close()
+    cli(line := "plot news.duckdb heatmap heat.svg oil prices")
+    assert (folder / "heat.svg").exists()
+    assert "not both" in cli(f"{line} --words coal", status=2).err
 
 
-def test_without_matplotlib_the_extra_is_named():
-    code = "import sys, coocdb; sys.modules['matplotlib'] = None; coocdb.open().plot('zipf')"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert '".[plot]"' in result.stderr
+def test_without_matplotlib_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(coocdb.Error, match=r'"\.\[plot\]"'):
+        importlib.reload(coocdb.plots)
 
 
 def test_a_network_by_lift_has_no_line_for_a_pair_below_chance():

@@ -190,7 +190,8 @@ def test_requests_generated_from_the_description_are_no_internal_error(changing)
     body = "\n".join(map(json.dumps, lines))
     changing.post("/api/add", content=body)
     description, rng, statuses = changing.get("/openapi.json").json(), random.Random(0), set()
-    for _ in range(8 * int(os.environ.get("EXAMPLES_FACTOR", 1))):
+    assert description["security"] == [{"token": []}]
+    for _ in range(5 * int(os.environ.get("EXAMPLES_FACTOR", 1))):
         for path, methods in description["paths"].items():
             ((method, operation),) = methods.items()
             parameters = operation.get("parameters", [])

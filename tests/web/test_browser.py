@@ -137,16 +137,16 @@ def test_pages_fit_a_phone_and_follow_the_direction_of_the_text(page, news):
         assert page.evaluate("document.documentElement.scrollWidth") == 340, address
 
 
-def test_a_page_tells_of_a_change_by_another_process_and_of_a_slow_answer(page, news):
+def test_a_page_announces_a_change_by_another_process_and_a_slow_answer(page, news):
     page.goto("/sql")
     python(f"import coocdb; coocdb.open({str(news.path)!r}).add(['late news'])")
     expect(page.locator("#changed")).to_contain_text("244")
     page.get_by_label("The query").fill(f"SELECT {ENDLESS}")
     # While a page is leaving, it can be watched only from within.
     assert page.evaluate(
-        """() => new Promise((told) => {
+        """() => new Promise((resolve) => {
             const slow = document.getElementById("slow");
-            const watch = new MutationObserver(() => { stop(); told(!slow.hidden); });
+            const watch = new MutationObserver(() => { stop(); resolve(!slow.hidden); });
             watch.observe(slow, {attributes: true});
             document.querySelector("form.query").requestSubmit();
         })"""

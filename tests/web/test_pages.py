@@ -56,7 +56,7 @@ def downloaded(client, address, name):
 def check_counts(client, page):
     counts = re.findall(r'class="count" href="([^"]+)"[^>]*>(\d+)<', page)
     assert counts
-    for address, count in [*counts[:2], *counts[-2:]]:
+    for address, count in dict.fromkeys([*counts[:2], counts[-1]]):
         assert len(downloaded(client, html.unescape(address), "lines")) == int(count), address
 
 

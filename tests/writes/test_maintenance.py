@@ -157,3 +157,19 @@ def test_ctrl_c_while_counts_are_written_stays_ctrl_c(monkeypatch, error):
     with tiny_sizes(), pytest.raises(error):
         store.add(lines(20))
     assert ids(store) == ["a"]
+
+
+def test_a_rolling_window_goes_on_once_it_has_emptied_the_store():
+    store = coocdb.open()
+    store.add([{"text": "owl bee", "day": "2020-01-01"}], where="day < current_date")
+    assert [store.remove(where="day < today() - 30").removed for _ in range(2)] == [1, 0]
+
+
+def test_merge_keeps_arrival_times_and_column_types_and_takes_a_prefix():
+    other, merged = coocdb.open(), coocdb.open()
+    other.add([{"id": "a", "text": "owl bee", "y": 1}])
+    other.add([{"id": "b", "text": "owl cow", "y": "9,5"}])
+    merged.merge(other, id_prefix="jan/")
+    query = "SELECT added_at, y FROM documents ORDER BY id"
+    assert merged.sql(query).equals(other.sql(query))
+    assert merged.sql("SELECT id FROM documents")["id"].to_pylist() == ["jan/a", "jan/b"]

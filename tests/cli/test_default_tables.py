@@ -1,12 +1,12 @@
-"""Tables answer at first sight, and other formats have every row."""
+"""A table picks the rows worth a first look, and other formats have every row."""
 
 import pytest
-from news_sample import ITEMS, store_of
+from news_sample import news, store_of
 
 
 @pytest.fixture
 def sample(cli):
-    store_of(ITEMS, "s.duckdb").close()
+    news().compact("s.duckdb")
     return cli
 
 
