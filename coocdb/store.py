@@ -686,9 +686,7 @@ class Store:
         shape PPMI. Unless `from_scratch`, stored vectors give the start and the orientation.
         `align_to` takes `Vectors` or a `.npz` file of them; `out` also writes a file.
         """
-        from coocdb.analysis.embed import prepare_embedding
-        from coocdb.db.embedding import save_vectors
-        from coocdb.exports.embeddings import check_vectors_path
+        from coocdb.analysis.embed import embed
 
         embedding = EmbedOptions.of(
             dimensions=dimensions,
@@ -701,22 +699,9 @@ class Store:
             out=out,
         )
         request = ScopeOptions.of(options)
-        is_kept = request.selection.where is None
-        self._check_usable(write=is_kept)
-        if embedding.out is not None:
-            check_vectors_path(embedding.out)
-        with self._reading(options) as session:
-            prepared = prepare_embedding(session, embedding, request)
-        # The store is free meanwhile. Should it change, these vectors are stored as stale.
-        vectors, state = prepared.vectors(), prepared.state
-        is_new = prepared.matrix is not None or prepared.target is not None
-        del prepared  # frees the matrix
-        if embedding.out is not None:
-            vectors.save(embedding.out)
-        if is_kept and is_new:
-            with self._writing(options) as session:
-                save_vectors(session, vectors, state)
-        return vectors
+        self._check_usable(write=request.selection.where is None)
+        reading, writing = partial(self._reading, options), partial(self._writing, options)
+        return embed(reading, writing, embedding, request)
 
     @takes()
     def vectors(self, **options: Unpack[AccessKeywords]) -> "Vectors":

@@ -1,14 +1,17 @@
 """Word vectors from counts: first what needs the store, then the SVD, which does not."""
 
 import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from coocdb.analysis.recipe import Recipe, choose_recipe
-from coocdb.db.embedding import CorpusState, StoredVectors, stored_vectors
+from coocdb.db.embedding import CorpusState, StoredVectors, save_vectors, stored_vectors
 from coocdb.db.session import Session
 from coocdb.errors import OptionError, notify
+from coocdb.exports.embeddings import check_vectors_path
 from coocdb.exports.npz import load
 from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats
@@ -50,6 +53,29 @@ class Embedding:
         return Vectors(array, matrix.words, factors.values, recipe.settings)
 
 
+def embed(
+    reading: Callable[[], AbstractContextManager[Session]],
+    writing: Callable[[], AbstractContextManager[Session]],
+    options: EmbedOptions,
+    request: ScopeOptions,
+) -> Vectors:
+    """Compute vectors, write any file of them, and store them unless they are of a slice."""
+    if options.out is not None:
+        check_vectors_path(options.out)
+    with reading() as session:
+        prepared = prepare_embedding(session, options, request)
+    # The store is free meanwhile. Should it change, these vectors are stored as stale.
+    vectors, state = prepared.vectors(), prepared.state
+    is_new = prepared.matrix is not None or prepared.target is not None
+    del prepared  # frees the matrix
+    if options.out is not None:
+        vectors.save(options.out)
+    if is_new and request.selection.where is None:
+        with writing() as session:
+            save_vectors(session, vectors, state)
+    return vectors
+
+
 def prepare_embedding(session: Session, options: EmbedOptions, request: ScopeOptions) -> Embedding:
     target = _alignment_target(options)
     if target is not None:
@@ -71,7 +97,7 @@ def _alignment_target(options: EmbedOptions) -> Vectors | None:
         return None
     target = load(given) if isinstance(given, str | os.PathLike) else given
     if not isinstance(target, Vectors):
-        raise OptionError(f"--align-to needs vectors, as `embed --out` saves, not {target!r}")
+        raise OptionError(f"--align-to needs vectors, as embed saves with --out, not {target!r}")
     if options.dimensions not in (None, target.dimensions):
         raise OptionError(
             f"--dimensions is {options.dimensions}, "

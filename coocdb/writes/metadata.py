@@ -47,7 +47,7 @@ def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.T
         if (earlier := rows.setdefault(key or "", fields)) != fields and key:
             _refuse_unless_equal(earlier, fields, f"the key {key!r} is in two rows that differ")
     if has_text:
-        notify("the table's column 'text' is left out: to change a text, use `add --replace`")
+        notify("the table's column 'text' is left out: to change a text, add it with --replace")
     table = pa.table([list(rows), list(rows.values())], pa.schema({"key": "str", "fields": "str"}))
     return table, next(iter(batch.delimiters.values()), None)
 
