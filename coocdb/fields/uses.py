@@ -84,26 +84,20 @@ def _uses(node: Node, action: Action, other: Node | None = None) -> Iterator[Use
         inner = [node["child"]]
     elif node.get("type") == "OPERATOR_COALESCE" or node.get("function_name") in _PASSING_ON:
         inner = _arguments(node)
-    elif action == "order" and isinstance(_constant(other or {}), str) and kind != "CAST":
-        is_parsed = node.get("function_name") in _PARSING
-        yield from () if is_parsed else (use for part in _parts(node) for use in _derived(part))
+    elif action == "order" and isinstance(_constant(other or {}), str):
+        yield from _derived(node)
     for each in inner:
         yield from _uses(each, action, other)
 
 
 def _derived(node: Node) -> Iterator[Use]:
     """The columns from whose text some other text is made, which is then put in order."""
-    if node.get("class") == "COLUMN_REF":
+    kind = node.get("class")
+    if kind == "COLUMN_REF":
         yield from _uses(node, "order")
-    elif node.get("function_name") not in _PARSING and node.get("class") not in (
-        "CAST",
-        "SUBQUERY",
-    ):
-        yield from (use for part in _parts(node) for use in _derived(part))
-
-
-def _parts(node: Node) -> list[Node]:
-    return [*_arguments(node), *([node["child"]] if "child" in node else [])]
+    elif kind not in ("CAST", "SUBQUERY") and node.get("function_name") not in _PARSING:
+        parts = [*_arguments(node), *([node["child"]] if "child" in node else [])]
+        yield from (use for part in parts for use in _derived(part))
 
 
 def _arguments(node: Node) -> list[Node]:

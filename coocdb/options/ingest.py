@@ -28,7 +28,7 @@ class NotationOptions(Options):
             raise OptionError("--day-first and --month-first contradict each other: give one")
 
 
-_Prose = Literal["html", "xml", "srt", "vtt", "docx", "pdf"]
+_Prose = Literal["html", "xml", "srt", "vtt", "ass", "docx", "pdf"]
 InputFormat = Literal[
     "text", "jsonl", "json", "csv", "tsv", "parquet", "xlsx", "conllu", "baskets", _Prose
 ]

@@ -109,6 +109,7 @@ class AddKeywords(StoreKeywords, total=False):
             "xml",
             "srt",
             "vtt",
+            "ass",
             "docx",
             "pdf",
         ]

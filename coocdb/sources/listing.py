@@ -20,6 +20,7 @@ _HIDDEN = re.compile(
     r"|_(SUCCESS|(common_|spark_)?metadata|temporary|delta_log|change_data))$"
 )
 _PARTITION = re.compile(r"[\w %.-]+=")
+_REMOVAL = re.compile(rb'(?m)^\s*\{\s*"remove"')
 
 
 def is_hidden(name: str) -> bool:
@@ -126,12 +127,25 @@ class Listing:
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         with reading(Origin(self._name(folder), self.options)), os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: entry.name)
+        if any(each.name == "_delta_log" for each in entries):
+            self._refuse_changed_delta_table(folder)
         # In a data set, as Arrow and Spark have it, an underscore marks all that is no data.
         marked = [each for each in entries if each.name[0] == "_" and "=" not in each.name]
         if marked and any(_is_data(each) for each in entries):
             self.passed_over += [self._name(each.path) for each in marked]
             return (each for each in entries if each.name[0] != "_" or "=" in each.name)
         return iter(entries)
+
+    def _refuse_changed_delta_table(self, folder: str) -> None:
+        """Its files keep the rows that were deleted or overwritten, as only its log tells."""
+        commits = sorted(Path(folder, "_delta_log").glob("[0-9]*.json"))
+        is_abridged = bool(commits and commits[0].stem.strip("0"))
+        with reading(Origin(self._name(folder), self.options)):
+            if is_abridged or any(_REMOVAL.search(each.read_bytes()) for each in commits):
+                raise InputError(
+                    f"{self._name(folder)} is a Delta table whose files may hold rows that it no "
+                    "longer has. Export it, or read it with the package deltalake and add its rows"
+                )
 
     def _name(self, path: str) -> str:
         return source_name(path, self.home)

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Flags, Integers
-from coocdb.errors import InputError
+from coocdb.errors import Error, InputError
+from coocdb.extras import require
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch
 
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 
 PLACES_PER_FILE = 1 << 40
 TOO_LARGE = f"a document may hold at most {MAX_DOCUMENT_BYTES >> 20} MB"
+SKIP_BAD_HINT = " (--skip-bad leaves out bad rows)"
 
 
 class BadValue(Exception):
@@ -62,6 +64,13 @@ class Origin:
         if not self.name:
             return f"item {number}"
         return f"{self.name}:{number}" if self.counts_lines else f"{self.name}, row {number}"
+
+    def require(self, module: str, purpose: str) -> Any:
+        """A module of the extra `documents`, without which this file's text cannot be had."""
+        try:
+            return require(module, "documents", purpose)
+        except Error as error:
+            raise NoTextError(self.name, str(error)) from error
 
     def left_out(self, error: InputError) -> Batch:
         """Raise a file's error, or under --skip-bad list it."""
@@ -129,6 +138,6 @@ class Faults:
             batch.bad_rows.append(f"{origin.place(place % PLACES_PER_FILE)}: {cause}")
             batch.partly_read += origin.files if batch.partly_read[-1:] != origin.files else []
         if batch.bad_rows and not self.origin.options.skip_bad:
-            hint = " (--skip-bad leaves out bad rows)" if len(documents) else ""
+            hint = SKIP_BAD_HINT if len(documents) else ""
             raise InputError(batch.bad_rows[0] + hint)
         return batch

@@ -13,7 +13,7 @@ from coocdb.options.arguments import checked_path, checked_words, native
 from coocdb.options.ingest import TABLES, SourceOptions
 from coocdb.sources.batch import joined
 from coocdb.sources.discovery import read_files
-from coocdb.sources.origin import MissingFieldError
+from coocdb.sources.origin import SKIP_BAD_HINT, MissingFieldError
 from coocdb.sources.readers import COMPRESSED, FORMAT_OF_SUFFIX
 from coocdb.sources.roles import spellings
 from coocdb.sources.values import as_arrow
@@ -66,8 +66,7 @@ def _from_file(path: str, encoding: str | None) -> pa.Table:
     except MissingFieldError as error:
         raise InputError(f"{path} needs a header with the columns word and context") from error
     except InputError as error:
-        cause = error.args[0].removesuffix(" (--skip-bad leaves out bad rows)")
-        raise InputError(cause) from error
+        raise InputError(error.args[0].removesuffix(SKIP_BAD_HINT)) from error
     words, contexts = (pc.utf8_trim_whitespace(rows[name].fill_null("")) for name in ("text", "id"))
     # A row without a context has been given its place as its id.
     is_partial = numbers(rows["positional"]) | numbers(pc.equal(words, ""))

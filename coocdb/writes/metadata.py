@@ -15,7 +15,7 @@ from coocdb.fields.overlay import canonical, decoded, encoded, only, without
 from coocdb.options.ingest import SourceOptions, UpdateOptions
 from coocdb.sources.batch import joined
 from coocdb.sources.discovery import read_files
-from coocdb.sources.origin import MissingFieldError
+from coocdb.sources.origin import SKIP_BAD_HINT, MissingFieldError
 from coocdb.sources.readers import COMPRESSED
 from coocdb.sources.values import read_values
 from coocdb.writes.id_policy import find_ids
@@ -36,7 +36,7 @@ def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.T
         message = error.args[0].replace("--text-field", "--key")
         if isinstance(error, MissingFieldError):
             message = message.partition(". A table without a header")[0]
-        raise type(error)(message.removesuffix(" (--skip-bad leaves out bad rows)")) from error
+        raise type(error)(message.removesuffix(SKIP_BAD_HINT)) from error
     rows: dict[str, str] = {}
     has_text = False
     for key, fields in zip(

@@ -113,6 +113,8 @@ def test_a_text_counts_the_same_in_every_format(name):
         ('<html xmlns="http://www.w3.org/1999/xhtml"><script src="a"/><p>b</p></html>', "b"),
         ("oil<sup><a>1</a></sup> 2<sup>nd</sup> H<sub>2</sub>O<img>up", "oil 1 2nd H2O up"),
         ("<pre>a\n<pre>b\nc</pre></pre><xmp>d\n\ne</xmp>", "a\n\nb\nc\n\nd\n\ne"),
+        ("<p>联\r\n  <b>合</b>\n国，\n好 吃\na\n한\n글<br>\n字", "联合国，好 吃 a 한 글\n字"),
+        ("<a>首页</a>\n<a>新闻</a>", "首页 新闻"),
         ("<font>" * 3000 + "a", "a"),
         ("<frameset></frameset>", ""),
         ("", ""),
@@ -139,6 +141,7 @@ def test_html(html, text):
         ("<html><head><title>a</title></head><body>b</body></html>", "b"),
         ("<r><body><![CDATA[<p>a <b>b</b></p><div>c</div>]]></body></r>", "a b\n\nc"),
         ("<r><code>&lt;b>a&lt;/b></code></r>", "<b>a</b>"),
+        ("<p>联\n合 <w>国</w>\n<w>大会</w></p>", "联合 国 大会"),
         ("<a>" * 3000 + "a" + "</a>" * 3000, "a"),
         ("", ""),
     ],
@@ -267,6 +270,44 @@ def test_docx_has_its_changes_accepted_and_its_tables_read():
     assert text_of("a.docx", word_file(runs=runs)) == "one\ntwo\tthree\n\na\n\nb"
 
 
+def test_strict_docx():
+    with zipfile.ZipFile(io.BytesIO(word_file(PARAGRAPHS))) as usual:
+        parts = {name: usual.read(name) for name in usual.namelist()}
+    with zipfile.ZipFile(strict := io.BytesIO(), "w") as package:
+        for name, part in parts.items():
+            for space in (b"wordprocessingml", b"officeDocument"):
+                old = b"http://schemas.openxmlformats.org/%s/2006" % space
+                part = part.replace(old, b"http://purl.oclc.org/ooxml/" + space)
+            package.writestr(name, part)
+    assert text_of("a.docx", strict.getvalue()) == "\n\n".join(PARAGRAPHS)
+
+
+@pytest.mark.parametrize("name", ["a.ass", "a.ssa"])
+def test_substation(name):
+    head = "[V4+ Styles]\nFormat: Name, Fontname\n\n[Events]\nFormat: Layer, Start, End, Text\n"
+    events = [
+        r"Dialogue: 0,0:00:10.00,0:00:11.00,{\p1}m 0 0 l 9 9{\p0}now,\hplease",
+        r"Comment: 0,0:00:01.00,0:00:02.00,check this",
+        r"Dialogue: 0,0:00:09.00,0:00:10.00,{\pos(1,2)}Open the\N{\i1}red{\i0} door",
+        r"Dialogue: 1,0:00:09.00,0:00:10.00,{\blur3}Open the\Nred door",
+    ]
+    assert text_of(name, head + "\r\n".join(events)) == "Open the\nred door\nnow, please"
+    with pytest.raises(coocdb.InputError, match=f"{name}:6: expected 4 cells"):
+        stored(name, head + "Dialogue: 0,cut")
+    with pytest.raises(coocdb.InputError, match="has no subtitles"):
+        stored(name, "Only words")
+
+
+def with_unnamed_glyphs(line):
+    glyphs = "".join(f"/g{code}" for code in range(33, 127))
+    return pdf([line]).replace(b"Differences[48", f"Differences[33{glyphs}".encode())
+
+
+@pytest.mark.parametrize("line", [PARAGRAPHS[3][:80], "ANNUAL REPORT OF 1987", "1,200 3.5 -40"])
+def test_a_font_without_a_map_is_read_where_its_codes_are_ascii(line):
+    assert text_of("a.pdf", with_unnamed_glyphs(line)) == line.strip()
+
+
 def test_pdf_joins_words_that_were_broken():
     first = ["A well-known inter-", "national and well-", "known Anglo-", "Saxon har-"]
     text = text_of("a.pdf", pdf(first, ["vest."]))
@@ -329,6 +370,9 @@ LOCK = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/I
         ("b.pdf", pdf(["oil"], trailer=LOCK), "locked"),
         ("b.pdf", pdf(["3210 a"], digits="كتاب"), "right to left"),
         ("b.pdf", pdf(["RLO0URVH1"], digits="\x0f\x11"), "which letters"),
+        ("b.pdf", with_unnamed_glyphs("WKH PLOO JURXQG ZKHDW DOO GDB"), "which letters"),
+        ("b.pdf", with_unnamed_glyphs("!#$ %&** +,-./0 1#$2! 2** 023"), "which letters"),
+        ("b.pdf", pdf(["012 30 21"], digits="\uf041\uf042\uf043\uf044"), "which letters"),
         ("b.pdf", b"%PDF-1.4", "damaged"),
         ("b.docx", b"\xd0\xcf\x11\xe0", "locked"),
         ("b.docx", b"", "damaged"),

@@ -176,6 +176,25 @@ def test_csv_rows_with_keys_are_not_taken_for_one_cell(store, form, keys):
         store.add_files("a.csv")
 
 
+@pytest.mark.parametrize("form", ["{},{}\n", "{1};{0}\r\n"])
+def test_csv_rows_without_keys_are_not_taken_for_one_cell(store, form):
+    rows = "".join(map(form.format, ["who", "Ann", "Bo", "Cyril"], ["text", *SAID]))
+    with pytest.raises(coocdb.InputError, match=r"a.csv:2: .* look like rows"):
+        store.add_files(write("a.csv", rows))
+    assert store.add_files("a.csv", ignore_quotes=True).added == 3
+    # A file that quotes its delimiters elsewhere means its quotes.
+    assert store.add_files(write("b.csv", rows + form.format("Di", '"a,b;c"'))).added == 2
+
+
+@pytest.mark.parametrize("commits", [{0: "add", 1: "remove"}, {7: "add"}])
+def test_a_delta_table_that_may_have_lost_rows_is_refused(store, folder, commits):
+    (folder / "t/_delta_log").mkdir(parents=True)
+    for version, action in commits.items():
+        write(f"t/_delta_log/{version:020}.json", json.dumps({action: {"path": "a.parquet"}}))
+    with pytest.raises(coocdb.InputError, match="Delta table"):
+        store.add_files("t")
+
+
 @pytest.mark.parametrize("cell", ["Dear Ann\nwell, yes\nno, never", "Buy\nsalt,rye\noil,figs"])
 def test_lines_of_a_cell_may_each_have_a_comma(store, cell):
     store.add_files(write("a.csv", f'n,text\n1,"{cell}"\n'))
@@ -227,7 +246,7 @@ def test_stray_quotes_hide_no_row(store, monkeypatch, name, mark, size):
 
 
 def test_each_line_of_a_bad_row_is_listed(store):
-    write("a.csv", 'n,text,y\nA,"a,x\nB,b,x\nC,c,5"\nD,d,x\nE,e,x\n')
+    write("a.csv", 'n,text,y\nA,"a,x\nB,b, x\nC,c,5"\nD,d,x\nE,e,x\n')
     report = store.add_files("a.csv", skip_bad=True)
     assert [row.split()[0] for row in report.bad_rows] == ["a.csv:2:", "a.csv:3:", "a.csv:4:"]
     assert report.added == 2

@@ -35,6 +35,7 @@ FORMATS = {
     "xml": Format(".xml .tei .nxml .rss .atom", "xml_documents", "text_of"),
     "srt": Format(".srt", "subtitles", "text_of"),
     "vtt": Format(".vtt", "subtitles", "text_of"),
+    "ass": Format(".ass .ssa", "subtitles", "text_of_substation"),
     "docx": Format(".docx", "word_documents", "text_of", is_binary=True),
     "pdf": Format(".pdf", "pdf_documents", "text_of", is_binary=True),
     "baskets": Format("", "basket_lines"),

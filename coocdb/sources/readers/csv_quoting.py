@@ -20,6 +20,7 @@ _TELLING_MARKS = 3
 _ROW_NUMBER = re.compile(rb"[0-9]{1,18}")
 _DIGITS = re.compile(rb"[0-9]+")
 _KEY_BYTES = 4
+_PUNCTUATION = re.compile(rb"[,;][ \r\n]|[0-9],[0-9]{3}(?![0-9])")
 # In place of the line that ends a row.
 _STRAY, _UNCLOSED, _UNKNOWN = -1, -2, -3
 
@@ -37,6 +38,7 @@ class Dialect(NamedTuple):
     delimiter: str
     marks: int | None  # the delimiters in a row; None where quotes are to be trusted
     may_be_plain: bool  # whether its kind is often written with no regard to quotes
+    shows_quoting: bool  # whether its first lines make sense only if quotes count
 
 
 def rows_of(
@@ -111,7 +113,8 @@ def _ends(texts: pa.Array, at: Integers, delimiter: str, files: Integers | None)
 def _look_like_rows(lines: Lines, starts: Integers, ends: Integers, dialect: Dialect) -> Flags:
     """Whether the first line of each stretch has a row's delimiters, and so have most others.
 
-    Commas and semicolons are common in text, so there the lines must have keys as well.
+    Commas and semicolons are common in text, so there the lines must have keys as well, or the
+    file must make as much sense without its quotes.
     """
     are_rows: Flags = ends > starts
     if not are_rows.any():
@@ -124,16 +127,23 @@ def _look_like_rows(lines: Lines, starts: Integers, ends: Integers, dialect: Dia
     if not dialect.may_be_plain:
         for at in np.flatnonzero(are_rows).tolist():
             stretch = lines.data[lines.offsets[starts[at]] : lines.ends[ends[at]]]
-            are_rows[at] = _have_keys(stretch.splitlines(), dialect.delimiter.encode())
+            rows = [line.split(dialect.delimiter.encode()) for line in stretch.splitlines()]
+            may_be_unquoted = not (dialect.shows_quoting or _PUNCTUATION.search(stretch))
+            are_rows[at] = _have_keys(rows) or (may_be_unquoted and _have_same_columns(rows))
     return are_rows
 
 
-def _have_keys(lines: list[bytes], delimiter: bytes) -> bool:
+def _have_same_columns(rows: list[list[bytes]]) -> bool:
+    """Whether the lines all have as many cells, with numbers in the same ones."""
+    return len({tuple(map(bytes.isdigit, row)) for row in rows}) == 1
+
+
+def _have_keys(rows: list[list[bytes]]) -> bool:
     """Whether the lines all start, or all end, with cells that the text of one cell would not.
 
     Those are numbers in sequence, or the like of dates, ids and labels: alike but for their digits.
     """
-    rows = [line.split(delimiter) for line in lines if line]
+    rows = [row for row in rows if row != [b""]]
     this, below = (_ROW_NUMBER.fullmatch(row[0]) for row in rows[:2])
     if this and below and int(below[0]) == int(this[0]) + 1:
         return True

@@ -11,6 +11,11 @@ from coocdb.sources.streams import decode, marked_encoding
 
 # They stand for breaks until the source's own line ends have become spaces.
 PARAGRAPH, LINE = "\x01", "\x02"
+GAP = "\xa0"  # a space that the markup implies, and that stays in any script
+
+# Chinese and Japanese, with their punctuation, have no spaces for a line end to stand for.
+_UNSPACED = "[\u3001-\u312f\u31f0-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
+_WRAP = re.compile(rf"(?<={_UNSPACED})[ \t\r]*\n[ \t\r\n]*(?={_UNSPACED})")
 
 _DECLARATION = re.compile(
     rb"(?is)<!--.*?(?:-->|\Z)"
@@ -37,7 +42,7 @@ def decode_as_declared(data: bytes, origin: Origin) -> str:
 
 def laid_out(marked: str) -> str:
     """Plain text, with one space between words and one blank line between paragraphs."""
-    text = " ".join(marked.split())
+    text = " ".join((marked if marked.isascii() else _WRAP.sub("", marked)).split())
     text = text.replace(f" {LINE}", LINE).replace(f"{LINE} ", LINE).replace(2 * LINE, PARAGRAPH)
     paragraphs = (each.strip(" \n") for each in text.replace(LINE, "\n").split(PARAGRAPH))
     return "\n\n".join(filter(None, paragraphs))

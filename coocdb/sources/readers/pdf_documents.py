@@ -8,8 +8,6 @@ from contextlib import closing
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from coocdb.errors import Error
-from coocdb.extras import require
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES
 from coocdb.sources.origin import TOO_LARGE, NoTextError, Origin
 from coocdb.sources.readers.plain_text import Excerpt
@@ -25,6 +23,9 @@ _WIDER_STEP = 2.5  # within a sentence, where a passage may just be set more loo
 _SHORT_LINE = 0.2  # this share of the usual width is left empty
 _STAMP_CHARACTERS, _SCANNED_SHARE = 100, 0.5
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_NO_LETTER = re.compile("[\ue000-\uf8ff\ufffd]")  # for private use, or unknown
+_OF_NUMBERS = re.compile(r"[\s\d.,-]")
+_SAMPLED_CHARACTERS = 50
 _NO_TEXT = "it has no text. If it is scanned, run OCR on it first"
 _GARBLED = "its fonts do not say which letters they show. Run OCR on it first"
 _SCANNED = "a picture with little or no text. If it is scanned, run OCR on it first"
@@ -53,17 +54,15 @@ class Line(NamedTuple):
 
 
 def text_of(data: bytes, origin: Origin) -> Excerpt:
-    try:
-        pdfium = require("pypdfium2", "documents", "Reading PDF")
-    except Error as error:
-        raise NoTextError(origin.name, str(error)) from error
+    pdfium = origin.require("pypdfium2", "Reading PDF")
     pages, size, unread = [], 0, {}
     try:
         with _PDFIUM, closing(pdfium.PdfDocument(data)) as document:
             for number in range(len(document)):
                 with closing(document[number]) as page:
-                    pages.append(list(_lines(page.get_textpage(), number, pdfium.raw)))
-                    if _is_garbled(pages[-1]):
+                    characters = page.get_textpage()
+                    pages.append(list(_lines(characters, number, pdfium.raw)))
+                    if _is_garbled(characters, pages[-1], pdfium.raw):
                         pages[-1], unread[number] = [], _GARBLED
                     elif _is_scanned(page, pages[-1], pdfium.raw):
                         unread[number] = _SCANNED
@@ -88,10 +87,24 @@ def text_of(data: bytes, origin: Origin) -> Excerpt:
     return Excerpt(text, {f"{origin.name}#page={at + 1}": why for at, why in unread.items()})
 
 
-def _is_garbled(lines: list[Line]) -> bool:
-    """A font without a map to Unicode gives numbers of glyphs: control codes, and few spaces."""
+def _is_garbled(characters: Any, lines: list[Line], raw: Any) -> bool:
+    """A font without a map to Unicode gives numbers of glyphs.
+
+    Those of some such fonts, as from TeX, are ASCII, so the text must also be unlike words.
+    """
     text = " ".join(line.text for line in lines)
-    return len(_CONTROL.findall(text)) > 0.01 * len(text) and text.count(" ") < 0.06 * len(text)
+    if len(_CONTROL.findall(text)) > 0.01 * len(text) and text.count(" ") < 0.06 * len(text):
+        return True
+    letters = _OF_NUMBERS.sub("", text)
+    if 2 * len(_NO_LETTER.findall(letters)) > len(letters):
+        return True
+    small, capital = (sum(map(letters.count, vowels)) for vowels in ("aeiouy", "AEIOUY"))
+    if small >= 0.1 * len(letters) or capital >= 0.25 * len(letters):
+        return False
+    count = characters.count_chars()
+    sample = range(0, count, max(count // _SAMPLED_CHARACTERS, 1))
+    unmapped = sum(raw.FPDFText_HasUnicodeMapError(characters, at) == 1 for at in sample)
+    return 2 * unmapped > len(sample)
 
 
 def _is_scanned(page: Any, lines: list[Line], raw: Any) -> bool:

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from coocdb.errors import InputError
 from coocdb.sources.origin import Origin
 from coocdb.sources.readers.html_nesting import MAX_DEPTH, is_too_deep
-from coocdb.sources.readers.markup import LINE, PARAGRAPH, decode_as_declared, laid_out, names
+from coocdb.sources.readers.markup import GAP, LINE, PARAGRAPH, decode_as_declared, laid_out, names
 
 _PREFORMATTED = names("listing plaintext pre xmp")
 _BLOCKS = _PREFORMATTED | names("""
@@ -49,18 +49,25 @@ def visible_text(html: str, origin: Origin) -> str:
             if tag in _PREFORMATTED:
                 preformatted.append(node)
         elif tag == "a":
-            if (before := node.prev) and before.tag == "a":
-                node.insert_before(" ")  # as a style sheet would set them apart
+            if _follows_link(node):
+                node.insert_before(GAP)  # as a style sheet would set them apart
         elif tag == "br":
             node.insert_after(LINE)
         elif tag in _UNSEEN:
             unseen.append(node)
         elif tag in _BOXES or _first_character(node).isdigit():
-            node.insert_before(" ")
+            node.insert_before(GAP)
     for node in unseen:
         node.decompose(recursive=False)
     _keep_line_ends(preformatted)
     return laid_out(body.text())
+
+
+def _follows_link(node: LexborNode) -> bool:
+    before = node.prev
+    if before and (before.text_content or "").isspace():
+        before = before.prev
+    return before is not None and before.tag == "a"
 
 
 def _first_character(node: LexborNode) -> str:

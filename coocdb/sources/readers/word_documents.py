@@ -1,14 +1,13 @@
 """DOCX: the body with its tables and text boxes, then the notes, with all changes accepted."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from coocdb.errors import Error
-from coocdb.extras import require
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES
 from coocdb.sources.origin import TOO_LARGE, NoTextError, Origin
 
@@ -26,20 +25,21 @@ _DAMAGE = (
     RuntimeError,
 )
 _LOCKED = b"\xd0\xcf\x11\xe0"
+# Strict Open XML, which python-docx does not know, has the same elements in other namespaces.
+_STRICT, _TRANSITIONAL = b"http://purl.oclc.org/ooxml/", b"http://schemas.openxmlformats.org/"
+_STRICT_NAMESPACE = re.compile(re.escape(_STRICT) + rb"(\w+)")
 
 
 def text_of(data: bytes, origin: Origin) -> str:
-    try:
-        docx = require("docx", "documents", "Reading DOCX")
-    except Error as error:
-        raise NoTextError(origin.name, str(error)) from error
+    docx = origin.require("docx", "Reading DOCX")
     if data.startswith(_LOCKED):
         raise NoTextError(origin.name, "it is locked with a password, or in the older format .doc")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as package:
             if sum(part.file_size for part in package.infolist()) > MAX_DOCUMENT_BYTES:
                 raise NoTextError(origin.name, TOO_LARGE)
-        document = docx.Document(io.BytesIO(data))
+            is_strict = _STRICT in package.read("_rels/.rels")
+            document = docx.Document(_as_transitional(package) if is_strict else io.BytesIO(data))
         notes = [
             docx.oxml.parse_xml(link.target_part.blob)
             for link in document.part.rels.values()
@@ -47,10 +47,16 @@ def text_of(data: bytes, origin: Origin) -> str:
         ]
         parts = [document.element, *notes]
     except _DAMAGE as error:
-        raise NoTextError(
-            origin.name, "it is damaged, or not in Word's usual DOCX format"
-        ) from error
+        raise NoTextError(origin.name, "it is damaged, or no DOCX") from error
     return "\n\n".join(paragraph for part in parts for paragraph in _paragraphs(part))
+
+
+def _as_transitional(package: zipfile.ZipFile) -> io.BytesIO:
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as copy:
+        for name in set(package.namelist()):
+            part = package.read(name)
+            copy.writestr(name, _STRICT_NAMESPACE.sub(_TRANSITIONAL + rb"\1/2006", part))
+    return data
 
 
 def _paragraphs(part: Any) -> Iterator[str]:

@@ -9,7 +9,7 @@ from xml.parsers import expat
 from coocdb.errors import InputError
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES
 from coocdb.sources.origin import Origin
-from coocdb.sources.readers.markup import LINE, PARAGRAPH, decode_as_declared, laid_out, names
+from coocdb.sources.readers.markup import GAP, LINE, PARAGRAPH, decode_as_declared, laid_out, names
 from coocdb.sources.readers.web_pages import visible_text
 
 _UNSEEN = names("script style teiHeader facsimile standOff fw del figDesc rdg journal-meta")
@@ -23,9 +23,9 @@ _FORMATTING = names("""
 # What stands before and after an element that is no block.
 _EDGES = {
     **dict.fromkeys(("lb", "br"), ("", LINE)),
-    **dict.fromkeys(("pb", "cb", "s", "note"), (" ", " ")),
-    "l": (" ", LINE),
-    "w": (" ", ""),
+    **dict.fromkeys(("pb", "cb", "s", "note"), (GAP, GAP)),
+    "l": (GAP, LINE),
+    "w": (GAP, ""),
 }
 _SUPERSEDED = names("sic orig abbr")  # in a <choice>, by the editor's reading
 _FEEDS, _HTML_IN_FEEDS = names("rss feed RDF"), names("description encoded content summary")
@@ -113,7 +113,7 @@ def _content(element: Element, is_running: bool) -> Iterator[str | tuple[Element
         if child.tag not in _UNSEEN:
             before, after = _edges(child, is_running)
             is_word = child.tag not in _FORMATTING
-            yield before or " " * (touching and is_word)
+            yield before or GAP * (touching and is_word)
             yield child, before != PARAGRAPH
             yield after
             touching = is_word
