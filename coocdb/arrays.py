@@ -35,6 +35,13 @@ def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     return array
 
 
+def bytes_of(strings: pa.Array) -> tuple[pa.Buffer, Integers]:
+    """The buffer that holds the strings, and their offsets in it."""
+    _, offsets, data = strings.buffers()
+    places = np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+    return data or pa.py_buffer(b""), places
+
+
 def offsets_of(lengths: Integers | Flags) -> Integers:
     """Where each of some consecutive stretches starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)

@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _BYTES_PER_TASK = 32 << 20
+_MOST_AHEAD = 12
 
 
 class Executor(Protocol):
@@ -53,6 +54,17 @@ class Workers:
         finally:
             for future, _ in pending:
                 future.cancel()
+
+
+def drawn_ahead(items: Iterable[Item], nbytes: Callable[[Item], int]) -> Iterator[Item]:
+    """The items, of which some megabytes more have been drawn than yielded."""
+    drawn: deque[Item] = deque()
+    for item in items:
+        drawn.append(item)
+        while sum(map(nbytes, drawn)) > _BYTES_PER_TASK or len(drawn) > _MOST_AHEAD:
+            yield drawn.popleft()
+    while drawn:
+        yield drawn.popleft()
 
 
 @cache

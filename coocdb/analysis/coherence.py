@@ -14,7 +14,7 @@ import pyarrow as pa
 from coocdb.arrays import Integers, numbers, offsets_of
 from coocdb.counting.stream import Rules, Stream, stream_of
 from coocdb.db.documents import Documents, batches, columns_for
-from coocdb.db.lexicon import UNKNOWN
+from coocdb.db.word_cache import UNKNOWN
 from coocdb.errors import OptionError, listed, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import CoherenceOptions

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, run_offsets, run_sums
+from coocdb.arrays import Integers, numbers, run_offsets
 from coocdb.counting.dependencies import dependency_jobs
 from coocdb.counting.pairs import Pairs
-from coocdb.counting.runs import Run, pack, sum_cells
-from coocdb.counting.stream import Rules, Stream, stream_of
+from coocdb.counting.runs import HALF, Run, pack, sum_cells
+from coocdb.counting.stream import Rules, Stream, owners, stream_of
 from coocdb.counting.tally import Resources, Tally
 from coocdb.counting.units import incidence, refuse_huge_units, unit_jobs
 from coocdb.counting.windows import window_jobs
@@ -134,12 +134,7 @@ def _plans(work: Work, pairs: bool) -> list[Plan]:
 def plan_of(
     stream: Stream, documents: pa.Table, options: CountingOptions, pairs: bool = True
 ) -> Plan:
-    in_documents = incidence(stream.counted, stream.document_offsets)
-    ids, offsets = _words_of(in_documents)
-    statistics = [
-        (FREQUENCY, ids, run_sums(in_documents.counts, offsets)),
-        (DOCUMENTS, ids, np.diff(offsets)),
-    ]
+    statistics = _occurrences(stream)
     if not pairs:
         return Plan(statistics, 0, [])
     if not options.counts_units:
@@ -154,6 +149,19 @@ def plan_of(
         statistics.append((statistic, ids, np.diff(offsets)))
     units = len(stream.segment_offsets) - 1
     return Plan(statistics, units, list(unit_jobs(words, contexts, units, options.symmetric)))
+
+
+def _occurrences(stream: Stream) -> list[tuple[int, Integers, Integers]]:
+    """How often each word occurs, and in how many documents."""
+    keys = pack(stream.counted, owners(stream.document_offsets))
+    keys.sort()
+    keys = keys[np.searchsorted(keys, 0) :]
+    repeats = np.flatnonzero(keys[1:] == keys[:-1])
+    keys >>= HALF
+    offsets = run_offsets(keys)
+    ids, frequencies = keys.take(offsets[:-1]), np.diff(offsets)
+    documents = frequencies - np.diff(np.searchsorted(repeats, offsets))
+    return [(FREQUENCY, ids, frequencies), (DOCUMENTS, ids, documents)]
 
 
 def _words_of(held: Run) -> tuple[Integers, Integers]:

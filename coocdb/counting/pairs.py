@@ -6,13 +6,13 @@ A batch's pairs then take no more room than their sums would, and need only be s
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coocdb.arrays import Integers, run_offsets, run_sums
+from coocdb.arrays import Integers, offsets_of, run_offsets, run_sums
 from coocdb.counting.runs import HALF, Run, count_sorted, merged, pack
 
 Keys = NDArray[Any]  # of the type that their format names
@@ -66,43 +66,53 @@ class KeyFormat:
 
 @dataclass(frozen=True)
 class Pairs:
-    """A key for each occurrence. Those of each format are in order."""
+    """A key for each occurrence, those of each format in order, and some `cells` besides."""
 
     keys: dict[KeyFormat, Keys]
     weights: tuple[int, ...]
+    cells: Run
+
+    @classmethod
+    def of(cls, keys: dict[KeyFormat, Keys], weights: tuple[int, ...]) -> "Pairs":
+        """Sorts `keys` in place, and sums the pairs of the commonest words, which repeat much."""
+        kept, runs = {}, []
+        cell_bytes = 8 + np.min_scalar_type(max(weights)).itemsize
+        for form, each in keys.items():
+            each.sort()
+            each = form.between(each, 0, form.row_limit)
+            cut = _worth_summing(each, form, cell_bytes)
+            runs.append(_sum(each[:cut], form, 0, weights))
+            kept[form] = each[cut:].copy()
+        return cls(kept, weights, merged(runs).narrowed())
 
     def __len__(self) -> int:
-        return sum(map(len, self.keys.values()))
+        return sum(map(len, self.keys.values())) + len(self.cells)
 
     def __neg__(self) -> "Pairs":
-        return replace(self, weights=tuple(-weight for weight in self.weights))
+        return Pairs(self.keys, tuple(-weight for weight in self.weights), -self.cells)
 
     @property
     def nbytes(self) -> int:
-        return sum(keys.nbytes for keys in self.keys.values())
+        return sum(keys.nbytes for keys in self.keys.values()) + self.cells.nbytes
 
     def sampled_rows(self, step: int) -> Integers:
         """Half as many as of a run's cells, since pairs take half the room."""
         rows = [keys[:: 2 * step] >> form.row_shift for form, keys in self.keys.items()]
-        return np.concatenate(rows, dtype=np.int64)
+        return np.concatenate([*rows, self.cells.sampled_rows(step)], dtype=np.int64)
 
     def between(self, low: int, high: int) -> "Pairs":
         """The bounds are a run's keys, at the starts of rows."""
         rows = low >> HALF, -(-high >> HALF)
         keys = {form: form.between(keys, *rows) for form, keys in self.keys.items()}
-        return Pairs(keys, self.weights)
+        return Pairs(keys, self.weights, self.cells.between(low, high))
 
-    def compact(self) -> "Run | Pairs":
-        """Summed, if a sample shows so many repeats that this halves the room."""
-        cells, step = 0, 1 + len(self) // _SAMPLES
-        for form, keys in self.keys.items():
-            changes = (keys[:-1:step] ^ keys[1::step]) >> form.weight_bits
-            cells += step * int(np.count_nonzero(changes))
-        cell_bytes = 8 + np.min_scalar_type(max(map(abs, self.weights))).itemsize
-        if 2 * cells * cell_bytes >= self.nbytes:
-            return self
-        runs = [_sum(keys, form, 0, self.weights) for form, keys in self.keys.items()]
-        return merged(runs).narrowed()
+
+def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:
+    """Up to where, by a sample, sorted keys repeat so much that summing halves their room."""
+    step = 1 + len(keys) // _SAMPLES
+    ends_cell = (keys[:-1:step] ^ keys[1::step]) >> form.weight_bits != 0
+    saved = offsets_of(keys.itemsize - 2 * cell_bytes * ends_cell)
+    return int(saved.argmax()) * step
 
 
 def summed(parts: Sequence[Run | Pairs]) -> Run:
@@ -113,7 +123,7 @@ def summed(parts: Sequence[Run | Pairs]) -> Run:
             for form, keys in part.keys.items():
                 if len(keys):
                     alike[part.weights].setdefault(form, []).append(keys)
-    runs = [part for part in parts if isinstance(part, Run)]
+    runs = [part if isinstance(part, Run) else part.cells for part in parts]
     for weights, pieces in alike.items():
         keys, form, first_row = _in_one_format({f: np.concatenate(pieces[f]) for f in pieces})
         keys.sort()

@@ -11,7 +11,6 @@ import pyarrow as pa
 from coocdb import forks
 from coocdb.arrays import Integers
 from coocdb.counting.pairs import KeyFormat, Keys, Pairs
-from coocdb.counting.runs import Run
 from coocdb.counting.stream import GAP, Stream
 from coocdb.engine import connect, template
 from coocdb.errors import Error
@@ -26,7 +25,7 @@ _local = threading.local()
 forks.in_child.append(lambda: vars(_local).clear())
 
 
-def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[], Run | Pairs]]:
+def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[], Pairs]]:
     """The work of counting a stream, in pieces of bounded size."""
     reach = min(options.window, int(np.diff(stream.segment_offsets).max(initial=0)) - 1)
     if reach < 1:
@@ -74,7 +73,7 @@ def following(words: Integers, out: Integers) -> None:
         with cursor.sql(_following_query(len(out))).to_arrow_reader(_ROWS_PER_BATCH) as batches:
             for batch in batches:
                 part = out[:, done : done + len(batch)]
-                for row, lead in zip(part, batch.columns[1:], strict=True):
+                for row, lead in zip(part, batch.columns, strict=True):
                     row[:] = lead.to_numpy()[: len(row)]
                 done += len(batch)
     finally:
@@ -88,7 +87,7 @@ def _following_query(reach: int) -> str:
     return "\n".join([*select, *leads, table.format(stream="stream")])
 
 
-def _pair_span(stream: Stream, span: slice, reach: int, options: CountingOptions) -> Run | Pairs:
+def _pair_span(stream: Stream, span: slice, reach: int, options: CountingOptions) -> Pairs:
     """The pairs whose earlier token lies in the span."""
     weights = (1,) if options.weighting == "none" else tuple(options.weights())
     weight_bits = (len(weights) - 1).bit_length()
@@ -114,11 +113,7 @@ def _pair_span(stream: Stream, span: slice, reach: int, options: CountingOptions
             ahead.view(short.dtype)[:], others = _keys_of(rows, columns, short, long)
             long_keys.append(others)
 
-    keys = {short: room.view(short.dtype), long: np.concatenate(long_keys)}
-    for form, each in keys.items():
-        each.sort()
-        keys[form] = form.between(each, 0, form.row_limit).copy()  # without the gaps
-    return Pairs(keys, weights).compact()
+    return Pairs.of({short: room.view(short.dtype), long: np.concatenate(long_keys)}, weights)
 
 
 def _keys_of(

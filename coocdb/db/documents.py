@@ -89,9 +89,9 @@ def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> N
         # After the whole span, since padding between its documents would take a copy of them.
         owners = np.repeat(numbers(documents["number"][span]), padded[span] // _BYTES_PER_ROW)
         rows = [documents[span], pa.table({"padding_of": owners})]
-        session.run(
+        session.append(
             "documents.insert",
-            documents=pa.concat_tables(rows, promote_options="default"),
+            pa.concat_tables(rows, promote_options="default"),
             added_at=Sql("added_at" if "added_at" in documents.column_names else "now()"),
         )
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.runs import Run
-from coocdb.db.statements import ROW_GROUP
+from coocdb.db.appends import ROW_GROUP
 
 CELLS = pa.schema({"a": pa.int32(), "b": pa.int32(), "count": pa.int64()})
 _SMALLEST_BAND = 8

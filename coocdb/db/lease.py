@@ -246,6 +246,7 @@ class Lease:
                 self.retired = [part for part in session.catalog.parts if part.is_retired]
                 log.debug("Committed to %s", self._place)
             else:
+                session.appends.abandon()
                 session.rows("connection.rollback")
         except BaseException as error:
             self._is_broken = self.path is not None  # a store in memory has no other instance

@@ -1,19 +1,19 @@
 """The ids of words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, as_lists, flattened, numbers, pc, whole
+from coocdb.arrays import Integers, as_lists, flattened, numbers, whole
 from coocdb.db.session import Session
 from coocdb.db.statements import Query
+from coocdb.db.word_cache import UNKNOWN, WordCache
 from coocdb.engine import Sql
 from coocdb.options.index import TokenOptions
 from coocdb.text.folding import listed_spellings
 
-UNKNOWN = -1
 _MEMORY_SHARE = 0.1
 STORED_WORDS = Sql("main._word")
 
@@ -26,7 +26,7 @@ class Lexicon:
 
     def __init__(self, session: Session, is_kept: bool = True) -> None:
         self.session, self.is_kept = session, is_kept
-        self._cache = WordCache(self._hashes_of)
+        self._cache = WordCache()
         self._caches_all = session.catalog.next_word == 0
         self._passing: list[pa.Table] = []
 
@@ -45,7 +45,7 @@ class Lexicon:
     def find(self, words: pa.Array) -> Integers:
         """Each word's id, or UNKNOWN."""
         if self.is_kept and self._cache.nbytes > self.session.access.memory_bytes * _MEMORY_SHARE:
-            self._cache, self._caches_all = WordCache(self._hashes_of), False
+            self._cache, self._caches_all = WordCache(), False
         ids, in_doubt = self._cache.find(words)
         if len(places := np.flatnonzero(in_doubt if self._caches_all else ids == UNKNOWN)):
             wanted = pa.table({"word": words.take(places), "place": places})
@@ -57,26 +57,33 @@ class Lexicon:
     def enter(self, words: pa.Array) -> Integers:
         """The ids of distinct words, with new ones given out in order."""
         ids = self.find(words)
-        if len(new := np.flatnonzero(ids == UNKNOWN)):
-            ids[new], new_words = np.arange(self.size, self.size + len(new)), words.take(new)
-            self._cache.add(new_words, ids[new])
-            rows = pa.table({"id": ids[new], "word": new_words})
-            if self.is_kept:
-                self.session.catalog.next_word += len(new)
-                self.session.run("lexicon.insert", words=rows)
-            else:
-                self._passing.append(rows)
+        new = np.flatnonzero(ids == UNKNOWN)
+        ids[new] = self._numbered(words.take(new))
         return ids
 
     def encode(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> pa.Array:
         """Turn lists of positions in `words` into lists of ids."""
         tokens, offsets = flattened(documents)
-        frequencies = np.bincount(numbers(tokens), minlength=len(words))
+        ids, positions = self.find(words), numbers(tokens).astype(np.intp)
+        frequencies = np.bincount(positions, minlength=len(words))
+        new = np.flatnonzero((ids == UNKNOWN) & (frequencies > 0))
         # Common words get small ids, which pack tighter and keep their cells together.
-        used = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies)]
-        ids = np.empty(len(words), np.int32)
-        ids[used] = self.enter(words.take(used))
-        return as_lists(pa.array(ids).take(tokens), offsets)
+        new = new[np.argsort(-frequencies[new], kind="stable")]
+        ids[new] = self._numbered(words.take(new))
+        return as_lists(ids.take(positions, mode="wrap"), offsets)
+
+    def _numbered(self, words: pa.Array) -> Integers:
+        """Give new words the next ids."""
+        ids = np.arange(self.size, self.size + len(words), dtype=np.int32)
+        if len(words):
+            self._cache.add(words, ids)
+            rows = pa.table({"id": ids, "word": words})
+            if self.is_kept:
+                self.session.catalog.next_word += len(words)
+                self.session.append("lexicon.insert", rows)
+            else:
+                self._passing.append(rows)
+        return ids
 
     def enter_words(self, words: Sequence[str]) -> Integers:
         """As `enter`, for words that may repeat."""
@@ -98,57 +105,6 @@ class Lexicon:
         wanted = pa.table({"id": distinct.astype(np.int32)})
         found = self.session.table("lexicon.spell", wanted=wanted, spellings=self.table)
         return whole(found["word"]).take(places)
-
-    def _hashes_of(self, words: pa.Array) -> Integers:
-        return numbers(self.session.table("lexicon.hashes", words=pa.table({"word": words}))[0])
-
-
-class WordCache:
-    """Words and ids in arrays: a dict of a large vocabulary is five times as slow and as big."""
-
-    def __init__(self, hashes_of: Callable[[pa.Array], Integers]) -> None:
-        self._hashes_of = hashes_of
-        self._words = pa.array([], pa.string())
-        self._ids = np.empty(0, np.int32)
-        self._hashes = np.empty(0, np.int64)  # sorted
-        self._places = np.empty(0, np.int32)  # of each hash's word
-        self._waiting: list[tuple[pa.Array, Integers]] = []
-
-    @property
-    def nbytes(self) -> int:
-        return int(sum(e.nbytes for e in (self._words, self._ids, self._hashes, self._places)))
-
-    def add(self, words: pa.Array, ids: Integers) -> None:
-        if len(words):  # indexed only when next asked, which a small change never does
-            self._waiting.append((words, ids))
-
-    def find(self, words: pa.Array) -> tuple[Integers, Flags]:
-        """Each word's id or UNKNOWN, and where a hash collision leaves that in doubt."""
-        self._index_waiting()
-        ids, in_doubt = np.full(len(words), UNKNOWN, np.int32), np.zeros(len(words), bool)
-        if len(self._ids) and len(words):
-            hashes = self._hashes_of(words)
-            order = np.argsort(hashes)
-            slots = np.searchsorted(self._hashes, hashes[order]).clip(max=len(self._ids) - 1)
-            is_hit = self._hashes[slots] == hashes[order]
-            hits, places = order[is_hit], self._places[slots[is_hit]]
-            is_same = numbers(pc.equal(words.take(hits), self._words.take(places)))
-            ids[hits[is_same]] = self._ids[places[is_same]]
-            in_doubt[hits[~is_same]] = True
-        return ids, in_doubt
-
-    def _index_waiting(self) -> None:
-        if not self._waiting:
-            return
-        words, ids = zip(*self._waiting, strict=True)
-        hashes = self._hashes_of(pa.concat_arrays(words))
-        order = np.argsort(hashes)
-        slots = np.searchsorted(self._hashes, hashes[order])
-        self._hashes = np.insert(self._hashes, slots, hashes[order])
-        self._places = np.insert(self._places, slots, order + len(self._ids))
-        self._words = pa.concat_arrays([self._words, *words])
-        self._ids = np.concatenate([self._ids, *ids], dtype=np.int32)
-        self._waiting = []
 
 
 @lru_cache(maxsize=8)

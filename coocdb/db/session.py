@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
+import pyarrow as pa
 
 from coocdb.counting.tally import Resources
 from coocdb.db.catalog import Catalog
@@ -17,7 +18,8 @@ from coocdb.options.access import AccessOptions
 from coocdb.parallel import CORES, threads
 
 # Of --memory. The rest is for the interpreter, the vocabulary and the batches under way.
-_RUNS_SHARE = 0.4
+_RUNS_SHARE = 0.35
+_APPENDS_SHARE = 0.06
 _DUCKDB_SHARE_WHEN_COUNTING = 0.125
 _BYTES_PER_THREAD = 250 * 10**6
 _LEAST_FOR_DUCKDB = 200 * 10**6
@@ -104,6 +106,12 @@ class Session(Statements):
         self._is_sharing = writing
         self.fit_memory()
 
+    def append(self, name: str, rows: pa.Table, /, **values: Any) -> None:
+        """Run an INSERT of `{rows}` in the background. The next other statement waits for it."""
+        self.writes += 1
+        room = int(self.access.memory_bytes * _APPENDS_SHARE)
+        self.appends.add(name, rows, values, self.resources.workers.executor, room)
+
     @contextmanager
     def translating(self) -> Iterator[None]:
         if self.is_stopped:
@@ -113,6 +121,7 @@ class Session(Statements):
 
     def close(self) -> None:
         if not self.is_inherited:
+            self.appends.abandon()
             self._memory.forget(self)
             self.connection.close()
 

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from itertools import count
 from typing import Any
@@ -11,14 +11,16 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from coocdb.db.appends import ROW_GROUP, Appends, Rows
 from coocdb.engine import Failure, Sql, failure_of, interruptible, log_statement, template
 from coocdb.errors import Error, QueryError, StoreError
 
 _PARAMETER = re.compile(r"\$([a-z_]+)")
 _OF_FIRST_INDEX = re.compile(r"\b(_[a-z]+_)1\b")
 _QUERY_FAULTS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
-ROW_GROUP = 122_880
 _input_numbers = count()
+
+_Prepared = tuple[str, dict[str, Any] | None]  # a text and its parameters
 
 
 class Query:
@@ -40,6 +42,7 @@ class Statements:
         self.connection = connection
         self.place = place
         self.writes = 0  # statements run for their effect
+        self.appends = Appends(self._insert)
 
     def is_aborted(self) -> bool:
         """Some failures abort DuckDB's transaction, and a commit then drops it without a word."""
@@ -54,6 +57,10 @@ class Statements:
         self.writes += 1
         rows = self.rows(name, **values)
         return int(rows[0][0]) if rows else 0
+
+    def _insert(self, name: str, rows: Rows, values: dict[str, Any]) -> None:
+        with self._filled(Query(name, rows=rows, **values)) as (text, parameters):
+            self.connection.execute(text, parameters).fetchall()
 
     def table(self, name: str, /, **values: Any) -> pa.Table:
         with self._prepared(Query(name, **values)) as (text, parameters):
@@ -106,8 +113,12 @@ class Statements:
             return Error(f"{self.place}: out of memory. Allow more with --memory")
         return None
 
+    def _prepared(self, query: Query) -> AbstractContextManager[_Prepared]:
+        self.appends.finish()
+        return self._filled(query)
+
     @contextmanager
-    def _prepared(self, query: Query) -> Iterator[tuple[str, dict[str, Any] | None]]:
+    def _filled(self, query: Query) -> Iterator[_Prepared]:
         parameters: dict[str, Any] = {}
         faults: list[BaseException] = []
 
@@ -153,9 +164,7 @@ class _Blanks:
         return self._render(self._values[name])
 
 
-def _read_once(
-    data: pa.Table | pa.RecordBatchReader, cleanup: ExitStack, faults: list[BaseException]
-) -> pa.RecordBatchReader:
+def _read_once(data: Rows, cleanup: ExitStack, faults: list[BaseException]) -> pa.RecordBatchReader:
     """DuckDB keeps what it is given until the transaction ends; a drained reader is small."""
     schema = data.schema
     sources = deque([data.to_batches(ROW_GROUP) if isinstance(data, pa.Table) else data])

@@ -15,8 +15,8 @@ from coocdb.counting.runs import EMPTY, Run, count_sorted, pack, sum_cells
 from coocdb.counting.stream import stream_of
 from coocdb.counting.tally import Tally
 from coocdb.db.documents import read, stored_work
-from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.session import Session
+from coocdb.db.word_cache import UNKNOWN
 from coocdb.machine import fits_in_memory, refuse_matrix
 from coocdb.matrices.blocks import with_values
 from coocdb.matrices.stream import Margins, MatrixStream

@@ -6,11 +6,20 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, as_lists, flattened, numbers, offsets_of, pc, run_offsets, whole
+from coocdb.arrays import (
+    Integers,
+    as_lists,
+    bytes_of,
+    flattened,
+    numbers,
+    offsets_of,
+    pc,
+    run_offsets,
+    whole,
+)
 from coocdb.db.documents import Documents, batches, read
 from coocdb.db.lexicon import Lexicon
 from coocdb.text.spans import byte_spans
-from coocdb.text.tokenizer import bytes_of
 
 LINES = pa.schema(
     {

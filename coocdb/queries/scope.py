@@ -17,13 +17,13 @@ from coocdb.counting.stream import Rules, stream_of
 from coocdb.db import counts
 from coocdb.db.catalog import Index
 from coocdb.db.documents import Documents
-from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.listed_terms import PATTERN_MARKS
 from coocdb.db.occurrences import holding, occurs
 from coocdb.db.recount import recount, refuse_missing_annotations
 from coocdb.db.session import Session
 from coocdb.db.slices import grouped, matching
 from coocdb.db.terms import tables_for_questions
+from coocdb.db.word_cache import UNKNOWN
 from coocdb.errors import LONGEST_TYPO, OptionError, UnknownWordError, notify
 from coocdb.options.arguments import checked_word
 from coocdb.options.index import CountingOptions

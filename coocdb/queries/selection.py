@@ -10,8 +10,8 @@ import pyarrow as pa
 from coocdb.arrays import pc
 from coocdb.counting.counter import STATISTICS
 from coocdb.db.catalog import Index
-from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.session import Session
+from coocdb.db.word_cache import UNKNOWN
 from coocdb.errors import OptionError, listed, notify
 from coocdb.options.query import ALL, SelectionOptions
 

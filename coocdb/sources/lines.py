@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, Integers
+from coocdb.arrays import Flags, Integers, bytes_of
 from coocdb.arrays import numbers as as_numpy
 
 LF, CR = b"\n\r"
@@ -73,5 +73,4 @@ def spans(data: bytes, starts: Integers, ends: Integers) -> pa.Array:
 
 def sizes(strings: pa.Array) -> Integers:
     """The bytes in each string."""
-    offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
-    return offsets[1:] - offsets[:-1]
+    return np.diff(bytes_of(strings)[1])

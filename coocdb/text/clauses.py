@@ -5,11 +5,10 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, distinct, numbers, offsets_of, whole
+from coocdb.arrays import Integers, bytes_of, distinct, numbers, offsets_of, whole
 from coocdb.options.index import TokenOptions
 from coocdb.text.segments import supplied_sentence_offsets
 from coocdb.text.spans import byte_spans, stretches
-from coocdb.text.tokenizer import bytes_of
 
 # What may stand between two words of a clause: spaces within a paragraph, or else a hyphen or an
 # apostrophe alone.

@@ -11,6 +11,7 @@ import pyarrow as pa
 from coocdb.arrays import (
     Flags,
     Integers,
+    bytes_of,
     distinct,
     flattened,
     numbers,
@@ -22,7 +23,7 @@ from coocdb.arrays import (
 from coocdb.options.index import TokenOptions
 from coocdb.text.languages import without_region
 from coocdb.text.spans import byte_offsets, byte_spans, stretches, token_spans
-from coocdb.text.tokenizer import bytes_of, tokenize
+from coocdb.text.tokenizer import tokenize
 from coocdb.text.words import with_urls_as_words
 
 _LINE_END = r"(?:\r\n|\r(?!\n)|[\n\x85\u2028])"

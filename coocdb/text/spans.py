@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, flattened, numbers, offsets_of, pc
+from coocdb.arrays import Integers, bytes_of, flattened, numbers, offsets_of, pc
 from coocdb.options.index import TokenOptions
 from coocdb.text.folding import Replacer, fold_text
-from coocdb.text.tokenizer import Tokens, bytes_of, chunked, tokenize
+from coocdb.text.tokenizer import Tokens, chunked, tokenize
 from coocdb.text.words import find_tokens
 
 _EDGES = string.punctuation + string.whitespace + "«»“”„‘’…"

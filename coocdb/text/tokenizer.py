@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
+from coocdb.arrays import Flags, Integers, as_lists, bytes_of, flattened, numbers, offsets_of, pc
 from coocdb.options.index import TokenOptions
 from coocdb.text.folding import code_points, fold_text
 from coocdb.text.languages import has_dotless_i
@@ -55,14 +55,6 @@ def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
     return passages[0] if len(passages) == 1 else _joined(passages)
 
 
-def bytes_of(texts: pa.Array) -> tuple[pa.Buffer, Integers]:
-    """The buffer that holds the texts, and their offsets in it."""
-    _, offsets, data = texts.buffers()
-    return data or pa.py_buffer(b""), np.frombuffer(
-        offsets, np.int32, len(texts) + 1, 4 * texts.offset
-    )
-
-
 def chunked(texts: pa.Array) -> Iterator[tuple[int, Integers, Tokens]]:
     """The texts cut after each ASCII space, a passage at a time, as that takes much memory.
 
@@ -93,6 +85,10 @@ def _passages(data: pa.Buffer, start: int, stop: int) -> Iterator[tuple[int, int
 def _tokenize_chunks(chunks: Tokens, options: TokenOptions) -> Tokens:
     analysed = Tokens.of_lists(_analyse(chunks.words, options))
     chunk_numbers, chunk_offsets = flattened(chunks.documents)
+    if (analysed.lengths() == 1).all():  # as in text that is tokenised already
+        return Tokens(
+            analysed.words, as_lists(analysed.documents.values.take(chunk_numbers), chunk_offsets)
+        )
     by_chunk = analysed.documents.take(chunk_numbers)
     offsets = numbers(by_chunk.offsets)[chunk_offsets]
     return Tokens(analysed.words, as_lists(by_chunk.values, offsets))

@@ -15,6 +15,7 @@ from coocdb.db.slices import Expression
 from coocdb.errors import InputError, OptionError, listed, notify
 from coocdb.fields.notation import Notations
 from coocdb.options.ingest import AddOptions, SourceOptions
+from coocdb.parallel import drawn_ahead
 from coocdb.progress import track
 from coocdb.reports import Report
 from coocdb.sources.baskets import gathered
@@ -188,7 +189,8 @@ class _Addition:
         if defers:
             tokenizing = partial(tokenized, options=session.catalog.token_options)
             batches = self._workers.map(tokenizing, batches, lambda each: size_of(each.batch))
-        self._count(self._store(batches))
+        # Counting lags a little, and so has work left while the last documents are being stored.
+        self._count(drawn_ahead(self._store(batches), lambda work: work[0].nbytes))
 
         # The rest needs every file whole.
         self._sheets.save()
@@ -269,6 +271,7 @@ class _Addition:
             if not (self._policy.is_refused or self._options.dry_run):
                 rules = self.change.rules()
                 yield batch.documents.select(columns_for(rules)), rules
+        self._session.appends.hurry(self._session.resources.workers.executor)
 
     def _with_word_ids(self, prepared: Prepared) -> Batch:
         batch = prepared.batch

@@ -12,9 +12,9 @@ from coocdb.counting.counter import Counter, Work, add_cells, count
 from coocdb.db.catalog import MAIN, Index
 from coocdb.db.counts import stored_cells
 from coocdb.db.documents import CONTENT, batches
-from coocdb.db.lexicon import UNKNOWN
 from coocdb.db.session import Session
 from coocdb.db.slices import matching
+from coocdb.db.word_cache import UNKNOWN
 from coocdb.errors import OptionError, notify
 from coocdb.options.index import differences
 from coocdb.options.ingest import MergeOptions

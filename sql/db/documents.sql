@@ -6,7 +6,7 @@ SELECT
     number, id, id_hash, text, len(tokens), source, "positional", provenance, unterminated,
     {added_at}, fields, meanings, overlay, source_fields,
     given, tokens, tags, lemmas, heads, relations, sentences, size, padding_of
-FROM {documents};
+FROM {rows};
 
 -- name: delete
 DELETE FROM main._document_row WHERE number IN (SELECT number FROM {numbers});

@@ -4,7 +4,7 @@
 SELECT word, id, place FROM main._word JOIN {wanted} USING (word);
 
 -- name: insert
-INSERT INTO main._word SELECT id, word FROM {words};
+INSERT INTO main._word SELECT id, word FROM {rows};
 
 -- name: spell
 SELECT id, word FROM {spellings} SEMI JOIN {wanted} USING (id) ORDER BY id;
@@ -52,6 +52,3 @@ SELECT
     (SELECT count(*) FROM (SELECT DISTINCT unnest(tokens) AS id FROM main._document)
         ANTI JOIN main._word USING (id)),
     (SELECT count(*) - least(count(DISTINCT id), count(DISTINCT word)) FROM main._word);
-
--- name: hashes
-SELECT (hash(word) >> 1)::BIGINT FROM {words};

@@ -10,8 +10,8 @@ from oracle import window_counts
 from support import examples, tiny_sizes
 
 from coocdb.arrays import offsets_of
-from coocdb.counting.pairs import Pairs
-from coocdb.counting.runs import Run, pack, sum_cells
+from coocdb.counting import pairs
+from coocdb.counting.runs import pack, sum_cells
 from coocdb.counting.stream import GAP, Stream
 from coocdb.counting.tally import Resources, Tally
 from coocdb.counting.windows import following, window_jobs
@@ -121,7 +121,8 @@ def test_only_pairs_that_repeat_much_are_summed_at_once(weighting):
     options = CountingOptions.of({"weighting": weighting})
     repeated = [[(word, word) for word in (0, 7, 2**20, 2**21, GAP, 7) * 40]]
     (job,) = window_jobs(stream_of_ids(repeated), options)
-    assert isinstance(run := job(), Run)
-    assert listed(run) == expected_cells(repeated, options)
+    found = job()
+    assert len(found) < 2 * len(found.cells)
+    assert listed(pairs.summed([found])) == expected_cells(repeated, options)
     (job,) = window_jobs(stream_of_ids([[(word, word) for word in range(240)]]), options)
-    assert isinstance(job(), Pairs)
+    assert not len(job().cells)

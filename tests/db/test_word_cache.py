@@ -1,0 +1,28 @@
+import numpy as np
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coocdb.db.word_cache import UNKNOWN, WordCache, hashes_of
+
+# The long ones differ only past the bytes that are hashed.
+words = st.text("ab\0é", max_size=10) | st.sampled_from("xyz").map(("u" * 300).__add__)
+
+
+@given(st.lists(st.lists(words, unique=True), max_size=8))
+def test_a_word_is_found_as_in_a_dict_or_is_in_doubt(batches):
+    cache, known = WordCache(), {}
+    for batch in batches:
+        ids, in_doubt = cache.find(pa.array(["before", *batch], pa.string())[1:])
+        for word, id, is_in_doubt in zip(batch, ids, in_doubt, strict=True):
+            assert id == (UNKNOWN if is_in_doubt else known.get(word, UNKNOWN))
+            assert not is_in_doubt or len(word) > 300
+        new = {word: len(known) + n for n, word in enumerate(set(batch) - set(known))}
+        cache.add(pa.array(["before", *new], pa.string())[1:], np.array([*new.values()]))
+        known |= new
+
+
+def test_like_words_spread_over_the_slots():
+    hashes = hashes_of(pa.array([f"{stem}{n}" for stem in ("", "item-no-") for n in range(2**15)]))
+    assert len(np.unique(hashes)) == 2**16
+    assert np.bincount((hashes >> 48).astype(int)).max() < 12
