@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from coocdb.arrays import Integers, numbers, pc, spans_of_about
+from coocdb.arrays import Integers, numbers, offsets_of, pc, spans_of_about
 from coocdb.counting.stream import stream_of
 from coocdb.db.documents import BATCH_TOKENS, Documents, columns_for, read
 from coocdb.matrices.blocks import for_each_cell
-from coocdb.matrices.rows import Floats, unit_rows
+from coocdb.matrices.rows import Floats, row_lengths, unit_rows
 from coocdb.matrices.svd import main_axes, one_blas_thread
 from coocdb.matrices.vectors import Vectors
 from coocdb.parallel import Result
@@ -65,11 +66,19 @@ class DocumentSpace:
 
     def meanings(self, wordings: csr_array) -> Floats:
         """The sum of each document's centred vectors, weighted by TF-IDF, at length 1 or 0."""
-        return unit_rows(self._sums(wordings, self._vectors))
+        return unit_rows(self._sums(self._vectors, wordings, slice(None), wordings.indptr))
 
     def points(self, wordings: csr_array) -> Points:
-        sums = self._sums(wordings, self._on_main_axes)
-        return Points(wordings, np.sqrt(np.einsum("ij,ij->i", sums, sums)))
+        sums = self._sums(self._on_main_axes, wordings, slice(None), wordings.indptr)
+        return Points(wordings, row_lengths(sums))
+
+    def lengths(self, wordings: csr_array, rows: Integers) -> Floats:
+        """Of the whole sums of a few documents. SciPy would take longer to pick their rows."""
+        starts = wordings.indptr.take(rows)
+        sizes = wordings.indptr.take(rows + 1) - starts
+        offsets = offsets_of(sizes).astype(np.int32)
+        cells = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+        return row_lengths(self._sums(self._vectors, wordings, cells, offsets))
 
     def pulls(self, meaning: Floats) -> Floats:
         """The product of each word's vector with a meaning."""
@@ -106,31 +115,44 @@ class DocumentSpace:
         tracked = track(groups, "Reading", len(groups), lambda _: 1)
         return session.resources.workers.map(place, (read(session, g, columns) for g in tracked))
 
-    def _sums(self, wordings: csr_array, vectors: Floats) -> Floats:
-        parts = wordings.data, self._vector_of.take(wordings.indices), wordings.indptr
-        sums: Floats = csr_array(parts, (wordings.shape[0], len(vectors))) @ vectors
+    def _sums(
+        self, vectors: Floats, wordings: csr_array, cells: slice | Integers, offsets: Integers
+    ) -> Floats:
+        parts = wordings.data[cells], self._vector_of.take(wordings.indices[cells]), offsets
+        sums: Floats = csr_array(parts, (len(offsets) - 1, len(vectors))) @ vectors
         return sums
 
 
+@dataclass(frozen=True)
 class Probe:
-    """One document, to compare others with."""
+    """One document, to compare others with, as two numbers for each word."""
 
-    def __init__(self, space: DocumentSpace, wordings: csr_array) -> None:
-        self._space = space
-        self._meaning, self._wording = space.meanings(wordings)[0], wordings.toarray()[0]
-        self._pulls = space.pulls(self._meaning)
+    space: DocumentSpace
+    pulls: Floats
+    wording: Floats
 
-    def similarities(self, wordings: csr_array) -> Floats:
-        meanings = self._space.meanings(wordings)
-        return self._blend(np.einsum("ij,j->i", meanings, self._meaning), wordings)
+    @classmethod
+    def of(cls, space: DocumentSpace, wordings: csr_array) -> Self:
+        return cls(space, space.pulls(space.meanings(wordings)[0]), wordings.toarray()[0])
 
-    def upper_bounds(self, points: Points) -> Floats:
-        """What the similarities cannot exceed."""
-        cosines = points.wordings @ self._pulls / np.maximum(points.least_lengths, 1e-20)
-        return self._blend(cosines.clip(0, 1), points.wordings) + _ROUNDING_ERROR
 
-    def _blend(self, cosines: Floats, wordings: csr_array) -> Floats:
-        blend: Floats = (1 - _WORDING_SHARE) * cosines + _WORDING_SHARE * (wordings @ self._wording)
+class Comparison:
+    """Some documents with a probe. `bounds` is what their similarities cannot exceed."""
+
+    def __init__(self, probe: Probe, points: Points) -> None:
+        self._space, self._points = probe.space, points
+        self._products = points.wordings @ probe.pulls
+        self._overlaps = points.wordings @ probe.wording
+        bounds = self._blend(slice(None), points.least_lengths, lowest_cosine=0)
+        self.bounds = bounds + _ROUNDING_ERROR
+
+    def similarities(self, rows: Integers) -> Floats:
+        lengths = self._space.lengths(self._points.wordings, rows)
+        return self._blend(rows, lengths, lowest_cosine=-1)
+
+    def _blend(self, rows: slice | Integers, lengths: Floats, lowest_cosine: int) -> Floats:
+        cosines = (self._products[rows] / np.maximum(lengths, 1e-20)).clip(lowest_cosine, 1)
+        blend: Floats = (1 - _WORDING_SHARE) * cosines + _WORDING_SHARE * self._overlaps[rows]
         return blend
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from coocdb.analysis.document_space import DocumentSpace, Points, Probe, in_groups
+from coocdb.analysis.document_space import Comparison, DocumentSpace, Points, Probe, in_groups
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.arrays import Flags, Integers, pc
-from coocdb.db.documents import NONE, Documents
+from coocdb.db.documents import Documents, id_hashes
 from coocdb.db.session import Session
 from coocdb.errors import InputError, OptionError
 from coocdb.matrices.rows import Floats
@@ -66,27 +66,31 @@ def related(scope: Scope, options: RelatedOptions, limit: int | None) -> pa.Tabl
     if not query.nnz:
         asked = "--text" if itself is None else f"the document {options.id!r}"
         raise InputError(f"{asked} has no word that is counted in {session.place}")
-    best, scores = _nearest(scope, placed, Probe(placed.space, query), limit, itself or NONE)
+    left_out = -1 if itself is None else int(itself.numbers[0])
+    best, scores = _nearest(scope, placed, Probe.of(placed.space, query), limit, left_out)
     found = session.table("related.ids", wanted=pa.table({"number": best}))
     ids = found["id"].take(pc.index_in(best, found["number"]))
     return pa.table({"id": ids, "similarity": scores.astype(float).round(6).clip(-1, 1)})
 
 
 def _nearest(
-    scope: Scope, placed: _PlacedDocuments, probe: Probe, limit: int, left_out: Documents
+    scope: Scope, placed: _PlacedDocuments, probe: Probe, limit: int, left_out: int
 ) -> tuple[Integers, Floats]:
     """Numbers and similarities. Only documents whose bound leaves them a chance are compared."""
     best, scores, floor = np.empty(0, np.int64), np.empty(0, np.float32), -np.inf
     visits = placed.visit(scope) if limit else ()
-    bounded = scope.session.resources.workers.map(lambda v: (*v, probe.upper_bounds(v[1])), visits)
-    for documents, points, matches, bounds in bounded:
-        waiting, step = np.flatnonzero(matches), _FIRST_CANDIDATES * limit
-        waiting = waiting[~np.isin(documents[waiting], left_out.numbers)]
+    workers = scope.session.resources.workers
+    for (documents, _, matches), compared in workers.map(
+        lambda visit: (visit, Comparison(probe, visit[1])), visits
+    ):
+        bounds, step = compared.bounds, _FIRST_CANDIDATES * limit
+        waiting = np.flatnonzero(matches & (bounds >= floor))
+        waiting = waiting[documents[waiting] != left_out]
         while len(waiting := waiting[bounds[waiting] >= floor]):
             waiting = waiting[np.argsort(-bounds[waiting])]
             rows, waiting, step = waiting[:step], waiting[step:], _FIRST_CANDIDATES * step
             # Rounded, so that equal documents tie and come in the order in which they were added.
-            scores = np.append(scores, probe.similarities(points.wordings[rows]).round(6))
+            scores = np.append(scores, compared.similarities(rows).round(6))
             best = np.append(best, documents[rows])
             order = np.lexsort((best, -scores))[:limit]
             best, scores = best[order], scores[order]
@@ -110,7 +114,8 @@ def _placed(scope: Scope) -> _PlacedDocuments:
 
 
 def _with_id(session: Session, id: str) -> Documents:
-    found = Documents.of(session.table("related.with_id", id=id))
+    (id_hash,) = id_hashes(pa.chunked_array([[id]])).to_pylist()
+    found = Documents.of(session.table("related.with_id", id=id, id_hash=id_hash))
     if not len(found):
         raise InputError(f"--id: no document in {session.place} has the id {id!r}")
     return found

@@ -158,9 +158,14 @@ class LabelledRows(ABC):
         return index[spelling]
 
 
+def row_lengths(array: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->i", array, array))
+    return lengths
+
+
 def unit_rows(array: Floats) -> Floats:
     """Rows scaled to length 1. Those of zeros stay so."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", array, array))[:, None]
+    lengths = row_lengths(array)[:, None]
     return array / np.where(lengths > 0, lengths, 1)
 
 

@@ -1,7 +1,7 @@
 -- The documents that `related` starts from and ends with.
 
 -- name: with_id
-SELECT number, length FROM main._document WHERE id = $id;
+SELECT number, length FROM main._document WHERE id_hash = $id_hash AND id = $id;
 
 -- name: ids
 SELECT number, id FROM main._document WHERE number IN (SELECT number FROM {wanted});
