@@ -142,7 +142,7 @@ class Comparison:
     def __init__(self, probe: Probe, points: Points) -> None:
         self._space, self._points = probe.space, points
         self._products = points.wordings @ probe.pulls
-        self._overlaps = points.wordings @ probe.wording
+        self.overlaps = points.wordings @ probe.wording
         bounds = self._blend(slice(None), points.least_lengths, lowest_cosine=0)
         self.bounds = bounds + _ROUNDING_ERROR
 
@@ -152,7 +152,7 @@ class Comparison:
 
     def _blend(self, rows: slice | Integers, lengths: Floats, lowest_cosine: int) -> Floats:
         cosines = (self._products[rows] / np.maximum(lengths, 1e-20)).clip(lowest_cosine, 1)
-        blend: Floats = (1 - _WORDING_SHARE) * cosines + _WORDING_SHARE * self._overlaps[rows]
+        blend: Floats = (1 - _WORDING_SHARE) * cosines + _WORDING_SHARE * self.overlaps[rows]
         return blend
 
 

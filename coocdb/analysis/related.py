@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ from coocdb.queries.scope import Scope
 
 _LIMIT = 20
 _FIRST_CANDIDATES = 8  # for each row of the answer
+_MEMORY_PER_GROUP = 60 * 10**6  # of --memory, for each that waits its turn: ten times its size
 _CACHE_SHARE = 0.25  # of --memory
 
 
@@ -80,9 +82,12 @@ def _nearest(
     best, scores, floor = np.empty(0, np.int64), np.empty(0, np.float32), -np.inf
     visits = placed.visit(scope) if limit else ()
     workers = scope.session.resources.workers
-    for (documents, _, matches), compared in workers.map(
-        lambda visit: (visit, Comparison(probe, visit[1])), visits
-    ):
+    comparisons = workers.map(lambda visit: (visit, Comparison(probe, visit[1])), visits)
+    # Starting where the most words are shared raises the floor early.
+    at_a_time = 1 + scope.session.access.memory_bytes // _MEMORY_PER_GROUP
+    rounds = iter(lambda: list(islice(comparisons, at_a_time)), [])
+    ordered = (sorted(each, key=lambda group: -group[1].overlaps.max()) for each in rounds)
+    for (documents, _, matches), compared in chain.from_iterable(ordered):
         bounds, step = compared.bounds, _FIRST_CANDIDATES * limit
         waiting = np.flatnonzero(matches & (bounds >= floor))
         waiting = waiting[documents[waiting] != left_out]
