@@ -8,6 +8,9 @@ or from after it. The same command must then succeed, and nothing may be left be
 In some runs a rival writer and a rival reader use the store meanwhile, and may be killed too. None
 of their calls may fail, the reader may see no part of a change, and no finished add may be lost.
 
+With `--change "cluster add"`, Dask workers on loopback do the add, and the writer, a worker or the
+scheduler is killed. The add must succeed in spite of a killed worker.
+
 An upgrade is tried on the tests' small store of format 1 with its log, or on `--old-store`.
 """
 
@@ -27,7 +30,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
@@ -47,6 +50,9 @@ CHANGES = ("add", "remove", "compact", "first add", "upgrade")
 CASES = [(change, fault) for change in CHANGES for fault in (*SIGNALS, "full disk")]
 CASES.append(("add", "generator raises"))
 CASES += [(change, f"{fault}, rivals") for change in CHANGES[:-1] for fault in SIGNALS]
+# Not among the others: each run takes a cluster, which must be started again when it is killed.
+ON_CLUSTER = "cluster add"
+CLUSTER_CASES = [(ON_CLUSTER, each) for each in (*SIGNALS, "kill a worker", "kill the scheduler")]
 RIVALS = "id LIKE 'rival%'"
 _RIVAL_CALLS = 2
 
@@ -133,6 +139,7 @@ class Bench:
             store.remove(where="id LIKE '%00'")  # leaves work for compact
         self.before = contents(self.original)
         self.old = old or unpacked(folder)
+        self.cluster, self.processes = None, ExitStack()
 
     def text(self, lines: int) -> list[str]:
         return [
@@ -150,7 +157,7 @@ class Bench:
         file, files = self.path.stat().st_ino if before else None, self.files()
         breaking = self.break_among_rivals if has_rivals else self.break_change
         has_succeeded = breaking(change, fault, rehearsal)
-        if not has_succeeded and self.files() == files:
+        if not has_succeeded and self.files() == files and change != ON_CLUSTER:
             return "none"
 
         found = contents(self.path)
@@ -161,11 +168,14 @@ class Bench:
         expect(is_untouched or found == rehearsal.after, "the store holds part of the change")
         is_done = self.path.stat().st_ino != file if change == "compact" else not is_untouched
         expect(is_done or not has_succeeded, "the command succeeded, but its change is lost")
-        if found:  # where there is no store, it is the next add that clears up
+        if found and change != ON_CLUSTER:  # or else it is the next change that clears up
             self.expect_nothing_beside()
         if not is_done:
             self.repeat(change)
             expect(contents(self.path) == rehearsal.after, "the repeated command went wrong")
+            self.expect_nothing_beside()
+        elif change == ON_CLUSTER:
+            self.repeat(change)  # which skips all
             self.expect_nothing_beside()
         return "all" if is_done else "none"
 
@@ -194,9 +204,21 @@ class Bench:
         else:
             process = self.start(change)
             time.sleep(self.rng.uniform(0, rehearsal.seconds))
-            process.signal(SIGNALS[fault])
+            if fault in SIGNALS:
+                process.signal(SIGNALS[fault])
+            elif fault == "kill a worker":
+                self.cluster.workers.pop(self.rng.randrange(2)).kill()
+            else:
+                self.cluster.scheduler.kill()
         status, _, errors = process.finish()
-        if fault == "full disk":
+        if fault == "kill a worker":
+            self.cluster.workers.append(self.cluster.start_worker())
+            self.cluster.wait_for_workers()
+            expect(status == 0, f"the add did not outlive a worker: {errors}")
+        if fault == "kill the scheduler":
+            self.processes.close()
+            self.cluster = None
+        if fault in ("full disk", "kill the scheduler"):
             is_clear = errors.startswith("error: ") and "Traceback" not in errors
             expect(status == 0 or is_clear, f"no clear message: {errors}")
         if fault == "Ctrl-C":
@@ -260,6 +282,11 @@ class Bench:
         arguments = [name, self.path, *options.get(name, [])]
         if change == "upgrade":  # by a command that changes nothing else
             arguments = ["remove", self.path, "--where=false"]
+        if change == ON_CLUSTER:
+            from dask_cluster import DaskCluster
+
+            self.cluster = self.cluster or self.processes.enter_context(DaskCluster(workers=2))
+            arguments += ["--scheduler", self.cluster.address, "--wait=5"]
         return Child(partial(run_command, arguments), largest_file)
 
     def repeat(self, change: str) -> None:
@@ -275,6 +302,13 @@ class Bench:
 
     def expect_nothing_beside(self) -> None:
         others = {path.name for path in self.path.parent.iterdir()} - {STORE}
+        if (parts := Path(f"{self.path}.parts")).name in others:
+            with duckdb.connect(self.path, read_only=True) as client:
+                listed = {name for (name,) in client.sql("SELECT name FROM _part").fetchall()}
+            found = {path.relative_to(parts).as_posix() for path in parts.rglob("*")}
+            others = others - {parts.name} | found - listed - {
+                name.split("/")[0] for name in listed
+            }
         expect(not others, f"left beside the store: {others}")
 
 
@@ -330,8 +364,9 @@ def contents(path: Path) -> list | None:
 def run_cases(arguments: argparse.Namespace, job: int, cases: list[tuple[str, str]]) -> Counter:
     warnings.simplefilter("ignore", coocdb.Notice)
     rng, outcomes = random.Random(f"{arguments.seed} {job}"), Counter()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         bench = Bench(Path(folder), arguments.lines, rng, arguments.old_store)
+        stack.push(bench.processes)
         for case in cases:
             try:
                 outcomes[case, bench.run(*case)] += 1
@@ -347,10 +382,11 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=CORES, help="runs at a time")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--lines", type=int, default=150, help="documents in each add")
-    parser.add_argument("--change", choices=CHANGES, help="break only this one")
+    parser.add_argument("--change", choices=[*CHANGES, ON_CLUSTER], help="break only this one")
     parser.add_argument("--old-store", type=Path, help="a store of format 1, which is only copied")
     arguments = parser.parse_args()
     chosen = [case for case in CASES if arguments.change in (None, case[0])]
+    chosen = chosen or CLUSTER_CASES
     shuffled = random.Random(arguments.seed).sample(chosen, len(chosen))
     cases, jobs = list(islice(cycle(shuffled), arguments.runs)), range(arguments.jobs)
     shares = [

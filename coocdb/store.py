@@ -274,17 +274,31 @@ class Store:
 
     @takes(IndexOptions, CountingOptions)
     def add_index(
-        self, name: str, *, replace: bool | None = None, **options: Unpack[CountingKeywords]
+        self,
+        name: str,
+        *,
+        replace: bool | None = None,
+        scheduler: Any = None,
+        **options: Unpack[CountingKeywords],
     ) -> None:
         """Count the documents in one more way, which every later change keeps up to date.
 
-        `replace` defines an index of that name anew, even `main`.
+        `replace` defines an index of that name anew, even `main`. `scheduler` is a Dask cluster
+        that does the counting.
         """
-        from coocdb.writes.indexes import add_index
+        from coocdb.writes.indexes import add_index, rebuild
 
-        replace = IndexOptions.of(replace=replace).replace
-        with self._writing(options) as session:
-            add_index(session, name, CountingOptions().overridden(options), replace)
+        indexing = IndexOptions.of(replace=replace, scheduler=scheduler)
+        with ExitStack() as stack:
+            fill: Callable[..., None] = rebuild
+            if indexing.scheduler is not None:
+                from coocdb.writes.cluster.client import connect
+                from coocdb.writes.cluster.indexing import fill_index
+
+                cluster = connect(indexing.scheduler, self._access_for(options).wait)
+                fill = partial(fill_index, stack.enter_context(cluster))
+            session = stack.enter_context(self._writing(options))
+            add_index(session, name, CountingOptions().overridden(options), indexing.replace, fill)
         if name.lower() == "main":  # which no longer counts as the store was opened to
             self._settings = TokenOptions.given(self._settings)
 
@@ -903,7 +917,6 @@ class Store:
         from coocdb.writes.add import add
 
         self._check_usable(write=True)
-        access = self._access_for(options)
         reading, adding = SourceOptions.of(options), AddOptions.of(options)
         settings, source = self._settings | _settings_in(options), read(reading)
         defaults = {"context": "document"} if reading.gives_sets else {}
@@ -915,13 +928,14 @@ class Store:
                 self._refuse_other_options(settings)
                 yield session
 
-        with ExitStack() as stack:
-            cluster = None
-            if adding.scheduler is not None:
-                from coocdb.writes.distributed import connect
+        if adding.scheduler is None:
+            return add(self._database, writing, source, adding, reading)
+        from coocdb.writes.cluster.addition import ClusterAddition
+        from coocdb.writes.cluster.client import connect
 
-                cluster = stack.enter_context(connect(adding.scheduler, access.wait))
-            return add(self._database, writing, source, adding, reading, cluster)
+        with connect(adding.scheduler, self._access_for(options).wait) as cluster:
+            begin = partial(ClusterAddition, cluster)
+            return add(self._database, writing, source, adding, reading, begin)
 
     @contextmanager
     def _scope(self, options: Mapping[str, Any], picks_words: bool = False) -> "Iterator[Scope]":

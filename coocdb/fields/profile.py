@@ -53,6 +53,11 @@ class Profile:
             profile._add_file(file, its_texts)
         return profile
 
+    def add(self, other: "Profile") -> None:
+        self.kinds.update(other.kinds)
+        for file, clues in other.clues.items():
+            self.clues.setdefault(file, set()).update(clues)
+
     def _add_file(self, file: FileName, texts: Iterable[str]) -> None:
         shapes = defaultdict(list)
         for record in map(decode_fields, texts):

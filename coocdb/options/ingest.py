@@ -249,7 +249,7 @@ class AddOptions(_Replacing):
     dry_run: bool = option(False, "Report what would change, and change nothing.")
     extend: bool = option(False, "Add rows to the baskets that are already stored.")
     where: str | None = option(None, "Take only documents that match this.", metavar="SQL")
-    scheduler: Any = option(None, "Read and count on this Dask cluster.", metavar="ADDRESS")
+    scheduler: Any = option(None, "Read, store and count on this Dask cluster.", metavar="ADDRESS")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -315,6 +315,7 @@ class IndexOptions(Options):
     """Indexing"""
 
     replace: bool = option(False, "Define the index anew if it exists, even 'main'.")
+    scheduler: Any = option(None, "Count on this Dask cluster.", metavar="ADDRESS")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,7 +77,7 @@ class AddKeywords(StoreKeywords, total=False):
     where: str | None
     """Take only documents that match this."""
     scheduler: Any | None
-    """Read and count on this Dask cluster."""
+    """Read, store and count on this Dask cluster."""
     day_first: bool | None
     """Read 01/02/2024 as 1 February, unless the file shows otherwise."""
     month_first: bool | None

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers
 from coocdb.fields.profile import Profile
+
+if TYPE_CHECKING:
+    from coocdb.sources.streams import File
 
 Item = TypeVar("Item")
 
@@ -104,6 +107,7 @@ class Source:
     is_unnamed: bool = False  # whether some of it is in no file
     is_pipe: bool = False
     is_stream: bool = False  # whether it may never end
+    files: "list[File] | None" = None  # that give the parts, if another process can open them all
 
 
 NO_DOCUMENTS = pa.Table.from_batches([], DOCUMENTS)

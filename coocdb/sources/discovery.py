@@ -46,6 +46,7 @@ def read_files(
         is_unnamed=is_pipe,
         is_pipe=is_pipe,
         is_stream=is_pipe,
+        files=files if is_measured else None,
     )
 
 
@@ -61,6 +62,11 @@ class Walk:
         return self.options.input_format or FORMAT_OF_SUFFIX.get(file.suffix, "text")
 
     def measured(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
+        yield from self.pieces(files)
+        if self.formats:  # what archives hold is known only now
+            self.options.check_formats(self.formats)
+
+    def pieces(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
         """Pieces, each with the bytes on disk that it accounts for."""
         for file in files:
             told = 0
@@ -69,8 +75,6 @@ class Walk:
                 yield piece, position - told
                 told = position
             yield None, file.size - told
-        if self.formats:  # what archives hold is known only now
-            self.options.check_formats(self.formats)
 
     def _pieces(self, file: File, depth: int) -> Iterator[Piece]:
         try:

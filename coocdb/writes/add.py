@@ -1,43 +1,19 @@
-"""Adding documents: read, tokenise, store and count them, batch by batch."""
+"""Adding documents, in one transaction or as a feed of many."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from functools import partial
-from typing import TYPE_CHECKING
 
-from coocdb.counting.counter import Work, count
 from coocdb.db.database import Database
-from coocdb.db.documents import NONE, Documents, columns_for, read
-from coocdb.db.recount import refuse_missing_annotations
 from coocdb.db.session import Session
-from coocdb.db.slices import Expression
-from coocdb.errors import InputError, OptionError, listed, notify
+from coocdb.errors import OptionError
 from coocdb.fields.notation import Notations
 from coocdb.options.ingest import AddOptions, SourceOptions
-from coocdb.parallel import drawn_ahead
-from coocdb.progress import track
 from coocdb.reports import Report
-from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import NO_DOCUMENTS, Batch, Source
-from coocdb.writes.baskets import refuse_misplaced_baskets
-from coocdb.writes.change import SECONDS_BETWEEN_FEED_MERGES, Change
-from coocdb.writes.condition import matching_batches
+from coocdb.writes.addition import Addition
+from coocdb.writes.change import SECONDS_BETWEEN_FEED_MERGES
 from coocdb.writes.feed import Feed, with_hint
-from coocdb.writes.fingerprint import Fingerprint
-from coocdb.writes.id_policy import IdPolicy
-from coocdb.writes.meanings import Meanings
-from coocdb.writes.missing import missing_from
-from coocdb.writes.moves import Moves, UnfinishedFiles
-from coocdb.writes.prepare import Prepared, prepare, size_of, tokenized
-from coocdb.writes.provenance import with_provenance
-from coocdb.writes.sheets import Sheets
-from coocdb.writes.stored_files import StoredFile, documents_of
-from coocdb.writes.sync import Reading, no_longer_given
-
-if TYPE_CHECKING:
-    from coocdb.writes.distributed import Cluster
-
 
 Writing = Callable[[], AbstractContextManager[Session]]
 
@@ -52,19 +28,19 @@ def add(
     source: Source,
     options: AddOptions,
     reading: SourceOptions,
-    cluster: "Cluster | None",
+    begin: Callable[..., Addition] = Addition,
 ) -> Report:
-    """`writing` begins a transaction. A cluster, if given, reads and counts for this machine."""
+    """`writing` begins a transaction. `begin` makes what does its work: here, or on a cluster."""
     _refuse_conflicts(database, source, options, reading)
     # What one commit of a feed learns of the fields serves the next.
     notations, field_names = Notations(reading, reading.assignments, reading.source), set[str]()
 
-    def start(session: Session) -> _Addition:
-        return _Addition(session, options, reading, notations, field_names, cluster)
+    def start(session: Session) -> Addition:
+        return begin(session, options, reading, notations, field_names)
 
     if reading.commit_every is not None:
         return _add_feed(database, writing, start, source, reading)
-    if source.is_stream and not (options.sync or options.dry_run or source.baskets or cluster):
+    if source.is_stream and not _needing_one_commit(source, options):
         source = with_hint(source)
     with suppress(_DryRun), writing() as session:
         report = start(session).run(source)
@@ -76,7 +52,7 @@ def add(
 def _add_feed(
     database: Database,
     writing: Writing,
-    start: Callable[[Session], "_Addition"],
+    start: Callable[[Session], Addition],
     source: Source,
     reading: SourceOptions,
 ) -> Report:
@@ -112,17 +88,9 @@ def _refuse_conflicts(
     database: Database, source: Source, options: AddOptions, reading: SourceOptions
 ) -> None:
     in_transaction = database.is_in_transaction
-    if reading.commit_every is not None:
-        needing_one_commit = {
-            "--sync": options.sync,
-            "--dry-run": options.dry_run,
-            "--scheduler": options.scheduler is not None,
-            "--basket-field": source.baskets,
-            "a transaction() block": in_transaction,
-        }
-        for name, is_given in needing_one_commit.items():
-            if is_given:
-                raise OptionError(f"--commit-every cannot go with {name}, which is one transaction")
+    name = _needing_one_commit(source, options, in_transaction)
+    if name and reading.commit_every is not None:
+        raise OptionError(f"--commit-every cannot go with {name}, which is one transaction")
     if options.dry_run and in_transaction:
         raise OptionError("--dry-run cannot be part of a transaction() block, which it would undo")
     if options.sync and source.is_unnamed and not reading.source:
@@ -134,207 +102,14 @@ def _refuse_conflicts(
         raise OptionError("--source names Python values or a pipe. Files are known by their paths")
 
 
-class _Addition:
-    """One transaction of an `add`."""
-
-    def __init__(
-        self,
-        session: Session,
-        options: AddOptions,
-        reading: SourceOptions,
-        notations: Notations,
-        field_names: set[str],
-        cluster: "Cluster | None",
-    ) -> None:
-        self._session, self._options, self._reading = session, options, reading
-        self._cluster, self._workers = cluster, (cluster or session.resources).workers
-        self.change = Change(session)
-        self._policy = IdPolicy(
-            self.change,
-            options.replace or options.sync,
-            reading if options.extend else None,
-            reading.assignments,
-        )
-        self._report = self._policy.report
-        self._meanings, self._field_names = Meanings(self.change, notations), field_names
-        self._sheets = Sheets(session, reading.id_prefix)
-        self._fingerprint = Fingerprint()
-        self._seen = Reading()
-        # Whether the call ends with this transaction, and has then read its files to their ends.
-        self._is_last = self._is_whole = reading.commit_every is None
-
-    def end_feed(self, files: Batch, first: int | None, is_whole: bool) -> Report:
-        """`first` is the number of the feed's first document."""
-        self._policy.first_new = self.change.first_new if first is None else first
-        self._is_last, self._is_whole = True, is_whole
-        self.change.merge_deltas()
-        if is_whole:
-            self._meanings.revisit(files.files, self._policy.first_new)
-        return self.run(Source(iter([files])))
-
-    def run(self, source: Source) -> Report:
-        session, where = self._session, self._options.where
-        refuse_misplaced_baskets(session, self._reading, self._options.extend)
-        condition = None if where is None else Expression(session, where, "--where")
-        # Only what is not stored yet needs tokens, unless the condition counts them.
-        defers = not (self.change.was_empty or (condition and condition.uses("length")))
-
-        # These steps are lazy, so that a few batches are in memory at a time.
-        batches = track(self._read(source, defers), "Adding", source.size, lambda p: p.batch.size)
-        if condition:
-            batches = matching_batches(
-                session, batches, condition, self._meanings.notations, self._field_names
-            )
-        batches = self._sift(batches, source)
-        if defers:
-            tokenizing = partial(tokenized, options=session.catalog.token_options)
-            batches = self._workers.map(tokenizing, batches, lambda each: size_of(each.batch))
-        # Counting lags a little, and so has work left while the last documents are being stored.
-        self._count(drawn_ahead(self._store(batches), lambda work: work[0].nbytes))
-
-        # The rest needs every file whole.
-        self._sheets.save()
-        self._follow_moves()
-        missing = self._missing(source)
-        outgoing = self._policy.finish(missing, source.baskets)
-        self._list_passed_over(source)
-        if self._options.dry_run:
-            self._report.ids = read(session, missing, ["id"])["id"].to_pylist()
-            return self._report
-        self.change.retract(outgoing)
-        self._check_tokens()
-        self._meanings.finish()
-        self._fingerprint.record(self.change)
-        self.change.finish()
-        return self._report
-
-    def describe_files(self, batch: Batch) -> None:
-        """Add what was seen of the files to a batch's notes."""
-        batch.files += [name for name in self._seen.files if [name] != batch.files[-1:]]
-        batch.partly_read = list({*batch.partly_read, *self._seen.partly_read})
-        batch.sheets |= self._sheets.read
-
-    def _read(self, source: Source, defers: bool) -> Iterator[Prepared]:
-        session, parts, name = self._session, source.parts, self._reading.source
-        if source.baskets:
-            rows = session.resources.workers.map(lambda part: part.read(), parts)
-            parts = gathered(rows, self._reading, session.access.memory_bytes // 2)
-        preparing = partial(prepare, options=session.catalog.token_options, defers=defers)
-        has_documents = False
-        for prepared in self._workers.map(preparing, parts, size_of):
-            batch = prepared.batch
-            batch.documents = self._sheets.with_ids(batch)
-            batch.documents = with_provenance(batch, self._sheets.read, self._sheets.prefix, name)
-            self._meanings.observe(batch)
-            self._seen.note(batch)
-            self._report.without_text += batch.without_text
-            self._report.bad_rows += batch.bad_rows
-            self._refuse_renumbered(batch.indexed)
-            has_documents |= len(batch.documents) > 0
-            yield prepared
-        is_whole = self._reading.commit_every is None
-        if (bad_rows := self._report.bad_rows) and is_whole and not has_documents:
-            more = f" (and {len(bad_rows) - 1:,} more)" if bad_rows[1:] else ""
-            raise InputError(f"no row could be read: {bad_rows[0]}{more}")
-
-    def _refuse_renumbered(self, sources: list[str]) -> None:
-        """Rows that are stored under their places would be counted again under their own ids."""
-        if sources and not (self._options.replace or self._options.sync or self.change.was_empty):
-            stored = documents_of(self._session, [*map(StoredFile, sources)], self._sheets.prefix)
-            if len(stored):
-                raise InputError(
-                    f"{sources[stored['file'][0].as_py()]} is stored with its rows numbered, but "
-                    "has ids in its pandas index. --replace stores it under those, "
-                    "and --id-field '' keeps the numbers"
-                )
-
-    def _sift(self, batches: Iterable[Prepared], source: Source) -> Iterator[Prepared]:
-        """Leave out the documents that are stored already."""
-        for prepared in batches:
-            if self._policy.is_refused and source.is_stream:  # which may never end
-                raise self._policy.refusal(None, source.baskets)
-            batch = prepared.batch
-            if self._options.sync:
-                self._seen.note_taken(batch.documents)
-            if prepared.words is not None:
-                prepared = Prepared(self._with_word_ids(prepared), is_encoded=True)
-            batch.keep(self._policy.sift(batch.documents, batch.incomplete)[0])
-            if len(batch.documents):
-                yield prepared
-
-    def _store(self, batches: Iterable[Prepared]) -> Iterator[Work]:
-        for prepared in batches:
-            batch = prepared.batch if prepared.is_encoded else self._with_word_ids(prepared)
-            if batch.generated_ids and self._reading.commit_every is None:
-                self._fingerprint.update(batch.documents)
-            self._policy.store(batch.documents, batch.profile)
-            if not (self._policy.is_refused or self._options.dry_run):
-                rules = self.change.rules()
-                yield batch.documents.select(columns_for(rules)), rules
-        self._session.appends.hurry(self._session.resources.workers.executor)
-
-    def _with_word_ids(self, prepared: Prepared) -> Batch:
-        batch = prepared.batch
-        tokens = self.change.lexicon.encode(prepared.words, batch.documents["tokens"])
-        batch.documents = batch.documents.drop_columns("tokens").append_column("tokens", tokens)
-        return batch
-
-    def _count(self, work: Iterable[Work]) -> None:
-        if self._cluster:
-            self._cluster.count(work, self.change.counters)
-        else:
-            count(work, self.change.counters, self._session.resources)
-
-    def _files(self) -> list[StoredFile]:
-        """The files that were read, if the store may hold earlier documents of theirs."""
-        names = () if self.change.was_empty else self._seen.files
-        return [StoredFile(name, self._sheets.in_ids(name)) for name in names]
-
-    def _follow_moves(self) -> None:
-        if not (files := self._files()):
-            return
-        policy, unfinished = self._policy, UnfinishedFiles(self._session, files)
-        if not self._is_last:
-            if self._report.added:
-                unfinished.note(policy.first_new)
-            return
-        # What this call replaces stands twice for now, and so cannot be compared.
-        since = None if len(policy.replaced) else unfinished.since
-        if self._report.added or since is not None:
-            moves = Moves(policy, self._sheets, policy.first_new if since is None else since)
-            self._report.moved += moves.follow(files, self._seen.partly_read)
-        if self._is_whole:
-            unfinished.forget()
-
-    def _missing(self, source: Source) -> Documents:
-        """What the sources no longer have, if the call removes that or must say so."""
-        policy, seen, options = self._policy, self._seen, self._options
-        policy.check_last_lines()
-        if self._reading.commit_every is not None or self.change.was_empty:
-            return NONE
-        files = self._files() if options.replace or options.sync or policy.is_refused else []
-        if options.sync:
-            files = [file for file in files if file.source in seen.partly_read]
-        missing = (
-            missing_from(policy, files, seen.partly_read, self._sheets.prefix) if files else NONE
-        )
-        if not options.sync:
-            return missing
-        gone = no_longer_given(policy, source, seen, self._sheets.read, self._reading)
-        return Documents.union([missing, gone])
-
-    def _list_passed_over(self, source: Source) -> None:
-        self._report.passed_over = list(source.passed_over)
-        if self._reading.sheet is None:
-            self._report.passed_over += self._sheets.unread()
-        for cause, files in self._seen.without_text.items():
-            self._report.passed_over = sorted([*self._report.passed_over, *files])
-            notify(f"passed over {listed(files, 3)}: {cause}")
-
-    def _check_tokens(self) -> None:
-        catalog = self._session.catalog
-        if self._report.added and self.change.was_empty:
-            for index in catalog.indexes:
-                refuse_missing_annotations(self._session, index.options)
-        if self._report.added and not catalog.tokens and catalog.token_options.pattern:
-            notify("--pattern matched nothing. Without --keep-case, it sees the text in lower case")
+def _needing_one_commit(
+    source: Source, options: AddOptions, in_transaction: bool = False
+) -> str | None:
+    needs = {
+        "--sync": options.sync,
+        "--dry-run": options.dry_run,
+        "--scheduler": options.scheduler is not None,
+        "--basket-field": source.baskets,
+        "a transaction() block": in_transaction,
+    }
+    return next((name for name, is_given in needs.items() if is_given), None)

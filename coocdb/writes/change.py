@@ -63,6 +63,10 @@ class Change:
     def rules(self) -> list[Rules]:
         return [self._terms.rules(index.options) for index in self.indexes]
 
+    def learn_terms(self, documents: Sequence[pa.Table]) -> None:
+        for index in self.indexes:
+            self._terms.learn(index.options, documents)
+
     def insert(self, documents: pa.Table, profile: Profile | None = None) -> None:
         """Store documents whose tokens are ids. The caller counts them."""
         session, catalog = self.session, self.session.catalog
@@ -73,8 +77,7 @@ class Change:
         first = catalog.next_document
         numbered = documents.append_column("number", pa.arange(first, first + len(documents)))
         insert(session, numbered)
-        for index in self.indexes:
-            self._terms.learn(index.options, [documents])
+        self.learn_terms([documents])
         catalog.next_document += len(documents)
         catalog.documents += len(documents)
         catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())

@@ -12,7 +12,8 @@ import pyarrow as pa
 from coocdb.db.columns import PUBLIC_COLUMNS, STORED, Fields, distinct_values, typed_rows
 from coocdb.db.session import Session
 from coocdb.db.slices import Expression
-from coocdb.db.statements import Query
+from coocdb.db.statements import Query, Statements
+from coocdb.engine import Sql
 from coocdb.errors import StoreError
 from coocdb.fields.notation import Notations
 from coocdb.fields.profile import changes_by_meanings
@@ -40,9 +41,9 @@ def matching_batches(
     new_file = partial(SpooledTemporaryFile, _HELD_BYTES, dir=str(folder) if folder else None)
     with new_file() as as_read, new_file() as as_settled:
         if condition.names - set(PUBLIC_COLUMNS):
-            batches = _Spool(_counted(batches, fields), as_read)
+            batches = _Spool(counted(batches, fields), as_read)
             if notations.with_written_values():
-                batches = _Spool(_settled(batches, notations, fields), as_settled)
+                batches = _Spool(settled(batches, notations, fields), as_settled)
                 as_read.close()
         names = {name for name, _ in fields.tally}
         fields.tally.update((name, NULL) for name in earlier_fields - names)
@@ -51,36 +52,47 @@ def matching_batches(
 
         def values_of(column: Column) -> Iterator[tuple[str, str]]:
             for prepared in batches if isinstance(batches, _Spool) else ():
-                yield from distinct_values(session, _as_stored(prepared), column)
+                yield from distinct_values(session, as_stored(prepared), column)
             yield from distinct_values(session, STORED, column)
 
         condition.check(columns, values_of)
         for prepared in filter(lambda each: len(each.batch.documents), batches):
-            documents = typed_rows(_as_stored(prepared), condition.named(columns))
             with condition.blamed(columns):
-                found = session.table("slices.matching", documents=documents, where=condition.sql)
-            prepared.batch.keep(prepared.batch.documents.take(found["number"]))
+                keep_matching(session, prepared, condition.sql, condition.named(columns))
             yield prepared
 
 
-def _counted(batches: Iterable[Prepared], fields: Fields) -> Iterator[Prepared]:
+def keep_matching(
+    session: Statements, prepared: Prepared, where: Sql, columns: list[Column]
+) -> None:
+    documents = typed_rows(as_stored(prepared), columns)
+    found = session.table("slices.matching", documents=documents, where=where)
+    prepared.batch.keep(prepared.batch.documents.take(found["number"]))
+
+
+def counted(batches: Iterable[Prepared], fields: Fields) -> Iterator[Prepared]:
     for prepared in batches:
         fields.add(prepared.batch.profiled().kinds)
         yield prepared
 
 
-def _settled(
+def settled(
     batches: Iterable[Prepared], notations: Notations, fields: Fields
 ) -> Iterator[Prepared]:
     """The documents keep these meanings when they are stored."""
     for prepared in batches:
-        documents = _with_meanings(prepared.batch.documents)
-        prepared.batch.documents = notations.settled(documents, documents["source"].to_pylist())
+        prepared.batch.documents = with_settled_meanings(prepared.batch.documents, notations)
         fields.add(changes_by_meanings(prepared.batch.documents))
         yield prepared
 
 
-def _as_stored(prepared: Prepared) -> Query:
+def with_settled_meanings(documents: pa.Table, notations: Notations) -> pa.Table:
+    if "meanings" in documents.column_names or not notations.with_written_values():
+        return _with_meanings(documents)
+    return notations.settled(_with_meanings(documents), documents["source"].to_pylist())
+
+
+def as_stored(prepared: Prepared) -> Query:
     documents = _with_meanings(prepared.batch.documents)
     numbered = documents.append_column("number", pa.arange(0, len(documents)))
     return Query("slices.incoming", documents=numbered)

@@ -29,16 +29,17 @@ class Fingerprint:
         self._documents += len(documents)
 
     @property
-    def digest(self) -> str:
-        return "".join(each.hexdigest() for each in self._digests)
+    def digest(self) -> str | None:
+        """None if it has seen no document."""
+        return "".join(each.hexdigest() for each in self._digests) if self._documents else None
 
-    def record(self, change: Change) -> None:
-        if not self._documents:
-            return
-        session, digest = change.session, self.digest
-        if session.rows("id_policy.seen_call", digest=digest):
-            notify(
-                "an earlier call added exactly these documents. They have no ids, so they are "
-                "now counted again. Give them ids, and a repeated call is skipped"
-            )
-        session.run("id_policy.insert_call", digest=digest, document=change.first_new)
+
+def record_call(change: Change, digest: str | None) -> None:
+    if digest is None:
+        return
+    if change.session.rows("id_policy.seen_call", digest=digest):
+        notify(
+            "an earlier call added exactly these documents. They have no ids, so they are "
+            "now counted again. Give them ids, and a repeated call is skipped"
+        )
+    change.session.run("id_policy.insert_call", digest=digest, document=change.first_new)

@@ -21,6 +21,8 @@ from coocdb.writes.provenance import WHEREABOUTS, follow_sources
 from coocdb.writes.stored_files import Locations
 
 _TEXT_AND_TOKENS = tuple(name for name in CONTENT if name != "fields")
+# What the rules look at in a stored document, besides its text and tokens.
+BESIDE_CONTENT = ("length", *LAYERS, *(f'"{name}"' for name in WHEREABOUTS))
 
 
 class IdPolicy:
@@ -44,6 +46,7 @@ class IdPolicy:
         self.first_new = change.first_new  # earlier, where a feed has committed part of the call
         self._may_replace, self._extend, self._overriding = replace or extend, extend, overriding
         self.report = Report()
+        self.may_have_repeats = True  # unless the caller knows that it gives no id twice
         self.locations = Locations(change.session)
         self._skipped: list[Documents] = []
         self._replaced: list[Documents] = []
@@ -71,14 +74,17 @@ class IdPolicy:
         """The documents that this call stored and took back."""
         return Documents.union(self._withdrawn)
 
-    def sift(self, incoming: pa.Table, incomplete: Sequence[str] = ()) -> tuple[pa.Table, pa.Table]:
+    def sift(
+        self, incoming: pa.Table, incomplete: Sequence[str] = (), stored: pa.Table | None = None
+    ) -> tuple[pa.Table, pa.Table]:
         """The documents to store, and those to skip. Only given tokens need to be ids yet.
 
-        The documents with `incomplete` ids were not wholly read, and so replace nothing.
+        The documents with `incomplete` ids were not wholly read, and so replace nothing. A caller
+        that has the `stored` documents with these ids may have digests for the content of both.
         """
         if self.change.was_empty or not len(incoming):
             return incoming, incoming.slice(0, 0)
-        incoming, is_skipped = self._compare_with_stored(incoming, incomplete)
+        incoming, is_skipped = self._compare_with_stored(incoming, incomplete, stored)
         self.report.skipped += int(is_skipped.sum())
         if not is_skipped.any():
             return incoming, incoming.slice(0, 0)
@@ -160,13 +166,16 @@ class IdPolicy:
         return Documents.of(self._session.table("id_policy.unterminated", first=self.first_new))
 
     def _compare_with_stored(
-        self, incoming: pa.Table, incomplete: Sequence[str]
+        self, incoming: pa.Table, incomplete: Sequence[str], stored: pa.Table | None
     ) -> tuple[pa.Table, Flags]:
         is_skipped = np.zeros(len(incoming), bool)
         # A text decides its tokens.
         texts = _TEXT_AND_TOKENS if pc.any(incoming["given"]).as_py() else ("text", "given")
-        columns = ["length", *texts, *LAYERS, *(f'"{name}"' for name in WHEREABOUTS)]
-        rows, stored = find_ids(self._session, incoming["id"], columns, self.change.first_new)
+        if stored is None:
+            columns = [*texts, *BESIDE_CONTENT]
+            rows, stored = find_ids(self._session, incoming["id"], columns, self.change.first_new)
+        else:
+            rows, stored = _with_ids(incoming["id"], stored)
         if not len(rows):
             return incoming, is_skipped
         if self._extend:
@@ -211,7 +220,7 @@ class IdPolicy:
 
     def _repeats(self) -> Documents:
         """The later copies of documents that this call gave more than once."""
-        if self.report.added < 2:
+        if self.report.added < 2 or not self.may_have_repeats:
             return NONE
         session = self._session
         repeats = session.table("id_policy.repeated", first=self.change.first_new)
@@ -234,7 +243,10 @@ def find_ids(
     session: Session, ids: pa.ChunkedArray, columns: Sequence[str], before: int
 ) -> tuple[Integers, pa.Table]:
     """The positions of the ids that are stored under numbers `before` one, and their documents."""
-    stored = read(session, perhaps_with_ids(session, ids, before), ["id", *columns])
+    return _with_ids(ids, read(session, perhaps_with_ids(session, ids, before), ["id", *columns]))
+
+
+def _with_ids(ids: pa.ChunkedArray, stored: pa.Table) -> tuple[Integers, pa.Table]:
     if stored["id"].equals(pa.chunked_array([whole(ids)])):  # as when a file is added again
         return np.arange(len(ids)), stored
     places = pc.index_in(ids, stored["id"])

@@ -1,7 +1,7 @@
 """Making a store, and adding and dropping its indexes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -45,7 +45,13 @@ def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
         )
 
 
-def add_index(session: Session, name: str, options: CountingOptions, anew: bool) -> None:
+def add_index(
+    session: Session,
+    name: str,
+    options: CountingOptions,
+    anew: bool,
+    fill: Callable[[Session, Index], None],
+) -> None:
     indexes = session.catalog.indexes
     earlier = next((each for each in indexes if each.name.lower() == str(name).lower()), None)
     if earlier and not anew:
@@ -60,7 +66,7 @@ def add_index(session: Session, name: str, options: CountingOptions, anew: bool)
     if earlier:
         forget_unused_terms(session, [each.options for each in indexes if each is not earlier])
         counts.redefine_index(session, earlier, options)
-    rebuild(session, earlier or counts.create_index(session, name, options))
+    fill(session, earlier or counts.create_index(session, name, options))
     if earlier:
         fit_vectors_view(session)
 

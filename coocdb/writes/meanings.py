@@ -23,12 +23,15 @@ class Meanings:
         self._given: list[pa.Table] = []
 
     def observe(self, batch: Batch) -> None:
-        # A file that has grown, or an option, may settle documents that are stored already.
         if (
             self.notations.observe(batch.profiled(), batch.delimiters)
             and not self._change.was_empty
         ):
-            self._given.append(batch.documents.select(["id", "source"]))
+            self.note_given(batch.documents)
+
+    def note_given(self, documents: pa.Table) -> None:
+        """A file that has grown, or an option, may settle documents that are stored already."""
+        self._given.append(documents.select(["id", "source"]))
 
     def finish(self) -> None:
         if not (files := self.notations.with_written_values()):

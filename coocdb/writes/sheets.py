@@ -1,5 +1,6 @@
 """The sheet of a workbook that is stored first has the ids `path:row`, others `path#sheet:row`."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import pyarrow as pa
@@ -26,20 +27,13 @@ class Sheets:
     def with_ids(self, batch: Batch) -> pa.Table:
         """The batch's documents, with the sheet's name in the ids that need it."""
         self.read |= batch.sheets
-        documents = batch.documents
-        for source in filter(self.read.__contains__, batch.files):
-            is_placed = pc.and_(pc.equal(documents["source"], source), documents["positional"])
-            if not pc.any(is_placed).as_py():
-                continue
+        workbooks = [source for source in batch.files if source in self.read]
+        for source in workbooks:
             if source not in self._is_plain:
-                texts = documents["text"].filter(is_placed)
-                self._is_plain[source] = self._has_plain_ids(source, texts)
-            if sheet := self.in_ids(source):
-                at = len(self.prefix + source)
-                named = pc.utf8_replace_slice(documents["id"], at, at, sheet)
-                ids = pc.if_else(is_placed, named, documents["id"])
-                documents = documents.set_column(documents.column_names.index("id"), "id", ids)
-        return documents
+                texts = batch.documents["text"].filter(_is_placed(batch.documents, source))
+                if len(texts):
+                    self._is_plain[source] = self._has_plain_ids(source, texts)
+        return with_sheet_names(batch, self.prefix, {each: self.in_ids(each) for each in workbooks})
 
     def in_ids(self, source: str) -> str:
         """What follows the source's name in the ids of this call."""
@@ -99,6 +93,21 @@ class Sheets:
             for batch in batches(self._session, sample, ["text"], "Comparing")
         )
         return not len(sample) or 2 * shared >= len(sample) or sheet.is_default
+
+
+def with_sheet_names(batch: Batch, prefix: str, names: Mapping[str, str]) -> pa.Table:
+    """The batch's documents, with what `names` has for each source put after it in their ids."""
+    documents = batch.documents
+    for source in filter(names.get, batch.files):
+        at = len(prefix + source)
+        named = pc.utf8_replace_slice(documents["id"], at, at, names[source])
+        ids = pc.if_else(_is_placed(documents, source), named, documents["id"])
+        documents = documents.set_column(documents.column_names.index("id"), "id", ids)
+    return documents
+
+
+def _is_placed(documents: pa.Table, source: str) -> pa.ChunkedArray:
+    return pc.and_(pc.equal(documents["source"], source), documents["positional"])
 
 
 def save_sheets(session: Session, rows: list[tuple[str, str, str]]) -> None:

@@ -1,0 +1,240 @@
+"""One transaction of an `add`: read, tokenise, store and count documents, batch by batch."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from coocdb.counting.counter import Work, count
+from coocdb.db.documents import NONE, Documents, columns_for, read
+from coocdb.db.recount import refuse_missing_annotations
+from coocdb.db.session import Session
+from coocdb.db.slices import Expression
+from coocdb.errors import InputError, listed, notify
+from coocdb.fields.notation import Notations
+from coocdb.options.ingest import AddOptions, SourceOptions
+from coocdb.parallel import drawn_ahead
+from coocdb.progress import track
+from coocdb.reports import Report
+from coocdb.sources.baskets import gathered
+from coocdb.sources.batch import Batch, Source
+from coocdb.writes.baskets import refuse_misplaced_baskets
+from coocdb.writes.change import Change
+from coocdb.writes.condition import matching_batches
+from coocdb.writes.fingerprint import Fingerprint, record_call
+from coocdb.writes.id_policy import IdPolicy
+from coocdb.writes.meanings import Meanings
+from coocdb.writes.missing import missing_from
+from coocdb.writes.moves import Moves, UnfinishedFiles
+from coocdb.writes.prepare import Prepared, prepare, size_of, tokenized
+from coocdb.writes.provenance import with_provenance
+from coocdb.writes.sheets import Sheets
+from coocdb.writes.stored_files import StoredFile, documents_of
+from coocdb.writes.sync import Reading, no_longer_given
+
+
+class Addition:
+    def __init__(
+        self,
+        session: Session,
+        options: AddOptions,
+        reading: SourceOptions,
+        notations: Notations,
+        field_names: set[str],
+    ) -> None:
+        self._session, self._options, self._reading = session, options, reading
+        self._workers = session.resources.workers
+        self.change = Change(session)
+        self._policy = IdPolicy(
+            self.change,
+            options.replace or options.sync,
+            reading if options.extend else None,
+            reading.assignments,
+        )
+        self._report = self._policy.report
+        self._meanings, self._field_names = Meanings(self.change, notations), field_names
+        self._sheets = Sheets(session, reading.id_prefix)
+        self._fingerprint = Fingerprint()
+        self._seen = Reading()
+        # Whether the call ends with this transaction, and has then read its files to their ends.
+        self._is_last = self._is_whole = reading.commit_every is None
+
+    def end_feed(self, files: Batch, first: int | None, is_whole: bool) -> Report:
+        """`first` is the number of the feed's first document."""
+        self._policy.first_new = self.change.first_new if first is None else first
+        self._is_last, self._is_whole = True, is_whole
+        self.change.merge_deltas()
+        if is_whole:
+            self._meanings.revisit(files.files, self._policy.first_new)
+        return self.run(Source(iter([files])))
+
+    def run(self, source: Source) -> Report:
+        session, where = self._session, self._options.where
+        refuse_misplaced_baskets(session, self._reading, self._options.extend)
+        condition = None if where is None else Expression(session, where, "--where")
+        # Only what is not stored yet needs tokens, unless the condition counts them.
+        defers = not (self.change.was_empty or (condition and condition.uses("length")))
+        call_digest = self._take(source, condition, defers)
+
+        # The rest needs every file whole.
+        self._sheets.save()
+        self._follow_moves()
+        missing = self._missing(source)
+        outgoing = self._policy.finish(missing, source.baskets)
+        self._list_passed_over(source)
+        if self._options.dry_run:
+            self._report.ids = read(session, missing, ["id"])["id"].to_pylist()
+            return self._report
+        self.change.retract(outgoing)
+        self._check_tokens()
+        self._meanings.finish()
+        record_call(self.change, call_digest)
+        self.change.finish()
+        return self._report
+
+    def describe_files(self, batch: Batch) -> None:
+        """Add what was seen of the files to a batch's notes."""
+        batch.files += [name for name in self._seen.files if [name] != batch.files[-1:]]
+        batch.partly_read = list({*batch.partly_read, *self._seen.partly_read})
+        batch.sheets |= self._sheets.read
+
+    def _take(self, source: Source, condition: Expression | None, defers: bool) -> str | None:
+        """Store and count the documents that are new. Returns the digest of a `Fingerprint`."""
+        session = self._session
+        # These steps are lazy, so that a few batches are in memory at a time.
+        batches = track(self._read(source, defers), "Adding", source.size, lambda p: p.batch.size)
+        if condition:
+            batches = matching_batches(
+                session, batches, condition, self._meanings.notations, self._field_names
+            )
+        batches = self._sift(batches, source)
+        if defers:
+            tokenizing = partial(tokenized, options=session.catalog.token_options)
+            batches = self._workers.map(tokenizing, batches, lambda each: size_of(each.batch))
+        # Counting lags a little, and so has work left while the last documents are being stored.
+        work = drawn_ahead(self._store(batches), lambda work: work[0].nbytes)
+        count(work, self.change.counters, session.resources)
+        return self._fingerprint.digest
+
+    def _read(self, source: Source, defers: bool) -> Iterator[Prepared]:
+        session, parts, name = self._session, source.parts, self._reading.source
+        if source.baskets:
+            rows = session.resources.workers.map(lambda part: part.read(), parts)
+            parts = gathered(rows, self._reading, session.access.memory_bytes // 2)
+        preparing = partial(prepare, options=session.catalog.token_options, defers=defers)
+        has_documents = False
+        for prepared in self._workers.map(preparing, parts, size_of):
+            batch = prepared.batch
+            batch.documents = self._sheets.with_ids(batch)
+            batch.documents = with_provenance(batch, self._sheets.read, self._sheets.prefix, name)
+            self._meanings.observe(batch)
+            self._note(batch)
+            has_documents |= len(batch.documents) > 0
+            yield prepared
+        self._refuse_all_bad(has_documents)
+
+    def _note(self, batch: Batch) -> None:
+        self._seen.note(batch)
+        self._report.without_text += batch.without_text
+        self._report.bad_rows += batch.bad_rows
+        self._refuse_renumbered(batch.indexed)
+
+    def _refuse_all_bad(self, has_documents: bool) -> None:
+        is_whole = self._reading.commit_every is None
+        if (bad_rows := self._report.bad_rows) and is_whole and not has_documents:
+            more = f" (and {len(bad_rows) - 1:,} more)" if bad_rows[1:] else ""
+            raise InputError(f"no row could be read: {bad_rows[0]}{more}")
+
+    def _refuse_renumbered(self, sources: list[str]) -> None:
+        """Rows that are stored under their places would be counted again under their own ids."""
+        if sources and not (self._options.replace or self._options.sync or self.change.was_empty):
+            stored = documents_of(self._session, [*map(StoredFile, sources)], self._sheets.prefix)
+            if len(stored):
+                raise InputError(
+                    f"{sources[stored['file'][0].as_py()]} is stored with its rows numbered, but "
+                    "has ids in its pandas index. --replace stores it under those, "
+                    "and --id-field '' keeps the numbers"
+                )
+
+    def _sift(self, batches: Iterable[Prepared], source: Source) -> Iterator[Prepared]:
+        """Leave out the documents that are stored already."""
+        for prepared in batches:
+            if self._policy.is_refused and source.is_stream:  # which may never end
+                raise self._policy.refusal(None, source.baskets)
+            batch = prepared.batch
+            if self._options.sync:
+                self._seen.note_taken(batch.documents)
+            if prepared.words is not None:
+                prepared = Prepared(self._with_word_ids(prepared), is_encoded=True)
+            batch.keep(self._policy.sift(batch.documents, batch.incomplete)[0])
+            if len(batch.documents):
+                yield prepared
+
+    def _store(self, batches: Iterable[Prepared]) -> Iterator[Work]:
+        for prepared in batches:
+            batch = prepared.batch if prepared.is_encoded else self._with_word_ids(prepared)
+            if batch.generated_ids and self._reading.commit_every is None:
+                self._fingerprint.update(batch.documents)
+            self._policy.store(batch.documents, batch.profile)
+            if not (self._policy.is_refused or self._options.dry_run):
+                rules = self.change.rules()
+                yield batch.documents.select(columns_for(rules)), rules
+        self._session.appends.hurry(self._session.resources.workers.executor)
+
+    def _with_word_ids(self, prepared: Prepared) -> Batch:
+        batch = prepared.batch
+        tokens = self.change.lexicon.encode(prepared.words, batch.documents["tokens"])
+        batch.documents = batch.documents.drop_columns("tokens").append_column("tokens", tokens)
+        return batch
+
+    def _files(self) -> list[StoredFile]:
+        """The files that were read, if the store may hold earlier documents of theirs."""
+        names = () if self.change.was_empty else self._seen.files
+        return [StoredFile(name, self._sheets.in_ids(name)) for name in names]
+
+    def _follow_moves(self) -> None:
+        if not (files := self._files()):
+            return
+        policy, unfinished = self._policy, UnfinishedFiles(self._session, files)
+        if not self._is_last:
+            if self._report.added:
+                unfinished.note(policy.first_new)
+            return
+        # What this call replaces stands twice for now, and so cannot be compared.
+        since = None if len(policy.replaced) else unfinished.since
+        if self._report.added or since is not None:
+            moves = Moves(policy, self._sheets, policy.first_new if since is None else since)
+            self._report.moved += moves.follow(files, self._seen.partly_read)
+        if self._is_whole:
+            unfinished.forget()
+
+    def _missing(self, source: Source) -> Documents:
+        """What the sources no longer have, if the call removes that or must say so."""
+        policy, seen, options = self._policy, self._seen, self._options
+        policy.check_last_lines()
+        if self._reading.commit_every is not None or self.change.was_empty:
+            return NONE
+        files = self._files() if options.replace or options.sync or policy.is_refused else []
+        if options.sync:
+            files = [file for file in files if file.source in seen.partly_read]
+        missing = (
+            missing_from(policy, files, seen.partly_read, self._sheets.prefix) if files else NONE
+        )
+        if not options.sync:
+            return missing
+        gone = no_longer_given(policy, source, seen, self._sheets.read, self._reading)
+        return Documents.union([missing, gone])
+
+    def _list_passed_over(self, source: Source) -> None:
+        self._report.passed_over = list(source.passed_over)
+        if self._reading.sheet is None:
+            self._report.passed_over += self._sheets.unread()
+        for cause, files in self._seen.without_text.items():
+            self._report.passed_over = sorted([*self._report.passed_over, *files])
+            notify(f"passed over {listed(files, 3)}: {cause}")
+
+    def _check_tokens(self) -> None:
+        catalog = self._session.catalog
+        if self._report.added and self.change.was_empty:
+            for index in catalog.indexes:
+                refuse_missing_annotations(self._session, index.options)
+        if self._report.added and not catalog.tokens and catalog.token_options.pattern:
+            notify("--pattern matched nothing. Without --keep-case, it sees the text in lower case")

@@ -1,0 +1,148 @@
+"""The writer's side of Dask: running tasks, and telling why one failed."""
+
+import logging
+import pickle
+import time
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from coocdb.errors import Error, notify
+from coocdb.extras import require
+from coocdb.options.arguments import refuse
+from coocdb.parallel import Item, Result
+from coocdb.progress import track
+from coocdb.writes.cluster.worker import SAME_VERSIONS, CheckedCall
+
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 1
+_FAN_IN = 16
+
+
+@contextmanager
+def connect(scheduler: Any, wait: float) -> Iterator["Cluster"]:
+    """The workers of a scheduler, given by its address or as a `Client`."""
+    distributed = require("distributed", "dask", "--scheduler")
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, distributed.Client):
+            if not isinstance(scheduler, str) and not hasattr(scheduler, "scheduler_address"):
+                refuse("--scheduler", "an address or a distributed.Client", scheduler)
+            # Failures are told once, by the error; Dask would log a traceback for each.
+            for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+                stack.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)
+            timeout = min(max(wait, 1), _CONNECT_SECONDS)
+            try:
+                client = distributed.Client(scheduler, timeout=timeout, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise Error(f"cannot reach the Dask scheduler at {scheduler}: {error}") from error
+            stack.enter_context(client)
+        yield Cluster(client, wait)
+
+
+class Cluster:
+    """Dask runs a lost worker's tasks again. What they gave is in files, so nothing else is."""
+
+    def __init__(self, client: Any, wait: float) -> None:
+        self._client, self._wait = client, wait
+        self._dumps = require("cloudpickle", "dask", "--scheduler").dumps
+        self._address = client.scheduler.address if client.scheduler else "the client"
+
+    def threads(self) -> int:
+        with self._reporting_loss():
+            return sum(self._client.nthreads().values())
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], description: str = ""
+    ) -> list[Result]:
+        """Run a task for each item. Items and results pass the scheduler, so they must be small."""
+        futures: deque[Any] = deque()
+        try:
+            for item in items:
+                futures.append(self._submit(function, item))
+            steps: Iterable[int] = range(len(futures))
+            if description:
+                steps = track(steps, description, len(futures), lambda _: 1)
+            return [self._result(futures.popleft()) for _ in steps]
+        finally:
+            for future in futures:
+                future.release()
+
+    def run(self, function: Callable[[Item], Result], item: Item) -> Result:
+        return self.map(function, [item])[0]
+
+    def reduce(self, function: Callable[[Sequence[Item]], Item], items: Sequence[Item]) -> Item:
+        """Combine items, a few in each task, until one is left."""
+        while len(items) > 1:
+            items = self.map(function, in_groups(items))
+        return items[0]
+
+    def on_every_worker(self, function: Callable[[Item], Result], item: Item) -> list[Result]:
+        results = [self.run(function, item)]  # a task waits for a worker, or has one started
+        with self._reporting_loss():
+            call = self._call(function, item)
+            for answer in self._client.run(pickle.loads, call, on_error="return").values():
+                if isinstance(answer, Exception) and not isinstance(answer, OSError):
+                    raise answer
+                results += [] if isinstance(answer, OSError) else [answer[0]]  # it has just died
+        return results
+
+    def _call(self, function: Callable[[Any], Any], item: Any) -> bytes:
+        """Unpickled by the task, so that a worker with other code fails it and lives on."""
+        call: bytes = self._dumps(CheckedCall(function, item))
+        return call
+
+    def _submit(self, function: Callable[[Any], Any], item: Any) -> Any:
+        with self._reporting_loss(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            task = partial(pickle.loads, self._call(function, item))
+            return self._client.submit(task, key=f"coocdb-{uuid.uuid4().hex}")
+
+    def _result(self, future: Any) -> Any:
+        try:
+            result, notices = self._awaited(future)
+        finally:
+            future.release()
+        for notice in notices:
+            notify(notice)
+        return result
+
+    def _awaited(self, future: Any) -> Any:
+        had_workers_at = time.monotonic()
+        while True:
+            with self._reporting_loss(), suppress(TimeoutError):
+                return future.result(timeout=_POLL_SECONDS)
+            if self.threads():
+                had_workers_at = time.monotonic()
+            elif time.monotonic() - had_workers_at > self._wait:
+                raise Error(
+                    f"the Dask scheduler at {self._address} has no workers, so nothing "
+                    f"was added. Start some with: dask worker {self._address}"
+                )
+
+    @contextmanager
+    def _reporting_loss(self) -> Iterator[None]:
+        try:
+            yield
+        except Error:
+            raise
+        except (Exception, CancelledError) as error:
+            # A task's own failures with files are coocdb errors, so an OSError is the connection's.
+            is_cut_off = isinstance(error, CancelledError | OSError)
+            is_lost = is_cut_off or self._client.status != "running"
+            cause = "lost the Dask scheduler" if is_lost else "a task failed on the Dask cluster"
+            is_unlike = isinstance(error, ImportError | AttributeError)
+            hint = f". {SAME_VERSIONS}" if is_unlike else ""
+            message = f"{cause} at {self._address}, so nothing was added: {error}{hint}"
+            raise Error(message) from error
+
+
+def in_groups(items: Sequence[Item]) -> list[Sequence[Item]]:
+    """As many as one task combines."""
+    return [items[start : start + _FAN_IN] for start in range(0, len(items), _FAN_IN)]

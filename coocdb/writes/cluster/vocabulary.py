@@ -1,0 +1,84 @@
+"""Workers merge their distinct words, so that the writer sees each word once and gives it an id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.arrays import Integers, flattened, numbers, offsets_of
+from coocdb.db.lexicon import Lexicon
+from coocdb.db.word_cache import UNKNOWN
+from coocdb.writes.cluster.client import in_groups
+from coocdb.writes.cluster.staging import Staged, Workplace, stage
+from coocdb.writes.prepare import Prepared
+
+
+class Vocabulary(NamedTuple):
+    words: pa.Array
+    frequencies: Integers
+
+
+@dataclass(frozen=True)
+class WordIds:
+    """Each step gives words their places in the next larger vocabulary, and the last their ids."""
+
+    steps: tuple[Staged[Integers], ...] = ()
+
+    def then(self, folder: Path, places: Integers) -> "WordIds":
+        return self + WordIds((stage(folder, places),))
+
+    def __add__(self, later: "WordIds") -> "WordIds":
+        return WordIds(self.steps + later.steps)
+
+    def load(self) -> Integers:
+        ids = self.steps[0].load()
+        for step in self.steps[1:]:
+            ids = step.load().take(ids)
+        return ids
+
+
+def vocabulary_of(prepared: Prepared) -> Vocabulary:
+    assert prepared.words is not None
+    tokens, _ = flattened(prepared.batch.documents["tokens"])
+    return Vocabulary(prepared.words, np.bincount(numbers(tokens), minlength=len(prepared.words)))
+
+
+def merge_into(
+    folder: Path, vocabularies: Sequence[Vocabulary]
+) -> tuple[Staged[Vocabulary], list[Integers]]:
+    """Their union, the commonest words first, and the places that each one's words have in it."""
+    encoded = pa.chunked_array([each.words for each in vocabularies]).dictionary_encode()
+    encoded = encoded.combine_chunks()
+    words, places = encoded.dictionary, numbers(encoded.indices)
+    frequencies = np.zeros(len(words), np.int64)
+    np.add.at(frequencies, places, np.concatenate([each.frequencies for each in vocabularies]))
+    order = np.argsort(-frequencies, stable=True)
+    ranks = np.empty(len(words), np.int32)
+    ranks[order] = np.arange(len(words))
+    ends = offsets_of(np.array([len(each.words) for each in vocabularies]))[1:-1]
+    union = Vocabulary(words.take(order), frequencies.take(order))
+    return stage(folder, union), np.split(ranks.take(places), ends)
+
+
+def number_words(
+    place: Workplace, lexicon: Lexicon, vocabularies: Sequence[Staged[Vocabulary]]
+) -> list[WordIds]:
+    """The way from each vocabulary to its words' ids."""
+    if len(vocabularies) == 1:
+        words, frequencies = vocabularies[0].load()
+        ids = np.full(len(words), UNKNOWN, np.int32)
+        used = np.count_nonzero(frequencies)  # the others were in documents that are left out
+        ids[:used] = lexicon.enter(words[:used])
+        return [WordIds().then(place.folder, ids)]
+    merges = place.cluster.map(_merge, in_groups(vocabularies))
+    onward = number_words(place, lexicon, [union for union, _ in merges])
+    return [step + rest for (_, steps), rest in zip(merges, onward, strict=True) for step in steps]
+
+
+def _merge(group: Sequence[Staged[Vocabulary]]) -> tuple[Staged[Vocabulary], list[WordIds]]:
+    folder = group[0].path.parent
+    union, places = merge_into(folder, [each.load() for each in group])
+    return union, [WordIds().then(folder, each) for each in places]

@@ -1,0 +1,103 @@
+"""A task's side of Dask: the check of its worker, and what it may use there."""
+
+import hashlib
+import os
+import platform
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import coocdb
+from coocdb.counting.tally import Resources
+from coocdb.db.statements import Statements
+from coocdb.engine import connect
+from coocdb.errors import Error, StoreError, collecting_notices
+from coocdb.extras import require
+from coocdb.parallel import Workers
+
+SAME_VERSIONS = "Install the same versions on every worker as here, and restart them"
+# Dask pauses a worker at 80% of its limit. Besides its runs, a thread holds a batch and its pairs.
+_RUNS_SHARE = 0.4
+_BYTES_PER_WORKER = 250 * 10**6
+_BYTES_PER_THREAD = 150 * 10**6
+_LEAST_FOR_RUNS, _MOST_FOR_RUNS = 32 * 10**6, 1500 * 10**6
+
+
+@cache
+def versions() -> dict[str, str]:
+    """What decides a text's tokens. Two commits may share a version, so the code is hashed too."""
+    digest, package = hashlib.sha256(), Path(coocdb.__file__).parent
+    files = (file for file in package.rglob("*") if file.suffix in (".py", ".txt"))
+    for name in sorted(file.relative_to(package).as_posix() for file in files):
+        if not name.startswith("sql/"):  # a clone keeps that folder elsewhere
+            digest.update((package / name).read_text(encoding="utf-8").encode())
+    return {
+        "coocdb": f"{coocdb.__version__} (code {digest.hexdigest()[:8]})",
+        "Python": ".".join(map(str, sys.version_info[:2])),
+        "Unicode": unicodedata.unidata_version,
+        **{name: metadata.version(name) for name in ("icu4py", "pyarrow", "regex", "sentencex")},
+    }
+
+
+@dataclass(frozen=True)
+class CheckedCall:
+    """Unpickling it makes the call. Each task checks its worker, since any may join at any time."""
+
+    function: Callable[[Any], Any]
+    item: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _call_if_alike, (versions(), self.function, self.item)
+
+
+def _call_if_alike(
+    expected: dict[str, str], function: Callable[[Any], Any], item: Any
+) -> tuple[Any, list[str]]:
+    for name, version in expected.items():
+        if (found := versions().get(name)) != version:
+            raise Error(
+                f"a Dask worker on {platform.node()} has {name} {found}, not {version}, and might "
+                f"give other tokens, so nothing was added. {SAME_VERSIONS}"
+            )
+    try:
+        with collecting_notices() as notices:
+            return function(item), notices
+    except OSError as error:
+        raise StoreError(
+            f"a Dask worker on {platform.node()} cannot use "
+            f"{error.filename or 'the folder of parts'}, so nothing was added: "
+            f"{os.strerror(error.errno) if error.errno else error}"
+        ) from error
+
+
+class _InThisThread:
+    """Dask gives each task one thread, and has as many tasks under way as there are cores."""
+
+    def submit(self, function: Callable[[Any], Any], item: Any, /) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(function(item))
+        return future
+
+
+def resources() -> Resources:
+    """A task's share of its worker's memory. What does not fit goes to the worker's own disk."""
+    worker = require("distributed", "dask", "--scheduler").get_worker()
+    memory = _MOST_FOR_RUNS
+    if limit := worker.memory_manager.memory_limit:
+        free = (limit - _BYTES_PER_WORKER) // worker.state.nthreads - _BYTES_PER_THREAD
+        memory = min(max(int(free * _RUNS_SHARE), _LEAST_FOR_RUNS), memory)
+    return Resources(Workers(_InThisThread(), 0), memory, Path(worker.local_directory))
+
+
+@contextmanager
+def statements() -> Iterator[Statements]:
+    """For SQL on Arrow tables. It sees neither the store nor any file."""
+    with connect(threads=1, enable_external_access=False) as connection:
+        yield Statements(connection, f"a Dask worker on {platform.node()}")
