@@ -252,7 +252,7 @@ def test_a_bad_row_is_refused_or_listed(any_cut, name, row, cause):
         ("a.csv", "text\na\n", {"id_field": "key"}, "no field 'key'.*`id_field`"),
         ("a.jsonl", '{"body": "a"}', {"skip_bad": True}, "no field 'text', only 'body'"),
         ("a.json", '[{"text": "a"},\n{"text": b}]', {}, "a.json:2: not valid JSON.*column 10"),
-        ("a.jsonl", '[\n{"text": "a"}\n]', {}, "a.jsonl:1: .*`input_format` json"),
+        ("a.jsonl", '[\n{"text": "a"}\n]', {}, "a.jsonl:1: .*`input_format='json'`"),
         ("a.json", '[{"text": "a"}', {}, "a.json:1: not valid JSON"),
         ("a.json", b'[\n"a",\n"\xe9"]', {}, "a.json:3: .*`encoding`"),
         ("a.json", '["a", 2]', {}, "a.json, row 2: expected a text"),
