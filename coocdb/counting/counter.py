@@ -10,7 +10,7 @@ import pyarrow as pa
 from coocdb.arrays import Integers, numbers, run_offsets
 from coocdb.counting.dependencies import dependency_jobs
 from coocdb.counting.pairs import Pairs
-from coocdb.counting.runs import HALF, Run, pack, sum_cells
+from coocdb.counting.runs import HALF, LOW_HALF, Run, pack, sum_cells
 from coocdb.counting.stream import Rules, Stream, owners, stream_of
 from coocdb.counting.tally import Resources, Tally
 from coocdb.counting.units import incidence, refuse_huge_units, unit_jobs
@@ -23,6 +23,7 @@ FREQUENCY, DOCUMENTS, ROW_SUM, COLUMN_SUM = range(len(STATISTICS))
 
 # Documents with their tokens as word ids, and the rules of each counter that they go to.
 Work = tuple[pa.Table, Sequence[Rules]]
+Amounts = tuple[Integers, Integers]  # ids, which may repeat, and how much each gets
 Cells = tuple[Integers, Integers, Integers]  # rows, columns and counts
 
 
@@ -51,13 +52,12 @@ class Counter:
 
     def blocks(self) -> Iterator[Run]:
         """The summed cells. A window's row and column sums are complete once these are read."""
-        for block in self.pairs.blocks():
-            if not self.options.counts_units:
-                rows = block.rows
-                starts = run_offsets(rows)[:-1]
-                sums = np.add.reduceat(block.counts, starts, dtype=np.int64)
-                self.add_statistic(ROW_SUM, rows[starts], sums)
-                self.add_statistic(COLUMN_SUM, block.columns, block.counts)
+        if self.options.counts_units:
+            yield from self.pairs.blocks()
+            return
+        for block, rows, columns in self.pairs.workers.map(_with_margins, self.pairs.blocks()):
+            self.add_statistic(ROW_SUM, *rows)
+            self.add_statistic(COLUMN_SUM, *columns)
             yield block
 
     def words(self) -> pa.Table:
@@ -67,6 +67,13 @@ class Counter:
         if self.options.symmetric and not self.options.counts_units:
             changed[[ROW_SUM, COLUMN_SUM]] = changed[ROW_SUM] + changed[COLUMN_SUM]
         return pa.table({"id": ids.astype(np.int32), **dict(zip(STATISTICS, changed, strict=True))})
+
+
+def _with_margins(block: Run) -> tuple[Run, Amounts, Amounts]:
+    """The block, and what it adds to the sums of rows and of columns."""
+    rows, counts = block.rows, block.counts.astype(np.int64, copy=False)
+    starts = run_offsets(rows)[:-1]
+    return block, (rows[starts], np.add.reduceat(counts, starts)), (block.keys & LOW_HALF, counts)
 
 
 def counters_for(options: Sequence[CountingOptions], resources: Resources) -> list[Counter]:

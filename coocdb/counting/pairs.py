@@ -5,9 +5,10 @@ A batch's pairs then take no more room than their sums would, and need only be s
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,7 @@ Keys = NDArray[Any]  # of the type that their format names
 _SAMPLES = 1 << 12
 
 
-@dataclass(frozen=True)
-class KeyFormat:
+class KeyFormat(NamedTuple):
     """From the highest bits down: the row, the column, and which of the weights a pair has."""
 
     dtype: type[np.integer[Any]]
@@ -55,13 +55,11 @@ class KeyFormat:
             keys |= weights.astype(self.dtype)
         return keys
 
-    def between(self, keys: Keys, low_row: int, high_row: int) -> Keys:
-        """Those of some sorted keys that lie in a range of rows, which leaves out gaps."""
-        rows = min(low_row, self.row_limit), min(high_row, self.row_limit)
+    def split(self, keys: Keys, rows: Integers) -> Iterator[Keys]:
+        """Sorted keys from each of some rows up to the next, which leaves out gaps."""
         # Bounds of another type would have all the keys converted.
-        bounds = np.array([row << self.row_shift for row in rows], self.dtype)
-        start, stop = keys.searchsorted(bounds)
-        return keys[start:stop]
+        bounds = (rows.clip(max=self.row_limit) << self.row_shift).astype(self.dtype)
+        return (keys[start:stop] for start, stop in pairwise(keys.searchsorted(bounds).tolist()))
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Pairs:
         cell_bytes = 8 + np.min_scalar_type(max(weights)).itemsize
         for form, each in keys.items():
             each.sort()
-            each = form.between(each, 0, form.row_limit)
+            (each,) = form.split(each, np.array([0, form.row_limit]))
             cut = _worth_summing(each, form, cell_bytes)
             runs.append(_sum(each[:cut], form, 0, weights))
             kept[form] = each[cut:].copy()
@@ -100,11 +98,11 @@ class Pairs:
         rows = [keys[:: 2 * step] >> form.row_shift for form, keys in self.keys.items()]
         return np.concatenate([*rows, self.cells.sampled_rows(step)], dtype=np.int64)
 
-    def between(self, low: int, high: int) -> "Pairs":
+    def split(self, bounds: Integers) -> Iterator["Pairs"]:
         """The bounds are a run's keys, at the starts of rows."""
-        rows = low >> HALF, -(-high >> HALF)
-        keys = {form: form.between(keys, *rows) for form, keys in self.keys.items()}
-        return Pairs(keys, self.weights, self.cells.between(low, high))
+        pieces = [form.split(keys, -(-bounds >> HALF)) for form, keys in self.keys.items()]
+        for cells, *keys in zip(self.cells.split(bounds), *pieces, strict=True):
+            yield Pairs(dict(zip(self.keys, keys, strict=True)), self.weights, cells)
 
 
 def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:

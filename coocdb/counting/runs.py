@@ -1,14 +1,15 @@
 """Counts as sorted runs: a cell is one 64-bit key, and equal keys are summed by sorting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from coocdb.arrays import Flags, Integers, run_offsets, run_sums
 
 HALF = 32
-_LOW_HALF = (1 << HALF) - 1
+LOW_HALF = (1 << HALF) - 1
 _SLICE = 1 << 16
 
 
@@ -67,8 +68,12 @@ class Run:
         return self.keys[::step] >> HALF
 
     def between(self, low: int, high: int) -> "Run":
-        start, stop = np.searchsorted(self.keys, [low, high])
-        return self[start:stop]
+        return next(self.split(np.array([low, high])))
+
+    def split(self, bounds: Integers) -> Iterator["Run"]:
+        """The cells from each of some keys up to the next."""
+        for start, stop in pairwise(self.keys.searchsorted(bounds).tolist()):
+            yield self[start:stop] if start < stop else EMPTY
 
     def narrowed(self) -> "Run":
         """The same in the smallest type that holds the counts: most are tiny."""
@@ -110,7 +115,7 @@ def sum_cells(keys: Integers, counts: Integers) -> Run:
     # Sorting plain integers is many times faster than argsort, so each cell's count rides in the
     # low bits of a shortened key. Where the counts are too large for that, its place does.
     first_row, last_row = int(keys.min()) >> HALF, int(keys.max()) >> HALF
-    column_bits = (int(np.bitwise_or.reduce(keys)) & _LOW_HALF).bit_length()
+    column_bits = (int(np.bitwise_or.reduce(keys)) & LOW_HALF).bit_length()
     tag_bits = 63 - column_bits - (last_row - first_row).bit_length()
     counts_fit = not max(int(counts.max()), -int(counts.min())) >> max(tag_bits - 1, 0)
     if not counts_fit and len(keys).bit_length() >= tag_bits:

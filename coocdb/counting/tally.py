@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -77,14 +77,15 @@ class Tally:
         firsts = np.array([run.samples[0] for run in spilled], np.int64)
         lasts = np.array([run.last_key for run in spilled], np.int64)
 
-        def merge_range(bounds: tuple[int, int]) -> tuple[Run, int]:
-            overlapping = np.flatnonzero((firsts < bounds[1]) & (lasts >= bounds[0]))
-            parts = [run.between(*bounds) for run in held]
-            parts += [spilled[place].between(*bounds) for place in overlapping]
+        def merge_range(job: tuple[Any, ...]) -> tuple[Run, int]:
+            (low, high), *parts = job
+            overlapping = np.flatnonzero((firsts < high) & (lasts >= low))
+            parts += [spilled[place].between(low, high) for place in overlapping]
             return summed(parts), sum(map(len, parts))
 
-        ranges = pairwise([0, *sorted(set(cuts.tolist())), _PAST_ALL_KEYS])
-        return self.workers.map(merge_range, ranges)
+        bounds = np.array([0, *sorted(set(cuts.tolist())), _PAST_ALL_KEYS])
+        pieces = [run.split(bounds) for run in held]
+        return self.workers.map(merge_range, zip(pairwise(bounds.tolist()), *pieces, strict=True))
 
     def _spill(self) -> None:
         file = self._file = self._file or SpillFile(self._resources.folder)

@@ -12,7 +12,7 @@ from coocdb.counting.runs import Run
 from coocdb.counting.tally import Tally
 from coocdb.db import stored_parts
 from coocdb.db.catalog import Index, as_json
-from coocdb.db.layout import CELLS, banded, row_groups
+from coocdb.db.layout import CELLS, banded, in_one_piece, row_groups
 from coocdb.db.lexicon import STORED_WORDS
 from coocdb.db.part_files import write_cells
 from coocdb.db.parts import Part
@@ -210,7 +210,8 @@ def _append(session: Session, index: Index, blocks: Iterable[Run]) -> None:
 
     def batches() -> Iterator[pa.RecordBatch]:
         nonlocal written
-        for cells in row_groups(session.resources.workers.map(banded, blocks)):
+        workers = session.resources.workers
+        for cells in workers.map(in_one_piece, row_groups(workers.map(banded, blocks))):
             written += len(cells)
             yield cells
 

@@ -34,7 +34,7 @@ def banded(block: Run) -> dict[int, pa.RecordBatch]:
     }
 
 
-def row_groups(blocks: Iterable[dict[int, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+def row_groups(blocks: Iterable[dict[int, pa.RecordBatch]]) -> Iterator[pa.Table]:
     """Full row groups of one band each, and then what is left of every band."""
     waiting: dict[int, list[pa.RecordBatch]] = defaultdict(list)
     for bands in blocks:
@@ -42,15 +42,19 @@ def row_groups(blocks: Iterable[dict[int, pa.RecordBatch]]) -> Iterator[pa.Recor
             waiting[band].append(cells)
             if sum(map(len, waiting[band])) >= ROW_GROUP:
                 yield from _full_groups(waiting[band])
-    rest = [cells for band in sorted(waiting) for cells in waiting[band]]
-    if rest:
+    if rest := [cells for band in sorted(waiting) for cells in waiting[band]]:
         yield from _full_groups(rest)
-        yield from rest
+    if rest:
+        yield pa.Table.from_batches(rest)
 
 
-def _full_groups(waiting: list[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def in_one_piece(group: pa.Table) -> pa.RecordBatch:
+    return pa.concat_batches(group.to_batches())
+
+
+def _full_groups(waiting: list[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Leaves in `waiting` what fills no group."""
-    cells = pa.concat_batches(waiting)
+    cells = pa.Table.from_batches(waiting)
     full = len(cells) - len(cells) % ROW_GROUP
-    waiting[:] = [cells[full:]]
+    waiting[:] = filter(len, cells[full:].to_batches())
     return (cells.slice(start, ROW_GROUP) for start in range(0, full, ROW_GROUP))

@@ -15,7 +15,7 @@ from coocdb.arrays import Integers, numbers, spans_of_about, whole
 from coocdb.counting.runs import Run
 from coocdb.db.columns import Fields
 from coocdb.db.documents import NONE, id_hashes, sizes_of
-from coocdb.db.layout import CELLS, banded, row_groups
+from coocdb.db.layout import CELLS, banded, in_one_piece, row_groups
 from coocdb.db.parts import Part, checksum, writing_in
 
 _STRINGS, _INTEGERS = pa.list_(pa.string()), pa.list_(pa.int32())
@@ -99,7 +99,8 @@ def write_documents(
 
 def write_cells(folder: Path, blocks: Iterable[Run]) -> Part | None:
     """Write the blocks of a tally. None if they hold no cell."""
-    return _write(folder, "cells", CELLS, row_groups(map(banded, blocks)), _CELL_ENCODINGS)
+    groups = map(in_one_piece, row_groups(map(banded, blocks)))
+    return _write(folder, "cells", CELLS, groups, _CELL_ENCODINGS)
 
 
 def read_documents(
