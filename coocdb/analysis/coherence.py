@@ -19,7 +19,6 @@ from coocdb.errors import OptionError, listed, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import CoherenceOptions
 from coocdb.queries.scope import Scope
-from coocdb.queries.selection import first_known
 
 _EPSILON = 1e-12  # the paper's, which keeps the logarithm of a pair that never meets finite
 _WHOLE = 1 << 40  # a window longer than any document
@@ -97,10 +96,11 @@ def _windows_for(scope: Scope, usual: int) -> tuple[Rules, int]:
 
 def _looked_up(scope: Scope, topics: Sequence[Sequence[str]]) -> list[dict[str, int]]:
     """Each topic's different words as the store spells them, with their ids."""
-    counted = Scope(scope.session, scope.request.without("where")).select().rows
-    ids = dict(zip(counted["word"].to_pylist(), numbers(counted["id"]).tolist(), strict=True))
-    words = iter(first_known(scope.spellings([word for each in topics for word in each]), ids))
-    return [{w: ids.get(w, UNKNOWN) for w in islice(words, len(topic))} for topic in topics]
+    whole = Scope(scope.session, scope.request.without("where"))
+    found = whole.look_up([word for each in topics for word in each])
+    ids = np.where(np.isin(numbers(found["id"]), whole.hidden.ids), UNKNOWN, numbers(found["id"]))
+    words = zip(found["word"].to_pylist(), ids.tolist(), strict=True)
+    return [dict(islice(words, len(topic))) for topic in topics]
 
 
 def _probabilities(

@@ -158,14 +158,20 @@ def _in_units(
         yield "cells", Run(cells.keys - (first_label << HALF), cells.counts)
 
 
+def sums_by_word(words: Integers, amounts: Integers | None = None) -> Run:
+    """The sum of the tokens' amounts, or else their number, for each word, in the row 0."""
+    sums = np.zeros(int(words.max(initial=0)) + 2, np.int64)
+    np.add.at(sums, words.astype(np.intp), 1 if amounts is None else amounts)
+    ids = np.flatnonzero(sums[:GAP] != 0)
+    return Run(ids, sums[ids])
+
+
 def _by_word(
     groups: Integers, offsets: Integers, words: Integers, amounts: Integers | None = None
 ) -> Run:
-    """The sum of the tokens' amounts, or else their number, for each group and word."""
+    """The same for each group and word."""
     if groups.min() == groups.max():  # then no sort is needed
-        sums = np.zeros(int(words.max(initial=0)) + 2, np.int64)
-        np.add.at(sums, words.astype(np.intp), 1 if amounts is None else amounts)
-        ids = np.flatnonzero(sums[:GAP] != 0)
-        return Run(ids + (int(groups[0]) << HALF), sums[ids])
+        sums = sums_by_word(words, amounts)
+        return Run(sums.keys + (int(groups[0]) << HALF), sums.counts)
     keys = pack(np.repeat(groups, np.diff(offsets)), words)
     return count_keys(keys) if amounts is None else sum_cells(keys[keys >= 0], amounts[keys >= 0])

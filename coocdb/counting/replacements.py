@@ -49,6 +49,11 @@ class Runs:
     def lasts(self) -> Integers:
         return self.words[self.offsets[1:] - 1]
 
+    @property
+    def key(self) -> tuple[bytes, bytes]:
+        """Equal for equal runs."""
+        return self.words.astype(np.int32).tobytes(), self.offsets.tobytes()
+
     def tuples(self) -> list[tuple[int, ...]]:
         words, offsets = self.words.tolist(), self.offsets.tolist()
         return [tuple(words[start:stop]) for start, stop in pairwise(offsets)]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from coocdb.arrays import Integers
 from coocdb.counting.stream import Rules, stream_of
 from coocdb.counting.terms import TermRules
-from coocdb.db.documents import Documents, batch_spans, columns_for, read
+from coocdb.db.documents import NONE, Documents, batch_spans, columns_for, read
 from coocdb.db.session import Session
 from coocdb.options.index import CountingOptions
 
@@ -45,7 +45,9 @@ def growing(session: Session, documents: Documents, columns: list[str]) -> Itera
 def _with_any(session: Session, rules: TermRules, words: Integers) -> Documents:
     sources = rules.sources(words)
     tokens = pa.table({"id": sources[sources < session.catalog.next_word].astype(np.int32)})
-    if len(tokens) == 1:
+    if not len(tokens):
+        found = NONE
+    elif len(tokens) == 1:
         found = Documents.of(session.table("documents.holding", word=tokens["id"][0].as_py()))
     else:
         found = Documents.of(session.table("documents.holding_any", tokens=tokens))

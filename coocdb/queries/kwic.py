@@ -59,7 +59,7 @@ def _stored_totals(scope: Scope, word: Word) -> tuple[int, int] | None:
     """The word's occurrences and its documents, where the index has counted them all."""
     if not scope.is_stored or scope.options.uses_tags or scope.options.makes_terms:
         return None
-    (row,) = look_up(scope.session, scope.stored, [word.text]).to_pylist()
+    (row,) = look_up(scope.session, scope.stored.words, [word.text]).to_pylist()
     return (row["frequency"], row["documents"]) if row["frequency"] else None
 
 

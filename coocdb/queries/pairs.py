@@ -68,7 +68,9 @@ def score(scope: Scope, given: pa.Table) -> pa.Table:
     """`given` has a `word` and a `context` in each row, as they were typed."""
     typed = pa.concat_arrays([whole(given["word"]), whole(given["context"])]).dictionary_encode()
     with scope.counts() as counts:
-        found = look_up(scope.session, counts.index, typed.dictionary.to_pylist(), scope.spellings)
+        found = look_up(
+            scope.session, counts.index.words, typed.dictionary.to_pylist(), scope.spellings
+        )
         both = found.select(["word", "id"]).take(typed.indices)
         words, contexts = both[: len(given)], both[len(given) :]
         columns = [words["word"], contexts["word"], words["id"], contexts["id"]]

@@ -1,40 +1,46 @@
 """What a reading command looks at: a stored index, or a fresh count of some stored tokens."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers, numbers
+from coocdb.counting.among import count_among
 from coocdb.counting.counter import Counter
 from coocdb.counting.replacements import Replacements, Runs
 from coocdb.counting.stream import Rules, stream_of
 from coocdb.db import counts
 from coocdb.db.catalog import Index
-from coocdb.db.documents import Documents
+from coocdb.db.documents import Documents, batches, columns_for
 from coocdb.db.listed_terms import PATTERN_MARKS
 from coocdb.db.occurrences import holding, occurs
 from coocdb.db.recount import recount, refuse_missing_annotations
 from coocdb.db.session import Session
 from coocdb.db.slices import grouped, matching
+from coocdb.db.statements import Query
 from coocdb.db.terms import tables_for_questions
 from coocdb.db.word_cache import UNKNOWN
 from coocdb.errors import LONGEST_TYPO, OptionError, UnknownWordError, notify
 from coocdb.options.arguments import checked_word
 from coocdb.options.index import CountingOptions
-from coocdb.options.query import ScopeOptions
+from coocdb.options.query import ALL, PAIR_SHAPERS, ScopeOptions, SelectionOptions
 from coocdb.queries.hidden import Hidden
 from coocdb.queries.patterns import Patterns
-from coocdb.queries.selection import Selection, select
+from coocdb.queries.selection import Selection, Vocabulary, look_up, select
 from coocdb.sources.batch import DOCUMENTS
 from coocdb.text.folding import fold
 from coocdb.text.tokenizer import tokenize, tokenize_each
 
+Found = TypeVar("Found")
+
+_FEW_WORDS = 5000
 _temporary_numbers = count(1)
 
 
@@ -62,15 +68,8 @@ class Counts:
     @cached_property
     def selection(self) -> Selection:
         if self.pinned:
-            return self.pinned.from_index(self.session, self.index)
-        return select(
-            self.session,
-            self.index,
-            self.options,
-            self.documents,
-            self.scope.spellings,
-            self.scope.hidden.table,
-        )
+            return self.pinned.counted_in(self.session, self.index.words)
+        return self.scope.select_from(self.index.words, self.documents)
 
     def cells(self, lowest: int, highest: int) -> Iterator[pa.RecordBatch]:
         """At least the rows (a, b, count) between two ids. Pending ones come only once."""
@@ -125,7 +124,6 @@ class Scope:
         self.lexicon = self._tables.lexicon
         self._named: dict[str, Word] = {}
         self._variants: dict[int, Runs] = {}  # of each pattern
-        self._holding: dict[int, Documents] = {}
         self._rules: Rules | None = None
         if request.named:
             self.count_patterns_among(request.named)
@@ -133,9 +131,10 @@ class Scope:
     @cached_property
     def documents(self) -> Documents:
         """Those that match --where."""
-        documents = matching(self.session, self.selection.where)
-        if self.selection.where is not None and not len(documents):
-            notify(f"no document matches --where {self.selection.where!r}")
+        where = self.selection.where
+        documents = self._once(("documents", where), partial(matching, self.session, where))
+        if where is not None and not len(documents):
+            notify(f"no document matches --where {where!r}")
         return documents
 
     def groups(self, group_by: str) -> tuple[pa.Array, list[Documents]]:
@@ -186,14 +185,33 @@ class Scope:
         A caller that only reads `cells` can leave fresh ones `pending`, which saves storing them.
         """
         pinned = (selection or self.select(documents)) if self.closes_gaps else None
-        rules = self.rules(pinned) if pinned else None
-        with self._counted(documents, rules, True, pending) as counted:
-            yield replace(counted, pinned=pinned)
+        if documents is None and self.is_stored:
+            yield Counts(self, self.stored, self.session.catalog.documents)
+            return
+        session, counter = self.session, self._recount(documents, pinned or selection)
+        index = Index(next(_temporary_numbers), self.stored.name, self.options, temporary=True)
+        counts.create_tables(session, index)
+        counts.create_views(session, index)
+        apply = counts.apply_to_words if pending else counts.apply
+        apply(session, index, counter, self.lexicon.table)
+        size = len(self.documents if documents is None else documents)
+        yield Counts(self, index, size, pinned, counter if pending else None)
+        session.run("index.drop", index=index.key)
 
     def select(self, documents: Documents | None = None) -> Selection:
         """The selected words alone, for which no pairs need counting."""
-        with self._counted(documents, None, pairs=False) as counted:
-            return counted.selection
+        size = self.session.catalog.documents
+        if documents is not None or self.selection.where is not None:
+            size = len(self.documents if documents is None else documents)
+        return self.select_from(self._vocabulary(documents), size)
+
+    def look_up(self, typed: Sequence[str]) -> pa.Table:
+        """These words in their order, with their ids and statistics, whichever are selected."""
+        return look_up(self.session, self._vocabulary(None), typed, self.spellings)
+
+    def select_from(self, words: Vocabulary, documents: int) -> Selection:
+        hidden = self.hidden.table
+        return select(self.session, words, self.selection, documents, self.spellings, hidden)
 
     def rules(self, selection: Selection | None = None, focus: tuple[Word, ...] = ()) -> Rules:
         """The rules to count by, with --close-gaps taking out what is not in the selection."""
@@ -229,25 +247,32 @@ class Scope:
         """
         typed = checked_word(typed)
         if typed not in self._named:
-            self._named[typed] = self._stored_term(typed) or self._term_or_pattern(typed)
-            self._rules = None
-            if self._variants:  # scopes that are made from this one count the patterns too
-                self.request = replace(self.request, named=tuple(self._named))
+            if not (word := self._find(typed)):
+                raise self._unknown(typed)
+            self._name({typed: word})
         if counted and not self.is_counted(self._named[typed]):
             raise UnknownWordError(typed, reason="--stopwords or --vocabulary takes it out")
         return self._named[typed]
 
     def count_patterns_among(self, typed: Sequence[str]) -> None:
         """For a list, whose unknown words are left to the selection."""
+        if not typed:
+            return
         tokens = tokenize_each(typed, self.session.catalog.token_options)
         may_be = [
             len(t) > 1 or not PATTERN_MARKS.isdisjoint(w)
             for w, t in zip(typed, tokens, strict=True)
         ]
+        if not any(may_be):
+            return
         # The plain words too, so that no pattern takes them in.
-        for word in typed if any(may_be) else ():
-            with suppress(UnknownWordError):
-                self.word(word, counted=False)
+        if self.options.steps == self.stored.options.steps:
+            found = look_up(self.session, self.stored.words, typed).select(["id", "word"])
+            stored = (Word(*row.values()) for row in found.to_pylist() if row["id"] != UNKNOWN)
+            self._name({word.text: word for word in stored})
+        for each in typed:
+            if each not in self._named and (word := self._find(each)):
+                self._name({each: word})
 
     def terms_in(self, text: str) -> Integers:
         """The terms that would be counted in a text that is not stored."""
@@ -261,9 +286,7 @@ class Scope:
 
     def holding(self, term: int) -> Documents:
         """At least the documents of the whole store that have a term."""
-        if term not in self._holding:
-            self._holding[term] = holding(self.session, self._with_patterns().terms, term)
-        return self._holding[term]
+        return self._holding(term, self._variants.get(term))
 
     def holders(self, groups: Sequence[Documents], terms: Sequence[int]) -> list[Documents]:
         """Each group, less documents that have none of the terms."""
@@ -281,6 +304,37 @@ class Scope:
         is_stopword = rules.stopwords is not None and word.id in rules.stopwords
         return not is_stopword and (rules.vocabulary is None or word.id in rules.vocabulary)
 
+    @property
+    def _has_stored_words(self) -> bool:
+        """Whether the stored index has the frequencies, which no way of pairing changes."""
+        shape = {name: getattr(self.stored.options, name) for name in PAIR_SHAPERS}
+        return (
+            self.selection.where is None and replace(self.options, **shape) == self.stored.options
+        )
+
+    def _once(self, key: tuple[Hashable, ...], find: Callable[[], Found]) -> Found:
+        """The scopes of one call share what they have found."""
+        known: dict[Hashable, Found] = self.session.memo.setdefault("scopes", {})
+        if key not in known:
+            known[key] = find()
+        return known[key]
+
+    def _holding(self, term: int, variants: Runs | None = None) -> Documents:
+        def find() -> Documents:
+            rules = _with_replacements(self._index_rules, {term: variants} if variants else {})
+            return holding(self.session, rules.terms, term)
+
+        return self._once(("holding", self.options, term, variants and variants.key), find)
+
+    def _name(self, words: dict[str, Word]) -> None:
+        self._named |= words
+        self._rules = None
+        if self._variants:  # scopes that are made from this one count the patterns too
+            self.request = replace(self.request, named=tuple(self._named))
+
+    def _find(self, typed: str) -> Word | None:
+        return self._stored_term(typed) or self._term_or_pattern(typed)
+
     def _stored_term(self, typed: str) -> Word | None:
         """The quick answer for most words. As typed they win, and otherwise folded as text is."""
         if self.options.steps != self.stored.options.steps:
@@ -291,13 +345,16 @@ class Scope:
         text = typed if typed in ids or self.stored.options.takes_words_out else folded
         return Word(ids[text], text) if text in ids else None
 
-    def _term_or_pattern(self, typed: str) -> Word:
-        rules, variants = self._index_rules.keeping_all, self.patterns.variants(typed)
+    def _term_or_pattern(self, typed: str) -> Word | None:
+        rules = self._index_rules.keeping_all
+        variants = self._once(
+            ("variants", self.options, typed), lambda: self.patterns.variants(typed)
+        )
         is_plain = PATTERN_MARKS.isdisjoint(typed)
         exact = self.lexicon.known([typed, fold(typed, rules.token_options)])
         singles = variants[variants.lengths == 1].words if is_plain else exact
         for id in dict.fromkeys([*exact.tolist(), *singles.tolist()]):
-            if occurs(self.session, holding(self.session, rules.terms, id), rules, id):
+            if occurs(self.session, self._holding(id), rules, id):
                 return Word(id, self.lexicon.spell(np.array([id]))[0].as_py())
 
         if len(variants := variants[variants.lengths > 1] if is_plain else variants):
@@ -306,10 +363,10 @@ class Scope:
             # Where two ways to type a pattern meet, it has the matches of both.
             variants = Runs.joined([self._variants.get(id, Runs.of([])), variants])
             rules = _with_replacements(rules, {id: variants})
-            if occurs(self.session, held := holding(self.session, rules.terms, id), rules, id):
-                self._variants[id], self._holding[id] = variants, held
+            if occurs(self.session, self._holding(id, variants), rules, id):
+                self._variants[id] = variants
                 return Word(id, name)
-        raise self._unknown(typed)
+        return None
 
     def _unknown(self, typed: str) -> UnknownWordError:
         options = self.session.catalog.token_options
@@ -357,24 +414,51 @@ class Scope:
                 "its stopwords count here. To keep words out of the answer instead, use --hide"
             )
 
-    @contextmanager
-    def _counted(
-        self, documents: Documents | None, rules: Rules | None, pairs: bool, pending: bool = False
-    ) -> Iterator[Counts]:
-        session = self.session
-        is_whole = documents is None and self.selection.where is None and not self._variants
-        if is_whole and rules is None and self.options == self.stored.options:
-            yield Counts(self, self.stored, session.catalog.documents)
-            return
-        documents = self.documents if documents is None else documents
-        (counter,) = recount(session, documents, [rules or self._with_patterns()], pairs)
-        index = Index(next(_temporary_numbers), self.stored.name, self.options, temporary=True)
-        counts.create_tables(session, index)
-        counts.create_views(session, index)
-        apply = counts.apply_to_words if pending else counts.apply
-        apply(session, index, counter, self.lexicon.table)
-        yield Counts(self, index, len(documents), pending=counter if pending else None)
-        session.run("index.drop", index=index.key)
+    def _vocabulary(self, documents: Documents | None) -> Vocabulary:
+        if documents is None and self._has_stored_words and not self._variants:
+            return self.stored.words
+        counted = self._statistics(documents)
+        return Query("selection.counted", statistics=counted, spellings=self.lexicon.table)
+
+    def _statistics(self, documents: Documents | None) -> pa.Table:
+        """Each term's frequency and documents. A pattern changes only those that hold it."""
+        session, rules = self.session, self._with_patterns()
+        # No pairs are made, and so no sentences need finding.
+        rules = replace(rules, options=replace(self.options, context="window", boundary="document"))
+
+        def counted() -> pa.Table:
+            if documents is not None or not self._has_stored_words:
+                among = self.documents if documents is None else documents
+                return recount(session, among, [rules], pairs=False)[0].words()
+            holders = Documents.union(map(self.holding, self._variants))
+            before, after = recount(session, holders, [self.without_patterns(rules), rules], False)
+            after.add_words(before.words(), -1)
+            after.add_words(session.table("index.words", index=self.stored.key))
+            return after.words()
+
+        named = tuple(self._named) if self._variants else ()
+        key = "statistics", self.stored.name, self.options, self.selection.where, named
+        return self._once(key, counted) if documents is None else counted()
+
+    def _recount(self, documents: Documents | None, selection: Selection | None) -> Counter:
+        """With few selected words, only the pairs among those are counted."""
+        session, counted = self.session, self.documents if documents is None else documents
+        rules = self.rules(selection)
+        is_thin = rules.vocabulary is not None or self.options.context == "dependency"
+        if is_thin or _most_words(self.selection) > _FEW_WORDS:
+            return recount(session, counted, [rules])[0]
+        selection = selection or self.select(documents)
+        wanted = np.zeros(self.lexicon.size + 1, bool)
+        for side in (selection.rows, selection.columns):
+            wanted[numbers(side["id"])] = True
+        wanted[UNKNOWN] = False
+        read = batches(session, counted, columns_for([rules]), "Counting")
+        return count_among(read, rules, wanted, self._statistics(documents), session.resources)
+
+
+def _most_words(options: SelectionOptions) -> float:
+    rows = (options.max_words or math.inf) if options.words is None else len(options.words)
+    return math.inf if options.contexts == ALL else rows + len(options.contexts or ())
 
 
 def _with_replacements(rules: Rules, variants: dict[int, Runs]) -> Rules:

@@ -9,14 +9,17 @@ import pyarrow as pa
 
 from coocdb.arrays import pc
 from coocdb.counting.counter import STATISTICS
-from coocdb.db.catalog import Index
 from coocdb.db.session import Session
+from coocdb.db.statements import Query
 from coocdb.db.word_cache import UNKNOWN
+from coocdb.engine import Sql
 from coocdb.errors import OptionError, listed, notify
 from coocdb.options.query import ALL, SelectionOptions
 
 # For each typed word, the terms that it may mean, the likeliest first.
 Speller = Callable[[Sequence[str]], list[list[str]]]
+# A table of counted words, such as an index's: `id`, `word` and the statistics.
+Vocabulary = Sql | Query
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,18 @@ class Selection:
     def is_square(self) -> bool:
         return self.rows is self.columns
 
-    def from_index(self, session: Session, index: Index) -> "Selection":
+    def counted_in(self, session: Session, vocabulary: Vocabulary) -> "Selection":
         """The same words, with the statistics that they have in another count."""
-        rows = look_up(session, index, self.rows["word"].to_pylist())
+        rows = look_up(session, vocabulary, self.rows["word"].to_pylist())
         if self.is_square:
             return Selection(rows, rows)
-        columns = look_up(session, index, self.columns["word"].to_pylist())
+        columns = look_up(session, vocabulary, self.columns["word"].to_pylist())
         return Selection(rows, columns)
 
 
 def select(
     session: Session,
-    index: Index,
+    vocabulary: Vocabulary,
     options: SelectionOptions,
     documents: int,
     spell: Speller,
@@ -50,7 +53,7 @@ def select(
     def top(options: SelectionOptions) -> pa.Table:
         return session.table(
             "selection.top",
-            index=index.key,
+            words=vocabulary,
             hidden=hidden,
             min_count=options.min_count or 0,
             rank_by=options.rank_by,
@@ -60,7 +63,7 @@ def select(
         )
 
     def named(typed: Sequence[str], option: str) -> pa.Table:
-        words = look_up(session, index, typed, spell)
+        words = look_up(session, vocabulary, typed, spell)
         _check_listed(words, option)
         words = words.filter(pc.invert(pc.is_in(words["word"], hidden["word"])))
         return words.sort_by("word") if options.order == "word" else words
@@ -79,12 +82,12 @@ def first_known(spellings: Sequence[Sequence[str]], known: Container[str]) -> li
 
 
 def look_up(
-    session: Session, index: Index, words: Sequence[str], spell: Speller | None = None
+    session: Session, vocabulary: Vocabulary, words: Sequence[str], spell: Speller | None = None
 ) -> pa.Table:
     """Terms, or with `spell` typed words, in their order, with their ids and statistics."""
     spellings = spell(words) if spell else [[word] for word in words]
     wanted = pa.table({"word": pa.array(chain.from_iterable(spellings), pa.string())})
-    found = session.table("selection.named", wanted=wanted, index=index.key)
+    found = session.table("selection.named", wanted=wanted, words=vocabulary)
     if spell:
         words = first_known(spellings, set(found["word"].to_pylist()))
     labels = pa.array(words, pa.string())

@@ -13,7 +13,7 @@ from coocdb.counting.ngrams import Batch, Corpus, Ngrams, Result
 from coocdb.counting.replacements import Runs, hold_any
 from coocdb.counting.runs import Run, count_keys, pack
 from coocdb.counting.stream import GAP, Rules, owners, stream_of
-from coocdb.db.documents import batches, columns_for
+from coocdb.db.documents import Documents, batches, columns_for
 from coocdb.db.recount import recount_focus
 from coocdb.errors import notify
 from coocdb.queries.scope import Scope
@@ -26,16 +26,18 @@ _LOWERING = 16
 def words(scope: Scope, typed: str | None, size: int, limit: int | None) -> pa.Table:
     scope = scope if typed is None else scope.without_links()
     scope.count_patterns_among(scope.selection.words or ())
-    variants = None if typed is None else _variants(scope, typed, counted=size == 1)
+    documents, variants = scope.documents, None
+    if typed is not None:
+        documents, variants = _matches(scope, typed, counted=size == 1)
     if size > 1:
         if variants and (longest := variants.lengths.max()) > size:
             notify(f"a match of {typed!r} has {longest} words, too many for --size {size}")
-        return _runs(scope, size, variants, limit)
+        return _runs(scope, documents, size, variants, limit)
     if variants is None:
-        return _single_words(scope, None, limit)
-    lists = [_single_words(scope, variants[variants.lengths == 1].words, limit)]
+        return _single_words(scope, documents, None, limit)
+    lists = [_single_words(scope, documents, variants[variants.lengths == 1].words, limit)]
     for length in np.setdiff1d(variants.lengths, [1]).tolist():
-        lists.append(_runs(scope, length, variants[variants.lengths == length], limit))
+        lists.append(_runs(scope, documents, length, variants[variants.lengths == length], limit))
     return _in_order(scope, pa.concat_tables(lists), scope.selection.order, limit)
 
 
@@ -73,15 +75,23 @@ def spelled(scope: Scope, runs: Integers) -> pa.Array:
     return pc.binary_join(as_lists(scope.lexicon.spell(runs.ravel()), offsets), " ")
 
 
-def _variants(scope: Scope, typed: str, counted: bool) -> Runs:
-    """The term that is typed, or else the matches of a pattern."""
+def _matches(scope: Scope, typed: str, counted: bool) -> tuple[Documents, Runs]:
+    """At least the documents that hold the typed term or pattern, and what it matches."""
     merging = Scope(scope.session, scope.request)  # which then counts a pattern as one term
     word = merging.word(typed, counted)
-    return scope.patterns.variants(typed) if merging.pattern_terms else Runs.of([[word.id]])
+    (documents,) = merging.holders([scope.documents], [word.id])
+    is_pattern = word.id in merging.pattern_terms
+    return documents, scope.patterns.variants(typed) if is_pattern else Runs.of([[word.id]])
 
 
-def _single_words(scope: Scope, among: Integers | None, limit: int | None) -> pa.Table:
-    listed = scope.select().rows
+def _single_words(
+    scope: Scope, documents: Documents, among: Integers | None, limit: int | None
+) -> pa.Table:
+    options, selecting = scope.selection, scope
+    is_top = options.order == "frequency" and not scope.request.gives("words", "max_words")
+    if among is None and limit and is_top:  # then the rest need not be sorted
+        selecting = Scope(scope.session, scope.request.replacing(max_words=limit))
+    listed = selecting.select().rows
     if among is not None:
         listed = listed.filter(np.isin(numbers(listed["id"]), among))
     listed = listed.slice(0, limit)
@@ -93,18 +103,22 @@ def _single_words(scope: Scope, among: Integers | None, limit: int | None) -> pa
         positions = np.flatnonzero(found >= 0)
         return _by_document(batch, positions, found.take(positions))
 
-    counted = _map_batches(scope, word_rules(scope), held) if len(listed) else ()
-    return _with_spread(scope, listed, counted)
+    counted = _map_batches(scope, documents, word_rules(scope), held) if len(listed) else ()
+    return _with_spread(scope, documents, listed, counted)
 
 
-def _runs(scope: Scope, size: int, variants: Runs | None, limit: int | None) -> pa.Table:
+def _runs(
+    scope: Scope, documents: Documents, size: int, variants: Runs | None, limit: int | None
+) -> pa.Table:
     """With `variants`, only the runs that hold one of those."""
     options = scope.selection
     # In alphabetical order, the first rows are not the commonest.
     bounds = [options.max_words, limit if options.order == "frequency" else None]
     most = min((each for each in bounds if each is not None), default=None)
     rules = replace(word_rules(scope, boundary="sentence", keep_gaps=True), stopwords=None)
-    corpus = Corpus(_map_batches(scope, rules, lambda batch: batch), scope.session.resources)
+    corpus = Corpus(
+        _map_batches(scope, documents, rules, lambda batch: batch), scope.session.resources
+    )
 
     # The higher the bar, the less is counted. So it sinks until enough runs pass.
     least = options.min_count or 1
@@ -125,7 +139,7 @@ def _runs(scope: Scope, size: int, variants: Runs | None, limit: int | None) -> 
     rows = np.full(len(ngrams.counts(size)), -1, np.int32)
     rows[numbers(listed["place"])] = np.arange(len(listed))
     held = ngrams.map(lambda batch, lasts, places: _by_document(batch, lasts, rows.take(places)))
-    return _with_spread(scope, listed, held)
+    return _with_spread(scope, documents, listed, held)
 
 
 def _starts(size: int, variants: Runs | None, words: Integers) -> Integers:
@@ -162,13 +176,13 @@ def _rows_by_id(ids: Integers) -> Integers:
 
 
 def _map_batches(
-    scope: Scope, rules: Rules, function: Callable[[Batch], Result]
+    scope: Scope, documents: Documents, rules: Rules, function: Callable[[Batch], Result]
 ) -> Iterator[Result]:
-    def prepared(documents: pa.Table) -> Result:
-        stream = stream_of(documents, rules)
+    def prepared(batch: pa.Table) -> Result:
+        stream = stream_of(batch, rules)
         return function(Batch.of(stream.counted, stream.segment_offsets, stream.document_offsets))
 
-    read = batches(scope.session, scope.documents, columns_for([rules]), "Counting")
+    read = batches(scope.session, documents, columns_for([rules]), "Counting")
     return scope.session.resources.workers.map(prepared, read, lambda each: each.nbytes)
 
 
@@ -178,7 +192,9 @@ def _by_document(batch: Batch, positions: Integers, rows: Integers) -> tuple[Run
     return count_keys(pack(rows, documents)), len(batch.document_offsets) - 1
 
 
-def _with_spread(scope: Scope, listed: pa.Table, counted: Iterable[tuple[Run, int]]) -> pa.Table:
+def _with_spread(
+    scope: Scope, documents: Documents, listed: pa.Table, counted: Iterable[tuple[Run, int]]
+) -> pa.Table:
     """Adds each item's rate, its documents and Gries's DP.
 
     DP is half the sum of |a - b| over all documents, for two shares that each sum to 1. That is
@@ -186,12 +202,12 @@ def _with_spread(scope: Scope, listed: pa.Table, counted: Iterable[tuple[Run, in
     """
     frequency, tokens = numbers(listed["frequency"]), max(scope.documents.tokens, 1)
     holders, overlap = np.zeros(len(listed), np.int64), np.zeros(len(listed))
-    shares = scope.documents.lengths / tokens
-    for held, documents in counted:
+    shares = documents.lengths / tokens
+    for held, done in counted:
         rows = held.rows
         np.add.at(holders, rows, 1)
         np.add.at(overlap, rows, np.minimum(held.counts / frequency[rows], shares[held.columns]))
-        shares = shares[documents:]
+        shares = shares[done:]
     return pa.table(
         {
             "word": listed["word"],

@@ -1,8 +1,13 @@
 -- Choosing words from an index's table of them.
 
+-- name: counted
+-- Such a table, from statistics that were counted for the question.
+SELECT id, word, frequency, documents, row_sum, column_sum
+FROM {statistics} JOIN {spellings} USING (id);
+
 -- name: top
 WITH common AS NOT MATERIALIZED (
-    SELECT * FROM _words_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word)
+    SELECT * FROM /*{words}*/ _words_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word)
     WHERE frequency >= /*$min_count*/ 5
 ),
 best AS (
@@ -31,7 +36,7 @@ QUALIFY $max_words >= row_number() OVER (
 );
 
 -- name: named
-SELECT * FROM _words_1 SEMI JOIN {wanted} USING (word);
+SELECT * FROM {words} SEMI JOIN {wanted} USING (word);
 
 -- name: ids
 SELECT word, id FROM _words_1 WHERE word IN (/*$typed*/ 'Oil', /*$folded*/ 'oil')
