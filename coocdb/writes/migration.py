@@ -107,7 +107,7 @@ def _start_with_users_objects(old: Statements, file: Path, indexes: list[tuple[A
 def _move_words(old: Statements, new: Session, store: dict[str, Any]) -> None:
     """Words keep their ids, from which the digests of calls were made."""
     for words in old.batches("migration.words", _WORDS_AT_A_TIME):
-        new.run("lexicon.insert", words=pa.Table.from_batches([words]))
+        new.run("lexicon.insert", rows=pa.Table.from_batches([words]))
     new.catalog.next_word = store["next_word"]
 
 
