@@ -111,6 +111,8 @@ class Source:
 
 
 NO_DOCUMENTS = pa.Table.from_batches([], DOCUMENTS)
+# Among the parts of a feed, this follows each file on disk.
+END_OF_FILE = Batch(NO_DOCUMENTS)
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

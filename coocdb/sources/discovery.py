@@ -9,7 +9,7 @@ from coocdb.errors import InputError, OptionError, notify
 from coocdb.options.base import FilePath
 from coocdb.options.ingest import TABLES, SourceOptions
 from coocdb.sources.archives import members
-from coocdb.sources.batch import NO_DOCUMENTS, Batch, Piece, Source, grouped
+from coocdb.sources.batch import END_OF_FILE, NO_DOCUMENTS, Batch, Piece, Source, grouped
 from coocdb.sources.fields import constants
 from coocdb.sources.listing import Listing, is_hidden
 from coocdb.sources.origin import MissingFieldError
@@ -36,9 +36,9 @@ def read_files(
     size = sum(file.size for file in files) if is_measured else None
     pieces, is_pipe = walk.measured(files), any(file.origin.made_up for file in files)
     # A feed must not hold a piece back until the next one comes.
-    parts = (each.part for each, _ in pieces if each) if options.commit_every else grouped(pieces)
+    singly = (piece.part if piece else END_OF_FILE for piece, _ in pieces)
     return Source(
-        parts,
+        singly if options.commit_every else grouped(pieces),
         size,
         listing.passed_over,
         baskets=bool(options.basket_field),
@@ -67,7 +67,7 @@ class Walk:
             self.options.check_formats(self.formats)
 
     def pieces(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
-        """Pieces, each with the bytes on disk that it accounts for."""
+        """Pieces, each with the bytes on disk that it accounts for. None ends each file."""
         for file in files:
             told = 0
             for piece in self._pieces(file, depth=0):

@@ -57,27 +57,36 @@ def _add_feed(
     reading: SourceOptions,
 ) -> Report:
     files, first, merged_at = Batch(NO_DOCUMENTS), None, time.monotonic()
+    judged: set[str] = set()
 
-    def commit(some: Source) -> Report:
+    def commit(some: Source, rest_of_file: Source) -> Report:
         nonlocal first, merged_at
         may_merge = time.monotonic() - merged_at >= SECONDS_BETWEEN_FEED_MERGES
         with writing() as session:
             first = session.catalog.next_document if first is None else first
+            session.catalog.fed_at = time.time_ns()
             addition = start(session)
-            addition.change.may_merge, session.catalog.fed_at = may_merge, time.time_ns()
+            addition.change.may_merge = may_merge
             report = addition.run(some)
+            addition.describe_files(files)
+            # Only a whole file shows that it has moved. Until then, its documents stand twice.
+            if addition.may_have_moved(first, judged):
+                addition = start(session)
+                report.include(addition.run(rest_of_file))
+                addition.describe_files(files)
+                report.include(start(session).end_files(files, first, is_last=False))
         merged_at = time.monotonic() if may_merge else merged_at
-        addition.describe_files(files)
         return report
 
     def finish(is_whole: bool) -> Report:
-        """Only a whole file shows that it has moved. And an empty source still makes its store."""
+        """An empty source still makes its store."""
         if not (is_whole or files.files):
             return Report()
         with writing() as session:
             addition = start(session)
             addition.change.may_merge, session.catalog.fed_at = is_whole, 0
-            return addition.end_feed(files, first, is_whole)
+            since = session.catalog.next_document if first is None else first
+            return addition.end_files(files, since, is_whole)
 
     report = Feed(*reading.commit_interval, commit, database.release).run(source, finish)
     report.passed_over = list(dict.fromkeys([*source.passed_over, *report.passed_over]))

@@ -20,10 +20,11 @@ from coocdb.writes.baskets import refuse_misplaced_baskets
 from coocdb.writes.change import Change
 from coocdb.writes.condition import matching_batches
 from coocdb.writes.fingerprint import Fingerprint, record_call
+from coocdb.writes.homes import note_home
 from coocdb.writes.id_policy import IdPolicy
 from coocdb.writes.meanings import Meanings
 from coocdb.writes.missing import missing_from
-from coocdb.writes.moves import Moves, UnfinishedFiles
+from coocdb.writes.moves import Moves
 from coocdb.writes.prepare import Prepared, prepare, size_of, tokenized
 from coocdb.writes.provenance import with_provenance
 from coocdb.writes.sheets import Sheets
@@ -54,16 +55,15 @@ class Addition:
         self._sheets = Sheets(session, reading.id_prefix)
         self._fingerprint = Fingerprint()
         self._seen = Reading()
-        # Whether the call ends with this transaction, and has then read its files to their ends.
-        self._is_last = self._is_whole = reading.commit_every is None
+        # A feed follows moves in a step of their own, once their files are whole.
+        self._follows_moves = reading.commit_every is None
 
-    def end_feed(self, files: Batch, first: int | None, is_whole: bool) -> Report:
-        """`first` is the number of the feed's first document."""
-        self._policy.first_new = self.change.first_new if first is None else first
-        self._is_last, self._is_whole = True, is_whole
+    def end_files(self, files: Batch, first: int, is_last: bool) -> Report:
+        """A feed has read these files. `first` is the number of its first document."""
+        self._policy.first_new, self._follows_moves = first, True
         self.change.merge_deltas()
-        if is_whole:
-            self._meanings.revisit(files.files, self._policy.first_new)
+        if is_last:
+            self._meanings.revisit(files.files, first)
         return self.run(Source(iter([files])))
 
     def run(self, source: Source) -> Report:
@@ -89,6 +89,17 @@ class Addition:
         record_call(self.change, call_digest)
         self.change.finish()
         return self._report
+
+    def may_have_moved(self, first: int, judged: set[str]) -> bool:
+        """Whether a file that a feed began here may be stored already, from before `first`."""
+        if not (first and (files := self._files())):
+            return False
+        numbers = {"start": self.change.first_new, "stop": self._session.catalog.next_document}
+        begun = {name for name, _ in self._session.rows("identity.sources_between", **numbers)}
+        if begun <= judged:
+            return False
+        judged |= begun
+        return Moves(self._policy, self._sheets, first).may_be_due(files)
 
     def describe_files(self, batch: Batch) -> None:
         """Add what was seen of the files to a batch's notes."""
@@ -191,20 +202,13 @@ class Addition:
         return [StoredFile(name, self._sheets.in_ids(name)) for name in names]
 
     def _follow_moves(self) -> None:
-        if not (files := self._files()):
-            return
-        policy, unfinished = self._policy, UnfinishedFiles(self._session, files)
-        if not self._is_last:
-            if self._report.added:
-                unfinished.note(policy.first_new)
-            return
-        # What this call replaces stands twice for now, and so cannot be compared.
-        since = None if len(policy.replaced) else unfinished.since
-        if self._report.added or since is not None:
-            moves = Moves(policy, self._sheets, policy.first_new if since is None else since)
+        if self._seen.files:
+            note_home(self._session, self.change.first_new)
+        first = self._policy.first_new
+        has_added = first < self._session.catalog.next_document
+        if self._follows_moves and first and has_added and (files := self._files()):
+            moves = Moves(self._policy, self._sheets, first)
             self._report.moved += moves.follow(files, self._seen.partly_read)
-        if self._is_whole:
-            unfinished.forget()
 
     def _missing(self, source: Source) -> Documents:
         """What the sources no longer have, if the call removes that or must say so."""

@@ -7,7 +7,6 @@ the text only of files whose outlines agree.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +14,10 @@ import pyarrow as pa
 
 from coocdb.arrays import numbers
 from coocdb.db.documents import Documents
-from coocdb.db.session import Session
 from coocdb.db.statements import Query
+from coocdb.sources.listing import home_of, source_name
 from coocdb.sources.readers import COMPRESSED, PACKED
+from coocdb.writes.homes import FormerHomes
 from coocdb.writes.id_policy import IdPolicy
 from coocdb.writes.provenance import Provenance
 from coocdb.writes.sheets import Sheets
@@ -33,26 +33,6 @@ class _Outline(NamedTuple):
     lengths: int  # a hash of them
 
 
-class UnfinishedFiles:
-    """Which of some files a feed has begun. Whichever call reads one whole looks for its move."""
-
-    def __init__(self, session: Session, files: Sequence[StoredFile]) -> None:
-        self._session, self._files = session, pa.table({"source": [file.source for file in files]})
-
-    @cached_property
-    def since(self) -> int | None:
-        """The number from which their documents count as new."""
-        number: int | None = self._session.rows("identity.unfinished", files=self._files)[0][0]
-        return number
-
-    def note(self, first: int) -> None:
-        self._session.run("identity.add_unfinished", files=self._files, first=first)
-
-    def forget(self) -> None:
-        if self.since is not None:
-            self._session.run("identity.delete_unfinished", files=self._files)
-
-
 class Moves:
     def __init__(self, policy: IdPolicy, sheets: Sheets, first: int) -> None:
         """A file is new if its documents are all numbered from `first` on."""
@@ -64,11 +44,24 @@ class Moves:
         self._new: dict[StoredFile, _Outline] = {}
         # Old sources that still exist, under another name: the store moved, or a link was made.
         self._aliases: dict[str, str] = {}
+        self._left_behind: set[str] = set()  # those of them that the store's own move explains
 
     def follow(self, files: Sequence[StoredFile], partly_read: Collection[str]) -> int:
         """Give moved documents their new ids, and withdraw their copies. Returns how many."""
         self._find_candidates(files, partly_read)
-        return self._follow_equal() + self._follow_changed(partly_read)
+        return self._follow_store() + self._follow_equal() + self._follow_changed(partly_read)
+
+    def may_be_due(self, files: Sequence[StoredFile]) -> bool:
+        """Whether any of these files, of which only the start may be stored yet, may have moved."""
+        self._find_candidates(files, ())
+        if self._aliases or not (self._old and self._new):
+            return bool(self._aliases)
+        documents = documents_of(self._session, [*self._old, *self._new], self._sheets.prefix)
+        starts = Documents.of(
+            self._session.table("identity.starts", documents=documents, first=self._first)
+        )
+        contents, is_old = digests(self._session, starts), starts.numbers < self._first
+        return bool(np.isin(contents[~is_old], contents[is_old]).any())
 
     def _find_candidates(self, files: Sequence[StoredFile], partly_read: Collection[str]) -> None:
         first, read = self._first, {file.source for file in files}
@@ -84,6 +77,10 @@ class Moves:
             elif name in read:
                 gone.add(source)
                 self._aliases[source] = name
+        for source, name in self._former_names(read).items():
+            gone.add(source)
+            self._left_behind.add(source)
+            self._aliases[source] = name
         if not (gone or workbooks):
             return
         sources = pa.table({"source": [*gone, *read]})
@@ -98,6 +95,25 @@ class Moves:
                 self._old[file] = _Outline(*outline)
         for file in files:  # a renamed sheet may have kept its ids
             self._old.pop(file, None)
+
+    def _former_names(self, read: Collection[str]) -> dict[str, str]:
+        """What files that were read were called before the store moved, and what they are now."""
+        homes, home, names = FormerHomes(self._session), home_of(self._session.path), {}
+        if homes.until:
+            rows = self._session.rows("identity.sources_between", start=0, stop=homes.until)
+            for source, number in rows:
+                for name in (source_name(path, home) for path in homes.paths(source, number)):
+                    if name in read and self._policy.locations.now(source) is None:
+                        names[source] = name
+        return names
+
+    def _follow_store(self) -> int:
+        """A file that only the store's move has renamed is the same, however it has changed."""
+        olds = [old for old in self._old if old.source in self._left_behind]
+        same = ((old, old._replace(source=self._aliases[old.source])) for old in olds)
+        pairs = [self._take(old, new) for old, new in same if new in self._new]
+        files = [file for pair in pairs for file in pair]
+        return self._move(files, self._with_digests(files), pairs) if pairs else 0
 
     def _follow_equal(self) -> int:
         common = {*self._old.values()} & {*self._new.values()}
@@ -199,10 +215,6 @@ class Moves:
         again = moved.filter(moved["new_number"].is_valid())
         is_same = numbers(again["is_same"])
         self._policy.note_repeated(again, is_same)
-        # Copies that an interrupted feed left were skipped, but now count as this call's own.
-        left = int((np.unique(numbers(again["new_number"])) < self._policy.first_new).sum())
-        self._policy.report.skipped -= left
-        self._policy.report.added += left
         copies = Documents(numbers(again["new_number"]), numbers(again["new_length"]))[is_same]
         self._policy.withdraw(copies, instead=Documents.of(again)[is_same])
         return len(np.unique(numbers(again["number"])[is_same]))

@@ -13,6 +13,7 @@ from coocdb.errors import listed, notify
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.batch import Batch, Sheet, Source
 from coocdb.sources.listing import home_of, source_name, source_path
+from coocdb.writes.homes import FormerHomes
 from coocdb.writes.id_policy import IdPolicy
 from coocdb.writes.provenance import Provenance
 
@@ -53,14 +54,14 @@ def no_longer_given(
     options: SourceOptions,
 ) -> Documents:
     session, prefix = policy.change.session, options.id_prefix
-    files = _Files(home_of(session.path), source, seen)
+    files = _Files(policy, source, seen)
     silent = files.silent_roots()
     if options.source and not seen.gave_values:
         silent.append(options.source)
     if silent:
         notify(f"no documents came from {listed(silent)}, so none of theirs were removed")
 
-    def is_synced(name: str, stored: Provenance) -> bool:
+    def is_synced(name: str, stored: Provenance, first: int) -> bool:
         if stored.is_merged or stored.prefix != prefix:
             return False
         if stored.is_name:
@@ -71,12 +72,12 @@ def no_longer_given(
             is_this_sheet = stored.sheet.casefold() == options.sheet.casefold()
         else:
             is_this_sheet = not stored.is_other_sheet
-        return is_this_sheet and files.is_known_whole(name)
+        return is_this_sheet and files.is_known_whole(name, first)
 
     values = {"first": policy.first_new, "prefix": prefix, "plain": str(Provenance(prefix))}
     found = session.table("sync.sources", **values)
-    rows = zip(found["source"].to_pylist(), found["provenance"].to_pylist(), strict=True)
-    is_chosen = [is_synced(name, Provenance.parse(stored)) for name, stored in rows]
+    rows = zip(*found.select(["source", "provenance", "first"]).to_pydict().values(), strict=True)
+    is_chosen = [is_synced(name, Provenance.parse(stored), first) for name, stored, first in rows]
     chosen = found.filter(pa.array(is_chosen, pa.bool_()))
     if len(in_doubt := _not_given(policy, chosen.filter(pc.field("is_in_doubt")))):
         ids = read(session, in_doubt, ["id"])["id"].to_pylist()
@@ -98,8 +99,10 @@ def _not_given(policy: IdPolicy, sources: pa.Table) -> Documents:
 class _Files:
     """Everything under a named path was read, passed over or reported as bad, or else is gone."""
 
-    def __init__(self, home: str, source: Source, seen: Reading) -> None:
-        self._home, self._seen = home, seen
+    def __init__(self, policy: IdPolicy, source: Source, seen: Reading) -> None:
+        session = policy.change.session
+        self._home, self._seen = home_of(session.path), seen
+        self._former_homes, self._locations = FormerHomes(session), policy.locations
         self._roots = dict.fromkeys(source.roots)
         unread = chain(source.passed_over, seen.partly_read, *seen.without_text.values())
         self._unread = set(self._paths(unread))
@@ -110,13 +113,19 @@ class _Files:
     def silent_roots(self) -> list[str]:
         return [source_name(r, self._home) for r in self._roots if r not in self._giving_roots]
 
-    def is_known_whole(self, source: str) -> bool:
-        """Whether the call gave every document that the file has now."""
+    def is_known_whole(self, source: str, first: int) -> bool:
+        """Whether the call gave all that a file has now. `first` is its earliest document."""
         if source in self._seen.partly_read:
             return False
         if source in self._seen.giving:
             return True
         (path,) = self._paths([source])
+        if _within(path, self._roots):
+            return self._was_read(path)
+        is_elsewhere = any(map(self._was_read, self._former_homes.paths(source, first)))
+        return is_elsewhere and self._locations.now(source) is None
+
+    def _was_read(self, path: str) -> bool:
         roots = _within(path, self._roots)
         return bool(roots) and roots[0] in self._giving_roots and not _within(path, self._unread)
 

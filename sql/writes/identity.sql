@@ -11,12 +11,12 @@ CREATE TABLE main._sheet (
 -- The folders of merged stores, to which their documents' sources may be relative.
 CREATE TABLE main._folder (path VARCHAR NOT NULL);
 
--- The files that a feed has begun, and the number of the first document of that commit.
-CREATE TABLE main._unfinished (source VARCHAR NOT NULL, since BIGINT NOT NULL);
+-- The folders that the store has lain in. The documents numbered below `until` were there.
+CREATE TABLE main._home (path VARCHAR NOT NULL, until BIGINT);
 
 -- name: prune_files
-DELETE FROM main._unfinished
-WHERE NOT EXISTS (FROM main._document WHERE _document.source = _unfinished.source);
+DELETE FROM main._home
+WHERE until IS NOT NULL AND NOT EXISTS (FROM main._document WHERE number < until);
 DELETE FROM main._sheet
 WHERE NOT EXISTS (FROM main._document WHERE _document.source = _sheet.source);
 
@@ -28,15 +28,17 @@ MERGE INTO main._sheet USING {sheets} AS given USING (prefix, source)
 WHEN MATCHED THEN UPDATE SET name = given.name
 WHEN NOT MATCHED THEN INSERT BY NAME;
 
--- name: unfinished
-SELECT min(since) FROM main._unfinished WHERE source IN (FROM {files});
+-- name: home
+SELECT path FROM main._home WHERE until IS NULL;
 
--- name: add_unfinished
-INSERT INTO main._unfinished
-SELECT source, $first FROM {files} ANTI JOIN main._unfinished USING (source);
+-- name: former_homes
+SELECT path, until FROM main._home WHERE until IS NOT NULL ORDER BY until DESC;
 
--- name: delete_unfinished
-DELETE FROM main._unfinished WHERE source IN (FROM {files});
+-- name: leave_home
+UPDATE main._home SET until = $until WHERE until IS NULL;
+
+-- name: add_home
+INSERT INTO main._home VALUES ($path, NULL);
 
 -- name: folders
 SELECT path FROM main._folder;
@@ -68,6 +70,23 @@ ORDER BY number;
 SELECT DISTINCT source FROM main._document
 WHERE number < $first AND "positional"
     AND length IN (SELECT length FROM main._document WHERE number >= $first AND "positional");
+
+-- name: sources_between
+-- The files whose ids are places, each with the first of its documents in a range.
+SELECT source, min(number) FROM main._document
+WHERE number >= $start AND number < $stop AND "positional"
+GROUP BY source;
+
+-- name: starts
+-- The first document of each new file, and the old ones that may be the same.
+WITH document AS (FROM {documents}),
+start AS (
+    FROM document WHERE number >= $first QUALIFY number = min(number) OVER (PARTITION BY file)
+)
+SELECT number, length FROM start
+UNION ALL
+SELECT number, length FROM document SEMI JOIN start USING (place, length) WHERE number < $first
+ORDER BY number;
 
 -- name: outlines
 -- What can be told of each file without reading its text. The latest come first.

@@ -6,6 +6,7 @@ SELECT
     source,
     coalesce(provenance, $plain) AS provenance,
     provenance IS NULL AND NOT "positional" AS is_in_doubt,
+    min(number) AS first,
     list(number) AS numbers,
     list(length) AS lengths
 FROM main._document

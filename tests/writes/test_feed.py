@@ -209,38 +209,42 @@ def test_what_cannot_go_with_it():
     assert store.add([], commit_every=1) == coocdb.Report()
 
 
-@pytest.mark.parametrize("again", [{}, {"commit_every": 2}, {"sync": True}])
-@pytest.mark.parametrize("commits", [1, 3])
-def test_a_move_is_recognised_after_a_feed_was_cut_off(folder, monkeypatch, commits, again):
-    store, include = coocdb.open("s.duckdb"), Feed._include
+@needs_signals
+@pytest.mark.parametrize("stop", [signal.SIGINT, MemoryError])
+@pytest.mark.parametrize("pieces", [2, 4])
+def test_a_feed_that_is_cut_off_holds_no_moved_document_twice(folder, monkeypatch, pieces, stop):
+    store, put, count = coocdb.open("s.duckdb"), Feed._put, itertools.count(1)
     Path("a.txt").write_text("owl\nbee\ncow\nelk\nyak\n")
     store.add_files("a.txt", split="lines")
     store.update("a.txt:1", set={"seen": True})
     Path("a.txt").rename("b.txt")
+    Path("c.txt").write_text("gnu\nant\nemu\nram\n")
 
-    def crashing(feed, report):
-        include(feed, report)
-        if feed.commits == commits:
-            raise MemoryError
+    def stopping(feed, part):
+        put(feed, part)
+        if next(count) == pieces:
+            if stop is MemoryError:
+                raise stop
+            signal.raise_signal(stop)
 
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Feed, "_include", crashing)
-        store.add_files("b.txt", split="lines", commit_every=2)
-    assert store.add_files("b.txt", split="lines", **again) == coocdb.Report(moved=5)
+    feeding = {"split": "lines", "commit_every": 2}
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, MemoryError)) as caught:
+        patch.setattr(Feed, "_put", stopping)
+        store.add_files(["b.txt", "c.txt"], **feeding)
+    assert column(store, "SELECT DISTINCT count(*) FROM documents GROUP BY text") == [1]
+    assert caught.value.report.moved == (0 if pieces == 2 else 5)
+    assert (store.add_files(["b.txt", "c.txt"], **feeding).moved > 0) == (pieces == 2)
     assert column(store, "SELECT id FROM documents WHERE seen") == ["b.txt:1"]
-    assert len(ids(store)) == 5 and store.check() and not column(store, "FROM _unfinished")
+    assert len(ids(store)) == 9 and store.check()
 
 
-@needs_signals
-def test_a_signal_lets_the_files_that_were_read_move(folder, monkeypatch):
-    store, put = coocdb.open("s.duckdb"), Feed._put
-    Path("a.txt").write_text("owl\nbee\n")
-    store.add_files("a.txt", split="lines")
-    Path("a.txt").rename("b.txt")
-    monkeypatch.setattr(Feed, "_put", lambda *args: (put(*args), signal.raise_signal(2)))
-    with pytest.raises(KeyboardInterrupt) as caught:
-        store.add_files("b.txt", split="lines", commit_every="1h")
-    assert caught.value.report == coocdb.Report(moved=2) and ids(store) == ["b.txt:1", "b.txt:2"]
+def test_a_new_file_is_committed_in_steps_though_another_is_gone(folder):
+    store = coocdb.open("s.duckdb")
+    for name, text in (("a.txt", "owl\nbee\ncow\n"), ("b.txt", "elk\nbee\nyak\n")):
+        Path(name).write_text(text)
+        store.add_files(name, split="lines", commit_every=1)
+        Path(name).unlink()
+    assert column(store, "SELECT count(DISTINCT added_at) FROM documents") == [6]
 
 
 @pytest.mark.parametrize("seconds", [0, 3600])

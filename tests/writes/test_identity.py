@@ -143,6 +143,41 @@ def test_a_moved_folder_or_store_doubles_nothing(
     assert_as_fresh(store, corpus_after)
 
 
+@pytest.mark.parametrize("first", [None, "replace"])
+@pytest.mark.parametrize(
+    ("place", "old", "new", "store_after", "corpus_after"),
+    [
+        ("p/db/s.duckdb", "p", "q", "q/db/s.duckdb", "q/corpus"),
+        ("p/s.duckdb", "p/s.duckdb", "p/db/s.duckdb", "p/db/s.duckdb", "p/corpus"),
+    ],
+)
+def test_files_may_change_and_go_while_their_store_moves(
+    folder, place, old, new, store_after, corpus_after, first
+):
+    corpus("p/corpus")
+    Path("p/db").mkdir()
+    with coocdb.open(place) as store:
+        store.add_files("p/corpus")
+    Path(old).rename(new)
+    Path(corpus_after, "t.csv").unlink()
+    write(f"{corpus_after}/a.txt", "quite another text")
+    store = coocdb.open(store_after)
+    if first:
+        assert store.add_files(corpus_after, replace=True) == Report(replaced=1, moved=4)
+    assert store.add_files(corpus_after, sync=True).removed == 2
+    assert_as_fresh(store, corpus_after)
+
+
+def test_a_name_given_after_a_move_is_not_of_the_former_folder(folder):
+    with coocdb.open("s.duckdb") as store:
+        store.add_files(write("d/a.txt", "owl"))
+    late = Path(write("new/d/b.txt", "bee"))
+    store = coocdb.open(Path("s.duckdb").rename("new/s.duckdb"))
+    store.add_files(late)
+    late.unlink()
+    assert store.add_files("d", sync=True) == Report(moved=1)
+
+
 def test_a_compressed_file_on_the_command_line(cli):
     cli("add s.duckdb --split lines", write("a.txt", "owl bee\nelk\n"))
     write("a.txt.gz", gzip.compress(Path("a.txt").read_bytes()))
@@ -267,6 +302,13 @@ def test_two_sheets_of_a_workbook(store):
     workbook(new="x", old="")
     assert store.add_files("b.xlsx", sheet="old", replace=True) == Report(removed=2)
     assert rows(store.sql("SELECT text, source FROM documents")) == [("x", "b.xlsx")]
+
+
+def test_a_feed_names_the_sheet_in_every_commit(store):
+    store.add_files(workbook(old="ab", new="cd"))
+    store.add_files("b.xlsx", sheet="new", commit_every=1)
+    assert store.add_files("b.xlsx", sheet="new").skipped == 2
+    assert ids(store) == ["b.xlsx#new:1", "b.xlsx#new:2", "b.xlsx:1", "b.xlsx:2"]
 
 
 def test_renamed_sheets_and_workbooks(store):

@@ -62,7 +62,7 @@ def pieces(file: File) -> Iterator[Piece]:
         cells = (pa.array(column, pa.string()) for column in zip(*some, strict=True))
         columns = dict(zip(names, cells, strict=True))
         batch = Cells(Faults(origin, numbers + above), numbers, columns=columns).batch()
-        yield Piece(batch, size, len(some))
+        yield Piece(replace(batch, sheets=read), size, len(some))
 
 
 def _spelled(cell: Any) -> str:
