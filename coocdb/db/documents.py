@@ -125,7 +125,12 @@ def delete(session: Session, documents: Documents) -> None:
     session.run("documents.delete", numbers=gone)
     padding = session.run("documents.delete_padding", numbers=gone)
     if padding >= max(1, catalog.largest_document // _BYTES_PER_ROW):  # perhaps the largest went
-        ((catalog.largest_document,),) = session.rows("documents.largest")
+        measure_largest(session)
+
+
+def measure_largest(session: Session) -> None:
+    statements = ["documents.largest", *["parts.largest"] * bool(session.catalog.parts)]
+    session.catalog.largest_document = max(session.rows(name)[0][0] for name in statements)
 
 
 def update(session: Session, statement: str, documents: pa.Table) -> None:

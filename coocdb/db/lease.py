@@ -189,7 +189,12 @@ class Lease:
             if committed is not None:
                 stored_parts.clear_unfinished(session, committed)
             raise
-        self._end(session, commit=write)
+        try:
+            self._end(session, commit=write)
+        except BaseException:
+            if self.is_provisional:  # otherwise only the next change can tell what was committed
+                stored_parts.clear_unfinished(session, ())
+            raise
         if write:
             stored_parts.clear_unfinished(session, session.catalog.parts)
 

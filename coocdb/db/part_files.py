@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, spans_of_about, whole
-from coocdb.counting.runs import Run
+from coocdb.arrays import Integers, numbers, offsets_of, run_offsets, spans_of_about, whole
+from coocdb.counting.runs import Run, joined
 from coocdb.db.columns import Fields
 from coocdb.db.documents import NONE, id_hashes, sizes_of
-from coocdb.db.layout import CELLS, banded, in_one_piece, row_groups
+from coocdb.db.layout import CELLS
 from coocdb.db.parts import Part, checksum, writing_in
 
 _STRINGS, _INTEGERS = pa.list_(pa.string()), pa.list_(pa.int32())
@@ -54,12 +55,11 @@ _DOCUMENT_ENCODINGS = {
     + [f"{name}.list.element" for name in ("tags", "lemmas", "relations")],
     "column_encoding": {"number": "DELTA_BINARY_PACKED"},
     "compression": "zstd",
-    "write_statistics": [
-        *("number", "length", "source", "positional", "unterminated", "added_at", "size"),
-    ],
+    "write_statistics": ["number", "length", "source", "positional", "unterminated", "added_at"],
 }
+_CELLS_PER_STRIP, _CELLS_PER_GROUP = 1 << 21, 1 << 16
 _CELL_ENCODINGS = {
-    "use_dictionary": False,
+    "use_dictionary": ["count"],
     "column_encoding": dict.fromkeys("ab", "DELTA_BINARY_PACKED"),
     "compression": "zstd",
 }
@@ -70,7 +70,6 @@ class WrittenDocuments(NamedTuple):
 
     part: Part
     tokens: int
-    largest: int  # the greatest `size`
     fields: Fields
 
 
@@ -94,13 +93,12 @@ def write_documents(
 
     groups = _groups_of_documents(completed())
     part = _write(folder, "documents", DOCUMENTS, groups, _DOCUMENT_ENCODINGS)
-    return WrittenDocuments(part, tokens, largest, fields) if part else None
+    return WrittenDocuments(replace(part, largest=largest), tokens, fields) if part else None
 
 
 def write_cells(folder: Path, blocks: Iterable[Run]) -> Part | None:
     """Write the blocks of a tally. None if they hold no cell."""
-    groups = map(in_one_piece, row_groups(map(banded, blocks)))
-    return _write(folder, "cells", CELLS, groups, _CELL_ENCODINGS)
+    return _write(folder, "cells", CELLS, _groups_of_cells(blocks), _CELL_ENCODINGS)
 
 
 def read_documents(
@@ -156,6 +154,34 @@ def _groups_of_documents(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
         waiting = waiting[rest]
     if len(waiting):
         yield waiting
+
+
+def _groups_of_cells(blocks: Iterable[Run]) -> Iterator[pa.RecordBatch]:
+    """Strips of whole rows, each cut into row groups by `b`.
+
+    A word's cells lie in its row and its column. That is then one strip, and one group of each
+    other. Parquet is slower to scan than a table, whose bands in `layout.py` would be too wide.
+    """
+    waiting: list[Run] = []
+    for block in filter(len, blocks):
+        waiting.append(block)
+        if sum(map(len, waiting)) >= _CELLS_PER_STRIP:
+            strip, waiting = joined(waiting), []
+            yield from _cut_by_column(strip)
+    if waiting:
+        yield from _cut_by_column(joined(waiting))
+
+
+def _cut_by_column(strip: Run) -> Iterator[pa.RecordBatch]:
+    columns = strip.columns
+    # The leading bits of a float are a quick logarithm, here with 32 steps to each doubling.
+    steps = columns.astype(np.float32).view(np.int32) >> 18
+    cells_in_step = np.bincount(steps)
+    group_of_step = (offsets_of(cells_in_step)[:-1] // _CELLS_PER_GROUP).astype(np.uint16)
+    order = np.argsort(group_of_step.take(steps), stable=True)
+    cells = strip.rows, columns, strip.counts.astype(np.int64, copy=False)
+    for places in np.split(order, offsets_of(cells_in_step)[run_offsets(group_of_step)[1:-1]]):
+        yield pa.record_batch([each.take(places) for each in cells], schema=CELLS)
 
 
 def _write(

@@ -18,8 +18,8 @@ from pathlib import Path
 from coocdb.db.drafts import copy_permissions, sync
 from coocdb.errors import StoreError
 
-_UNFINISHED = ".unfinished"
 _IDENTITY_DIGITS = 12
+_WORK_FOLDER = re.compile(r"[0-9a-f]{12}-[0-9a-f]{12}\.unfinished")
 _NAME = re.compile(r"\w+-\w+/[\w-]+\.parquet")
 
 
@@ -33,6 +33,7 @@ class Part:
     rows: int
     first: int  # the least and the greatest `number` of its documents, or `a` of its cells
     last: int
+    largest: int = 0  # the greatest `size` of its documents
     index: int | None = None  # the number of the index whose cells it holds
     modified: int = 0  # the file's time when its checksum was last known to hold, in nanoseconds
     is_edited: bool = False  # whether any of its documents has been removed or updated
@@ -63,7 +64,7 @@ def writing_in(folder: Path) -> Iterator[None]:
 def new_work_folder(store: Path, identity: str) -> Path:
     """It is as private as the store is."""
     folder = folder_of(store)
-    work = folder / f"{identity[:_IDENTITY_DIGITS]}-{uuid.uuid4().hex[:12]}{_UNFINISHED}"
+    work = folder / f"{identity[:_IDENTITY_DIGITS]}-{uuid.uuid4().hex[:12]}.unfinished"
     with writing_in(folder):
         for each in (work,) if folder.is_dir() else (folder, work):
             _make_folder(each, like=store)
@@ -90,18 +91,20 @@ def keep(work: Path, parts: Sequence[Part], store: Path) -> list[Part]:
 
 def clear_unfinished(folder: Path, identity: str, committed: Iterable[Part]) -> None:
     """Delete what a store's changes left, but for the parts that they committed."""
-    pattern = rf"{re.escape(identity[:_IDENTITY_DIGITS])}-[0-9a-f]{{12}}{re.escape(_UNFINISHED)}"
     try:
-        unfinished = [each for each in folder.iterdir() if re.fullmatch(pattern, each.name)]
+        unfinished = [each for each in folder.iterdir() if _WORK_FOLDER.fullmatch(each.name)]
     except OSError:
         return
     in_use = {part.name.partition("/")[0] for part in committed}
     for work in unfinished:
+        is_ours = work.name.startswith(identity[:_IDENTITY_DIGITS])
         with suppress(OSError):  # the next change tries again
-            if work.stem not in in_use and work.with_suffix("").exists():
+            if is_ours and work.stem not in in_use and work.with_suffix("").exists():
                 shutil.rmtree(work.with_suffix(""))
-            shutil.rmtree(work)
-            folder.rmdir()  # if that was all
+            # Another's is of a store that once had this name, or may be in use behind a link.
+            if is_ours or not folder.is_symlink():
+                shutil.rmtree(work)
+                folder.rmdir()  # if that was all
 
 
 def delete(folder: Path, parts: Iterable[Part]) -> None:

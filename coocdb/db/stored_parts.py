@@ -48,18 +48,17 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
     if not (listed := session.catalog.live_parts):
         return {}
     folder, found, doubted = folder_of(session), {}, []
-    sound = session.cache.setdefault("sound parts", set())
+    verified = _verified_times(session)
     for part in listed:
         try:
             status = os.stat(f"{folder}/{part.name}")  # noqa: PTH116 (Path is slow for thousands)
         except OSError as error:
             found[part] = _unreadable(session, part, error)
             continue
-        state = part.name, status.st_mtime_ns
         if status.st_size != part.bytes:
             found[part] = _altered(session, part)
-        elif thorough or not (status.st_mtime_ns == part.modified or state in sound):
-            doubted.append((part, state))
+        elif thorough or status.st_mtime_ns not in (part.modified, verified.get(part.name)):
+            doubted.append((part, status.st_mtime_ns))
 
     def fault_of(part: Part) -> str | None:
         try:
@@ -71,12 +70,21 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
     if doubted:
         results = threads().map(fault_of, (part for part, _ in doubted))
         results = track(results, "Checking parts", len(doubted), lambda _: 1)
-        for (part, state), fault in zip(doubted, results, strict=True):
+        for (part, modified), fault in zip(doubted, results, strict=True):
             if fault:
                 found[part] = fault
             else:
-                sound.add(state)
+                verified[part.name] = modified
     return found
+
+
+def strays(session: Session) -> list[Path]:
+    """The sub-folders in which this store has no part."""
+    if not (session.path and folder_of(session).is_dir()):
+        return []
+    in_use = {part.name.partition("/")[0] for part in session.catalog.parts}
+    found = (each for each in folder_of(session).iterdir() if each.is_dir() and not each.suffix)
+    return sorted(each for each in found if each.name not in in_use)
 
 
 def begin_change(session: Session) -> None:
@@ -88,12 +96,13 @@ def begin_change(session: Session) -> None:
         if catalog.parts_folder != os.fspath(folder) and not is_left_behind:
             _refuse_shared_folder(session, Path(catalog.parts_folder))
             _point_views(session)
-        damaged, current = faults(session), []
-        for part in catalog.parts:
-            if (path := folder / part.name).exists() and part not in damaged:
-                current.append(replace(part, modified=path.stat().st_mtime_ns))
-            elif not part.is_retired:
-                current.append(part)
+        faults(session)
+        times = _verified_times(session)
+        current = [
+            replace(part, modified=times[part.name]) if part.name in times else part
+            for part in catalog.parts
+            if not part.is_retired or (folder / part.name).exists()
+        ]
         _save(session, current)
     clear_unfinished(session, catalog.parts)
 
@@ -156,6 +165,12 @@ def documents_in(some: Sequence[Part]) -> Sql:
 
 def scan(some: Sequence[Part]) -> Sql:
     return statement("parts.scan", names=", ".join(literal(part.name) for part in some))
+
+
+def _verified_times(session: Session) -> dict[str, int]:
+    """By name, the files' times at which this process has found their checksums right."""
+    times: dict[str, int] = session.cache.setdefault("verified parts", {})
+    return times
 
 
 def _file_of(session: Session) -> Path:

@@ -14,9 +14,9 @@ from coocdb.options.ingest import SourceOptions
 from coocdb.sources.origin import Origin
 from coocdb.sources.streams import File, Meter, reading
 
-# What macOS, Windows, Office, Spark, Hadoop and Delta Lake leave beside people's files.
+# What macOS, Windows, Office, Spark, Hadoop, Delta Lake and coocdb leave beside people's files.
 _HIDDEN = re.compile(
-    r"\.|~\$|_(committed|started)_|.*_\$folder\$$|(__MACOSX|desktop\.ini|Thumbs\.db"
+    r"\.|~\$|_(committed|started)_|.*(_\$folder\$|\.duckdb\.parts)$|(__MACOSX|desktop\.ini|Thumbs\.db"
     r"|_(SUCCESS|(common_|spark_)?metadata|temporary|delta_log|change_data))$"
 )
 _PARTITION = re.compile(r"[\w %.-]+=")
@@ -66,7 +66,7 @@ class Listing:
         self.home = os.path.join(home, "") if home else home_of(store_path)  # noqa: PTH118
         if store_path is not None:
             store = store_path.resolve()
-            own = (store.with_name(store.name + suffix) for suffix in ("", ".wal", ".tmp"))
+            own = (store.with_name(store.name + end) for end in ("", ".wal", ".tmp", ".parts"))
             self.store_files |= {_identity(path.stat()) for path in own if path.exists()}
 
     def files(self, given: str) -> Iterator[File]:

@@ -93,7 +93,7 @@ class Change:
             catalog.next_document = max(catalog.next_document, each.part.last + 1)
             catalog.documents += each.part.rows
             catalog.tokens += each.tokens
-            catalog.largest_document = max(catalog.largest_document, each.largest)
+            catalog.largest_document = max(catalog.largest_document, each.part.largest)
             self._field_changes.add(each.fields.tally)
             self.has_changed = True
         session.fit_memory()

@@ -7,11 +7,12 @@ from coocdb.db.catalog import Index, save_catalog
 from coocdb.db.columns import FIELDS, Fields
 from coocdb.db.counts import stored_cells, totals_of
 from coocdb.db.documents import batches
+from coocdb.db.parts import Part
 from coocdb.db.recount import recount
 from coocdb.db.session import Session
 from coocdb.db.slices import matching
 from coocdb.db.terms import tables_for_questions
-from coocdb.errors import StoreError, notify
+from coocdb.errors import StoreError, listed, notify
 from coocdb.reports import CheckReport
 from coocdb.writes.indexes import rebuild
 
@@ -23,14 +24,7 @@ def check(session: Session, repair: bool) -> CheckReport:
 
 def _check(session: Session, repair: bool) -> CheckReport:
     catalog, tables = session.catalog, tables_for_questions(session)
-    damaged = stored_parts.faults(session, thorough=True)
-    for fault in (fault for part, fault in damaged.items() if part.index is None):
-        raise StoreError(fault)
-    if catalog.live_parts and catalog.parts_folder != str(stored_parts.folder_of(session)):
-        notify(
-            f"plain DuckDB clients still look for this store's parts in {catalog.parts_folder}. "
-            "`check --repair`, or any change, points them to where the store is now"
-        )
+    damaged = _damaged_cell_parts(session)
     ((unspelled, doubled),) = session.rows("lexicon.faults")
     if unspelled or doubled:
         raise StoreError(
@@ -58,6 +52,24 @@ def _check(session: Session, repair: bool) -> CheckReport:
         catalog.documents, catalog.tokens = totals
         save_catalog(session, catalog)
     return CheckReport(problems, repaired=repair and bool(problems))
+
+
+def _damaged_cell_parts(session: Session) -> dict[Part, str]:
+    """Only those can be made again, so a damaged part of documents is an error."""
+    catalog, damaged = session.catalog, stored_parts.faults(session, thorough=True)
+    for fault in (fault for part, fault in damaged.items() if part.index is None):
+        raise StoreError(fault)
+    if catalog.live_parts and catalog.parts_folder != str(stored_parts.folder_of(session)):
+        notify(
+            f"plain DuckDB clients still look for this store's parts in {catalog.parts_folder}. "
+            "`check --repair`, or any change, points them to where the store is now"
+        )
+    if strays := stored_parts.strays(session):
+        notify(
+            f"this store does not use {listed(map(str, strays))}. That may hold the parts of "
+            "another store that had its name, so coocdb leaves it to you to delete"
+        )
+    return damaged
 
 
 def _wrong_fields(session: Session) -> Fields | None:

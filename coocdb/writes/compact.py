@@ -15,7 +15,7 @@ from coocdb.db import stored_parts
 from coocdb.db.catalog import Catalog, save_catalog
 from coocdb.db.counts import merge_deltas, set_cells, stored_cells
 from coocdb.db.database import Database, database_at
-from coocdb.db.documents import AS_GIVEN, batches, insert
+from coocdb.db.documents import AS_GIVEN, batches, insert, measure_largest
 from coocdb.db.drafts import Draft
 from coocdb.db.embedding import drop_removed_words
 from coocdb.db.lease import attached
@@ -95,6 +95,7 @@ def _rewrite_edited_parts(session: Session) -> None:
     stored_parts.retire(session, edited)
     stored_parts.add(session, folder, new)
     session.run("parts.forget_edits")
+    measure_largest(session)
 
 
 def _take_in_parts(source: Session, file: Path) -> None:

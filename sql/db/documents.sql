@@ -35,7 +35,7 @@ SELECT number, length FROM main._document_row WHERE padding_of IS NULL ORDER BY 
 SELECT coalesce(avg(size), 1) FROM main._document;
 
 -- name: largest
-SELECT coalesce(max(size), 0) FROM main._document;
+SELECT coalesce(max(size), 0) FROM main._document_row;
 
 -- name: with_hashes_of
 -- A few more than the documents with these ids, since hashes collide.

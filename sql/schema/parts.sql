@@ -8,6 +8,7 @@ CREATE TABLE main._part (
     rows BIGINT NOT NULL,
     first BIGINT NOT NULL,           -- the least and the greatest `number`, or `a`
     last BIGINT NOT NULL,
+    largest BIGINT NOT NULL,         -- the greatest `size` of its documents
     "index" INTEGER,                 -- whose cells it holds; NULL for documents
     modified BIGINT NOT NULL,        -- the file's time when the checksum last held, in nanoseconds
     is_edited BOOLEAN NOT NULL,      -- whether any of its documents has a tombstone
@@ -92,6 +93,10 @@ WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers
 
 -- name: delete_amendments
 DELETE FROM main._amendment WHERE number IN (SELECT number FROM {numbers});
+
+-- name: largest
+SELECT coalesce(max(largest), 0)
+FROM (SELECT largest FROM main._part WHERE NOT is_retired UNION SELECT size FROM main._amendment);
 
 -- name: removed
 SELECT number FROM main._tombstone ANTI JOIN main._amendment USING (number) ORDER BY number;

@@ -7,6 +7,7 @@ import threading
 from datetime import UTC, datetime
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +16,7 @@ from oracle import Counts
 from support import assert_index, built, cells, column, corpus, ids, rows, start, tiny_sizes, views
 
 import coocdb
+from coocdb.counting.runs import pack, sum_cells
 from coocdb.db import documents, stored_parts
 from coocdb.db import part_files as files
 from coocdb.db.sandbox import Sandbox
@@ -198,7 +200,22 @@ def test_a_file_without_its_folder_is_refused_and_harms_no_parts(path):
     with built_in_parts(["another store"], path) as other:
         other.remove(where="true")
         other.compact()
+        with pytest.warns(coocdb.Notice, match="does not use"):
+            other.check()
     assert contents(path.parent) == before
+
+
+def test_parts_are_no_source(store, path):
+    (path.parent / "a.txt").write_text("owl gnu")
+    shutil.copytree(path.with_name("s.duckdb.parts"), path.with_name("t.duckdb.parts"))
+    assert store.add_files(path.parent).added == 1
+
+
+def test_a_users_parquet_file_is_read_as_it_is_now(store, tmp_path):
+    for text in ("a", "b", "longer"):
+        pq.write_table(pa.table({"x": [text]}), tmp_path / "x.parquet")
+        found = column(store, "FROM read_parquet(?) WHERE x = ?", str(tmp_path / "x.parquet"), text)
+        assert found == [text]
 
 
 def test_two_stores_do_not_change_one_folder(path):
@@ -317,4 +334,20 @@ def test_row_groups_are_bounded_in_bytes(tmp_path, monkeypatch):
     assert (part.rows, part.first, part.last) == (7, 0, 12)
     groups = files.read_documents(tmp_path / part.name, ["tokens"], without=[2])
     assert [each["number"].to_pylist() for each in groups] == [[0, 4], [6, 8, 10], [12]]
+    assert part.largest > 5000
     assert files.write_documents(tmp_path, [], None) is None and len([*tmp_path.iterdir()]) == 1
+
+
+def test_a_column_of_cells_lies_in_few_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_CELLS_PER_STRIP", 2000)
+    monkeypatch.setattr(files, "_CELLS_PER_GROUP", 100)
+    a, b = np.random.default_rng(0).integers(0, 300, (2, 5000))
+    run = sum_cells(pack(a, b), np.full(len(a), 2**40))
+    blocks = [run.between(row << 32, row + 10 << 32) for row in range(0, 300, 10)]
+    file = tmp_path / files.write_cells(tmp_path, blocks).name
+    read = pa.Table.from_batches(files.read_cells(file, 40, 170))
+    some = run.between(40 << 32, 170 << 32)
+    assert sorted(rows(read)) == list(zip(some.rows, some.columns, some.counts, strict=True))
+    footer = pq.read_metadata(file)
+    bounds = [footer.row_group(n).column(1).statistics for n in range(footer.num_row_groups)]
+    assert len(bounds) > 30 and sum(each.min <= 150 <= each.max for each in bounds) == 3
