@@ -16,9 +16,9 @@ from coocdb.db.catalog import OldFormatError
 from coocdb.db.drafts import Draft
 from coocdb.db.lease import Lease, missing
 from coocdb.db.locks import POLL_SECONDS, Wait
-from coocdb.db.migrations import Migration, UpgradedCopy, upgrade
 from coocdb.db.sandbox import stoppable
 from coocdb.db.session import Session
+from coocdb.db.upgrades import Migration, UpgradedCopy, upgrade
 from coocdb.errors import BusyError, StoreError
 from coocdb.options.access import AccessOptions
 

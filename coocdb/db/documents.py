@@ -136,10 +136,10 @@ def measure_largest(session: Session) -> None:
 def update(session: Session, statement: str, documents: pa.Table) -> None:
     """Run an UPDATE by `number`. For a document in a part, it changes the amendment."""
     wanted = numbers(documents["number"])
-    values = {"documents": documents, "first": int(wanted.min()), "last": int(wanted.max())}
+    values = {"documents": documents, **_bounds(wanted)}
     session.run(statement, rows=Sql("main._document_row"), **values)
     if len(buried := _bury(session, wanted)):
-        new = session.table("parts.unamended", numbers=buried)
+        new = session.table("parts.unamended", numbers=buried, **values)
         if holding := stored_parts.holding(session, numbers(new["number"]))[0]:
             session.run("parts.amend", files=stored_parts.scan(holding), numbers=new, **values)
         session.run(statement, rows=Sql("main._amendment"), **values)
@@ -150,9 +150,13 @@ def _bury(session: Session, wanted: Integers) -> pa.Table:
     holding, is_held = stored_parts.holding(session, wanted)
     buried = pa.table({"number": wanted[is_held]})
     if holding:
-        session.run("parts.bury", numbers=buried)
+        session.run("parts.bury", numbers=buried, **_bounds(wanted))
         stored_parts.mark_edited(session, holding)
     return buried
+
+
+def _bounds(wanted: Integers) -> dict[str, Any]:
+    return {"first": int(wanted.min()), "last": int(wanted.max())}
 
 
 def not_in_parts(session: Session) -> Documents:

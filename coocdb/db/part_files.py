@@ -177,7 +177,7 @@ def _cut_by_column(strip: Run) -> Iterator[pa.RecordBatch]:
     # The leading bits of a float are a quick logarithm, here with 32 steps to each doubling.
     steps = columns.astype(np.float32).view(np.int32) >> 18
     cells_in_step = np.bincount(steps)
-    group_of_step = (offsets_of(cells_in_step)[:-1] // _CELLS_PER_GROUP).astype(np.uint16)
+    group_of_step = (offsets_of(cells_in_step)[:-1] // _CELLS_PER_GROUP).astype(np.int16)
     order = np.argsort(group_of_step.take(steps), stable=True)
     cells = strip.rows, columns, strip.counts.astype(np.int64, copy=False)
     for places in np.split(order, offsets_of(cells_in_step)[run_offsets(group_of_step)[1:-1]]):

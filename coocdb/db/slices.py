@@ -51,14 +51,15 @@ class Expression:
             if self.uses(each.name)
         ]
 
-    def check(self, columns: Sequence[Column], values_of: ValuesOf) -> None:
+    def check(self, columns: Sequence[Column], values_of: ValuesOf) -> Comparisons:
         """Refuse it unless it treats every value rightly."""
-        self._comparisons = Comparisons(self.named(columns), values_of)
+        comparisons = Comparisons(self.named(columns), values_of)
         with blaming(self._place):
-            self._comparisons.check(self._uses)
+            comparisons.check(self._uses)
+        return comparisons
 
     @contextmanager
-    def blamed(self, columns: Sequence[Column]) -> Iterator[None]:
+    def blamed(self, columns: Sequence[Column], comparisons: Comparisons) -> Iterator[None]:
         """Name it when a statement fails, with the fields that may be the cause."""
         try:
             with blaming(self._place):
@@ -70,7 +71,7 @@ class Expression:
                     f"{self._place}: no document has a field {absent[1]!r}. "
                     f"The columns are {names}; text goes in 'single quotes'"
                 ) from error
-            if not self._session.is_aborted() and (cause := self._comparisons.explain_failure()):
+            if not self._session.is_aborted() and (cause := comparisons.explain_failure()):
                 raise QueryError(f"{error} Note that {cause}") from error
             raise
 
@@ -80,8 +81,8 @@ def matching(session: Session, where: str | None = None, option: str = "--where"
     if where is None:
         return Documents.of(session.table("slices.all"))
     condition, columns = Expression(session, where, option), Fields.load(session).columns()
-    condition.check(columns, partial(distinct_values, session, STORED))
-    with condition.blamed(columns):
+    comparisons = condition.check(columns, partial(distinct_values, session, STORED))
+    with condition.blamed(columns, comparisons):
         documents = typed_rows(STORED, condition.named(columns))
         return Documents.of(
             session.table("slices.matching", documents=documents, where=condition.sql)
@@ -96,8 +97,8 @@ def grouped(
     if among is not None:
         rows = Query("slices.listed", numbers=pa.table({"number": among.numbers}))
     grouping, columns = Expression(session, group_by, "--group-by"), Fields.load(session).columns()
-    grouping.check(columns, partial(distinct_values, session, rows))
-    with grouping.blamed(columns):
+    comparisons = grouping.check(columns, partial(distinct_values, session, rows))
+    with grouping.blamed(columns, comparisons):
         documents = typed_rows(rows, grouping.named(columns))
         groups = session.table("slices.grouped", documents=documents, group_by=grouping.sql)
     members = zip(groups["numbers"], groups["lengths"], strict=True)

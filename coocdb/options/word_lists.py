@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from coocdb.descriptors import is_duckdb_file
 from coocdb.errors import InputError, OptionError
 from coocdb.options.arguments import (
     between_commas,
@@ -22,6 +23,8 @@ Synonyms = tuple[tuple[str, tuple[str, ...]], ...]
 
 def read_lines(path: FilePath, what: str) -> list[str]:
     try:
+        if Path(path).is_file() and is_duckdb_file(Path(path)):  # opening it would drop its lock
+            raise InputError(f"{what}: {path} is a DuckDB database, not a text file")
         text = Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{what}: cannot read {path}: {error.strerror}") from error

@@ -55,9 +55,9 @@ def matching_batches(
                 yield from distinct_values(session, as_stored(prepared), column)
             yield from distinct_values(session, STORED, column)
 
-        condition.check(columns, values_of)
+        comparisons = condition.check(columns, values_of)
         for prepared in filter(lambda each: len(each.batch.documents), batches):
-            with condition.blamed(columns):
+            with condition.blamed(columns, comparisons):
                 keep_matching(session, prepared, condition.sql, condition.named(columns))
             yield prepared
 

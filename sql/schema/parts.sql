@@ -62,7 +62,8 @@ SELECT * FROM {files} WHERE number BETWEEN {first} AND {last}
 
 -- name: edited
 -- Not one outer join, because a filter on an id or a field could then not be applied first.
-SELECT * FROM {files} AS part ANTI JOIN main._tombstone USING (number)
+SELECT * FROM {files} AS part
+ANTI JOIN (FROM main._tombstone WHERE number BETWEEN {first} AND {last}) AS buried USING (number)
 WHERE number BETWEEN {first} AND {last}
 UNION ALL
 SELECT part.* REPLACE (
@@ -78,10 +79,13 @@ WHERE part.number BETWEEN {first} AND {last}
 SELECT * EXCLUDE (padding_of) FROM main._document_row WHERE padding_of IS NULL
 
 -- name: bury
-INSERT INTO main._tombstone SELECT number FROM {numbers} ANTI JOIN main._tombstone USING (number);
+INSERT INTO main._tombstone
+SELECT number FROM {numbers}
+ANTI JOIN (FROM main._tombstone WHERE number BETWEEN $first AND $last) USING (number);
 
 -- name: unamended
-SELECT number FROM {numbers} ANTI JOIN main._amendment USING (number) ORDER BY number;
+SELECT number FROM {numbers}
+ANTI JOIN (FROM main._amendment WHERE number BETWEEN $first AND $last) USING (number);
 
 -- name: amend
 INSERT INTO main._amendment
@@ -106,6 +110,7 @@ DELETE FROM main._tombstone;
 DELETE FROM main._amendment;
 
 -- name: drop
+-- In a copy that is to hold everything itself, in order of number.
 DROP TABLE main._part;
 DROP TABLE main._tombstone;
 DROP TABLE main._amendment;

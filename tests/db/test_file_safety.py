@@ -162,6 +162,7 @@ def test_a_users_own_connection_keeps_its_lock(read_only):
         lambda: other.add_files("link.csv"),
         lambda: other.add_files(".", skip_bad=True),
         lambda: coocdb.load("s.duckdb"),
+        lambda: other.add_index("x", stopwords="s.duckdb"),
     ]
     descriptors = len(list(Path("/dev/fd").iterdir()))
     with duckdb.connect("s.duckdb", read_only=read_only):

@@ -44,11 +44,11 @@ def matching_portions(
             yield from values.load()
         yield from distinct_values(session, STORED, column)
 
-    condition.check(columns, values_of)
+    comparisons = condition.check(columns, values_of)
     ((zone,),) = session.rows("cluster.time_zone")
     test = _Test(condition.sql, condition.named(columns), zone)
     found = zip(place.cluster.map(test.on_worker, portions, "Matching"), portions, strict=True)
-    with condition.blamed(columns):
+    with condition.blamed(columns, comparisons):
         return [matching or test.run(session, portion) for matching, portion in found]
 
 
