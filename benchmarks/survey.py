@@ -15,16 +15,20 @@ import inspect
 import json
 import re
 import shutil
+import socket
 import tempfile
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
+import httpx
 import measure
-from starlette.testclient import TestClient
+import uvicorn
 from survey_cases import Case, Need, Subject, changes, pages, questions
 from survey_inputs import FORMATS, LINES, SHAPES, Input, lines
 
@@ -37,7 +41,7 @@ from coocdb.web.app import application
 ROUTES = {"python": 0.01, "http": 0.015, "cli": 0.3}  # the seconds of the least question
 COMMANDS = {"add_files": "add", "indexes": "index list"}
 COMMANDS |= {"add_index": "index add", "drop_index": "index drop"}
-LARGE = 50_000_000  # tokens, from which the cases that count all pairs run only when named
+LARGE = 50_000_000  # tokens, from which the heavy cases run only when named
 TOKEN = "a-token-for-the-survey"
 
 Times = tuple[float, float]  # wall and processor seconds
@@ -87,14 +91,32 @@ def as_process(command: str, store: Path, arguments: tuple, options: dict) -> Ti
     return run.seconds, run.processor_seconds
 
 
+@contextmanager
+def serving(store: coocdb.Store) -> Iterator[httpx.Client]:
+    """A server on a thread of this process, so that its processor time is counted."""
+    app = application(store, ServeOptions(allow_changes=True, time_limit=600), TOKEN)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        address, headers = (
+            f"http://127.0.0.1:{listener.getsockname()[1]}",
+            {"Authorization": f"Bearer {TOKEN}"},
+        )
+        with httpx.Client(
+            base_url=address, headers=headers, timeout=None, trust_env=False
+        ) as client:
+            yield client
+        server.should_exit = True
+        thread.join()
+
+
 class Routes:
     """The ways into one store. Each gives None for a case that it does not offer."""
 
-    def __init__(self, store: coocdb.Store) -> None:
-        self._store = store
-        server = application(store, ServeOptions(allow_changes=True, time_limit=600), TOKEN)
-        headers = {"Authorization": f"Bearer {TOKEN}"}
-        self._client = TestClient(server, "http://localhost", headers=headers)
+    def __init__(self, store: coocdb.Store, client: httpx.Client) -> None:
+        self._store, self._client = store, client
 
     def python(self, case: Case, repeats: int) -> Times | None:
         method = getattr(self._store, case.method, None)
@@ -138,29 +160,34 @@ class Survey:
         self.arguments, self.home, self.results = arguments, home, []
 
     def run(self, name: str, shape: Input) -> None:
-        print(f"\n{name}", flush=True)
         source, path, added = self._built(name, shape)
         with coocdb.open(path, read_only=True) as store:
             (tokens,) = store.sql("SELECT sum(length)::BIGINT FROM documents")[0].to_pylist()
+        print(f"\n{name}: {tokens:,} tokens", flush=True)
         if added:
             self._note(name, tokens, "add", Need.COUNT, "cli", added)
         if name in FORMATS:
             return
         with tempfile.TemporaryDirectory(dir=self.home) as scratch:
             # Ids name a file by its path from the store, so the copy stands beside the original.
-            copy = shutil.copy(path, path.with_name("changed.duckdb"))
-            for changing in (False, True):
-                for route in self.arguments.routes or ROUTES:
-                    with coocdb.open(copy) as store:
-                        about = Subject.of(store, Path(scratch))
-                        asked = [*questions(about, shape), *pages(about)]
-                        cases = changes(about, source, shape) if changing else asked
-                        wanted = [c for c in cases if self._is_wanted(c, route, name, tokens)]
-                        self._ask(Routes(store), route, wanted, changing, name, tokens)
-                    if changing and wanted:
-                        shutil.copy(path, copy)
-                        Path(scratch, "copy.duckdb").unlink(missing_ok=True)
-            Path(copy).unlink()
+            copy = path.with_name("changed.duckdb")
+            is_real = name == "sample" or name not in SHAPES
+            for route in self.arguments.routes or (ROUTES if is_real else ["python", "http"]):
+                Path(scratch, "copy.duckdb").unlink(missing_ok=True)
+                with coocdb.open(shutil.copy(path, copy)) as store, serving(store) as client:
+                    about, ask = (
+                        Subject.of(store, Path(scratch)),
+                        getattr(Routes(store, client), route),
+                    )
+                    for case in [*questions(about, shape), *pages(about)]:
+                        # A second run leaves out imports, and what a first read costs.
+                        is_quick = case.need is Need.LOOKUP or name == "sample"
+                        self._run(
+                            case, partial(ask, case, 1 + is_quick), route, name, shape, tokens
+                        )
+                    for case in changes(about, source, shape):
+                        self._run(case, partial(ask, case, 1), route, name, shape, tokens)
+                copy.unlink()
 
     def _built(self, name: str, shape: Input) -> tuple[Path, Path, Times | None]:
         """The source and its store, and the time of `add` unless the store was kept."""
@@ -175,27 +202,26 @@ class Survey:
         record.write_text(str(source), encoding="utf-8")
         return source, path, added
 
-    def _is_wanted(self, case: Case, route: str, name: str, tokens: int) -> bool:
-        named = self.arguments.cases
-        if not (re.search(named, case.label) if named else tokens < LARGE or is_light(case)):
+    def _is_wanted(self, case: Case, route: str, name: str, is_large: bool) -> bool:
+        if named := self.arguments.cases:
+            if not re.search(named, case.label):
+                return False
+        elif is_large and case.is_heavy:
             return False
         if self.arguments.routes or route == "python" or case.method.startswith("/"):
             return True
         return case.need is Need.LOOKUP and (name == "sample" or name not in SHAPES)
 
-    def _ask(
-        self, routes: Routes, route: str, cases: list[Case], changing: bool, name: str, tokens: int
+    def _run(
+        self, case: Case, ask: Callable, route: str, name: str, shape: Input, tokens: int
     ) -> None:
-        for case in cases:
-            # On the sample, a second run leaves out the imports.
-            is_repeated = not changing and (case.need is Need.LOOKUP or name == "sample")
-            try:
-                times = getattr(routes, route)(case, 1 + is_repeated)
-            except (coocdb.Error, SystemExit) as error:
-                print(f"{'refused':>29}  {route:7}{case.label}: {str(error)[-100:].strip()}")
-                continue
-            if times:
+        if not self._is_wanted(case, route, name, shape.is_large or tokens >= LARGE):
+            return
+        try:
+            if times := ask():
                 self._note(name, tokens, case.label, case.need, route, times)
+        except (coocdb.Error, SystemExit) as error:
+            print(f"{'refused':>29}  {route:7}{case.label}: {str(error)[-100:].strip()}")
 
     def _note(
         self, name: str, tokens: int, label: str, need: Need, route: str, times: Times
@@ -203,10 +229,6 @@ class Survey:
         needed = ROUTES[route] + need.value * tokens * seconds_per_token()
         self.results.append(Result(times[1] / needed, times, label, route, name))
         print(self.results[-1], flush=True)
-
-
-def is_light(case: Case) -> bool:
-    return case.need is not Need.COUNT and "all" not in case.label.split()
 
 
 def main() -> None:

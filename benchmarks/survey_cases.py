@@ -28,10 +28,14 @@ class Case:
     method: str  # of `Store`, or the address of a page
     arguments: tuple
     options: dict
+    is_heavy: bool  # too long for a large store
 
 
 def _cases(need: Need):
-    return lambda label, method, /, *given, **options: Case(label, need, method, given, options)
+    def case(label: str, method: str, /, *given, heavy=need is Need.COUNT, **options) -> Case:
+        return Case(label, need, method, given, options, heavy)
+
+    return case
 
 
 lookup, scan, count = map(_cases, Need)
@@ -46,6 +50,7 @@ class Subject:
     phrase: str
     pattern: str
     id: str
+    documents: int
     folder: Path
 
     @classmethod
@@ -57,9 +62,9 @@ class Subject:
         (id,) = store.sql(first)["id"].to_pylist()
         opening = store.sql("SELECT word FROM tokens WHERE id = ? ORDER BY position", [id], limit=2)
         lists = {
-            "phrases.txt": [f"{a} {b}" for a in words[:100] for b in words[:100]],
+            "phrases.txt": [f"{a} {b}" for a in words[20:70] for b in words[:100]],
             "synonyms.txt": [f"{a}: {b}" for a, b in zip(words[::2], words[1::2], strict=False)],
-            "topics.txt": [" ".join(words[n : n + 10]) for n in range(0, len(words[:200]), 10)],
+            "topics.txt": [" ".join(words[n::200]) for n in range(100, 120)],
         }
         for name, rows in lists.items():
             (folder / name).write_text("\n".join(rows), encoding="utf-8")
@@ -68,7 +73,7 @@ class Subject:
         fields = store.sql("SELECT id, length AS checked FROM documents", limit=100_000)
         pyarrow.csv.write_csv(fields, folder / "fields.csv")
         phrase = " ".join(opening["word"].to_pylist())
-        return cls(word, other, phrase, word[:3] + "*", id, folder)
+        return cls(word, other, phrase, word[:3] + "*", id, len(fields), folder)
 
 
 def questions(about: Subject, shape: Input) -> Iterator[Case]:
@@ -100,7 +105,10 @@ def questions(about: Subject, shape: Input) -> Iterator[Case]:
     yield scan("collocates of a pattern", "collocates", about.pattern, **top)
     yield scan("collocates of a phrase", "collocates", about.phrase, **top)
     yield scan("collocates --stem", "collocates", word, stem="en", **top)
-    yield scan("collocates --synonyms", "collocates", word, synonyms=folder / "synonyms.txt", **top)
+    if not shape.is_parsed:  # whose variants would share lemmas
+        yield scan(
+            "collocates --synonyms", "collocates", word, synonyms=folder / "synonyms.txt", **top
+        )
     yield count("collocates in sentences", "collocates", word, context="sentence", **top)
 
     yield lookup("kwic", "kwic", word, **top)
@@ -109,7 +117,7 @@ def questions(about: Subject, shape: Input) -> Iterator[Case]:
     yield lookup("kwic of a phrase", "kwic", about.phrase, **top)
     yield scan("kwic --sort --show", "kwic", word, sort="R1,L1", show="length", **top)
     yield scan("kwic --sample", "kwic", word, sample=100)
-    yield scan("kwic, all lines", "kwic", word)
+    yield scan("kwic, all lines", "kwic", word, heavy=True)
 
     yield scan("words", "words", **top)
     yield scan("words of a pattern", "words", about.pattern, **top)
@@ -130,6 +138,7 @@ def questions(about: Subject, shape: Input) -> Iterator[Case]:
     yield count("pairs --min-documents", "pairs", min_documents=2, **top)
     yield scan("score", "score", folder / "pairs.csv")
     yield lookup("matrix", "matrix", max_words=20, min_pair_count=2)
+    yield scan("matrix in half", "matrix", max_words=20, **half)
     yield scan("export", "export", folder / "out.npz", values="ppmi", **some)
     if shape.is_parsed:
         yield scan("sketch", "sketch", word, limit=10)
@@ -140,16 +149,18 @@ def questions(about: Subject, shape: Input) -> Iterator[Case]:
     yield scan("network", "network")
     yield lookup("network of a word", "network", words=word)
     yield scan("network of a pattern", "network", words=about.pattern)
-    yield scan("network in half", "network", words=word, **half)
+    yield scan("network in half", "network", words=word, **half, heavy=True)
     yield scan("plot trend", "plot", "trend", folder / "out.svg", words=word, group_by="length % 9")
     yield scan("plot network", "plot", "network", folder / "out.graphml")
     yield scan("coherence", "coherence", folder / "topics.txt")
-    yield scan("coherence c_v", "coherence", folder / "topics.txt", measure="c_v")
+    yield scan("coherence c_v", "coherence", folder / "topics.txt", measure="c_v", heavy=True)
     yield count("topics", "topics")
     yield count("embed", "embed", max_words=5000)
-    yield lookup("similar", "similar", word)
-    yield scan("related", "related", text=f"{word} {other}")
-    yield count("cluster", "cluster", clusters=1 if about.id.endswith("a.txt") else 4, **top)
+    yield lookup(
+        "similar", "similar", word, heavy=True
+    )  # without `embed`, these make vectors first
+    yield scan("related", "related", text=f"{word} {other}", heavy=True)
+    yield count("cluster", "cluster", clusters=min(about.documents, 8), **top)
 
 
 def pages(about: Subject) -> Iterator[Case]:
@@ -176,7 +187,7 @@ def changes(about: Subject, source: Path, shape: Input) -> Iterator[Case]:
     yield lookup("add one", "add", one)
     yield lookup("update one", "update", ["one"], set={"checked": 1})
     yield lookup("remove one", "remove", ["one"])
-    yield scan("update all", "update", where="true", set={"seen": 1})
+    yield scan("update all", "update", where="true", set={"seen": 1}, heavy=True)
     yield scan("update --from", "update", table=folder / "fields.csv")
     yield scan("remove 1%", "remove", where="hash(id) % 100 = 0")
     indexes = {

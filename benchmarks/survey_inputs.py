@@ -27,6 +27,7 @@ class Input:
     options: dict = field(default_factory=dict)
     group_by: str = "hash(id) % 10"
     is_parsed: bool = False
+    is_large: bool = False
 
 
 def lines(count: float, length: int, words: int = 100_000, letters: str = LATIN) -> list[str]:
@@ -73,7 +74,7 @@ def files(suffix: str, texts: Callable[[float], Iterable[str]]) -> Writer:
 
 
 def books(scale: float) -> list[str]:
-    prose = paragraphs(5 * scale)
+    prose = paragraphs(3 * scale)
     return joined(prose, -(-len(prose) // 10), "\n\n")
 
 
@@ -85,7 +86,7 @@ def wide_table(scale: float) -> Iterable[str]:
 
 
 def posts(scale: float) -> Iterable[str]:
-    for row, text in enumerate(sentences(40_000 * scale)):
+    for row, text in enumerate(sentences(20_000 * scale)):
         yield json.dumps({"text": text, "author": f"user{row // 2}", "year": 1990 + row % 30})
 
 
@@ -176,13 +177,15 @@ BASKETS = {"basket_field": "order", "token_field": "item"}
 SHAPES = {
     "sample": Input(lambda *_: SAMPLE, group_by="year"),
     "books": Input(files(".txt", books), group_by="id"),
-    "one-line": Input(file("a.txt", lambda s: [" ".join(sentences(50_000 * s))])),
-    "tiny-documents": Input(file("a.txt", lambda s: lines(200_000 * s, 5)), LINES),
-    "millions-of-words": Input(file("a.txt", lambda s: lines(50_000 * s, 50, 10**18)), LINES),
-    "not-ascii": Input(file("a.txt", lambda s: joined(sentences(25_000 * s, GREEK), 3)), LINES),
+    "one-line": Input(file("a.txt", lambda s: [" ".join(sentences(25_000 * s))])),
+    "tiny-documents": Input(file("a.txt", lambda s: lines(100_000 * s, 5)), LINES),
+    "millions-of-words": Input(
+        file("a.txt", lambda s: lines(50_000 * s, 50, 10**18)), LINES, is_large=True
+    ),
+    "not-ascii": Input(file("a.txt", lambda s: joined(sentences(15_000 * s, GREEK), 3)), LINES),
     "wide-table": Input(file("a.csv", wide_table), group_by="field7"),
     "many-groups": Input(file("a.jsonl", posts), group_by="author"),
-    "many-files": Input(files(".txt", lambda s: joined(sentences(20_000 * s), 2))),
+    "many-files": Input(files(".txt", lambda s: sentences(10_000 * s))),
     "window-50": Input(file("a.txt", lambda s: lines(500 * s, 200)), LINES | {"window": 50}),
     "treebank": Input(file("a.conllu", treebank), {"lemmas": True, "fold": True}, is_parsed=True),
     "baskets": Input(file("a.csv", orders), BASKETS),
