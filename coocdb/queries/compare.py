@@ -12,6 +12,7 @@ from coocdb.errors import notify
 from coocdb.options.query import CompareOptions
 from coocdb.queries.scope import Scope
 
+_BARS = (20, 0)  # few cells have high counts, so those are tried first
 _FROM_TOP = {"down": Sql("DESC"), "up": Sql("ASC")}
 _FROM_BOTTOM = {"down": Sql("ASC"), "up": Sql("DESC")}
 
@@ -47,6 +48,7 @@ def compare_pairs(scope: Scope, options: CompareOptions, limit: int | None) -> p
             "index": here.index.key,
             "here": Sql(f"_cells_{here.index.key}"),
             "there": Sql(f"_cells_{there.index.key}"),
+            "both": Sql("_both"),
             "rows": selection.rows if selection else whole.stored.words,
             "columns": selection.columns if selection else whole.stored.words,
             "once": scope.options.symmetric and scope.selection.contexts is None,
@@ -56,6 +58,7 @@ def compare_pairs(scope: Scope, options: CompareOptions, limit: int | None) -> p
             "there_total": there_total,
             "min_pair_count": options.min_pair_count,
         }
+        session.run("compare_pairs.keep_both", **blanks)
         return _ends(scope, blanks, *options.ends(limit))
 
 
@@ -70,7 +73,12 @@ def _ends(scope: Scope, blanks: dict[str, Any], first: int | None, last: int) ->
         top = ranked(_FROM_TOP, first, 0)
     if not last:
         return top
-    ((least,),) = scope.session.rows("compare_pairs.least_absent", limit=last, **blanks)
+    for bar in _BARS:
+        ((least, found),) = scope.session.rows(
+            "compare_pairs.least_absent", least=bar, limit=last, **blanks
+        )
+        if found == last:
+            break
     bottom, shown = ranked(_FROM_BOTTOM, last, least).to_pylist(), top.to_pylist()
     pairs = {(row["word"], row["context"]) for row in shown}
     shown += [row for row in reversed(bottom) if (row["word"], row["context"]) not in pairs]

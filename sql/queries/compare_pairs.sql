@@ -2,20 +2,22 @@
 -- cells of each. With `within`, `there` is the whole corpus, which is not counted again: the rest
 -- is that less `here`.
 
+-- name: keep_both
+-- The pairs that occur here, with their counts there. Both ends of the ranking read this.
+CREATE OR REPLACE TEMPORARY TABLE _both AS
+SELECT a, b, here.count AS count, coalesce(there.count, 0) AS other
+FROM (FROM /*{here}*/ _cells_1 WHERE NOT (mirrored AND /*$once*/ true)) AS here
+LEFT JOIN (FROM /*{there}*/ _cells_1 WHERE NOT (mirrored AND /*$once*/ true)) AS there USING (a, b);
+
 -- name: ranked
-WITH here AS MATERIALIZED (
-    SELECT a, b, count FROM /*{here}*/ _cells_1 WHERE NOT (mirrored AND /*$once*/ true)
-),
-there AS NOT MATERIALIZED (
-    SELECT a, b, count FROM /*{there}*/ _cells_1 WHERE NOT (mirrored AND /*$once*/ true)
-),
 -- A pair that is absent here ranks by its count there, so few of those can be near an end.
-both_slices AS (
-    SELECT a, b, here.count AS count, coalesce(there.count, 0) AS other
-    FROM here LEFT JOIN there USING (a, b)
+WITH both_slices AS (
+    FROM /*{both}*/ (SELECT 7 AS a, 3 AS b, 2 AS count, 9 AS other)
     UNION ALL
-    SELECT a, b, 0, count FROM there ANTI JOIN here USING (a, b)
+    SELECT a, b, 0, count FROM /*{there}*/ _cells_1 AS there
+    ANTI JOIN /*{both}*/ (SELECT 7 AS a, 3 AS b) AS here USING (a, b)
     WHERE /*$with_absent*/ true AND count >= /*$least_absent*/ 0
+        AND NOT (mirrored AND /*$once*/ true)
 ),
 counts AS (
     SELECT
@@ -44,11 +46,12 @@ ORDER BY log_likelihood /*{down}*/ DESC, word /*{up}*/ ASC, context /*{up}*/ ASC
 LIMIT /*$limit*/ 20;
 
 -- name: least_absent
--- The count from which the pairs that are absent here can be among the last rows.
-SELECT coalesce(min(count), 0) FROM (
+-- The count from which the pairs that are absent here can be among the last rows, and how many
+-- of those were found from `least` up.
+SELECT coalesce(min(count), 0), count(*) FROM (
     SELECT count FROM /*{there}*/ _cells_1 AS there
-    ANTI JOIN /*{here}*/ (SELECT 7 AS a, 3 AS b) AS here USING (a, b)
-    WHERE NOT (mirrored AND /*$once*/ true)
+    ANTI JOIN /*{both}*/ (SELECT 7 AS a, 3 AS b) AS here USING (a, b)
+    WHERE count >= /*$least*/ 0 AND NOT (mirrored AND /*$once*/ true)
         AND a IN (SELECT id FROM /*{rows}*/ _words_1)
         AND b IN (SELECT id FROM /*{columns}*/ _words_1)
     ORDER BY count DESC
