@@ -35,6 +35,8 @@ from coocdb.options.index import CountingOptions
 # Documents with their tokens as word ids, and the group of each. A document may come in several.
 GroupedWork = tuple[pa.Table, Integers]
 
+_DENSE_CELLS = 2  # for each token
+
 
 @dataclass(frozen=True)
 class FocusCounts:
@@ -161,7 +163,7 @@ def _in_units(
 def sums_by_word(words: Integers, amounts: Integers | None = None) -> Run:
     """The sum of the tokens' amounts, or else their number, for each word, in the row 0."""
     sums = np.zeros(int(words.max(initial=0)) + 2, np.int64)
-    np.add.at(sums, words.astype(np.intp), 1 if amounts is None else amounts)
+    np.add.at(sums, words.astype(np.intp, copy=False), 1 if amounts is None else amounts)
     ids = np.flatnonzero(sums[:GAP] != 0)
     return Run(ids, sums[ids])
 
@@ -170,8 +172,12 @@ def _by_word(
     groups: Integers, offsets: Integers, words: Integers, amounts: Integers | None = None
 ) -> Run:
     """The same for each group and word."""
-    if groups.min() == groups.max():  # then no sort is needed
+    first, last, width = int(groups.min()), int(groups.max()), int(words.max(initial=0)) + 2
+    if (last - first) * width <= _DENSE_CELLS * len(words):  # then no sort is needed
+        if first < last:  # a GAP lands in the spare last column of the row before
+            words = np.repeat((groups - first) * np.int64(width), np.diff(offsets)) + words
         sums = sums_by_word(words, amounts)
-        return Run(sums.keys + (int(groups[0]) << HALF), sums.counts)
+        rows, columns = np.divmod(sums.keys, width)
+        return Run(pack(rows + first, columns), sums.counts)[columns < width - 1]
     keys = pack(np.repeat(groups, np.diff(offsets)), words)
     return count_keys(keys) if amounts is None else sum_cells(keys[keys >= 0], amounts[keys >= 0])
