@@ -23,7 +23,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -139,6 +139,8 @@ class Routes:
             request["json"] = {"ids": first, **case.options}
         elif method == "add":
             request["content"] = "\n".join(map(json.dumps, first))
+        elif method == "add_files" and not case.options:
+            request["files"] = {"files": (first.name, first.read_bytes())}
         elif method in ("matrix", "info", *row_commands()):
             names = inspect.signature(getattr(self._store, method)).parameters
             given = dict(zip(names, case.arguments, strict=False)) | case.options
@@ -156,78 +158,70 @@ class Routes:
 
 
 class Survey:
-    def __init__(self, arguments: argparse.Namespace, home: Path) -> None:
-        self.arguments, self.home, self.results = arguments, home, []
+    """Of one input."""
 
-    def run(self, name: str, shape: Input) -> None:
-        source, path, added = self._built(name, shape)
+    def __init__(self, name: str, shape: Input, arguments: argparse.Namespace) -> None:
+        self.name, self.shape, self.arguments, self.results = name, shape, arguments, []
+
+    def run(self, home: Path) -> None:
+        source, path, added = self._built(home / f"{self.name}-{self.arguments.scale:g}")
         with coocdb.open(path, read_only=True) as store:
-            (tokens,) = store.sql("SELECT sum(length)::BIGINT FROM documents")[0].to_pylist()
-        print(f"\n{name}: {tokens:,} tokens", flush=True)
+            (self.tokens,) = store.sql("SELECT sum(length)::BIGINT FROM documents")[0].to_pylist()
+        print(f"\n{self.name}: {self.tokens:,} tokens", flush=True)
         if added:
-            self._note(name, tokens, "add", Need.COUNT, "cli", added)
-        if name in FORMATS:
+            self._note("add", Need.COUNT, "cli", added)
+        if self.name in FORMATS:
             return
-        with tempfile.TemporaryDirectory(dir=self.home) as scratch:
-            # Ids name a file by its path from the store, so the copy stands beside the original.
-            copy = path.with_name("changed.duckdb")
-            is_real = name == "sample" or name not in SHAPES
-            for route in self.arguments.routes or (ROUTES if is_real else ["python", "http"]):
-                Path(scratch, "copy.duckdb").unlink(missing_ok=True)
-                with coocdb.open(shutil.copy(path, copy)) as store, serving(store) as client:
-                    about, ask = (
-                        Subject.of(store, Path(scratch)),
-                        getattr(Routes(store, client), route),
-                    )
-                    for case in [*questions(about, shape), *pages(about)]:
-                        # A second run leaves out imports, and what a first read costs.
-                        is_quick = case.need is Need.LOOKUP or name == "sample"
-                        self._run(
-                            case, partial(ask, case, 1 + is_quick), route, name, shape, tokens
-                        )
-                    for case in changes(about, source, shape):
-                        self._run(case, partial(ask, case, 1), route, name, shape, tokens)
-                copy.unlink()
+        # Ids name a file by its path from the store, so the copy stands beside the original.
+        copy = shutil.copy(path, path.with_name("changed.duckdb"))
+        with (
+            tempfile.TemporaryDirectory(dir=home) as scratch,
+            coocdb.open(copy) as store,
+            serving(store) as client,
+        ):
+            about, routes = Subject.of(store, Path(scratch)), Routes(store, client)
+            for route in self.arguments.routes or ROUTES:
+                for case in [*questions(about, self.shape), *pages(about)]:
+                    # A second run leaves out imports, and what a first read costs.
+                    is_quick = case.need is Need.LOOKUP or self.name == "sample"
+                    self._ask(routes, route, case, 1 + is_quick)
+            for route in reversed(self.arguments.routes or ROUTES):  # the large changes last
+                for case in changes(about, source, self.shape, route):
+                    self._ask(routes, route, case, 1)
+        copy.unlink()
 
-    def _built(self, name: str, shape: Input) -> tuple[Path, Path, Times | None]:
+    def _built(self, folder: Path) -> tuple[Path, Path, Times | None]:
         """The source and its store, and the time of `add` unless the store was kept."""
-        folder = self.home / f"{name}-{self.arguments.scale:g}"
         path, record = folder / "store.duckdb", folder / "source"
         if record.exists():
             return Path(record.read_text(encoding="utf-8")), path, None
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        source = shape.write(folder, self.arguments.scale).resolve()
-        added = as_process("add", path, (source,), shape.options)
+        folder.mkdir(parents=True)
+        source = self.shape.write(folder, self.arguments.scale).resolve()
+        added = as_process("add", path, (source,), self.shape.options)
         record.write_text(str(source), encoding="utf-8")
         return source, path, added
 
-    def _is_wanted(self, case: Case, route: str, name: str, is_large: bool) -> bool:
+    def _is_wanted(self, case: Case, route: str) -> bool:
         if named := self.arguments.cases:
             if not re.search(named, case.label):
                 return False
-        elif is_large and case.is_heavy:
+        elif case.is_heavy and (self.shape.is_large or self.tokens >= LARGE):
             return False
         if self.arguments.routes or route == "python" or case.method.startswith("/"):
             return True
-        return case.need is Need.LOOKUP and (name == "sample" or name not in SHAPES)
+        return case.need is Need.LOOKUP and (self.name == "sample" or self.name not in SHAPES)
 
-    def _run(
-        self, case: Case, ask: Callable, route: str, name: str, shape: Input, tokens: int
-    ) -> None:
-        if not self._is_wanted(case, route, name, shape.is_large or tokens >= LARGE):
-            return
+    def _ask(self, routes: Routes, route: str, case: Case, repeats: int) -> None:
         try:
-            if times := ask():
-                self._note(name, tokens, case.label, case.need, route, times)
+            if self._is_wanted(case, route) and (times := getattr(routes, route)(case, repeats)):
+                self._note(case.label, case.need, route, times)
         except (coocdb.Error, SystemExit) as error:
-            print(f"{'refused':>29}  {route:7}{case.label}: {str(error)[-100:].strip()}")
+            print(f"{'refused':>29}  {route:7}{case.label}: {' '.join(str(error).split())[-150:]}")
 
-    def _note(
-        self, name: str, tokens: int, label: str, need: Need, route: str, times: Times
-    ) -> None:
-        needed = ROUTES[route] + need.value * tokens * seconds_per_token()
-        self.results.append(Result(times[1] / needed, times, label, route, name))
+    def _note(self, label: str, need: Need, route: str, times: Times) -> None:
+        needed = ROUTES[route] + need.value * self.tokens * seconds_per_token()
+        self.results.append(Result(times[1] / needed, times, label, route, self.name))
         print(self.results[-1], flush=True)
 
 
@@ -249,13 +243,13 @@ def main() -> None:
 
     warnings.simplefilter("ignore", coocdb.Notice)
     print(f"{'wall':>10}{'processor':>11}{'gap':>8}")
+    surveys = [Survey(name, shape, arguments) for name, shape in chosen.items()]
     with tempfile.TemporaryDirectory() as temporary:
-        survey = Survey(arguments, arguments.keep or Path(temporary))
-        survey.home.mkdir(exist_ok=True)
-        for name, shape in chosen.items():
-            survey.run(name, shape)
+        for survey in surveys:
+            survey.run(arguments.keep or Path(temporary))
+    results = [result for survey in surveys for result in survey.results]
     print("\nFurthest from what the work needs")
-    for result in sorted(survey.results, key=lambda each: -each.gap)[:30]:
+    for result in sorted(results, key=lambda each: -each.gap)[:30]:
         print(f"{result} on {result.input}")
 
 
