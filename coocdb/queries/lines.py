@@ -6,17 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import (
-    Integers,
-    as_lists,
-    bytes_of,
-    flattened,
-    numbers,
-    offsets_of,
-    pc,
-    run_offsets,
-    whole,
-)
+from coocdb.arrays import Integers, as_lists, bytes_of, flattened, numbers, pc, run_offsets, whole
 from coocdb.db.documents import Documents, batches, read
 from coocdb.db.lexicon import Lexicon
 from coocdb.text.spans import byte_spans
@@ -38,6 +28,8 @@ HITS = ("number", "length", "first", "last", "near_first", "near_last")
 
 # Given rows of some texts and a position in each, where those tokens start and end in the buffer.
 _Spans = Callable[[Integers, Integers], Integers]
+_Texts = tuple[pa.Table, pa.Array, _Spans]  # documents, and the text that is shown of each
+_LAST_SPACE = ord(" ")  # of the bytes
 
 
 def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
@@ -46,13 +38,18 @@ def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
     hits = hits.select(HITS).take(order)
     owners = numbers(hits["number"])
     documents = Documents.of(hits)[run_offsets(owners)[:-1]]
+    token_options = session.catalog.token_options
 
-    def work() -> Iterator[tuple[pa.Table, pa.Array, _Spans]]:
+    def work() -> Iterator[_Texts]:
         for batch in batches(session, documents, ["id", "text", "given"]):
             given = numbers(batch["given"])
-            yield from (_with_texts(lexicon, batch.filter(f)) for f in (given, ~given) if f.any())
+            if not given.all():
+                texts = whole((found := batch.filter(~given))["text"])
+                yield found, texts, partial(byte_spans, texts, options=token_options)
+            if given.any():
+                yield _with_given_tokens(lexicon, batch.filter(given))
 
-    def cut(texts: tuple[pa.Table, pa.Array, _Spans]) -> tuple[Integers, pa.Table]:
+    def cut(texts: _Texts) -> tuple[Integers, pa.Table]:
         held = numbers(texts[0]["number"])
         start, stop = np.searchsorted(owners, [held[0], held[-1] + 1])
         places = start + np.flatnonzero(np.isin(owners[start:stop], held))
@@ -63,24 +60,37 @@ def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
     return pa.concat_tables(tables).take(np.argsort(np.concatenate(places)))
 
 
-def _with_texts(lexicon: Lexicon, batch: pa.Table) -> tuple[pa.Table, pa.Array, _Spans]:
-    """Documents that came as tokens are shown as those, with spaces between them."""
-    session = lexicon.session
-    if not batch["given"][0].as_py():
-        texts = whole(batch["text"])
-        return batch, texts, partial(byte_spans, texts, options=session.catalog.token_options)
+def _with_given_tokens(lexicon: Lexicon, batch: pa.Table) -> _Texts:
+    """Their text if they spell it, whitespace aside, or else the tokens with spaces between."""
     documents = Documents(numbers(batch["number"]), np.zeros(len(batch), np.int64))
-    tokens, firsts = flattened(read(session, documents, ["tokens"])["tokens"])
+    tokens, firsts = flattened(read(lexicon.session, documents, ["tokens"])["tokens"])
     words = lexicon.spell(numbers(tokens))
-    texts = pc.binary_join(as_lists(words, firsts), " ")
-    starts = offsets_of(numbers(pc.binary_length(words)) + 1)
+    shown, texts = pc.binary_join(as_lists(words, firsts), " "), whole(batch["text"])
+    if texts.null_count < len(texts):
+        is_spelled = pc.equal(_without_spaces(texts), _without_spaces(shown))
+        shown = pc.if_else(pc.and_(is_spelled, texts.is_valid()), texts, shown)
+    return batch, shown, partial(_spelled_spans, shown, words, firsts)
 
-    def spans(rows: Integers, positions: Integers) -> Integers:
-        # The texts stand end to end, with no space after the last word of each.
-        places = firsts[rows] + positions
-        return np.array([starts[places], starts[places + 1] - 1]) - rows
 
-    return batch, texts, spans
+def _without_spaces(texts: pa.Array) -> pa.Array:
+    data, offsets = bytes_of(texts)
+    codes = np.frombuffer(data, np.uint8)
+    places = np.flatnonzero(codes > _LAST_SPACE)
+    kept = np.searchsorted(places, offsets).astype(np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(kept), pa.py_buffer(codes[places]))
+
+
+def _spelled_spans(
+    texts: pa.Array, words: pa.Array, firsts: Integers, rows: Integers, positions: Integers
+) -> Integers:
+    """The texts and the words have the same bytes in the same order, but for whitespace."""
+    data, offsets = bytes_of(texts)
+    codes = np.frombuffer(data, np.uint8)[: offsets[-1]]
+    places = np.append(np.flatnonzero(codes > _LAST_SPACE), len(codes))
+    before, tokens = bytes_of(_without_spaces(words))[1], firsts[rows] + positions
+    starts = np.minimum(places[before[tokens]], offsets[rows + 1])
+    is_blank = before[tokens + 1] == before[tokens]
+    return np.array([starts, np.where(is_blank, starts, places[before[tokens + 1] - 1] + 1)])
 
 
 def _cut(batch: pa.Table, texts: pa.Array, spans: _Spans, hits: pa.Table, width: int) -> pa.Table:

@@ -38,6 +38,16 @@ def test_the_matches_of_a_pattern_are_sorted_whatever_their_case():
     assert store.kwic("o*|O*", sort="word")["word"].to_pylist()[-2:] == ["Oil", "Olives"]
 
 
+def test_given_tokens_are_shown_in_the_text_that_they_spell():
+    tokens = ["Do", "n't", " ", "sell", "crude oil", ",", "née", "oil", "."]
+    texts = ["Don't  sell crude\noil, née oil.", None, "Another text"]
+    store = built([{"id": n, "text": text, "tokens": tokens} for n, text in enumerate(texts)])
+    spaced = ("Do ", "n't", "   sell")
+    lines = [line[1:] for line in rows(store.kwic("n't", width=2))]
+    assert lines == [("Do", "n't", "  sell"), spaced, spaced]
+    assert rows(store.kwic("crude oil", width=4))[0][2:] == ("crude\noil", ", née oil.")
+
+
 def test_a_sample_is_repeatable_and_even():
     every, sample = rows(news().kwic("the")), rows(news().kwic("the", sample=150))
     assert [line for line in every if line in sample] == sample and len(sample) == 150
