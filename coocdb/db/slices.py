@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import pyarrow as pa
 
-from coocdb.arrays import numbers
+from coocdb.arrays import flattened, numbers
 from coocdb.db.columns import PUBLIC_COLUMNS, STORED, Fields, distinct_values, typed_rows
 from coocdb.db.documents import Documents
 from coocdb.db.parse_trees import nodes
@@ -101,5 +102,6 @@ def grouped(
     with grouping.blamed(columns, comparisons):
         documents = typed_rows(rows, grouping.named(columns))
         groups = session.table("slices.grouped", documents=documents, group_by=grouping.sql)
-    members = zip(groups["numbers"], groups["lengths"], strict=True)
-    return groups["group"], [Documents(numbers(n.values), numbers(k.values)) for n, k in members]
+    (members, offsets), (lengths, _) = flattened(groups["numbers"]), flattened(groups["lengths"])
+    every = Documents(numbers(members), numbers(lengths))
+    return groups["group"], [every[start:stop] for start, stop in pairwise(offsets.tolist())]

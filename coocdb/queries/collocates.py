@@ -12,7 +12,7 @@ from coocdb.counting.focus import FocusCounts
 from coocdb.counting.runs import Run, pack, row_sums
 from coocdb.counting.spread import focus_spread
 from coocdb.counting.stream import Rules
-from coocdb.db.documents import Documents
+from coocdb.db.documents import NONE, Documents
 from coocdb.db.recount import grouped_work, recount_focus
 from coocdb.db.statements import Query
 from coocdb.engine import Sql
@@ -22,6 +22,8 @@ from coocdb.progress import track
 from coocdb.queries.compare import other_slice
 from coocdb.queries.scope import Scope, Word
 from coocdb.queries.selection import Selection
+
+_FEW_GROUPS = 20
 
 
 def collocates(
@@ -83,9 +85,8 @@ def compare(scope: Scope, typed: str, options: CompareOptions, limit: int | None
     # Both slices must show the same contexts, or a hidden one would pass for an absent one.
     selection = scope.select(Documents.union(slices)) if scope.selection.hides_cells else None
     counts = _focused(scope, word, slices, scope.rules(selection, (word,)))
-    totals = (
-        counts.row_sum.at(pack(np.arange(2), np.zeros(2, int))) / scope.options.scale
-    ).tolist()
+    sums = counts.row_sum.at(pack(np.arange(2), np.zeros(2, int)))
+    totals = (sums / scope.options.scale).tolist()
     others = "do not match --where" if options.against is None else "match --against"
     for total, which in zip(totals, ("match --where", others), strict=True):
         if not total:
@@ -133,11 +134,9 @@ def _cells(
         return cells.filter(found >= min_documents)
 
     if not (scope.closes_gaps and groups):
-        lists_words = (options.words if options.contexts is None else options.contexts) not in (
-            None,
-            ALL,
-        )
-        return counted(groups, scope.select() if lists_words and named is None else None)
+        listed = options.words if options.contexts is None else options.contexts
+        is_listed = listed not in (None, ALL) and named is None
+        return counted(groups, scope.select() if is_listed else None)
     # Each group takes out other words, and so is counted by rules of its own.
     tables = [
         counted([g], scope.select(g)) for g in track(groups, "Groups", len(groups), lambda _: 1)
@@ -155,6 +154,9 @@ def _focused(
 ) -> FocusCounts:
     """A pattern changes only the documents that hold it, so only they are counted with it."""
     counted = partial(recount_focus, scope.session, word=word.id, with_documents=with_documents)
+    if len(groups) > _FEW_GROUPS:  # those without the word have no cells, and need no margins
+        holders = scope.holders(groups, [word.id])
+        groups = [group if len(held) else NONE for group, held in zip(groups, holders, strict=True)]
     if not scope.pattern_terms:
         return counted(groups, rules)
     holders, plain = scope.holders(groups, scope.pattern_terms), scope.without_patterns(rules)

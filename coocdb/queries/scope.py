@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers
+from coocdb.arrays import Integers, numbers, offsets_of, run_sums
 from coocdb.counting.among import count_among
 from coocdb.counting.counter import Counter
 from coocdb.counting.replacements import Replacements, Runs
 from coocdb.counting.stream import Rules, stream_of
 from coocdb.db import counts
 from coocdb.db.catalog import Index
-from coocdb.db.documents import Documents, batches, columns_for
+from coocdb.db.documents import NONE, Documents, batches, columns_for
 from coocdb.db.listed_terms import PATTERN_MARKS
 from coocdb.db.occurrences import holding, occurs
 from coocdb.db.recount import recount, refuse_missing_annotations
@@ -293,7 +293,12 @@ class Scope:
         is_held = np.zeros(self.session.catalog.next_document, bool)
         for term in terms:
             is_held[self.holding(term).numbers] = True
-        return [group[is_held[group.numbers]] for group in groups]
+        kept = is_held.take(np.concatenate([NONE.numbers, *(group.numbers for group in groups)]))
+        offsets = offsets_of(np.fromiter(map(len, groups), np.int64))
+        holders = [NONE] * len(groups)
+        for at in np.flatnonzero(run_sums(kept, offsets)).tolist():
+            holders[at] = groups[at][kept[offsets[at] : offsets[at + 1]]]
+        return holders
 
     def is_counted(self, word: Word) -> bool:
         if not self.options.stopwords and self.options.vocabulary is None:
