@@ -209,6 +209,7 @@ class Addition:
         if self._follows_moves and first and has_added and (files := self._files()):
             moves = Moves(self._policy, self._sheets, first)
             self._report.moved += moves.follow(files, self._seen.partly_read)
+            self._seen.renamed = moves.renamed
 
     def _missing(self, source: Source) -> Documents:
         """What the sources no longer have, if the call removes that or must say so."""

@@ -39,6 +39,7 @@ class Moves:
         self._first = first
         self._change, self._session = policy.change, policy.change.session
         self._policy, self._sheets = policy, sheets
+        self.renamed: dict[str, str] = {}  # the new source of each that moved
         # The files that are not matched yet.
         self._old: dict[StoredFile, _Outline] = {}
         self._new: dict[StoredFile, _Outline] = {}
@@ -179,6 +180,7 @@ class Moves:
 
     def _take(self, old: StoredFile, new: StoredFile) -> tuple[StoredFile, StoredFile]:
         del self._old[old], self._new[new]
+        self.renamed[old.source] = new.source
         return old, new
 
     def _with_digests(self, files: Sequence[StoredFile]) -> pa.Table:

@@ -1,6 +1,7 @@
 """What --sync removes: the documents that the named sources gave before, and no longer have."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -26,6 +27,7 @@ class Reading:
     partly_read: set[str] = field(default_factory=set)
     without_text: dict[str, list[str]] = field(default_factory=dict)  # files, by the cause
     giving: set[str] = field(default_factory=set)  # the files that gave documents
+    renamed: dict[str, str] = field(default_factory=dict)  # the new source of each that moved
     gave_values: bool = False  # documents of no file
     lost_values: bool = False  # bad rows of no file
 
@@ -54,7 +56,9 @@ def no_longer_given(
     options: SourceOptions,
 ) -> Documents:
     session, prefix = policy.change.session, options.id_prefix
-    files = _Files(policy, source, seen)
+    values = {"first": policy.first_new, "prefix": prefix, "plain": str(Provenance(prefix))}
+    found = session.table("sync.sources", **values)
+    files = _Files(policy, source, seen, found["source"].unique().to_pylist())
     silent = files.silent_roots()
     if options.source and not seen.gave_values:
         silent.append(options.source)
@@ -74,8 +78,6 @@ def no_longer_given(
             is_this_sheet = not stored.is_other_sheet
         return is_this_sheet and files.is_known_whole(name, first)
 
-    values = {"first": policy.first_new, "prefix": prefix, "plain": str(Provenance(prefix))}
-    found = session.table("sync.sources", **values)
     rows = zip(*found.select(["source", "provenance", "first"]).to_pydict().values(), strict=True)
     is_chosen = [is_synced(name, Provenance.parse(stored), first) for name, stored, first in rows]
     chosen = found.filter(pa.array(is_chosen, pa.bool_()))
@@ -99,7 +101,7 @@ def _not_given(policy: IdPolicy, sources: pa.Table) -> Documents:
 class _Files:
     """Everything under a named path was read, passed over or reported as bad, or else is gone."""
 
-    def __init__(self, policy: IdPolicy, source: Source, seen: Reading) -> None:
+    def __init__(self, policy: IdPolicy, source: Source, seen: Reading, stored: list[str]) -> None:
         session = policy.change.session
         self._home, self._seen = home_of(session.path), seen
         self._former_homes, self._locations = FormerHomes(session), policy.locations
@@ -109,6 +111,7 @@ class _Files:
         self._giving_roots = {
             each for path in self._paths(seen.giving) for each in _within(path, self._roots)
         }
+        self._renamed_roots = self._find_renamed_roots(stored)
 
     def silent_roots(self) -> list[str]:
         return [source_name(r, self._home) for r in self._roots if r not in self._giving_roots]
@@ -122,8 +125,22 @@ class _Files:
         (path,) = self._paths([source])
         if _within(path, self._roots):
             return self._was_read(path)
-        is_elsewhere = any(map(self._was_read, self._former_homes.paths(source, first)))
-        return is_elsewhere and self._locations.now(source) is None
+        paths = list(self._former_homes.paths(source, first))
+        for old in _within(path, self._renamed_roots):
+            paths.append(self._renamed_roots[old] + path.removeprefix(old))
+        return any(map(self._was_read, paths)) and self._locations.now(source) is None
+
+    def _find_renamed_roots(self, stored: list[str]) -> dict[str, str]:
+        """The named folders by their old paths: gone, with most of their files moved."""
+        renamed, moved = self._seen.renamed, Counter[tuple[str, str]]()
+        for old, new in zip(self._paths(renamed), self._paths(renamed.values()), strict=True):
+            for root in _within(new, self._roots):
+                if (inner := new.removeprefix(root)) and old.endswith(inner):
+                    moved[old.removesuffix(inner), root] += 1
+        gone = {old for old, _ in moved if not os.path.lexists(old)}
+        paths = self._paths(stored if gone else ())
+        left = Counter(old for path in paths for old in _within(path, gone))
+        return {old: root for (old, root), n in moved.items() if old in gone and n > left[old]}
 
     def _was_read(self, path: str) -> bool:
         roots = _within(path, self._roots)

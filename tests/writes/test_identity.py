@@ -168,6 +168,16 @@ def test_files_may_change_and_go_while_their_store_moves(
     assert_as_fresh(store, corpus_after)
 
 
+@pytest.mark.parametrize(("kept", "stored"), [("abc", "abcx"), ("a", "abcdex")])
+def test_a_synced_folder_was_renamed_if_most_of_its_files_moved(store, kept, stored):
+    store.add_files([write(f"old/in/{word}.txt", word) for word in "abcde"])
+    shutil.rmtree("old")
+    for name, word in zip(f"{kept}e", f"{kept}x", strict=True):
+        write(f"new/in/{name}.txt", word)
+    store.add_files("new", sync=True)
+    assert texts(store) == list(stored)
+
+
 def test_a_name_given_after_a_move_is_not_of_the_former_folder(folder):
     with coocdb.open("s.duckdb") as store:
         store.add_files(write("d/a.txt", "owl"))
