@@ -1,5 +1,6 @@
 """What survey.py asks of each store. A case is written once, for every route."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -156,9 +157,7 @@ def questions(about: Subject, shape: Input) -> Iterator[Case]:
     yield scan("coherence c_v", "coherence", folder / "topics.txt", measure="c_v", heavy=True)
     yield count("topics", "topics")
     yield count("embed", "embed", max_words=5000)
-    yield lookup(
-        "similar", "similar", word, heavy=True
-    )  # without `embed`, these make vectors first
+    yield lookup("similar", "similar", word, heavy=True)  # as these two need `embed`
     yield scan("related", "related", text=f"{word} {other}", heavy=True)
     yield count("cluster", "cluster", clusters=min(about.documents, 8), **top)
 
@@ -178,13 +177,15 @@ def pages(about: Subject) -> Iterator[Case]:
     yield lookup("page: document", f"/document?{urlencode({'id': about.id})}")
 
 
-def changes(about: Subject, source: Path, shape: Input) -> Iterator[Case]:
-    folder, one = about.folder, [{"id": "one", "text": about.phrase}]
+def changes(about: Subject, source: Path, shape: Input, route: str) -> Iterator[Case]:
+    folder, one, copy = about.folder, about.folder / "one.jsonl", about.folder / f"{route}.duckdb"
+    one.write_text(json.dumps({"id": "one", "text": about.phrase}), encoding="utf-8")
     yield count("add again", "add_files", source, **shape.options)
     yield count(
         "add --sync --dry-run", "add_files", source, sync=True, dry_run=True, **shape.options
     )
-    yield lookup("add one", "add", one)
+    yield lookup("add one", "add_files", one)
+    yield lookup("add one value", "add", [{"id": route, "text": about.phrase}])
     yield lookup("update one", "update", ["one"], set={"checked": 1})
     yield lookup("remove one", "remove", ["one"])
     yield scan("update all", "update", where="true", set={"seen": 1}, heavy=True)
@@ -198,7 +199,7 @@ def changes(about: Subject, source: Path, shape: Input) -> Iterator[Case]:
     }
     for label, options in indexes.items():
         yield count(f"index add {label}", "add_index", "other", replace=True, **options)
-    yield lookup("index drop", "drop_index", "other")
+    yield scan("index drop", "drop_index", "other", heavy=True)
     yield count("check", "check")
-    yield count("compact", "compact", to=folder / "copy.duckdb")
-    yield count("merge", "merge", folder / "copy.duckdb", id_prefix="copy/")
+    yield count("compact", "compact", to=copy)
+    yield count("merge", "merge", copy, id_prefix=route)
