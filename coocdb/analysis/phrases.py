@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from coocdb.analysis.content_words import are_listed
 from coocdb.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.counting.ngrams import Batch, Corpus, Ngrams
-from coocdb.counting.replacements import Matches, Replacements, Runs, lie_between
+from coocdb.counting.replacements import Matches, Replacements, Sequences, lie_between
 from coocdb.counting.stream import GAP
 from coocdb.counting.terms import Sentences
 from coocdb.db.documents import batches
@@ -68,11 +68,11 @@ def phrases(scope: Scope, limit: int | None) -> pa.Table:
                 np.maximum.at(inside[stop - start], parts[parts >= 0], counts[parts >= 0])
     best = scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
     ids, offsets = flattened(best["words"])
-    counts = numbers(best["count"]) + _parted(scope, corpus, Runs(numbers(ids), offsets))
+    counts = numbers(best["count"]) + _parted(scope, corpus, Sequences(numbers(ids), offsets))
     return pa.table({"phrase": best["phrase"], "count": counts, "score": best["score"]})
 
 
-def _parted(scope: Scope, corpus: Corpus, runs: Runs) -> Integers:
+def _parted(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
     """How often each has punctuation inside, within a sentence. `kwic` and --phrases take those."""
     finder = Replacements(runs, np.arange(len(runs)))
 
@@ -157,9 +157,8 @@ def _cohesive(
     may_be = kinds.at_start[words[:, 0]] & is_content[:, -1] & kinds.inside[words].all(axis=1)
     splits = []
     for left, right in combinations(range(size), 2):
-        adjoin = is_content[:, [left, right]].all(axis=1) & ~is_content[:, left + 1 : right].any(
-            axis=1
-        )
+        has_content_between = is_content[:, left + 1 : right].any(axis=1)
+        adjoin = is_content[:, left] & is_content[:, right] & ~has_content_between
         places = np.flatnonzero(may_be & adjoin)
         r, c = (
             ngrams.counts(part.shape[1])[ngrams.places(part)].astype(float)

@@ -35,10 +35,8 @@ class Subject:
         return Scope(self.scope.session, request)
 
     def candidates(self) -> list[str]:
-        words: list[str] = content_words(self.among(None), _NEIGHBOUR_CANDIDATES)[
-            "word"
-        ].to_pylist()
-        return [word for word in words if word != self.centre]
+        words = content_words(self.among(None), _NEIGHBOUR_CANDIDATES)["word"]
+        return [word for word in words.to_pylist() if word != self.centre]
 
     def words(self, most: int) -> list[str]:
         """The selected words, the centre and its collocates, or the commonest content words."""

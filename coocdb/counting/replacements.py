@@ -14,7 +14,7 @@ _NONE = -1
 
 
 @dataclass(frozen=True)
-class Runs:
+class Sequences:
     """Sequences of word ids, end to end. None is empty."""
 
     words: Integers
@@ -26,7 +26,7 @@ class Runs:
         return cls(words, offsets_of(np.array([len(run) for run in runs], np.int64)))
 
     @classmethod
-    def joined(cls, parts: Sequence["Runs"]) -> Self:
+    def joined(cls, parts: Sequence["Sequences"]) -> Self:
         parts = [cls.of([]), *parts]
         lengths = np.concatenate([part.lengths for part in parts])
         return cls(np.concatenate([part.words for part in parts]), offsets_of(lengths))
@@ -34,8 +34,8 @@ class Runs:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, kept: Flags) -> "Runs":
-        return Runs(self.words[np.repeat(kept, self.lengths)], offsets_of(self.lengths[kept]))
+    def __getitem__(self, kept: Flags) -> "Sequences":
+        return Sequences(self.words[np.repeat(kept, self.lengths)], offsets_of(self.lengths[kept]))
 
     @property
     def lengths(self) -> Integers:
@@ -82,7 +82,7 @@ class Replacements:
     """Variants and their terms, as a trie with an array for each depth, so that all places of a
     text walk down it together. Of two equal variants, the first counts."""
 
-    def __init__(self, variants: Runs, terms: Integers) -> None:
+    def __init__(self, variants: Sequences, terms: Integers) -> None:
         self.variants, self.terms = variants, terms
         # The last entry of a table by word serves the words beyond it.
         size = int(variants.words.max(initial=0)) + 2
@@ -118,7 +118,7 @@ class Replacements:
         found = found[np.diff(found.firsts, append=len(words)) > 0]
         return found[_leftmost(found)]
 
-    def applied_to(self, runs: Runs) -> Runs:
+    def applied_to(self, runs: Sequences) -> Sequences:
         def are_unbroken(matches: Matches) -> Flags:
             return lie_between(runs.offsets, matches.firsts, matches.lasts)
 
@@ -126,7 +126,7 @@ class Replacements:
         words[found.firsts] = found.terms
         kept = np.ones(len(words), bool)
         kept[found.absorbed] = False
-        return Runs(words[kept], offsets_of(kept)[runs.offsets])
+        return Sequences(words[kept], offsets_of(kept)[runs.offsets])
 
     def all_matches(self, words: Integers) -> Matches:
         """Overlapping ones too. The shorter ones come first."""
@@ -148,7 +148,7 @@ class Replacements:
         return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def hold_any(runs: Integers, parts: Runs) -> Flags:
+def hold_any(runs: Integers, parts: Sequences) -> Flags:
     """Which rows of word ids hold one of the parts."""
     size, holds = runs.shape[1], np.zeros(len(runs), bool)
     if len(parts):

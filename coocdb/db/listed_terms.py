@@ -8,7 +8,7 @@ from itertools import chain, product
 import numpy as np
 
 from coocdb.arrays import Integers
-from coocdb.counting.replacements import Replacements, Runs
+from coocdb.counting.replacements import Replacements, Sequences
 from coocdb.db.lexicon import Lexicon
 from coocdb.errors import OptionError, listed, notify
 from coocdb.options.index import CountingOptions, TokenOptions
@@ -87,7 +87,7 @@ class ListReader:
         found = [[each for way in ways for each in self._mixtures(way)] for ways in all_ways]
         if not steps:
             return found
-        runs = Runs.of(list(chain.from_iterable(found)))
+        runs = Sequences.of(list(chain.from_iterable(found)))
         for step in steps:
             runs = step.applied_to(runs)
         replaced = iter(runs.tuples())
@@ -106,7 +106,7 @@ class ListReader:
         ]
 
     def spelled(self, variants: Sequence[Variant]) -> list[str]:
-        words = iter(self._lexicon.spell(Runs.of(variants).words).to_pylist())
+        words = iter(self._lexicon.spell(Sequences.of(variants).words).to_pylist())
         return [" ".join([next(words) for _ in variant]) for variant in variants]
 
     def _enter(self, words: Iterable[str]) -> None:
@@ -144,10 +144,12 @@ def compile_lists(
         if starred := [entry for entry in given if "*" in entry]:
             notify(f"{option} takes no wildcards, so only tokens spelled {listed(starred)} match")
     if phrases := list(chain.from_iterable(reader.variants(options.phrases, shortest=2))):
-        steps.append(Replacements(Runs.of(phrases), lexicon.enter_words(reader.spelled(phrases))))
+        steps.append(
+            Replacements(Sequences.of(phrases), lexicon.enter_words(reader.spelled(phrases)))
+        )
     if synonyms := _synonyms(reader, options, steps):
         steps.append(
-            Replacements(Runs.of(list(synonyms)), lexicon.enter_words([*synonyms.values()]))
+            Replacements(Sequences.of(list(synonyms)), lexicon.enter_words([*synonyms.values()]))
         )
     vocabulary = None
     if options.vocabulary is not None:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers, as_lists, flattened, numbers, pc
-from coocdb.counting.replacements import Replacements, Runs
+from coocdb.counting.replacements import Replacements, Sequences
 from coocdb.counting.stream import Rules
 from coocdb.counting.terms import DROPPED, TermRules, beside_tokens
 from coocdb.db.documents import batches
@@ -152,10 +152,10 @@ class TermTables:
         if not len(rows := self._session.table("terms.listed", key=key)):
             return None
 
-        def part(name: str) -> tuple[Runs, Integers]:
+        def part(name: str) -> tuple[Sequences, Integers]:
             some = rows.filter(pc.equal(rows["list"], name))
             words, offsets = flattened(some["words"])
-            return Runs(numbers(words), offsets), numbers(some["term"].fill_null(0))
+            return Sequences(numbers(words), offsets), numbers(some["term"].fill_null(0))
 
         steps = (Replacements(*each) for each in map(part, ("0", "1")) if len(each[0]))
         vocabulary, _ = part("vocabulary")
@@ -167,7 +167,7 @@ class TermTables:
             parts = {str(at): (s.variants, s.terms) for at, s in enumerate(lists.replacements)}
             for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):
                 if ids is not None:
-                    parts[name] = Runs(ids, np.array([0, len(ids)])), pa.nulls(1, pa.int32())
+                    parts[name] = Sequences(ids, np.array([0, len(ids)])), pa.nulls(1, pa.int32())
             for name, (runs, terms) in parts.items():
                 rows = pa.table({"words": as_lists(runs.words, runs.offsets), "term": terms})
                 self._session.run("terms.insert_listed", key=key, list=name, rows=rows)

@@ -20,8 +20,9 @@ from coocdb.errors import notify
 from coocdb.options.query import ALL, WORD_CHOOSERS, CompareOptions, RankingOptions
 from coocdb.progress import track
 from coocdb.queries.compare import other_slice
-from coocdb.queries.scope import Scope, Word
+from coocdb.queries.scope import Scope
 from coocdb.queries.selection import Selection
+from coocdb.queries.typed_words import Word
 
 _FEW_GROUPS = 20
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Flags, Integers
-from coocdb.counting.replacements import Runs, hold_any
+from coocdb.counting.replacements import Sequences, hold_any
 from coocdb.counting.stream import Rules, stream_of
 from coocdb.db.documents import batches, columns_for
 from coocdb.db.listed_terms import PATTERN_MARKS
@@ -58,7 +58,7 @@ class Hidden:
         return found
 
     @cached_property
-    def _phrases(self) -> Runs:
+    def _phrases(self) -> Sequences:
         tokens = tokenize_each(self._typed, self._rules.token_options)
         pairs = zip(self._typed, tokens, strict=True)
         return self._matches([each for each, cut in pairs if " " in each or len(cut) > 1], 2)
@@ -68,10 +68,10 @@ class Hidden:
         spellings = sorted({each for word in typed for each in listed_spellings(word, options)})
         return {term for ways in self._patterns.spellings(spellings) for term in ways}
 
-    def _matches(self, typed: Sequence[str], words: int) -> Runs:
+    def _matches(self, typed: Sequence[str], words: int) -> Sequences:
         """Those of one word, or of two and more. A token that is spelled like a pattern wins."""
         if not typed:
-            return Runs.of([])
+            return Sequences.of([])
         if words == 1:
             ids = self._lexicon.find(pa.array(typed, pa.string()))
             is_stored = (ids >= 0) & (ids < self._session.catalog.next_word)

@@ -19,8 +19,9 @@ from coocdb.engine import Sql, identifier
 from coocdb.errors import OptionError, listed
 from coocdb.options.query import KwicOptions
 from coocdb.queries.lines import HITS, LINES, lines
-from coocdb.queries.scope import Scope, Word
+from coocdb.queries.scope import Scope
 from coocdb.queries.selection import look_up
+from coocdb.queries.typed_words import Word
 from coocdb.queries.words import word_rules
 
 # What lines can be sorted by, besides fields: a token to the left or right, or the match's first.
@@ -67,7 +68,7 @@ def _found(
     scope: Scope, word: Word, near: Word | None, neighbours: Sequence[str], enough: int | None
 ) -> pa.Table:
     """The hits in order, until there are enough. Each has `id_hash` and its neighbours too."""
-    rules, documents = scope.rules(focus=(word, near or word)), scope.holding(word.id)
+    rules, documents = scope.rules(focus=(word, near or word)), scope.with_word(word)
     if near:
         # A stopword that is asked for is found where it would have been counted.
         spared = tuple(each.id for each in (word, near) if not scope.is_counted(each))
@@ -75,8 +76,6 @@ def _found(
         documents = documents[documents.among(scope.holding(near.id))]
     else:
         rules = word_rules(scope).keeping_all
-    if scope.selection.where is not None:
-        documents = documents[documents.among(scope.documents)]
     names = [*HITS, "id_hash", *neighbours]
 
     def described(batch: pa.Table) -> Integers:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Integers, numbers, pc
-from coocdb.counting.replacements import Runs
+from coocdb.counting.replacements import Sequences
 from coocdb.counting.stream import Rules
 from coocdb.db.listed_terms import PATTERN_MARKS, ListReader, readings
 from coocdb.db.terms import TermTables
@@ -34,14 +34,16 @@ class Patterns:
         self._reader = ListReader(self._lexicon, self._roots, rules.options, self._tokens_among)
         self._matching = cache(self._words_matching)
 
-    def variants(self, typed: str) -> Runs:
+    def variants(self, typed: str) -> Sequences:
         """The runs of terms that match, whether or not each occurs. The likeliest comes first."""
         alternatives = list(filter(None, map(str.strip, typed.split("|"))))
         plain = [each for each in alternatives if PATTERN_MARKS.isdisjoint(each)]
-        parts = [Runs.of([*chain.from_iterable(self._reader.variants(plain))])] if plain else []
+        parts = (
+            [Sequences.of([*chain.from_iterable(self._reader.variants(plain))])] if plain else []
+        )
         for alternative in filterfalse(PATTERN_MARKS.isdisjoint, alternatives):
             parts += self._with_wildcards(alternative)
-        runs = Runs.joined(parts)
+        runs = Sequences.joined(parts)
         for step in self._rules.terms.replacements:
             runs = step.applied_to(runs)
         return runs
@@ -63,7 +65,7 @@ class Patterns:
             return self._reader.names([typed])[0]
         return " ".join(fold(word, self._rules.token_options) for word in typed.split())
 
-    def _with_wildcards(self, typed: str) -> list[Runs]:
+    def _with_wildcards(self, typed: str) -> list[Sequences]:
         token_options = self._rules.token_options
         lettered = typed.translate(_AS_LETTERS)
         (in_text,) = tokenize_each([lettered], token_options)
@@ -81,14 +83,14 @@ class Patterns:
                 return found
         return []
 
-    def _product(self, typed: str, choices: list[Integers]) -> Runs:
+    def _product(self, typed: str, choices: list[Integers]) -> Sequences:
         if (size := math.prod(map(len, choices))) > MOST_VARIANTS:
             raise OptionError(
                 f"{typed!r} stands for {size:,} phrases, and the limit is {MOST_VARIANTS:,}. "
                 "Give more letters beside its wildcards"
             )
         grid = np.meshgrid(*choices, indexing="ij") if size else [np.empty(0, np.int32)]
-        return Runs(np.stack(grid, axis=-1).ravel(), np.arange(size + 1) * len(choices))
+        return Sequences(np.stack(grid, axis=-1).ravel(), np.arange(size + 1) * len(choices))
 
     def _words_matching(self, word: str) -> Integers:
         """What one word of a pattern stands for, before any phrase or synonym."""

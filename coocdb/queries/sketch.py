@@ -15,9 +15,7 @@ _LINKS = pa.schema({"relation": pa.string(), "is_head": pa.bool_(), "id": pa.int
 def sketch(scope: Scope, typed: str, min_pair_count: float, limit: int | None) -> pa.Table:
     """The scope counts in the dependency context."""
     session, word = scope.session, scope.word(typed)
-    rules, documents = scope.rules(), scope.holding(word.id)
-    if scope.selection.where is not None:
-        documents = documents[documents.among(scope.documents)]
+    rules, documents = scope.rules(), scope.with_word(word)
 
     def links_in(batch: pa.Table) -> pa.Table:
         stream = stream_of(batch, rules)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from coocdb.arrays import Integers, as_lists, numbers, pc
 from coocdb.counting.ngrams import Batch, Corpus, Ngrams, Result
-from coocdb.counting.replacements import Runs, hold_any
+from coocdb.counting.replacements import Sequences, hold_any
 from coocdb.counting.runs import Run, count_keys, pack
 from coocdb.counting.stream import GAP, Rules, owners, stream_of
 from coocdb.db.documents import Documents, batches, columns_for
@@ -75,13 +75,13 @@ def spelled(scope: Scope, runs: Integers) -> pa.Array:
     return pc.binary_join(as_lists(scope.lexicon.spell(runs.ravel()), offsets), " ")
 
 
-def _matches(scope: Scope, typed: str, counted: bool) -> tuple[Documents, Runs]:
+def _matches(scope: Scope, typed: str, counted: bool) -> tuple[Documents, Sequences]:
     """At least the documents that hold the typed term or pattern, and what it matches."""
     merging = Scope(scope.session, scope.request)  # which then counts a pattern as one term
     word = merging.word(typed, counted)
-    (documents,) = merging.holders([scope.documents], [word.id])
     is_pattern = word.id in merging.pattern_terms
-    return documents, scope.patterns.variants(typed) if is_pattern else Runs.of([[word.id]])
+    variants = scope.patterns.variants(typed) if is_pattern else Sequences.of([[word.id]])
+    return merging.with_word(word), variants
 
 
 def _single_words(
@@ -108,7 +108,7 @@ def _single_words(
 
 
 def _runs(
-    scope: Scope, documents: Documents, size: int, variants: Runs | None, limit: int | None
+    scope: Scope, documents: Documents, size: int, variants: Sequences | None, limit: int | None
 ) -> pa.Table:
     """With `variants`, only the runs that hold one of those."""
     options = scope.selection
@@ -142,7 +142,7 @@ def _runs(
     return _with_spread(scope, documents, listed, held)
 
 
-def _starts(size: int, variants: Runs | None, words: Integers) -> Integers:
+def _starts(size: int, variants: Sequences | None, words: Integers) -> Integers:
     if variants is None:
         return np.arange(len(words))
     found = np.flatnonzero(np.isin(words, variants.firsts, kind="table"))

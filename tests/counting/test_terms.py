@@ -19,7 +19,7 @@ from support import (
 )
 
 import coocdb
-from coocdb.counting.replacements import Replacements, Runs
+from coocdb.counting.replacements import Replacements, Sequences
 from coocdb.text import roots
 
 
@@ -50,8 +50,8 @@ def test_the_longest_match_wins_from_left_to_right():
             longest = max((v for v in variants if waiting[: len(v)] == v), key=len, default=None)
             expected.append(10 + variants.index(longest) if longest else waiting[0])
             waiting = waiting[len(longest) if longest else 1 :]
-        step = Replacements(Runs.of(variants), np.arange(10, 14))
-        assert step.applied_to(Runs.of([words])).words.tolist() == expected
+        step = Replacements(Sequences.of(variants), np.arange(10, 14))
+        assert step.applied_to(Sequences.of([words])).words.tolist() == expected
 
 
 def test_a_phrase_ends_with_its_sentence_and_shelters_stopwords():

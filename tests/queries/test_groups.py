@@ -1,5 +1,8 @@
 """One word in slices and groups, which is counted from the tokens around it."""
 
+import warnings
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,6 +64,22 @@ def test_each_group_is_scored_as_if_it_were_the_corpus(
         in_group = table.filter([g == group for g, _ in found]) if found else table
         assert_scores(in_group.drop_columns("group"), counts)
     assert sorted(found) == sorted(expected)
+
+
+@examples(20)
+@given(
+    counting_options,
+    st.sampled_from([{"max_words": 3}, {"max_words": 2, "contexts": WORDS[-2:]}]),
+    st.booleans(),
+)
+def test_pairs_among_few_words_are_scored_as_among_all(store, options, selection, tiny):
+    counts = Counts(DOCUMENTS, **options)
+    with tiny_sizes(tiny), warnings.catch_warnings(action="ignore"):
+        table = store.pairs(per_word=99, where="true", **options, **selection)
+    words = counts.words(max_words=selection["max_words"])
+    cells = product(words, selection.get("contexts", words))
+    assert {row[:2] for row in rows(table)} == {cell for cell in cells if counts.cells[cell]}
+    assert_scores(table, counts)
 
 
 @examples(15)
