@@ -286,7 +286,7 @@ class Store:
         `replace` defines an index of that name anew, even `main`. `scheduler` is a Dask cluster
         that does the counting.
         """
-        from coocdb.writes.indexes import add_index, rebuild
+        from coocdb.writes.indexes import add_index, new_options, rebuild
 
         indexing = IndexOptions.of(replace=replace, scheduler=scheduler)
         with ExitStack() as stack:
@@ -298,7 +298,7 @@ class Store:
                 cluster = connect(indexing.scheduler, self._access_for(options).wait)
                 fill = partial(fill_index, stack.enter_context(cluster))
             session = stack.enter_context(self._writing(options))
-            add_index(session, name, CountingOptions().overridden(options), indexing.replace, fill)
+            add_index(session, name, new_options(session, options), indexing.replace, fill)
         if name.lower() == "main":  # which no longer counts as the store was opened to
             self._settings = TokenOptions.given(self._settings)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.arrays import Flags, Integers, numbers, pc
+from coocdb.db.items import holds_items
 from coocdb.queries.scope import Scope
 from coocdb.stopwords import languages, stopwords_of
 
@@ -22,7 +23,7 @@ _EVEN_SPREAD = 0.65  # of the documents that would hold the word, were its token
 
 
 def content_words(scope: Scope, most: int, words: pa.Table | None = None) -> pa.Table:
-    """The commonest selected words that carry a subject. Words that the user listed all do."""
+    """The commonest selected words that carry a subject. Items and listed words all do."""
     considered = 2 * most + _COMMON_WORDS
     words = _commonest(scope, considered) if words is None else words
     words = words.filter(numbers(words["frequency"]) > 0)
@@ -30,6 +31,8 @@ def content_words(scope: Scope, most: int, words: pa.Table | None = None) -> pa.
         return words
     order = np.argsort(-numbers(words["frequency"]), kind="stable")
     words = words.take(order[:considered])
+    if holds_items(scope.session):
+        return words.slice(0, most)
     spellings = [word.lower() for word in words["word"].to_pylist()]
     frequencies = numbers(words["frequency"])
     is_content = ~are_listed(spellings, frequencies)

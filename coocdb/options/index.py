@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -159,6 +160,11 @@ class CountingOptions(Options):
         given = cls.given(keywords)
         _warn_of_listed_codes(given.get("stopwords"))
         return {name: value for name, value in vars(cls(**given)).items() if name in given}
+
+    @classmethod
+    def chooses_context(cls, keywords: Mapping[str, Any]) -> bool:
+        """Whether the keywords name a context, or shape one."""
+        return not cls.given(keywords).keys().isdisjoint(["context", *chain(*_SHAPERS.values())])
 
     def overridden(self, keywords: Mapping[str, Any]) -> Self:
         """These options with those among the keywords in their place."""

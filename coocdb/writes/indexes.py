@@ -8,6 +8,7 @@ from typing import Any
 from coocdb.db import counts
 from coocdb.db.catalog import MAIN, Index, create_catalog, save_catalog
 from coocdb.db.embedding import fit_vectors_view
+from coocdb.db.items import counts_whole_lists
 from coocdb.db.lexicon import Lexicon
 from coocdb.db.recount import recount, refuse_missing_annotations
 from coocdb.db.session import Session
@@ -43,6 +44,12 @@ def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
             f"{session.place} counts with {unlike}. To count in another way too, "
             "use `coocdb index add` (add_index in Python)"
         )
+
+
+def new_options(session: Session, keywords: Mapping[str, Any]) -> CountingOptions:
+    """An index starts from the defaults, but a window would part the items of a basket."""
+    keeps_context = not CountingOptions.chooses_context(keywords) and counts_whole_lists(session)
+    return CountingOptions(context="document" if keeps_context else "window").overridden(keywords)
 
 
 def add_index(

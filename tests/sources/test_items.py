@@ -170,3 +170,27 @@ def test_a_session_is_extended_by_later_rows_only(store):
 def test_options_that_make_no_sense(store, options):
     with pytest.raises(coocdb.OptionError):
         store.add_files(write("a.csv", "user,page,at\nu,a,1"), **options)
+
+
+def test_a_new_index_pairs_all_of_a_cells_keywords(store):
+    store.add([{"text": "a; b; c; d; e; f; g; h"}], separator=";")
+    store.add_index("stems", stem="en")
+    store.add_index("near", window=1)
+    store.add_index("main", replace=True, synonyms={"z": ["h"]})
+    assert [len(store.pairs(index=name)) for name in ("stems", "near", "main")] == [28, 7, 28]
+    text = coocdb.open(context="document")
+    text.add(["a b c d e f g h"])
+    text.add_index("plain")
+    assert len(text.pairs(index="plain")) == 25
+
+
+def test_keywords_that_look_like_function_words_are_plotted(store):
+    def named(store):
+        return {word for words in store.topics(1)["words"].to_pylist() for word in words}
+
+    cells = ["R; IT; mining", "R; May; statistics", "IT; May; networks; coal"]
+    store.add([{"text": cell} for cell in cells], separator=";")
+    assert {"r", "it", "may"} <= set(map(str.lower, named(store)))
+    tokenised = coocdb.open(context="document")
+    tokenised.add([["the", "price", "of", "the", "oil"], ["the", "coal", "in", "the", "mine"]])
+    assert "the" not in named(tokenised)
