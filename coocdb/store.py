@@ -130,8 +130,8 @@ class Store:
     `None` is the same as leaving a keyword out. Threads may share a store.
     """
 
-    # Whether a store of an earlier format is upgraded in place even with `read_only`.
-    _always_upgrades = False
+    # Whether a store of an earlier format is upgraded in place. None leaves it to `read_only`.
+    _upgrades: bool | None = None
 
     @takes(TokenOptions, CountingOptions)
     def __init__(
@@ -963,7 +963,7 @@ class Store:
     ) -> "AbstractContextManager[Session]":
         self._check_usable(write=False)
         create = None if self.path else _creator(self._settings)
-        may_upgrade = self._always_upgrades or not self.read_only
+        may_upgrade = not self.read_only if self._upgrades is None else self._upgrades
         return self._database.call(
             self._access_for(options),
             create=create,
@@ -981,7 +981,11 @@ class Store:
         self._check_usable(write=True)
         create = create or (None if self.path else _creator(self._settings))
         return self._database.call(
-            self._access_for(options), True, create, needs_sound_parts=needs_sound_parts
+            self._access_for(options),
+            True,
+            create,
+            may_upgrade=self._upgrades,
+            needs_sound_parts=needs_sound_parts,
         )
 
     def _access_for(self, options: Mapping[str, Any] | None) -> AccessOptions:

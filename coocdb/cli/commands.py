@@ -34,7 +34,13 @@ _STORE = Annotated[str, argument("STORE", "The store's file.")]
 class _CommandStore(Store):
     """A command that only reads upgrades its store too, or each would upgrade a copy anew."""
 
-    _always_upgrades = True
+    _upgrades = True
+
+
+class _DryRunStore(Store):
+    """A dry run works on an upgraded copy, since an upgrade cannot be undone."""
+
+    _upgrades = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,8 @@ class Command:
                 self.function(store, **given)
                 return
             access = {name: given.pop(name) for name in AccessOptions.given(given)}
-            with _CommandStore(store, self.read_only, **access) as opened:
+            kind = _DryRunStore if given.get("dry_run") else _CommandStore
+            with kind(store, self.read_only, **access) as opened:
                 self.function(opened, **given)
 
         _, *own = inspect.signature(self.function).parameters.values()

@@ -10,7 +10,7 @@ from coocdb.cli.commands import argument, command
 from coocdb.cli.output import Output
 from coocdb.cli.reports import Printer
 from coocdb.cli.terminal import byte_size, harmless, say
-from coocdb.errors import StoreError
+from coocdb.errors import StoreError, listed
 from coocdb.options.arguments import resolved
 from coocdb.options.ingest import ReportOptions
 from coocdb.options.query import FormatOptions
@@ -39,6 +39,8 @@ def add(
             printer.report(stop.report)
         raise
     printer.report(report)
+    if report.ids:
+        say(f"would remove ({len(report.ids):,}): {listed(report.ids, 50)}")
     if options.get("dry_run"):
         say("this was a dry run: nothing was changed")
 

@@ -80,10 +80,14 @@ class Database:
         write: bool = False,
         create: Creator | None = None,
         may_recover: bool = False,
-        may_upgrade: bool = False,
+        may_upgrade: bool | None = None,
         needs_sound_parts: bool = True,
     ) -> Iterator[Session]:
-        """A session for one call, which is a transaction unless its thread is in one already."""
+        """A session for one call, which is a transaction unless its thread is in one already.
+
+        Without `may_upgrade`, which writers have by default, a copy stands in for an old format.
+        """
+        may_upgrade = write if may_upgrade is None else may_upgrade
         wait, is_nested = Wait(access.wait), self.is_in_transaction
         with self._transaction(wait, write) as current:
             if current.has_failed:
@@ -233,7 +237,7 @@ class Database:
 
     def _serves(self, wait: Wait, write: bool, may_upgrade: bool) -> bool:
         """Whether a new session can join the lease as it is."""
-        if self._copy and (write or not self._copy.serves(may_upgrade)):
+        if self._copy and not self._copy.serves(write, may_upgrade):
             return False
         if not self._lease.allows(write):
             return False
@@ -251,7 +255,7 @@ class Database:
         may_recover: bool,
         may_upgrade: bool,
     ) -> None:
-        if self._copy and (write or not self._copy.serves(may_upgrade)):
+        if self._copy and not self._copy.serves(write, may_upgrade):
             self._drop_copy()
         file = self._copy.file if self._copy else self.path
         try:

@@ -46,16 +46,17 @@ class UpgradedCopy:
             self.delete()
             raise
 
-    def serves(self, may_upgrade: bool) -> bool:
+    def serves(self, write: bool, may_upgrade: bool) -> bool:
         """Whether it still equals the store, and the caller could do no better."""
-        return (self._is_last_resort or not may_upgrade) and file_state(self._path) == self._state
+        is_best = not may_upgrade or (self._is_last_resort and not write)
+        return is_best and file_state(self._path) == self._state
 
 
 def upgrade(
     path: Path, migrate: Migration, access: AccessOptions, write: bool, may_upgrade: bool
 ) -> UpgradedCopy | None:
-    """Upgrade the store itself or, for a reader that may not or cannot, a copy."""
-    if write or (may_upgrade and _is_writable(path)):
+    """Upgrade the store itself or, for a call that may not or a reader that cannot, a copy."""
+    if may_upgrade and (write or _is_writable(path)):
         wait = access.wait if write else min(access.wait, _READERS_WAIT_SECONDS)
         with suppress(*(() if write else (StoreError,))):
             if _upgrade_file(path, migrate, access, wait):

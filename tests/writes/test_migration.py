@@ -239,3 +239,14 @@ def test_long_documents_are_not_read_all_at_once(monkeypatch):
     monkeypatch.setattr(migration, "_memory_for", lambda *_: 16 * 10**6)
     with coocdb.open(STORE) as store:
         assert column(store, "SELECT count(*) FROM documents WHERE length = 10000") == [400]
+
+
+@pytest.mark.parametrize(
+    ("line", "answer"),
+    [("add s.duckdb notes.txt --split lines", "added 1, skipped 2"), ("remove s.duckdb s1", "s1")],
+)
+def test_a_dry_run_does_not_upgrade_it(cli, line, answer):
+    before = files()
+    done = cli(f"{line} --dry-run")
+    assert answer in done.out and done.err.count("temporary copy") == 1
+    assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
