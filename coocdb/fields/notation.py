@@ -28,6 +28,9 @@ from coocdb.fields.values import (
 )
 from coocdb.options.ingest import NotationOptions
 
+UNKNOWN_DELIMITER = "unknown"
+# Semicolons are the delimiter of those who write decimal commas.
+_MAY_HAVE_DECIMAL_COMMAS = (";", UNKNOWN_DELIMITER)
 _RIVALS = ({DAY_FIRST, MONTH_FIRST}, {POINT, COMMA})
 
 
@@ -61,7 +64,7 @@ class Notations:
                 clues = {each for each in clues if each[1] not in (FRACTION, THOUSANDS)}
             self._clues[source] |= clues
             found = {clue for _, clue in clues}
-            may_be_grouped = delimiter == ";" or self._given & {POINT, COMMA}
+            may_be_grouped = delimiter in _MAY_HAVE_DECIMAL_COMMAS or self._given & {POINT, COMMA}
             if WRITTEN in found or (THOUSANDS in found and may_be_grouped):
                 self._with_written_values.add(source)
             need_meanings |= WRITTEN in found or THOUSANDS in found
@@ -122,12 +125,13 @@ class Notations:
             settled: set[str] = set()
             for rivals in _RIVALS:
                 own, given, near = (rivals & each for each in (clues[name], self._given, others))
-                if COMMA in rivals and (given or (delimiter == "," and COMMA in near)):
+                if COMMA in rivals and (
+                    given or (delimiter in (",", UNKNOWN_DELIMITER) and COMMA in near)
+                ):
                     near = set()  # a cell such as "1,2" is too little to multiply a column by 1,000
                 shown = own or near
                 settled |= shown if len(shown) == 1 else given
-            # Semicolons are the delimiter of those who write decimal commas.
-            has_commas = delimiter == ";" or COMMA in others | clues[name]
+            has_commas = delimiter in _MAY_HAVE_DECIMAL_COMMAS or COMMA in others | clues[name]
             read = partial(_meaning, settled, self._given, bool(delimiter), has_commas)
             readers[name] = lru_cache(None, typed=True)(read)
         return readers

@@ -250,3 +250,16 @@ def test_a_dry_run_does_not_upgrade_it(cli, line, answer):
     done = cli(f"{line} --dry-run")
     assert answer in done.out and done.err.count("temporary copy") == 1
     assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
+
+
+@pytest.mark.parametrize(("mark", "large"), [(",", 3), (".", 0)])
+def test_a_number_that_its_delimiter_would_settle_is_in_doubt(mark, large):
+    with duckdb.connect(STORE) as client:
+        client.execute(
+            "UPDATE _document SET fields = ? WHERE source = 'sales.csv'", ['{"n":1.234}']
+        )
+    with coocdb.open(STORE) as store:
+        with pytest.raises(coocdb.Error, match="decimal_mark"):
+            store.remove(where="n > 1000")
+        store.update(decimal_mark=mark)
+        assert store.remove(where="n > 1000").removed == large
