@@ -715,7 +715,8 @@ class Store:
         request = ScopeOptions.of(options)
         self._check_usable(write=request.selection.where is None)
         reading, writing = partial(self._reading, options), partial(self._writing, options)
-        return embed(reading, writing, embedding, request)
+        is_refresh = not request.given and {values, smoothing, shift, exponent} == {None}
+        return embed(reading, writing, embedding, request, is_refresh and align_to is None)
 
     @takes()
     def vectors(self, **options: Unpack[AccessKeywords]) -> "Vectors":

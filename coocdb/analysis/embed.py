@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coocdb.analysis.recipe import Recipe, choose_recipe
+from coocdb.analysis.recipe import DIMENSIONS, WEIGHTS, Recipe, choose_recipe
 from coocdb.db.embedding import CorpusState, StoredVectors, save_vectors, stored_vectors
 from coocdb.db.session import Session
 from coocdb.errors import OptionError, notify
@@ -58,12 +58,16 @@ def embed(
     writing: Callable[[], AbstractContextManager[Session]],
     options: EmbedOptions,
     request: ScopeOptions,
+    is_refresh: bool,
 ) -> Vectors:
-    """Compute vectors, write any file of them, and store them unless they are of a slice."""
+    """Compute vectors, write any file of them, and store them unless they are of a slice.
+
+    A refresh was given no option that says how to count or weigh, and keeps the stored ones.
+    """
     if options.out is not None:
         check_vectors_path(options.out)
     with reading() as session:
-        prepared = prepare_embedding(session, options, request)
+        prepared = prepare_embedding(session, options, request, is_refresh)
     # The store is free meanwhile. Should it change, these vectors are stored as stale.
     vectors, state = prepared.vectors(), prepared.state
     is_new = prepared.matrix is not None or prepared.target is not None
@@ -76,18 +80,24 @@ def embed(
     return vectors
 
 
-def prepare_embedding(session: Session, options: EmbedOptions, request: ScopeOptions) -> Embedding:
+def prepare_embedding(
+    session: Session, options: EmbedOptions, request: ScopeOptions, is_refresh: bool = False
+) -> Embedding:
     target = _alignment_target(options)
     if target is not None:
         options = replace(options, dimensions=target.dimensions)
-    recipe, state = choose_recipe(session, options, request), CorpusState.of(session.catalog)
-    is_apart = options.from_scratch or recipe.settings["where"] is not None
+    is_apart = options.from_scratch or request.selection.where is not None
     earlier = None if is_apart else stored_vectors(session)
+    if earlier and is_refresh:
+        recipe = choose_recipe(session, _repeating(earlier.vectors, options), request)
+        _refuse_dropped_options(earlier.vectors, recipe)
+    else:
+        recipe = choose_recipe(session, options, request)
+    state = CorpusState.of(session.catalog)
     if earlier and earlier.made_from == state and earlier.vectors.settings == recipe.settings:
         return Embedding(recipe, state, earlier, target, None)
     matrix = recipe.matrix(session)
     if earlier and target is None:
-        _mention_dropped_options(earlier.vectors, recipe, request)
         target = _if_comparable(earlier.vectors, matrix, recipe.dimensions)
     return Embedding(recipe, state, earlier, target, matrix)
 
@@ -106,17 +116,20 @@ def _alignment_target(options: EmbedOptions) -> Vectors | None:
     return target
 
 
-def _mention_dropped_options(earlier: Vectors, recipe: Recipe, request: ScopeOptions) -> None:
-    """A call with no options is meant as a refresh, but does not repeat the earlier call's."""
-    is_bare = (
-        not request.given and replace(recipe.options, out=None, dimensions=None) == EmbedOptions()
-    )
+def _repeating(earlier: Vectors, options: EmbedOptions) -> EmbedOptions:
+    """The options that made these vectors. The default dimensions follow the vocabulary."""
+    is_default = min(DIMENSIONS, len(earlier)) <= earlier.dimensions <= DIMENSIONS
+    dimensions = options.dimensions or (None if is_default else earlier.dimensions)
+    return replace(options, dimensions=dimensions, **{k: earlier.settings[k] for k in WEIGHTS})
+
+
+def _refuse_dropped_options(earlier: Vectors, recipe: Recipe) -> None:
+    """Counting and selection cannot be repeated: of a list of words, only a digest is kept."""
     differing = {k for k, value in recipe.settings.items() if earlier.settings.get(k) != value}
-    # The default minimum count follows the corpus, and other dimensions get their own notice.
-    if is_bare and differing - {"min_count", "dimensions"}:
-        notify(
-            "the earlier vectors were made with other options, and the new ones with the "
-            "defaults: to keep those options, give them to every embed"
+    if differing - {"min_count", "dimensions"}:  # whose defaults follow the corpus
+        raise OptionError(
+            "the stored vectors were made with other counting or selection options, which `info` "
+            "shows. Give those again to refresh them, or --from-scratch to replace them"
         )
 
 

@@ -26,7 +26,8 @@ from coocdb.options.query import WORD_CHOOSERS, ScopeOptions
 from coocdb.queries.matrix import matrix_stream
 from coocdb.queries.scope import Scope
 
-_DIMENSIONS = 100
+DIMENSIONS = 100
+WEIGHTS = ("values", "smoothing", "shift", "exponent")
 _COUNTING = CountingOptions(window=8, weighting="harmonic")
 _MIN_COUNT = 5
 _TOKENS_KEPT = 0.8  # the minimum count is lowered until the words left cover this share
@@ -101,7 +102,7 @@ def _dimensions(asked: int | None, words: int, contexts: int) -> int:
             f"--dimensions {asked} is too many: {words:,} words with {contexts:,} contexts "
             f"give at most {most:,}"
         )
-    return asked or min(_DIMENSIONS, most)
+    return asked or min(DIMENSIONS, most)
 
 
 def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
@@ -116,7 +117,7 @@ def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
         "tokens": asdict(scope.session.catalog.token_options),
         "counting": scope.options.as_json(),
         **selection,
-        **{name: getattr(options, name) for name in ("values", "smoothing", "shift", "exponent")},
+        **{name: getattr(options, name) for name in WEIGHTS},
     }
 
 

@@ -275,7 +275,13 @@ def test_similar_follows_an_index_that_is_defined_anew(store):
     assert narrow != store.similar("oil1", index="other") == store.similar("oil1", window=3)
 
 
-def test_a_plain_refresh_says_that_it_drops_the_earlier_options(store):
-    store.embed(4, values="ppmi")
-    with pytest.warns(Notice, match="other options"):
-        store.embed(4)
+def test_a_plain_refresh_never_drops_the_earlier_options(store):
+    settings = store.embed(4, values="ppmi", shift=2).settings
+    store.add(["oil1 oil2"])
+    assert store.embed().settings == settings and not store.info()["vectors"]["stale"]
+    assert store.embed(4, values="sqrt").settings["values"] == "sqrt"
+    settings = store.embed(4, window=1).settings
+    with pytest.raises(coocdb.OptionError, match="from_scratch"):
+        store.embed()
+    assert store.vectors().settings == settings
+    assert store.embed(from_scratch=True).settings["counting"] != settings["counting"]
