@@ -108,8 +108,12 @@ class TermTables:
         for batch in documents:
             column, offsets = flattened(batch["tokens"])
             tokens, given = numbers(column), numbers(batch["given"])
-            if options.lemmas and (np.diff(offsets)[numbers(batch["lemmas"].is_null())]).any():
-                roots.refuse_language_without_lemmas(self._token_options.language)
+            if options.lemmas:
+                looks_up = numbers(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
+                if looks_up.any():
+                    roots.refuse_language_without_lemmas(self._token_options.language)
+                if (looks_up & (~given | options.fold)).any():
+                    roots.refuse_lemmas_without_case(self._token_options)
             if not given.any():
                 text_needs[tokens] = True
                 continue

@@ -12,6 +12,8 @@ from coocdb.text.languages import without_region
 
 # Where the dictionaries go by another code than the usual one.
 _DICTIONARIES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs", "fil": "tl"}
+# Only its capital tells a noun in these: in lower case, German "Arbeit" is a form of "abarbeiten".
+_CAPITALISE_NOUNS = ("de", "lb")
 
 
 def is_word(token: str) -> bool:
@@ -55,6 +57,14 @@ def refuse_language_without_lemmas(language: str) -> None:
         raise OptionError(
             f"--lemmas: there is no dictionary for --language {language}, and some documents came "
             "without lemmas. Supply them, as CoNLL-U or beside the tokens, or use --stem"
+        )
+
+
+def refuse_lemmas_without_case(options: TokenOptions) -> None:
+    if without_region(options.language) in _CAPITALISE_NOUNS and not options.keep_case:
+        raise OptionError(
+            f"--lemmas: in lower case, the nouns of --language {options.language} would be taken "
+            "for verbs. Make the store with --keep-case, supply the lemmas, or use --stem"
         )
 
 

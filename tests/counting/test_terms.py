@@ -72,7 +72,13 @@ def test_fold_leaves_the_tokens_of_text_alone():
 
 def test_lemmas_are_looked_up_in_the_stores_language():
     assert terms(["Amava, amei e amar"], language="pt", lemmas=True) == {"amar": 3, "e": 1}
-    assert terms(["Häuser"], language="de", lemmas=True) == {"haus": 1}
+    german = {"language": "de", "lemmas": True}
+    found = terms(["Reisen, Spiele, Arbeit: wir reisen"], keep_case=True, **german)
+    assert found.keys() >= {"Reise", "Spiel", "Arbeit", "reisen"}
+    assert terms([["Spiele"]], **german) == {"Spiel": 1}
+    for documents, folding in ((["Spiele"], {}), ([["Spiele"]], {"fold": True})):
+        with pytest.raises(coocdb.OptionError, match="keep_case"):
+            terms(documents, **german, **folding)
     with pytest.raises(coocdb.Error, match="no dictionary"):
         terms(["家"], language="ja", lemmas=True)
     supplied = {"tokens": ["見た", "家"], "lemmas": ["見る", None]}
