@@ -10,7 +10,7 @@ import numpy as np
 from coocdb.arrays import Integers
 from coocdb.counting.replacements import Replacements, Sequences
 from coocdb.db.lexicon import Lexicon
-from coocdb.errors import OptionError, listed, notify
+from coocdb.errors import OptionError
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.text.folding import fold, listed_spellings
 from coocdb.text.roots import is_word
@@ -139,10 +139,6 @@ def compile_lists(
 ) -> tuple[Lists, Integers]:
     """The lists as ids, and the words in them."""
     reader, steps = ListReader(lexicon, rooting, options), []
-    variants_listed = [variant for _, variants in options.synonyms for variant in variants]
-    for option, given in (("--phrases", options.phrases), ("--synonyms", variants_listed)):
-        if starred := [entry for entry in given if "*" in entry]:
-            notify(f"{option} takes no wildcards, so only tokens spelled {listed(starred)} match")
     if phrases := list(chain.from_iterable(reader.variants(options.phrases, shortest=2))):
         steps.append(
             Replacements(Sequences.of(phrases), lexicon.enter_words(reader.spelled(phrases)))

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from coocdb.errors import OptionError, notify
+from coocdb.errors import OptionError, listed, notify
 from coocdb.options.base import Options, flag, option
 from coocdb.options.word_lists import checked_synonyms, named_stopwords, read_word_file
 from coocdb.stopwords import languages
@@ -159,7 +159,9 @@ class CountingOptions(Options):
         """The counting options among the keywords, checked, and with their word lists read."""
         given = cls.given(keywords)
         _warn_of_listed_codes(given.get("stopwords"))
-        return {name: value for name, value in vars(cls(**given)).items() if name in given}
+        options = cls(**given)
+        _warn_of_wildcards(options)
+        return {name: value for name, value in vars(options).items() if name in given}
 
     @classmethod
     def chooses_context(cls, keywords: Mapping[str, Any]) -> bool:
@@ -306,6 +308,16 @@ def _expanded(entry: str | os.PathLike[str], name: str) -> list[str]:
     if isinstance(entry, str):
         return [entry]
     return named_stopwords(entry) if name == "stopwords" else read_word_file(entry, name)
+
+
+def _warn_of_wildcards(options: CountingOptions) -> None:
+    lists = {name: getattr(options, name) or () for name in ("stopwords", "vocabulary", "phrases")}
+    lists["synonyms"] = [variant for _, variants in options.synonyms for variant in variants]
+    for name, entries in lists.items():
+        if starred := [each for each in entries if "*" in each and any(map(str.isalnum, each))]:
+            notify(
+                f"{flag(name)} takes no wildcards, so only tokens spelled {listed(starred)} match"
+            )
 
 
 def _warn_of_listed_codes(stopwords: object) -> None:

@@ -222,3 +222,11 @@ def test_plots_take_patterns(kind):
         figure = store.plot(kind, words=words)
         labels = {text.get_text() for text in figure.findobj(lambda x: hasattr(x, "get_text"))}
         assert {word.lower() for word in words} <= labels
+
+
+@pytest.mark.parametrize("option", ["stopwords", "vocabulary", "phrases"])
+def test_a_wildcard_in_a_counting_list_is_pointed_out_once(cli, folder, option):
+    (folder / "a.txt").write_text("coal mining")
+    (folder / "list.txt").write_text("min*\n*\ncoal\n")
+    for line in ("add s.duckdb a.txt", "words s.duckdb", "index add s.duckdb other"):
+        assert cli(f"{line} --{option} list.txt").err.count("spelled 'min*' match") == 1
