@@ -132,6 +132,8 @@ class Store:
 
     # Whether a store of an earlier format is upgraded in place. None leaves it to `read_only`.
     _upgrades: bool | None = None
+    # Whether a `read_only` store may be opened before another program creates it.
+    _may_come_later = False
 
     @takes(TokenOptions, CountingOptions)
     def __init__(
@@ -157,7 +159,7 @@ class Store:
                 with self._reading(needs_sound_parts=False):
                     self._refuse_other_options(self._settings)
             except NoStoreError:
-                if read_only:
+                if read_only and not self._may_come_later:
                     raise
 
     def close(self) -> None:

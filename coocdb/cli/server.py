@@ -4,8 +4,15 @@ from typing import Any
 
 from coocdb.cli.commands import command
 from coocdb.cli.terminal import harmless, say, show
+from coocdb.options.arguments import resolved
 from coocdb.options.serve import ServeOptions
 from coocdb.store import Store
+
+
+class _ServedStore(Store):
+    """A dashboard may start before its feed's first commit."""
+
+    _may_come_later = True
 
 
 @command(None, ServeOptions, example="serve news.duckdb --allow-changes")
@@ -16,8 +23,12 @@ def serve(path: str, **given: Any) -> None:
     options = ServeOptions.of(given)
 
     def announce(link: str) -> None:
+        if not resolved(path).exists():
+            say(f"warning: there is no store at {harmless(path)} yet. Adding documents creates one")
         say(f"Serving {harmless(path)} until Ctrl-C. Open this link:")
         show(link)
 
-    with Store(path, not options.allow_changes, wait=options.wait, memory=options.memory) as store:
+    with _ServedStore(
+        path, not options.allow_changes, wait=options.wait, memory=options.memory
+    ) as store:
         server.serve(store, options, announce)

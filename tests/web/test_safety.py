@@ -9,6 +9,7 @@ import sys
 import threading
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 
 import httpx
 import pytest
@@ -182,8 +183,6 @@ def test_reads_go_on_during_a_change_which_is_undone_when_its_client_leaves(stor
 
 
 def test_the_command_serves_on_loopback_beside_other_processes(folder):
-    with coocdb.open("s.duckdb") as store:
-        store.add(DOCUMENTS)
     command = [*COOCDB, "serve", "s.duckdb", "--port", "0", "--memory", "250MB", "--wait", "0.2"]
     environment = os.environ | {"COOCDB_TOKEN": ""}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
@@ -191,7 +190,9 @@ def test_the_command_serves_on_loopback_beside_other_processes(folder):
             link = httpx.URL(server.stdout.readline().strip())
             assert link.host == "127.0.0.1" and len(link.params["token"]) > 20
             with client_of(link.copy_with(query=None)) as client:
-                assert client.get(link, follow_redirects=True).status_code == 200
+                assert "No documents yet" in client.get(link, follow_redirects=True).text
+                with coocdb.open("s.duckdb") as store:
+                    store.add(DOCUMENTS)
                 with coocdb.open("s.duckdb") as store, store.transaction():
                     store.add(["coal"])
                     assert str(folder) not in refusal(client.get("/api/info"), 503)
@@ -207,7 +208,8 @@ def test_the_command_serves_on_loopback_beside_other_processes(folder):
 
 
 def test_the_command_says_why_it_cannot_start(cli):
-    assert "there is no store" in cli("serve s.duckdb", status=1).err
+    Path("other.duckdb").write_text("no store")
+    assert "other.duckdb" in cli("serve other.duckdb", status=1).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         line = f"serve s.duckdb --allow-changes --port {taken.getsockname()[1]}"
         assert "in use" in cli(line, status=1).err
