@@ -24,8 +24,15 @@ class Printer:
         if report.without_text:
             say(f"rows with no text, added as empty documents: {report.without_text:,}")
         if names := report.passed_over:
-            say(f"passed over ({len(names):,}): {listed(names, 50)}")
+            say(f"passed over ({len(names):,}): {listed(names, 50)}{_metadata_hint(names)}")
         if keys := report.unmatched:
             say(f"rows that match no document ({len(keys):,}): {listed(keys, 50)}")
         if report.bad_rows:
             say("\n  ".join([f"bad rows left out ({len(report.bad_rows):,}):", *report.bad_rows]))
+
+
+def _metadata_hint(passed_over: list[str]) -> str:
+    from coocdb.sources.discovery import is_metadata
+
+    hint = ". For fields from a metadata table, run `coocdb update STORE --from FILE --key COLUMN`"
+    return hint if any(map(is_metadata, passed_over)) else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from coocdb.errors import InputError, OptionError, notify
+from coocdb.errors import InputError, OptionError
 from coocdb.options.base import FilePath
 from coocdb.options.ingest import TABLES, SourceOptions
 from coocdb.sources.archives import members
@@ -86,12 +86,9 @@ class Walk:
                 else:
                     self.passed_over.append(file.origin.name)
         except InputError as error:
-            if isinstance(error, MissingFieldError) and _is_metadata(file):
+            lacks_texts = isinstance(error, MissingFieldError) and not file.origin.named
+            if lacks_texts and is_metadata(file.filename):
                 self.passed_over.append(file.origin.name)
-                notify(
-                    f"{file.origin.name} has no texts, and is passed over. To give its columns to "
-                    "the documents as fields, run `coocdb update STORE --from FILE --key COLUMN`"
-                )
             else:
                 yield Piece(file.origin.left_out(error), 0, 0)
 
@@ -136,8 +133,10 @@ class Walk:
         return False
 
 
-def _is_metadata(file: File) -> bool:
-    return not file.origin.named and Path(file.filename).stem.lower() in ("metadata", "meta")
+def is_metadata(name: str) -> bool:
+    """Whether a file is named as a table of the other files' fields."""
+    path = Path(name.lower())
+    return path.stem in ("metadata", "meta") and FORMAT_OF_SUFFIX.get(path.suffix) in TABLES
 
 
 def _head(file: File) -> bytes:

@@ -99,7 +99,8 @@ def test_from_a_table_beside_the_texts(cli):
         Path(name).write_text("owl")
     table = Path("d/metadata.csv")
     table.write_text("File;day;price\n007;01.02.2024;9,5\nb.txt;31.01.2024;\nx/c;;1\nz;;2\n")
-    assert "coocdb update" in cli("add s.duckdb d").err
+    told = cli("add s.duckdb d").err
+    assert "coocdb update" in told and told.count("metadata.csv") == 1
     done = cli("update s.duckdb --from d/metadata.csv --key file --format json")
     assert (json.loads(done.out)["updated"], json.loads(done.out)["unmatched"]) == (3, ["z"])
     assert "match no document" in done.err
