@@ -109,7 +109,7 @@ class SourceOptions(NotationOptions):
     )
     sheet: str | None = option(None, "The sheet of a workbook, if not the first.", metavar="NAME")
     source: str | None = option(
-        None, "A name for Python values or a pipe, by which --sync knows them.", metavar="NAME"
+        None, "A name for a pipe, or for Python values, which --sync knows by it.", metavar="NAME"
     )
     commit_every: Any = option(
         None,

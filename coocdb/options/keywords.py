@@ -137,7 +137,7 @@ class AddKeywords(StoreKeywords, total=False):
     sheet: str | None
     """The sheet of a workbook, if not the first."""
     source: str | None
-    """A name for Python values or a pipe, by which `sync` knows them."""
+    """A name for a pipe, or for Python values, which `sync` knows by it."""
     commit_every: str | int | None
     """Commit after this long, such as 5s or 2m, or after this many documents."""
 

@@ -102,6 +102,11 @@ def _refuse_conflicts(
         raise OptionError(f"--commit-every cannot go with {name}, which is one transaction")
     if options.dry_run and in_transaction:
         raise OptionError("--dry-run cannot be part of a transaction() block, which it would undo")
+    if options.sync and source.is_pipe:
+        raise OptionError(
+            "--sync cannot tell a pipe whose producer failed from a shorter source, and would "
+            "remove all that did not come. Write to a file, and sync from that if all went well"
+        )
     if options.sync and source.is_unnamed and not reading.source:
         raise OptionError(
             "--sync needs to know what this source gave before: name it with --source, "

@@ -1,5 +1,6 @@
 """`add --sync` and `--dry-run`, and what a repeated add costs and allows."""
 
+import io
 import json
 import zipfile
 from pathlib import Path
@@ -194,3 +195,11 @@ def test_it_names_what_it_must_leave_of_an_upgraded_store(folder):
     Path("t.csv").write_text("id,text\na,owl\n")
     with coocdb.open("s.duckdb") as store, pytest.warns(coocdb.Notice, match="leaves 'b', which"):
         assert store.add_files("t.csv", sync=True) == coocdb.Report(skipped=1)
+
+
+def test_a_pipe_is_not_synced(store, monkeypatch):
+    store.add(records("a", "b"), source="crm")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(table("a").encode())))
+    with pytest.raises(coocdb.OptionError, match="producer failed"):
+        store.add_files("-", input_format="jsonl", source="crm", sync=True)
+    assert ids(store) == ["a", "b"]
