@@ -88,7 +88,7 @@ def prepare_embedding(
         options = replace(options, dimensions=target.dimensions)
     is_apart = options.from_scratch or request.selection.where is not None
     earlier = None if is_apart else stored_vectors(session)
-    if earlier and is_refresh:
+    if earlier and is_refresh and options.dimensions in (None, earlier.vectors.dimensions):
         recipe = choose_recipe(session, _repeating(earlier.vectors, options), request)
         _refuse_dropped_options(earlier.vectors, recipe)
     else:

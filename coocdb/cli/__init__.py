@@ -6,6 +6,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 import typer
@@ -63,7 +64,8 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     with warnings.catch_warnings(), showing_flags():
         warnings.simplefilter("always", Notice)
-        warnings.showwarning = _show_warning
+        once = lru_cache(16)(say)  # options may be checked more than once
+        warnings.showwarning = lambda message, *_, **__: once(f"warning: {message}")
         try:
             build_app(arguments[0] if arguments else None)(arguments, prog_name="coocdb")
         except SystemExit as exit:
@@ -122,7 +124,3 @@ def _version(is_asked: bool) -> None:
     if is_asked:
         print(f"coocdb {coocdb.__version__}")
         raise typer.Exit
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")

@@ -173,7 +173,7 @@ def test_options_that_make_no_sense(store, options):
 
 
 def test_a_new_index_pairs_all_of_a_cells_keywords(store):
-    store.add([{"text": "a; b; c; d; e; f; g; h"}], separator=";")
+    store.add([{"keywords": "a; b; c; d; e; f; g; h"}], token_field="keywords", separator=";")
     store.add_index("stems", stem="en")
     store.add_index("near", window=1)
     store.add_index("main", replace=True, synonyms={"z": ["h"]})
@@ -189,7 +189,7 @@ def test_keywords_that_look_like_function_words_are_plotted(store):
         return {word for words in store.topics(1)["words"].to_pylist() for word in words}
 
     cells = ["R; IT; mining", "R; May; statistics", "IT; May; networks; coal"]
-    store.add([{"text": cell} for cell in cells], separator=";")
+    store.add([{"keywords": cell} for cell in cells], token_field="keywords", separator=";")
     assert {"r", "it", "may"} <= set(map(str.lower, named(store)))
     tokenised = coocdb.open(context="document")
     tokenised.add([["the", "price", "of", "the", "oil"], ["the", "coal", "in", "the", "mine"]])

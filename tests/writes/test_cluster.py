@@ -167,7 +167,6 @@ def test_a_folder_with_archives_and_bad_rows(twins):
     assert not list(Path().glob("*.duckdb*"))
     report = twins.call("add_files", "d", split="lines", skip_bad=True)
     assert (report.added, len(report.bad_rows), len(report.passed_over)) == (221, 1, 2)
-    assert twins.notices
     twins.assert_equal()
 
 

@@ -252,7 +252,7 @@ def test_a_dry_run_does_not_upgrade_it(cli, line, answer):
     assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
 
 
-@pytest.mark.parametrize(("mark", "large"), [(",", 3), (".", 0)])
+@pytest.mark.parametrize(("mark", "large"), [("comma", 3), ("point", 0)])
 def test_a_number_that_its_delimiter_would_settle_is_in_doubt(mark, large):
     with duckdb.connect(STORE) as client:
         client.execute(
