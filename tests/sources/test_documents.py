@@ -397,3 +397,13 @@ def test_the_number_of_a_cue_without_times_is_no_word():
     times = "00:00:01,000 --> 00:00:02,000"
     store = stored("a.srt", f"1\n{times}\nRed\n\n2\ndoor\n\n3\n{times}\n\n1984\nends\n")
     assert store.sql("SELECT text FROM documents")[0].to_pylist() == ["Red\ndoor\n1984\nends"]
+
+
+def test_a_sites_menus_and_footer_are_no_text():
+    page = """<header>Acme<nav><a>Home</a></nav></header><div role="navigation">Shop</div>
+        <header><h1>Harvest</h1><nav>Share</nav></header>
+        <blockquote>Rain<footer>Ann</footer></blockquote>
+        <div><footer>Privacy<nav hidden>Terms</nav></footer></div>
+        <nav><article><header>Wheat</header><p role="note">rose</article>"""
+    (text,) = column(stored("a.html", page), "SELECT text FROM documents")
+    assert text.split() == ["Harvest", "Rain", "Ann", "Wheat", "rose"]

@@ -1,4 +1,4 @@
-"""HTML: the text that a browser would show, with a blank line after each block."""
+"""HTML: the page's own text, as a browser would show it, with a blank line after each block."""
 
 import re
 
@@ -22,6 +22,10 @@ _UNSEEN = names("""
 _BOXES = names("img input label")  # which part the words on their two sides
 _TELLING = _BLOCKS | _UNSEEN | _BOXES | {"a", "br", "sup"}
 _PERHAPS_HIDDEN = '[hidden], [style*="none" i], [style*="hidden" i]'
+_SITE_ROLES = names("banner contentinfo navigation search")
+_PERHAPS_SITES = "nav, search, header, footer, [role]"
+_OWNERS = names("article aside blockquote figure main section")  # of a header or a footer
+_CONTENT = "main, article, [role=main], [role=article]"
 _HIDING_STYLE = re.compile(r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 # XHTML may close these at once, where HTML would read the rest of the page as their content.
 _SELF_CLOSED = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
@@ -39,6 +43,7 @@ def visible_text(html: str, origin: Origin) -> str:
     if (body := LexborHTMLParser(html).body) is None:  # a page of frames
         return ""
     unseen = [node for node in body.css(_PERHAPS_HIDDEN) if _is_hidden(node)]
+    unseen += filter(_belongs_to_site, body.css(_PERHAPS_SITES))
     preformatted = []
     for node in body.traverse():
         if (tag := node.tag) not in _TELLING:
@@ -61,6 +66,26 @@ def visible_text(html: str, origin: Origin) -> str:
         node.decompose(recursive=False)
     _keep_line_ends(preformatted)
     return laid_out(body.text())
+
+
+def _belongs_to_site(node: LexborNode) -> bool:
+    """A menu, or a header or footer of the whole page. One left unclosed may hold the content."""
+    role = (node.attributes.get("role") or "").lower()
+    if node.tag in ("header", "footer") and not role:
+        if _has_owner(node) or (node.tag == "header" and node.css_first("h1, h2")):  # the title
+            return False
+    elif not (role in _SITE_ROLES if role else node.tag in ("nav", "search")):
+        return False
+    return node.tag != "body" and node.css_first(_CONTENT) is None
+
+
+def _has_owner(node: LexborNode) -> bool:
+    outer = node.parent
+    while outer and outer.tag != "body":
+        if outer.tag in _OWNERS or outer.attributes.get("role") in _OWNERS:
+            return True
+        outer = outer.parent
+    return False
 
 
 def _follows_link(node: LexborNode) -> bool:
