@@ -129,6 +129,11 @@ class Listing:
             entries = sorted(found, key=lambda entry: entry.name)
         if any(each.name == "_delta_log" for each in entries):
             self._refuse_changed_delta_table(folder)
+        if any(map(_marks_versioned_table, entries)):
+            raise InputError(
+                f"{self._name(folder)} is a Hudi or Iceberg table, whose files may hold rows that "
+                "it no longer has. Export it, and add that"
+            )
         # In a data set, as Arrow and Spark have it, an underscore marks all that is no data.
         marked = [each for each in entries if each.name[0] == "_" and "=" not in each.name]
         if marked and any(_is_data(each) for each in entries):
@@ -149,6 +154,12 @@ class Listing:
 
     def _name(self, path: str) -> str:
         return source_name(path, self.home)
+
+
+def _marks_versioned_table(entry: os.DirEntry[str]) -> bool:
+    if entry.name == "metadata":
+        return any(Path(entry).glob("*.metadata.json"))
+    return entry.name == ".hoodie"
 
 
 def _is_data(entry: os.DirEntry[str]) -> bool:

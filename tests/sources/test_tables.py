@@ -195,6 +195,14 @@ def test_a_delta_table_that_may_have_lost_rows_is_refused(store, folder, commits
         store.add_files("t")
 
 
+@pytest.mark.parametrize("marker", [".hoodie/hoodie.properties", "metadata/v1.metadata.json"])
+def test_a_hudi_or_iceberg_table_is_refused(store, folder, marker):
+    (folder / "t" / marker).parent.mkdir(parents=True)
+    write(f"t/{marker}", "{}")
+    with pytest.raises(coocdb.InputError, match="Hudi or Iceberg"):
+        store.add_files("t")
+
+
 @pytest.mark.parametrize("cell", ["Dear Ann\nwell, yes\nno, never", "Buy\nsalt,rye\noil,figs"])
 def test_lines_of_a_cell_may_each_have_a_comma(store, cell):
     store.add_files(write("a.csv", f'n,text\n1,"{cell}"\n'))
