@@ -27,7 +27,7 @@ from coocdb.db.session import Session
 from coocdb.db.statements import Statements
 from coocdb.engine import Sql, identifier, literal
 from coocdb.fields.notation import UNKNOWN_DELIMITER, Notations
-from coocdb.fields.profile import Profile
+from coocdb.fields.profile import FileName, Profile
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
@@ -170,7 +170,9 @@ def _settle(change: Change) -> None:
     """Format 1 kept dates and numbers as text, and did not record how files were delimited."""
     notations, stored = Notations(NotationOptions()), change.session.table("migration.files")
     tables = filter(None, map(_CSV.search, stored["file"].unique().to_pylist()))
-    delimiters = {t.string: UNKNOWN_DELIMITER if t[1].lower() == "csv" else "\t" for t in tables}
+    delimiters: dict[FileName, str] = {
+        t.string: UNKNOWN_DELIMITER if t[1].lower() == "csv" else "\t" for t in tables
+    }
     done = 0
     for batch in batches(change.session, Documents.of(stored), ["fields"]):
         files = stored["file"][done : (done := done + len(batch))]
