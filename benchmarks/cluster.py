@@ -10,6 +10,7 @@ import argparse
 import re
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,7 +21,9 @@ from dask_cluster import DaskCluster, peak_bytes, processor_seconds
 
 from coocdb.parallel import CORES
 
+IMPORTS = "import coocdb.cli, coocdb.writes.cluster.addition, distributed"
 MERGED_STORES = 4
+IDLE_SECONDS = 4
 PREDICTED_TOKENS, CORES_PER_MACHINE = 10**11, 8
 NETWORK_BYTES_PER_SECOND = 10**9  # of each machine, to the shared file system
 # The command line, with the log on standard output.
@@ -38,6 +41,7 @@ class ClusterRun:
     writer: measure.Measurement
     scheduler: float  # processor seconds
     workers: float
+    idle: float  # what the scheduler would have used in that time without any task
     worker_peak: int
     log: str
 
@@ -53,11 +57,18 @@ def on_cluster(corpus: Path, store: Path, memory: str) -> ClusterRun:
     log = store.with_suffix(".log")
     with DaskCluster(CORES, memory) as cluster:
         groups = [cluster.scheduler], cluster.workers
+        time.sleep(1)
+        idle = -processor_seconds(cluster.scheduler)
+        time.sleep(IDLE_SECONDS)
+        idle += processor_seconds(cluster.scheduler)
         before = [processor_seconds(*group) for group in groups]
         arguments = "add", store, corpus, "--split", "lines", "--scheduler", cluster.address
         writer = measure.process([sys.executable, "-c", WRITER, *arguments], stdout=log)
         used = [processor_seconds(*g) - earlier for g, earlier in zip(groups, before, strict=True)]
-        return ClusterRun(writer, *used, max(map(peak_bytes, cluster.workers)), log.read_text())
+        idle = min(idle / IDLE_SECONDS * writer.seconds, used[0])
+        return ClusterRun(
+            writer, *used, idle, max(map(peak_bytes, cluster.workers)), log.read_text()
+        )
 
 
 def digest(store: Path | str, query: str) -> tuple:
@@ -81,12 +92,14 @@ def merging(corpus: Path, folder: Path) -> measure.Measurement:
 
 
 def predict(run: ClusterRun, local: float, tokens: int, moved: float) -> None:
-    """Every cost is taken to grow with the tokens, though words and cells grow more slowly."""
-    start = measure.process(
-        [sys.executable, "-c", "import coocdb.writes.cluster.addition, distributed"]
-    )
+    """Every cost is taken to grow with the tokens, though words and cells grow more slowly.
+
+    That leaves out the writer's imports and the scheduler's idling. Nothing is taken to overlap.
+    """
+    start = measure.process([sys.executable, "-c", IMPORTS])
     scale = PREDICTED_TOKENS / tokens
-    serial = (run.writer.processor_seconds - start.processor_seconds + run.scheduler) * scale
+    writer = max(run.writer.processor_seconds - start.processor_seconds, 0)
+    serial = (writer + run.scheduler - run.idle) * scale
     alone = local * scale / CORES_PER_MACHINE
     print(f"\nPREDICTION for 100 billion tokens in many files, {CORES_PER_MACHINE} cores a machine")
     print(f"  one machine, if add used all its cores: {alone / 60:.0f} min")
@@ -144,9 +157,8 @@ def main() -> None:
             print(f"merge         {merged}, {local.seconds / merged.seconds:.2f} times as fast")
         with duckdb.connect(whole, read_only=True) as client:
             (tokens,) = client.execute("SELECT sum(length) FROM documents").fetchone()
-        # The source is read twice. The runs are written and read, and the other temporary files
-        # are written and read twice.
-        moved = 2 * corpus.stat().st_size + 3 * staged - shuffled + sum(parts)
+        # The source is cut and then read. All else is written once, and read at most once.
+        moved = 2 * (corpus.stat().st_size + staged + sum(parts))
         predict(run, local.processor_seconds, tokens, moved)
 
 

@@ -24,6 +24,7 @@ from coocdb.writes.cluster.portions import Portion, Read, Reader, first_rows, to
 from coocdb.writes.cluster.repeats import HashedIds, hash_ids, may_have_repeats
 from coocdb.writes.cluster.sifting import sift
 from coocdb.writes.cluster.staging import Staged, Workplace, stage, workplace
+from coocdb.writes.cluster.stored import HasDocuments, portions_in_parts
 from coocdb.writes.cluster.terms import examples
 from coocdb.writes.cluster.vocabulary import number_words
 from coocdb.writes.condition import with_settled_meanings
@@ -60,8 +61,7 @@ class ClusterAddition(Addition):
             if portions := self._numbered(place, _filled(portions)):
                 if any(each.notes.generated_ids for each in found):
                     digest = self._cluster.run(_digest_of_call, portions)
-                self._store_all(place, portions, notations)
-                self._count_all(place, portions)
+                self._count_all(place, self._store_all(place, portions, notations))
         baskets = (Prepared(Batch(each), is_encoded=True) for each in extended if len(each))
         count(self._store(baskets), self.change.counters, self._session.resources)
         return digest
@@ -112,12 +112,13 @@ class ClusterAddition(Addition):
 
     def _store_all(
         self, place: Workplace, portions: Sequence[Portion], notations: Staged[Notations]
-    ) -> None:
+    ) -> Sequence[HasDocuments]:
+        """Returns them as they are best read again: a part gives its tokens without its text."""
         session, change = self._session, self.change
         if not session.path:  # a store in memory has no parts
             for documents in chain.from_iterable(each.documents() for each in portions):
                 self._policy.store(documents)
-            return
+            return portions
         ((now,),) = session.rows("cluster.now")
         firsts = accumulate((each.size for each in portions), initial=change.first_new)
         writing = partial(_write, notations, datetime.fromtimestamp(now, UTC))
@@ -125,9 +126,11 @@ class ClusterAddition(Addition):
         change.insert_parts(place.folder, [part for part, _ in written])
         self._report.added += sum(each.size for each in portions)
         self._policy.may_have_repeats = may_have_repeats(place, [ids for _, ids in written])
-        change.learn_terms(examples(place, portions, [each.options for each in change.indexes]))
+        parts = portions_in_parts(session, place, change.first_new)
+        change.learn_terms(examples(place, parts, [each.options for each in change.indexes]))
+        return parts
 
-    def _count_all(self, place: Workplace, portions: Sequence[Portion]) -> None:
+    def _count_all(self, place: Workplace, portions: Sequence[HasDocuments]) -> None:
         if not (self._policy.is_refused or self._options.dry_run):
             change = self.change
             counted = count_portions(place, portions, change.rules())

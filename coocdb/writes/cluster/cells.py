@@ -24,7 +24,7 @@ from coocdb.options.index import CountingOptions
 from coocdb.progress import log
 from coocdb.writes.cluster.shuffle import PAST_ALL_KEYS, RunFile, Sample, key_ranges, write_run
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
-from coocdb.writes.cluster.terms import HasDocuments
+from coocdb.writes.cluster.stored import HasDocuments
 from coocdb.writes.cluster.worker import resources
 
 # The cells that a task sums. Every question opens every part, so there should be few.

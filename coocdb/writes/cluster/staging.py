@@ -81,13 +81,15 @@ def _naming(folder: Path) -> Iterator[None]:
 def _reduced(rows: pa.Table | pa.RecordBatch) -> tuple[Any, ...]:
     """Arrow's own pickle of a slice holds all that it was cut from."""
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as stream:
+    # The network to the shared folder is slower than LZ4.
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as stream:
         stream.write(rows)
     return _restored, (sink.getvalue(), isinstance(rows, pa.Table))
 
 
 def _restored(data: pa.Buffer, is_table: bool) -> pa.Table | pa.RecordBatch:
-    stream = pa.ipc.open_stream(data)
+    stream = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False))
     return stream.read_all() if is_table else stream.read_next_batch()
 
 

@@ -1,9 +1,8 @@
 """The writer learns terms from the distinct tokens and lemmas, which workers find."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +12,9 @@ from coocdb.counting.terms import beside_tokens
 from coocdb.options.index import CountingOptions
 from coocdb.writes.cluster.portions import distinct
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
+from coocdb.writes.cluster.stored import HasDocuments
 
 _FORMS = pa.schema({"token": "int32", "given": "bool", "has_lemmas": "bool", "lemma": "string"})
-
-
-class HasDocuments(Protocol):
-    def documents(self, columns: Sequence[str]) -> Iterable[pa.Table]: ...
 
 
 def columns_for_terms(indexes: Sequence[CountingOptions]) -> list[str]:
