@@ -161,4 +161,6 @@ def merged(runs: Sequence[Run]) -> Run:
     if len(runs) == 1:
         return runs[0]
     cells = joined(runs)
+    if all(first.keys[-1] < second.keys[0] for first, second in pairwise(runs)):
+        return cells
     return sum_cells(cells.keys, cells.counts)
