@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,16 @@ from coocdb.text.folding import listed_spellings
 
 _MEMORY_SHARE = 0.1
 STORED_WORDS = Sql("main._word")
+
+
+class Lookup(NamedTuple):
+    """Documents' tokens as ids, but for the words that were not in the cache."""
+
+    tokens: Integers
+    offsets: Integers
+    unknown: pa.Array  # those words
+    places: Integers  # where they stand among the tokens
+    ranks: Integers  # and which of them stands there
 
 
 class Lexicon:
@@ -57,33 +68,38 @@ class Lexicon:
     def enter(self, words: pa.Array) -> Integers:
         """The ids of distinct words, with new ones given out in order."""
         ids = self.find(words)
-        new = np.flatnonzero(ids == UNKNOWN)
-        ids[new] = self._numbered(words.take(new))
-        return ids
-
-    def encode(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> pa.Array:
-        """Turn lists of positions in `words` into lists of ids."""
-        tokens, offsets = flattened(documents)
-        ids, positions = self.find(words), numbers(tokens).astype(np.intp)
-        frequencies = np.bincount(positions, minlength=len(words))
-        new = np.flatnonzero((ids == UNKNOWN) & (frequencies > 0))
-        # Common words get small ids, which pack tighter and keep their cells together.
-        new = new[np.argsort(-frequencies[new], kind="stable")]
-        ids[new] = self._numbered(words.take(new))
-        return as_lists(ids.take(positions, mode="wrap"), offsets)
-
-    def _numbered(self, words: pa.Array) -> Integers:
-        """Give new words the next ids."""
-        ids = np.arange(self.size, self.size + len(words), dtype=np.int32)
-        if len(words):
-            self._cache.add(words, ids)
-            rows = pa.table({"id": ids, "word": words})
+        if len(new := np.flatnonzero(ids == UNKNOWN)):
+            ids[new], new_words = np.arange(self.size, self.size + len(new)), words.take(new)
+            self._cache.add(new_words, ids[new])
+            rows = pa.table({"id": ids[new], "word": new_words})
             if self.is_kept:
-                self.session.catalog.next_word += len(words)
+                self.session.catalog.next_word += len(new)
                 self.session.append("lexicon.insert", rows)
             else:
                 self._passing.append(rows)
         return ids
+
+    def encode(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """Turn lists of positions in `words` into lists of ids."""
+        return self.complete(self.look_up(words, documents))
+
+    def look_up(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> Lookup:
+        """The part of `encode` that any thread may do."""
+        positions, offsets = flattened(documents)
+        tokens = self._cache.find(words)[0].take(numbers(positions))
+        places = np.flatnonzero(tokens == UNKNOWN)
+        unknown = numbers(positions).take(places)
+        frequencies = np.bincount(unknown, minlength=len(words))
+        # Common words get small ids, which pack tighter and keep their cells together.
+        wanted = np.flatnonzero(frequencies)
+        wanted = wanted[np.argsort(-frequencies[wanted], kind="stable")]
+        ranks = np.empty(len(words), np.int32)
+        ranks[wanted] = np.arange(len(wanted))
+        return Lookup(tokens, offsets, words.take(wanted), places, ranks.take(unknown))
+
+    def complete(self, lookup: Lookup) -> pa.Array:
+        lookup.tokens[lookup.places] = self.enter(lookup.unknown).take(lookup.ranks)
+        return as_lists(lookup.tokens, lookup.offsets)
 
     def enter_words(self, words: Sequence[str]) -> Integers:
         """As `enter`, for words that may repeat."""

@@ -1,6 +1,6 @@
 """A hash table of words in arrays: a large dict is five times as slow and as big."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,61 +15,90 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 Hashes = NDArray[np.uint64]
 
 
+class _Entries(NamedTuple):
+    """Entry 0 stands for no word. The arrays have room for more, and what they hold stays."""
+
+    size: int
+    spellings: NDArray[np.uint8]
+    offsets: Integers
+    hashes: Hashes
+    ids: Integers
+    slots: Integers  # each holds an entry, and most are free
+
+    def probe(self, hashes: Hashes) -> tuple[Integers, Integers]:
+        """The slot and the entry of each hash, or else the free slot that it would take, and 0."""
+        slots = (hashes >> 65 - len(self.slots).bit_length()).view(np.int64)
+        entries = np.zeros(len(hashes), np.int32)
+        searching: Integers = np.arange(len(hashes))
+        while len(searching):
+            held = self.slots.take(slots.take(searching))
+            held[held >= self.size] = 0  # added since
+            entries[searching] = held
+            searching = searching[(held > 0) & (self.hashes.take(held) != hashes.take(searching))]
+            slots[searching] = (slots.take(searching) + 1) % len(self.slots)
+        return slots, entries
+
+    def give_slots(self, entries: Integers) -> None:
+        while len(entries):
+            slots, holders = self.probe(self.hashes.take(entries))
+            entries, slots = entries[holders == 0], slots[holders == 0]  # one word for each hash
+            self.slots[slots] = entries
+            entries = entries[self.slots.take(slots) != entries]  # those that lost their slot
+
+
 class WordCache:
-    """Open addressing, with all the words of a call probing in step."""
+    """Open addressing, with a call's words probing in step. One thread adds, while any may find."""
 
     def __init__(self) -> None:
-        # Bytearrays grow in place. Entry 0 stands for no word.
-        self._spellings = bytearray()
-        self._offsets = bytearray(np.zeros(2, np.int64))
-        self._hashes = bytearray(np.zeros(1, np.uint64))
-        self._ids = bytearray(np.full(1, UNKNOWN, np.int32))
-        self._slots = np.zeros(2, np.int32)  # entries; fewer than half are taken
-        self._indexed = 1
+        self._entries = _Entries(
+            size=1,
+            spellings=np.zeros(0, np.uint8),
+            offsets=np.zeros(2, np.int64),
+            hashes=np.zeros(1, np.uint64),
+            ids=np.full(1, UNKNOWN, np.int32),
+            slots=np.zeros(2, np.int32),
+        )
 
     @property
     def nbytes(self) -> int:
-        entries = (self._spellings, self._offsets, self._hashes, self._ids)
-        return sum(map(len, entries)) + self._slots.nbytes
+        size, _, offsets, hashes, ids, slots = self._entries
+        return (
+            int(offsets[size]) + sum(e[:size].nbytes for e in (offsets, hashes, ids)) + slots.nbytes
+        )
 
     def add(self, words: pa.Array, ids: Integers) -> None:
-        data, offsets = bytes_of(words)
-        self._offsets.extend(offsets[1:].astype(np.int64) - offsets[0] + len(self._spellings))
-        self._spellings.extend(data[offsets[0] : offsets[-1]])
-        self._hashes.extend(hashes_of(words))
-        self._ids.extend(np.ascontiguousarray(ids, np.int32))
+        old, (data, offsets) = self._entries, bytes_of(words)
+        size, end = old.size + len(words), int(old.offsets[old.size])
+        is_crowded = 2 * size > len(old.slots)
+        new = _Entries(
+            size,
+            _extended(old.spellings, end, np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]),
+            _extended(old.offsets, old.size + 1, offsets[1:].astype(np.int64) - offsets[0] + end),
+            _extended(old.hashes, old.size, hashes_of(words)),
+            _extended(old.ids, old.size, ids),
+            np.zeros(2 << size.bit_length(), np.int32) if is_crowded else old.slots,
+        )
+        new.give_slots(np.arange(1 if is_crowded else old.size, size))
+        self._entries = new
 
     def find(self, words: pa.Array) -> tuple[Integers, Flags]:
         """Each word's id or UNKNOWN, and where a hash collision leaves that in doubt."""
-        known = np.frombuffer(self._ids, np.int32)
-        self._index(len(known))
-        entries = self._slots.take(self._probe(hashes_of(words)))
-        buffers = [None, pa.py_buffer(self._offsets), pa.py_buffer(self._spellings)]
-        spellings = pa.Array.from_buffers(pa.large_string(), len(known), buffers)
+        known = self._entries
+        _, entries = known.probe(hashes_of(words))
+        buffers = [None, pa.py_buffer(known.offsets), pa.py_buffer(known.spellings)]
+        spellings = pa.Array.from_buffers(pa.large_string(), known.size, buffers)
         differs = numbers(pc.not_equal(spellings.take(entries), words))
-        return np.where(differs, np.int32(UNKNOWN), known.take(entries)), differs & (entries > 0)
+        ids = known.ids.take(entries)
+        ids[differs] = UNKNOWN
+        return ids, differs & (entries > 0)
 
-    def _index(self, size: int) -> None:
-        if 2 * size > len(self._slots):
-            self._slots, self._indexed = np.zeros(4 << size.bit_length() - 1, np.int32), 1
-        entries, self._indexed = np.arange(self._indexed, size), size
-        while len(entries):
-            slots = self._probe(np.frombuffer(self._hashes, np.uint64).take(entries))
-            is_free = self._slots.take(slots) == 0  # or else another word has this very hash
-            entries, slots = entries[is_free], slots[is_free]
-            self._slots[slots] = entries
-            entries = entries[self._slots.take(slots) != entries]  # those that lost their slot
 
-    def _probe(self, hashes: Hashes) -> Integers:
-        """The slot that holds each hash, or else the free one that it would take."""
-        known, size = np.frombuffer(self._hashes, np.uint64), len(self._slots)
-        slots = (hashes >> 65 - size.bit_length()).view(np.int64)
-        searching: NDArray[Any] = np.arange(len(hashes))
-        while len(searching):
-            entries = self._slots.take(slots.take(searching))
-            searching = searching[(entries > 0) & (known.take(entries) != hashes.take(searching))]
-            slots[searching] = (slots.take(searching) + 1) % size
-        return slots
+def _extended(array: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:
+    if (size := used + len(more)) > len(array):
+        array, old = np.empty(2 * size, array.dtype), array
+        array[:used] = old[:used]
+    array[used:size] = more
+    return array
 
 
 def hashes_of(words: pa.Array) -> Hashes:

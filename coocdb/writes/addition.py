@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import starmap
 
 from coocdb.counting.counter import Work, count
 from coocdb.db.documents import NONE, Documents, columns_for, read
+from coocdb.db.lexicon import Lookup
 from coocdb.db.recount import refuse_missing_annotations
 from coocdb.db.session import Session
 from coocdb.db.slices import Expression
@@ -116,12 +118,9 @@ class Addition:
             batches = matching_batches(
                 session, batches, condition, self._meanings.notations, self._field_names
             )
-        batches = self._sift(batches, source)
-        if defers:
-            tokenizing = partial(tokenized, options=session.catalog.token_options)
-            batches = self._workers.map(tokenizing, batches, lambda each: size_of(each.batch))
+        new = self._with_word_ids(self._sift(batches, source))
         # Counting lags a little, and so has work left while the last documents are being stored.
-        work = drawn_ahead(self._store(batches), lambda work: work[0].nbytes)
+        work = drawn_ahead(self._store(new), lambda work: work[0].nbytes)
         count(work, self.change.counters, session.resources)
         return self._fingerprint.digest
 
@@ -173,15 +172,30 @@ class Addition:
             batch = prepared.batch
             if self._options.sync:
                 self._seen.note_taken(batch.documents)
-            if prepared.words is not None:
-                prepared = Prepared(self._with_word_ids(prepared), is_encoded=True)
+            if prepared.words is not None and not self.change.was_empty:  # compared as ids
+                prepared = Prepared(self._encoded(*self._looked_up(prepared)), is_encoded=True)
             batch.keep(self._policy.sift(batch.documents, batch.incomplete)[0])
             if len(batch.documents):
                 yield prepared
 
-    def _store(self, batches: Iterable[Prepared]) -> Iterator[Work]:
-        for prepared in batches:
-            batch = prepared.batch if prepared.is_encoded else self._with_word_ids(prepared)
+    def _with_word_ids(self, batches: Iterable[Prepared]) -> Iterator[Batch]:
+        found = self._workers.map(self._looked_up, batches, lambda each: size_of(each.batch))
+        return starmap(self._encoded, found)
+
+    def _looked_up(self, prepared: Prepared) -> tuple[Batch, Lookup | None]:
+        batch, words, _ = tokenized(prepared, self._session.catalog.token_options)
+        if words is None:
+            return batch, None
+        return batch, self.change.lexicon.look_up(words, batch.documents["tokens"])
+
+    def _encoded(self, batch: Batch, lookup: Lookup | None) -> Batch:
+        if lookup:
+            tokens = self.change.lexicon.complete(lookup)
+            batch.documents = batch.documents.drop_columns("tokens").append_column("tokens", tokens)
+        return batch
+
+    def _store(self, batches: Iterable[Batch]) -> Iterator[Work]:
+        for batch in batches:
             if batch.generated_ids and self._reading.commit_every is None:
                 self._fingerprint.update(batch.documents)
             self._policy.store(batch.documents, batch.profile)
@@ -189,12 +203,6 @@ class Addition:
                 rules = self.change.rules()
                 yield batch.documents.select(columns_for(rules)), rules
         self._session.appends.hurry(self._session.resources.workers.executor)
-
-    def _with_word_ids(self, prepared: Prepared) -> Batch:
-        batch = prepared.batch
-        tokens = self.change.lexicon.encode(prepared.words, batch.documents["tokens"])
-        batch.documents = batch.documents.drop_columns("tokens").append_column("tokens", tokens)
-        return batch
 
     def _files(self) -> list[StoredFile]:
         """The files that were read, if the store may hold earlier documents of theirs."""

@@ -22,6 +22,18 @@ def test_a_word_is_found_as_in_a_dict_or_is_in_doubt(batches):
         known |= new
 
 
+def test_a_search_that_began_before_an_addition_is_not_misled_by_it():
+    cache = WordCache()
+    cache.add(pa.array([f"old{n}" for n in range(130)]), np.arange(130))
+    before = cache._entries
+    cache.add(pa.array([f"new{n}" for n in range(100)]), np.arange(130, 230))
+    assert cache._entries.slots is before.slots
+    cache._entries = before
+    ids, in_doubt = cache.find(pa.array([f"{age}{n}" for age in ("old", "new") for n in range(99)]))
+    assert ids.tolist() == [*range(99), *[UNKNOWN] * 99]
+    assert not in_doubt.any()
+
+
 def test_like_words_spread_over_the_slots():
     hashes = hashes_of(pa.array([f"{stem}{n}" for stem in ("", "item-no-") for n in range(2**15)]))
     assert len(np.unique(hashes)) == 2**16

@@ -29,7 +29,6 @@ from coocdb.writes.cluster.terms import examples
 from coocdb.writes.cluster.vocabulary import number_words
 from coocdb.writes.condition import with_settled_meanings
 from coocdb.writes.fingerprint import Fingerprint
-from coocdb.writes.prepare import Prepared
 
 
 class ClusterAddition(Addition):
@@ -62,7 +61,7 @@ class ClusterAddition(Addition):
                 if any(each.notes.generated_ids for each in found):
                     digest = self._cluster.run(_digest_of_call, portions)
                 self._count_all(place, self._store_all(place, portions, notations))
-        baskets = (Prepared(Batch(each), is_encoded=True) for each in extended if len(each))
+        baskets = (Batch(each) for each in extended if len(each))
         count(self._store(baskets), self.change.counters, self._session.resources)
         return digest
 
