@@ -13,6 +13,7 @@ from coocdb.counting.counter import Work
 from coocdb.counting.stream import Rules
 from coocdb.db import stored_parts
 from coocdb.db.columns import STORED
+from coocdb.db.parts import Part
 from coocdb.db.session import Session
 from coocdb.engine import Sql
 from coocdb.progress import track
@@ -100,6 +101,7 @@ def make_room(session: Session, growing: Integers, growth: Integers) -> None:
     """Before the documents with these numbers, in order, grow by so many bytes each."""
     if growth.max(initial=0) < _BYTES_PER_ROW:
         return
+    _take_out_of_parts(session, growing, growth)
     planned = pa.table({"number": growing, "growth": growth})
     ((first,),) = session.rows(
         "documents.first_short_of_padding",
@@ -143,6 +145,27 @@ def update(session: Session, statement: str, documents: pa.Table) -> None:
         if holding := stored_parts.holding(session, numbers(new["number"]))[0]:
             session.run("parts.amend", files=stored_parts.scan(holding), numbers=new, **values)
         session.run(statement, rows=Sql("main._amendment"), **values)
+        _take_out_of_parts(session, wanted, np.zeros_like(wanted))
+
+
+def _take_out_of_parts(session: Session, growing: Integers, growth: Integers) -> None:
+    """Amendments have no padding, so where they would need it a whole part moves to the table."""
+    if not (is_held := stored_parts.holding(session, growing)[1]).any():
+        return
+    planned = pa.table({"number": growing[is_held], "growth": growth[is_held]})
+    allowance = _PADDING_ALLOWANCE * _BYTES_PER_ROW
+    long = session.table("parts.long", planned=planned, allowance=allowance, **_bounds(growing))
+    for part in stored_parts.holding(session, numbers(long["number"]))[0]:
+        for batch in batches(session, in_part(session, part), [AS_GIVEN], "Making room"):
+            insert(session, batch)
+        stored_parts.retire(session, [part])
+
+
+def in_part(session: Session, part: Part) -> Documents:
+    rows = stored_parts.documents_in([part])
+    return Documents.of(
+        session.table("documents.between", rows=rows, first=part.first, last=part.last)
+    )
 
 
 def _bury(session: Session, wanted: Integers) -> pa.Table:
@@ -189,7 +212,7 @@ def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.T
     values["rows"] = STORED
     if session.catalog.parts:  # the view would open every part
         holding, _ = stored_parts.holding(session, documents.numbers)
-        values["rows"] = Sql(f"({stored_parts.documents_in(holding)})")
+        values["rows"] = stored_parts.documents_in(holding)
     if last - first + 1 > len(documents):
         listed = pa.table({"number": documents.numbers})
         table = session.table("documents.read_listed", numbers=listed, **values)

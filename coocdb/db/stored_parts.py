@@ -127,6 +127,8 @@ def add(session: Session, work: Path, written: Sequence[Part], index: int | None
 def retire(session: Session, old: Sequence[Part]) -> None:
     """They are deleted after the commit, when no reader of an earlier snapshot is left."""
     _mark(session, old, is_retired=True)
+    for part in (part for part in old if part.is_edited):
+        session.run("parts.forget_edits", first=Sql(part.first), last=Sql(part.last))
 
 
 def mark_edited(session: Session, edited: Sequence[Part]) -> None:
@@ -154,13 +156,13 @@ def document_parts(session: Session) -> list[tuple[Path, Part, Integers]]:
 
 
 def documents_in(some: Sequence[Part]) -> Sql:
-    """A query for the documents of these parts, and for all those that the store's file holds."""
+    """A subquery for the documents of these parts, and for all those in the store's file."""
     branches = []
     for name, is_edited in (("parts.unedited", False), ("parts.edited", True)):
         if alike := [part for part in some if part.is_edited == is_edited]:
             bounds = {"first": str(alike[0].first), "last": str(alike[-1].last)}
             branches.append(statement(name, files=scan(alike), **bounds))
-    return Sql("\nUNION ALL\n".join([*branches, statement("parts.not_in_parts")]))
+    return Sql("(" + "\nUNION ALL\n".join([*branches, statement("parts.not_in_parts")]) + ")")
 
 
 def scan(some: Sequence[Part]) -> Sql:

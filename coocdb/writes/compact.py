@@ -1,13 +1,10 @@
 """Rewriting a store's file, which is the only way to be rid of what was deleted from it."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-
-import numpy as np
 
 from coocdb.counting.counter import add_cells
 from coocdb.counting.tally import Tally
@@ -15,13 +12,12 @@ from coocdb.db import stored_parts
 from coocdb.db.catalog import Catalog, save_catalog
 from coocdb.db.counts import merge_deltas, set_cells, stored_cells
 from coocdb.db.database import Database, database_at
-from coocdb.db.documents import AS_GIVEN, batches, insert, measure_largest
+from coocdb.db.documents import AS_GIVEN, batches, in_part, insert, measure_largest
 from coocdb.db.drafts import Draft
 from coocdb.db.embedding import drop_removed_words
 from coocdb.db.lease import attached
 from coocdb.db.lexicon import prune_words
 from coocdb.db.part_files import write_documents
-from coocdb.db.parts import Part
 from coocdb.db.paths import wal_path
 from coocdb.db.session import Session
 from coocdb.db.slices import matching
@@ -83,18 +79,11 @@ def _prune(session: Session) -> None:
 def _rewrite_edited_parts(session: Session) -> None:
     if not (edited := [part for part in session.catalog.document_parts if part.is_edited]):
         return
-    folder, everything = stored_parts.work_folder(session), matching(session)
-
-    def rewritten(part: Part) -> Iterator[Part]:
-        held = everything[slice(*np.searchsorted(everything.numbers, [part.first, part.last + 1]))]
-        documents = batches(session, held, [AS_GIVEN], "Rewriting a part")
-        if written := write_documents(folder, documents, datetime.now(UTC)):
-            yield written.part
-
-    new = [each for part in edited for each in rewritten(part)]
+    folder = stored_parts.work_folder(session)
+    documents = (batches(session, in_part(session, p), [AS_GIVEN], "Rewriting") for p in edited)
+    written = [write_documents(folder, each, datetime.now(UTC)) for each in documents]
     stored_parts.retire(session, edited)
-    stored_parts.add(session, folder, new)
-    session.run("parts.forget_edits")
+    stored_parts.add(session, folder, [each.part for each in written if each])
     measure_largest(session)
 
 

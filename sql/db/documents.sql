@@ -28,6 +28,9 @@ FROM main._document_row LEFT JOIN {planned} USING (number)
 WHERE number >= $first
 ORDER BY number;
 
+-- name: between
+SELECT number, length FROM {rows} WHERE number BETWEEN $first AND $last ORDER BY number;
+
 -- name: not_in_parts
 SELECT number, length FROM main._document_row WHERE padding_of IS NULL ORDER BY number;
 

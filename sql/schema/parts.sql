@@ -95,6 +95,18 @@ SELECT
 FROM {files}
 WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers});
 
+-- name: long
+-- The documents to be amended among any 2,048 whose amendments would be too long to read at once.
+WITH sizes AS (
+    SELECT number, growth AS bytes, true AS is_planned FROM {planned}
+    UNION ALL
+    SELECT number, strlen(concat(fields, meanings, overlay, source_fields)), false
+    FROM main._amendment
+    WHERE number BETWEEN $first - 2048 AND $last + 2048
+)
+SELECT number FROM sizes
+QUALIFY is_planned AND sum(bytes) OVER (PARTITION BY number // 2048) > $allowance;
+
 -- name: delete_amendments
 DELETE FROM main._amendment WHERE number IN (SELECT number FROM {numbers});
 
@@ -106,8 +118,8 @@ FROM (SELECT largest FROM main._part WHERE NOT is_retired UNION SELECT size FROM
 SELECT number FROM main._tombstone ANTI JOIN main._amendment USING (number) ORDER BY number;
 
 -- name: forget_edits
-DELETE FROM main._tombstone;
-DELETE FROM main._amendment;
+DELETE FROM main._tombstone WHERE number BETWEEN {first} AND {last};
+DELETE FROM main._amendment WHERE number BETWEEN {first} AND {last};
 
 -- name: drop
 -- In a copy that is to hold everything itself, in order of number.

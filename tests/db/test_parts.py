@@ -124,6 +124,20 @@ def test_a_moved_file_renames_documents_in_parts(folder):
         assert store.check().problems == []
 
 
+@pytest.mark.parametrize("sizes", [[20_000], [900] * 4])
+def test_a_part_whose_fields_grow_long_moves_to_the_table(store, monkeypatch, sizes):
+    monkeypatch.setattr(documents, "_PADDING_ALLOWANCE", 5)
+    monkeypatch.setattr(documents, "_BYTES_PER_ROW", 2000)
+    single, before = built(DOCUMENTS, window=2), part_files(store.path, "documents")
+    for each in (store, single):
+        each.remove("d5")
+        for at, size in enumerate(sizes):
+            each.update(["d3", "d4"], set={f"note{at}": "x" * size})
+    assert len(set(before) - set(part_files(store.path, "documents"))) == 1
+    assert column(store, "FROM _tombstone") == column(store, "FROM _amendment") == []
+    assert views(store) == views(single) and store.check().problems == []
+
+
 def test_merge_reads_and_extends_it(store, tmp_path):
     more = corpus(15, seed=2)[12:]
     target = built(more, window=2)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from clusters import cluster_of_threads, make_tasks_small
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from oracle import Counts, Document
 from support import (
     PARSED,
@@ -68,18 +69,23 @@ def made(names, seed):
 
 class Changes(RuleBasedStateMachine):
     store = None
+    cluster = None  # a Dask client, for the changes that are `spread`
 
     @initialize(options=any_options, tiny=st.booleans(), on_disk=st.booleans(), seed=seeds)
     def create(self, options, tiny, on_disk, seed):
         self.stack = ExitStack()
         self.stack.enter_context(tiny_sizes(tiny))
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
-        self.path = folder / "s.duckdb" if on_disk else None
+        self.path = folder / "s.duckdb" if on_disk or self.cluster else None
         self.indexes = {"main": options}
         self.overlays = {}  # what `update` set, by id
         self.synced = set()  # the ids whose latest source is the named one
         self.documents = {each.id: each for each in [PARSED, *made("abcd", seed)]}
-        self.store = built(self.documents.values(), self.path, **options)
+        self.store = coocdb.open(self.path, **options)
+        self.store.add([each.record() for each in self.documents.values()], scheduler=self.cluster)
+
+    def scheduler(self, spread):
+        return self.cluster if spread else None
 
     def forget(self, names):
         self.documents = {id: each for id, each in self.documents.items() if id not in names}
@@ -97,24 +103,26 @@ class Changes(RuleBasedStateMachine):
         seed=seeds,
         replacing=st.booleans(),
         every=st.sampled_from([None, None, 1, 3, "1ms"]),
+        spread=st.booleans(),
     )
-    def add(self, names, seed, replacing, every=None):
+    def add(self, names, seed, replacing, every=None, spread=True):
         batch = [new if replacing else self.documents.get(new.id, new) for new in made(names, seed)]
         added = sum(each.id not in self.documents for each in batch)
         skipped = sum(each == self.documents.get(each.id) for each in batch)
         records = (each.record() for each in batch)
-        report = self.store.add(records, replace=replacing, commit_every=every)
+        how = {"scheduler": self.cluster} if spread and self.cluster else {"commit_every": every}
+        report = self.store.add(records, replace=replacing, **how)
         assert (report.added, report.skipped) == (added, skipped)
         assert report.replaced == len(batch) - added - skipped
         self.documents |= {each.id: each for each in batch}
         self.synced -= set(names)
 
-    @rule(names=some_ids, seed=seeds, edited=some_ids)
-    def sync(self, names, seed, edited):
+    @rule(names=some_ids, seed=seeds, edited=some_ids, spread=st.booleans())
+    def sync(self, names, seed, edited, spread):
         batch = [n if n.id in edited else self.documents.get(n.id, n) for n in made(names, seed)]
         records, gone = [each.record() for each in batch], self.synced - set(names)
         expected = self.store.add(records, source="crm", sync=True, dry_run=True)
-        report = self.store.add(records, source="crm", sync=True)
+        report = self.store.add(records, source="crm", sync=True, scheduler=self.scheduler(spread))
         assert (sorted(expected.ids), report.removed) == (sorted(gone), len(gone))
         assert report == replace(expected, ids=[])
         self.forget(gone)
@@ -137,7 +145,7 @@ class Changes(RuleBasedStateMachine):
     @rule(records=st.dictionaries(st.sampled_from("pqrs"), some_fields, min_size=1))
     def add_fields(self, records):
         batch = [WithFields(id, [], 2000, "text", fields) for id, fields in records.items()]
-        self.store.add([each.record() for each in batch], replace=True)
+        self.store.add([each.record() for each in batch], replace=True, scheduler=self.cluster)
         self.documents |= {each.id: each for each in batch}
 
     @rule(id=st.sampled_from("pqrs"))
@@ -166,7 +174,7 @@ class Changes(RuleBasedStateMachine):
             yield replace(PARSED, year=1).record()
 
         with pytest.raises(coocdb.Error if conflict else InterruptionError):
-            self.store.add(records())
+            self.store.add(records(), scheduler=self.cluster)
 
     @rule(options=any_options)
     def redefine_main(self, options):
@@ -178,7 +186,7 @@ class Changes(RuleBasedStateMachine):
         if self.indexes.pop("other", None):
             self.store.drop_index("other")
         else:
-            self.store.add_index("other", **options)
+            self.store.add_index("other", scheduler=self.cluster, **options)
             self.indexes["other"] = options
 
     @rule(names=some_ids, seed=seeds, options=any_options, kept=st.booleans())
@@ -220,6 +228,14 @@ class Changes(RuleBasedStateMachine):
 
 TestChanges = Changes.TestCase
 TestChanges.settings = settings(examples(12), stateful_step_count=14)
+
+
+def test_changes_on_a_cluster_among_local_ones(monkeypatch):
+    make_tasks_small(monkeypatch)
+    with cluster_of_threads() as client:
+        monkeypatch.setattr(Changes, "cluster", client)
+        unshrunk = settings(examples(3), stateful_step_count=12, phases=[Phase.generate])
+        run_state_machine_as_test(Changes, settings=unshrunk)  # shrinking would take minutes
 
 
 @examples(5)
