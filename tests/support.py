@@ -157,6 +157,7 @@ term_options = st.builds(random_term_options, seeds)
 _TINY = {
     "sources.values.BATCH_ROWS": 2,
     "db.documents.BATCH_TOKENS": 30,
+    "db.occurrences._FIRST_STRETCH": 3,
     "db.counts._CELLS_AT_A_TIME": 7,
     "db.counts._DELTA_ALLOWANCE": 5,
     "db.session._RUNS_SHARE": 1e-7,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -14,22 +15,52 @@ from coocdb.db.session import Session
 from coocdb.options.index import CountingOptions
 
 _FIRST_BATCH = 32
+_FIRST_STRETCH = 1_000_000  # tokens
 
 
-def holding(session: Session, rules: TermRules, term: int) -> Documents:
-    """At least the documents that have the term: those with a word to start it and to end it."""
-    firsts, lasts = rules.edges(np.array([term]))
-    found = _with_any(session, rules, firsts)
-    if np.array_equal(firsts, lasts):
-        return found
-    return found[found.among(_with_any(session, rules, lasts))]
+class Holders:
+    """At least the documents that have a term: those with a word to start it and to end it.
+
+    Iterating gives them by stretches of the store, each searched only when it is first reached.
+    """
+
+    def __init__(self, session: Session, rules: TermRules, term: int) -> None:
+        self._session, self._rules = session, rules
+        firsts, lasts = rules.edges(np.array([term]))
+        edges = [firsts] if np.array_equal(firsts, lasts) else [firsts, lasts]
+        self._sources = [rules.sources(words) for words in edges]
+        self._found: dict[tuple[int, int], Documents] = {}
+
+    def __iter__(self) -> Iterator[Documents]:
+        for stretch in _stretches(self._session):
+            if stretch not in self._found:
+                found, *ending = (self._with_any(each, *stretch) for each in self._sources)
+                self._found[stretch] = found[found.among(ending[0])] if ending else found
+            yield self._found[stretch]
+
+    def _with_any(self, sources: Integers, start: int, stop: int) -> Documents:
+        def search(name: str, **wanted: object) -> Documents:
+            return Documents.of(self._session.table(name, start=start, stop=stop, **wanted))
+
+        tokens = sources[sources < self._session.catalog.next_word].astype(np.int32)
+        if not len(tokens):
+            found = NONE
+        elif len(tokens) == 1:
+            found = search("documents.holding", word=int(tokens[0]))
+        else:
+            found = search("documents.holding_any", tokens=pa.table({"id": tokens}))
+        if (supplied := self._rules.supplied) is None or not len(supplied):
+            return found
+        lemmas = supplied.filter(np.isin(supplied["id"], sources))
+        return Documents.union([found, search("documents.holding_lemmas", lemmas=lemmas)])
 
 
-def occurs(session: Session, documents: Documents, rules: Rules, term: int) -> bool:
-    """Whether the word lists let the term through anywhere in these documents."""
+def occurs(session: Session, holders: Holders, rules: Rules, term: int) -> bool:
+    """Whether the word lists let the term through anywhere."""
     rules = replace(rules, options=CountingOptions())
     return any(
         (stream_of(batch, rules).words == term).any()
+        for documents in holders
         for batch in growing(session, documents, columns_for([rules]))
     )
 
@@ -42,17 +73,10 @@ def growing(session: Session, documents: Documents, columns: list[str]) -> Itera
         start, size = start + size, size * 8
 
 
-def _with_any(session: Session, rules: TermRules, words: Integers) -> Documents:
-    sources = rules.sources(words)
-    tokens = pa.table({"id": sources[sources < session.catalog.next_word].astype(np.int32)})
-    if not len(tokens):
-        found = NONE
-    elif len(tokens) == 1:
-        found = Documents.of(session.table("documents.holding", word=tokens["id"][0].as_py()))
-    else:
-        found = Documents.of(session.table("documents.holding_any", tokens=tokens))
-    if rules.supplied is None or not len(rules.supplied):
-        return found
-    lemmas = rules.supplied.filter(np.isin(rules.supplied["id"], sources))
-    with_lemmas = Documents.of(session.table("documents.holding_lemmas", lemmas=lemmas))
-    return Documents.union([found, with_lemmas])
+def _stretches(session: Session) -> Iterator[tuple[int, int]]:
+    """Ranges of documents' numbers, which start small as those batches do."""
+    catalog, cuts, tokens = session.catalog, [0], _FIRST_STRETCH
+    while 4 * tokens < catalog.tokens:
+        cuts.append(catalog.next_document * tokens // catalog.tokens)
+        tokens *= 8
+    return pairwise([*cuts, catalog.next_document])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -68,12 +69,11 @@ def _found(
     scope: Scope, word: Word, near: Word | None, neighbours: Sequence[str], enough: int | None
 ) -> pa.Table:
     """The hits in order, until there are enough. Each has `id_hash` and its neighbours too."""
-    rules, documents = scope.rules(focus=(word, near or word)), scope.with_word(word)
+    asked = (word, near) if near else (word,)
     if near:
         # A stopword that is asked for is found where it would have been counted.
-        spared = tuple(each.id for each in (word, near) if not scope.is_counted(each))
-        rules = replace(rules, spared=spared)
-        documents = documents[documents.among(scope.holding(near.id))]
+        spared = tuple(each.id for each in asked if not scope.is_counted(each))
+        rules = replace(scope.rules(focus=asked), spared=spared)
     else:
         rules = word_rules(scope).keeping_all
     names = [*HITS, "id_hash", *neighbours]
@@ -92,7 +92,9 @@ def _found(
 
     read = batches if enough is None else growing
     parts, count = [np.zeros((len(names), 0), np.int64)], 0
-    for batch in read(scope.session, documents, [*columns_for([rules]), "id_hash"]):
+    columns = [*columns_for([rules]), "id_hash"]
+    stretches = (read(scope.session, each, columns) for each in scope.with_words(*asked))
+    for batch in chain.from_iterable(stretches):
         parts.append(described(batch))
         if enough is not None and (count := count + parts[-1].shape[1]) >= enough:
             break

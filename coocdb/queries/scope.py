@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -108,10 +108,14 @@ class Scope(TypedWords):
             notify(f"no document matches --where {where!r}")
         return documents
 
-    def with_word(self, word: Word) -> Documents:
-        """At least those of them that have the word."""
-        found = self.holding(word.id)
-        return found if self.selection.where is None else found[found.among(self.documents)]
+    def with_words(self, *words: Word) -> Iterator[Documents]:
+        """At least those of them that have all these words, a stretch of the store at a time."""
+        for found, *others in zip(*(self.holding(word.id) for word in words), strict=True):
+            if self.selection.where is not None:
+                others.append(self.documents)
+            for each in others:
+                found = found[found.among(each)]
+            yield found
 
     def groups(self, group_by: str) -> tuple[pa.Array, list[Documents]]:
         among = None if self.selection.where is None else self.documents
@@ -227,7 +231,7 @@ class Scope(TypedWords):
             if documents is not None or not self._has_stored_words:
                 among = self.documents if documents is None else documents
                 return recount(session, among, [rules], pairs=False)[0].words()
-            holders = Documents.union(map(self.holding, self._variants))
+            holders = Documents.union(chain.from_iterable(map(self.holding, self._variants)))
             before, after = recount(session, holders, [self.without_patterns(rules), rules], False)
             after.add_words(before.words(), -1)
             after.add_words(session.table("index.words", index=self.stored.key))

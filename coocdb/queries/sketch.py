@@ -6,7 +6,7 @@ import pyarrow as pa
 from coocdb.counting.dependencies import links_of
 from coocdb.counting.stream import stream_of
 from coocdb.counting.terms import beside_tokens
-from coocdb.db.documents import batches, columns_for
+from coocdb.db.documents import Documents, batches, columns_for
 from coocdb.queries.scope import Scope
 
 _LINKS = pa.schema({"relation": pa.string(), "is_head": pa.bool_(), "id": pa.int32()})
@@ -15,7 +15,7 @@ _LINKS = pa.schema({"relation": pa.string(), "is_head": pa.bool_(), "id": pa.int
 def sketch(scope: Scope, typed: str, min_pair_count: float, limit: int | None) -> pa.Table:
     """The scope counts in the dependency context."""
     session, word = scope.session, scope.word(typed)
-    rules, documents = scope.rules(), scope.with_word(word)
+    rules, documents = scope.rules(), Documents.union(scope.with_words(word))
 
     def links_in(batch: pa.Table) -> pa.Table:
         stream = stream_of(batch, rules)

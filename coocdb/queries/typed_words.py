@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from coocdb.counting.replacements import Replacements, Sequences
 from coocdb.counting.stream import Rules, stream_of
 from coocdb.db.documents import NONE, Documents
 from coocdb.db.listed_terms import PATTERN_MARKS
-from coocdb.db.occurrences import holding, occurs
+from coocdb.db.occurrences import Holders, occurs
 from coocdb.db.session import Session
 from coocdb.db.terms import tables_for_questions
 from coocdb.db.word_cache import UNKNOWN
@@ -118,15 +119,15 @@ class TypedWords:
         rules = replace(self._tables.rules(self.options), options=CountingOptions())
         return stream_of(document, rules).words
 
-    def holding(self, term: int) -> Documents:
+    def holding(self, term: int) -> Holders:
         """At least the documents of the whole store that have a term."""
         return self._holding(term, self._variants.get(term))
 
     def holders(self, groups: Sequence[Documents], terms: Sequence[int]) -> list[Documents]:
         """Each group, less documents that have none of the terms."""
         is_held = np.zeros(self.session.catalog.next_document, bool)
-        for term in terms:
-            is_held[self.holding(term).numbers] = True
+        for found in chain.from_iterable(map(self.holding, terms)):
+            is_held[found.numbers] = True
         kept = is_held.take(np.concatenate([NONE.numbers, *(group.numbers for group in groups)]))
         offsets = offsets_of(np.fromiter(map(len, groups), np.int64))
         holders = [NONE] * len(groups)
@@ -150,10 +151,10 @@ class TypedWords:
             known[key] = find()
         return known[key]
 
-    def _holding(self, term: int, variants: Sequences | None = None) -> Documents:
-        def find() -> Documents:
+    def _holding(self, term: int, variants: Sequences | None = None) -> Holders:
+        def find() -> Holders:
             rules = _with_replacements(self._index_rules, {term: variants} if variants else {})
-            return holding(self.session, rules.terms, term)
+            return Holders(self.session, rules.terms, term)
 
         return self._once(("holding", self.options, term, variants and variants.key), find)
 
@@ -222,7 +223,7 @@ class TypedWords:
         if not len(variants := Patterns(self._tables, rules).variants(typed)):
             return False
         rules = _with_replacements(rules, {id: variants})
-        return occurs(self.session, holding(self.session, rules.terms, id), rules, id)
+        return occurs(self.session, Holders(self.session, rules.terms, id), rules, id)
 
     def _with_patterns(self) -> Rules:
         if self._rules is None:

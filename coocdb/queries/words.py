@@ -81,7 +81,7 @@ def _matches(scope: Scope, typed: str, counted: bool) -> tuple[Documents, Sequen
     word = merging.word(typed, counted)
     is_pattern = word.id in merging.pattern_terms
     variants = scope.patterns.variants(typed) if is_pattern else Sequences.of([[word.id]])
-    return merging.with_word(word), variants
+    return Documents.union(merging.with_words(word)), variants
 
 
 def _single_words(

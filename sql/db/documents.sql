@@ -47,19 +47,23 @@ WHERE number < $before AND id_hash IN (SELECT id_hash FROM {hashes})
 ORDER BY number;
 
 -- name: holding
-SELECT number, length FROM main._document WHERE list_contains(tokens, $word) ORDER BY number;
+SELECT number, length FROM main._document
+WHERE number >= $start AND number < $stop AND list_contains(tokens, $word)
+ORDER BY number;
 
 -- name: holding_any
 -- A join, since list_has_any takes twenty times as long.
 SELECT DISTINCT number, length
 FROM (SELECT number, length, unnest(tokens) AS id FROM main._document)
 SEMI JOIN {tokens} USING (id)
+WHERE number >= $start AND number < $stop
 ORDER BY number;
 
 -- name: holding_lemmas
 SELECT DISTINCT number, length
 FROM (SELECT number, length, unnest(lemmas) AS word FROM main._document)
 SEMI JOIN {lemmas} USING (word)
+WHERE number >= $start AND number < $stop
 ORDER BY number;
 
 -- name: read

@@ -48,6 +48,18 @@ def test_given_tokens_are_shown_in_the_text_that_they_spell():
     assert rows(store.kwic("crude oil", width=4))[0][2:] == ("crude\noil", ", née oil.")
 
 
+@pytest.mark.parametrize("typed", ["tin", "crude oil", "ti*|gas"])
+@pytest.mark.parametrize("options", [{}, {"near": "rose"}, {"where": "length > 2"}])
+def test_the_first_lines_are_found_in_any_stretch_of_the_store(typed, options):
+    texts = ["coal fell"] * 20 + ["crude oil rose", "tin rose", "gas and tin rose"] * 50
+    store = built(texts)
+    every = rows(store.kwic(typed, **options))
+    with tiny_sizes():
+        assert rows(store.kwic(typed, limit=30, **options)) == every[:30]
+        assert rows(store.kwic(typed, **options)) == every
+    assert len(every) >= 50
+
+
 def test_a_sample_is_repeatable_and_even():
     every, sample = rows(news().kwic("the")), rows(news().kwic("the", sample=150))
     assert [line for line in every if line in sample] == sample and len(sample) == 150
