@@ -55,6 +55,7 @@ def select(
             "selection.top",
             words=vocabulary,
             hidden=hidden,
+            hidden_words=len(hidden),
             min_count=options.min_count or 0,
             rank_by=options.rank_by,
             documents=documents,

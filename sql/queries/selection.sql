@@ -10,12 +10,25 @@ WITH common AS NOT MATERIALIZED (
     SELECT * FROM /*{words}*/ _words_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word)
     WHERE frequency >= /*$min_count*/ 5
 ),
+-- How many words reach each rank. Sorting only those that can be chosen is many times as quick.
+reaching AS (
+    SELECT
+        _rank(/*$rank_by*/ 'frequency', frequency, documents, /*$documents*/ 1e6) AS rank,
+        sum(count(*)) OVER (ORDER BY rank DESC) AS words
+    FROM /*{words}*/ _words_1
+    WHERE frequency >= /*$min_count*/ 5
+    GROUP BY rank
+),
 best AS (
-    FROM common
-    ORDER BY
-        _rank(/*$rank_by*/ 'frequency', frequency, documents, /*$documents*/ 1e6) DESC,
-        frequency DESC,
-        word
+    SELECT * EXCLUDE (rank) FROM (
+        SELECT *, _rank(/*$rank_by*/ 'frequency', frequency, documents, /*$documents*/ 1e6) AS rank
+        FROM common
+    )
+    WHERE rank >= (
+        SELECT coalesce(max(rank), 0) FROM reaching
+        WHERE words >= /*$max_words*/ 1000 + /*$hidden_words*/ 1
+    )
+    ORDER BY rank DESC, frequency DESC, word
     LIMIT /*$max_words*/ 1000
 ),
 -- Without a limit, this saves one of the two sorts.
