@@ -95,7 +95,8 @@ class TermTables:
     def learn_stored(self, options: CountingOptions) -> None:
         self._covered.add(options.word_steps)
         if any(options.word_steps):
-            columns = ["tokens", "given", *["lemmas"] * options.lemmas]
+            columns = ["tokens", *["given"] * (options.fold or options.lemmas)]
+            columns += ["lemmas"] * options.lemmas
             self.learn(options, batches(self._session, matching(self._session), columns))
 
     def learn(self, options: CountingOptions, documents: Iterable[pa.Table]) -> None:
@@ -107,7 +108,9 @@ class TermTables:
         lemmas = [pa.array([], pa.string())]
         for batch in documents:
             column, offsets = flattened(batch["tokens"])
-            tokens, given = numbers(column), numbers(batch["given"])
+            tokens, given = numbers(column), np.zeros(len(batch), bool)
+            if options.fold or options.lemmas:  # a stemmer treats all tokens alike
+                given = numbers(batch["given"])
             if options.lemmas:
                 looks_up = numbers(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
                 if looks_up.any():
