@@ -104,6 +104,8 @@ class Source:
     passed_over: list[str] = field(default_factory=list)  # complete once `parts` is exhausted
     baskets: bool = False
     roots: list[str] = field(default_factory=list)  # the real paths of the named files and folders
+    # For what lies outside those folders, the link that leads to it. Both are named as sources are.
+    links: dict[str, str] = field(default_factory=dict)
     is_unnamed: bool = False  # whether some of it is in no file
     is_pipe: bool = False
     is_stream: bool = False  # whether it may never end

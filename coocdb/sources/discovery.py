@@ -43,6 +43,7 @@ def read_files(
         listing.passed_over,
         baskets=bool(options.basket_field),
         roots=listing.roots,
+        links=listing.links,
         is_unnamed=is_pipe,
         is_pipe=is_pipe,
         is_stream=is_pipe,

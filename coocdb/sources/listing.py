@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from coocdb.descriptors import open_databases
@@ -53,6 +53,13 @@ def source_path(name: str, home: str) -> str:
     return os.path.join(home, name)  # noqa: PTH118
 
 
+def link_to(source: str, links: Mapping[str, str]) -> str:
+    """The link in a named folder that led to a file, or to a folder or archive around it."""
+    while links and source and source not in links:
+        source = source.rpartition("/")[0]
+    return links.get(source, "")
+
+
 class Listing:
     """Looks at files without opening them: closing a database's would drop DuckDB's lock."""
 
@@ -62,6 +69,7 @@ class Listing:
         self.options = options
         self.passed_over: list[str] = []
         self.roots: list[str] = []  # the real paths of the named files and folders
+        self.links: dict[str, str] = {}
         self.store_files = set(map(_identity, open_databases()))
         self.home = os.path.join(home, "") if home else home_of(store_path)  # noqa: PTH118
         if store_path is not None:
@@ -116,7 +124,11 @@ class Listing:
                 status = None  # a link to nothing
             if not status or is_hidden(entry.name) or _identity(status) in self.store_files:
                 self.passed_over.append(self._name(entry.path))
-            elif stat.S_ISREG(status.st_mode):
+                continue
+            if entry.is_symlink() and not Path(path).is_relative_to(top):
+                link = self._name(entry.path)
+                self.links[self._name(path)] = link_to(link, self.links) or link
+            if stat.S_ISREG(status.st_mode):
                 origin = Origin(self._name(path), self.options, named=False, folders=within)
                 yield File(origin, entry.name, Meter(), path, status.st_size)
             elif stat.S_ISDIR(status.st_mode) and _identity(status) not in folders:

@@ -61,6 +61,7 @@ def _add_feed(
 
     def commit(some: Source, rest_of_file: Source) -> Report:
         nonlocal first, merged_at
+        some.links = rest_of_file.links = source.links
         may_merge = time.monotonic() - merged_at >= SECONDS_BETWEEN_FEED_MERGES
         with writing() as session:
             first = session.catalog.next_document if first is None else first

@@ -134,7 +134,9 @@ class Addition:
         for prepared in self._workers.map(preparing, parts, size_of):
             batch = prepared.batch
             batch.documents = self._sheets.with_ids(batch)
-            batch.documents = with_provenance(batch, self._sheets.read, self._sheets.prefix, name)
+            batch.documents = with_provenance(
+                batch, self._sheets.read, source.links, self._sheets.prefix, name
+            )
             self._meanings.observe(batch)
             self._note(batch)
             has_documents |= len(batch.documents) > 0

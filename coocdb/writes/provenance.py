@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from coocdb.arrays import Flags, numbers, pc, whole
 from coocdb.sources.batch import Batch, Sheet
+from coocdb.sources.listing import link_to
 from coocdb.writes.change import Change, differing
 from coocdb.writes.stored_files import Locations
 
@@ -23,10 +24,13 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     is_other_sheet: bool = False  # than the one that is read by default
     is_name: bool = False  # the source is that of --source, or null, and so no path
     is_merged: bool = False
+    link: str = ""  # by which a folder led to the file, which lies outside it
 
     @classmethod
-    def of_file(cls, prefix: str, sheet: Sheet | None) -> "Provenance":
-        return cls(prefix, sheet.name, not sheet.is_default) if sheet else cls(prefix)
+    def of_file(cls, prefix: str, sheet: Sheet | None, link: str = "") -> "Provenance":
+        if sheet:
+            return cls(prefix, sheet.name, not sheet.is_default, link=link)
+        return cls(prefix, link=link)
 
     @classmethod
     def parse(cls, stored: str | None) -> "Provenance":
@@ -37,16 +41,21 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def with_provenance(
-    batch: Batch, sheets: Mapping[str, Sheet], prefix: str, name: str | None
+    batch: Batch,
+    sheets: Mapping[str, Sheet],
+    links: Mapping[str, str],
+    prefix: str,
+    name: str | None,
 ) -> pa.Table:
     """The batch's documents, with all of WHEREABOUTS. Those of no file get `name` as source."""
     documents, sources = batch.documents, batch.documents["source"]
-    of_file, of_name = Provenance(prefix), Provenance(prefix, is_name=True)
-    provenance = pc.if_else(whole(sources).is_null(), str(of_name), str(of_file))
-    for source in filter(sheets.__contains__, sources.unique().to_pylist() if sheets else ()):
-        sheet = sheets[source]
-        is_in_sheet = pc.equal(whole(sources), source).fill_null(False)
-        provenance = pc.if_else(is_in_sheet, str(Provenance.of_file(prefix, sheet)), provenance)
+
+    def of(source: str | None) -> str:
+        if source is None:
+            return str(Provenance(prefix, is_name=True))
+        return str(Provenance.of_file(prefix, sheets.get(source), link_to(source, links)))
+
+    provenance = _for_distinct(of, sources, pa.string())
     unterminated = pa.array(np.zeros(len(documents), bool))
     if batch.unterminated:
         unterminated = pc.is_in(whole(documents["id"]), pa.array(batch.unterminated))

@@ -13,7 +13,7 @@ from coocdb.db.documents import NONE, Documents, read
 from coocdb.errors import listed, notify
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.batch import Batch, Sheet, Source
-from coocdb.sources.listing import home_of, source_name, source_path
+from coocdb.sources.listing import home_of, link_to, source_name, source_path
 from coocdb.writes.homes import FormerHomes
 from coocdb.writes.id_policy import IdPolicy
 from coocdb.writes.provenance import Provenance
@@ -76,7 +76,7 @@ def no_longer_given(
             is_this_sheet = stored.sheet.casefold() == options.sheet.casefold()
         else:
             is_this_sheet = not stored.is_other_sheet
-        return is_this_sheet and files.is_known_whole(name, first)
+        return is_this_sheet and files.is_known_whole(name, stored.link, first)
 
     rows = zip(*found.select(["source", "provenance", "first"]).to_pydict().values(), strict=True)
     is_chosen = [is_synced(name, Provenance.parse(stored), first) for name, stored, first in rows]
@@ -108,15 +108,15 @@ class _Files:
         self._roots = dict.fromkeys(source.roots)
         unread = chain(source.passed_over, seen.partly_read, *seen.without_text.values())
         self._unread = set(self._paths(unread))
-        self._giving_roots = {
-            each for path in self._paths(seen.giving) for each in _within(path, self._roots)
-        }
+        links = filter(None, (link_to(name, source.links) for name in seen.giving))
+        giving = self._paths([*seen.giving, *links])
+        self._giving_roots = {each for path in giving for each in _within(path, self._roots)}
         self._renamed_roots = self._find_renamed_roots(stored)
 
     def silent_roots(self) -> list[str]:
         return [source_name(r, self._home) for r in self._roots if r not in self._giving_roots]
 
-    def is_known_whole(self, source: str, first: int) -> bool:
+    def is_known_whole(self, source: str, link: str, first: int) -> bool:
         """Whether the call gave all that a file has now. `first` is its earliest document."""
         if source in self._seen.partly_read:
             return False

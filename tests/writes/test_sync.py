@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -203,3 +204,19 @@ def test_a_pipe_is_not_synced(store, monkeypatch):
     with pytest.raises(coocdb.OptionError, match="producer failed"):
         store.add_files("-", input_format="jsonl", source="crm", sync=True)
     assert ids(store) == ["a", "b"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+@pytest.mark.parametrize("feeding", [{}, {"commit_every": 2}])
+def test_what_links_led_to_goes_with_them(store, feeding):
+    write({f"out/{name}.txt": name for name in ("a", "b", "c", "more/d", "more/e")})
+    Path("d").mkdir()
+    for name in ("a.txt", "b.txt", "c.txt", "more"):
+        Path("d", name).symlink_to(Path("../out", name))
+    store.add_files("d", **feeding)
+    for name in ("d/a.txt", "out/b.txt", "out/more/d.txt"):
+        Path(name).unlink()
+    assert store.add_files("d", sync=True).removed == 2
+    assert ids(store) == ["out/b.txt", "out/c.txt", "out/more/e.txt"]
+    Path("d/more").unlink()
+    assert store.add_files("d", sync=True).removed == 1

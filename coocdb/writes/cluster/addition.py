@@ -75,6 +75,7 @@ class ClusterAddition(Addition):
             takes_all,
             sheets.prefix,
             self._reading.source,
+            source.links,
             sheets={},
             sheet_names={},
         )

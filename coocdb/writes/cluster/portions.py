@@ -124,6 +124,7 @@ class Reader:
     takes_all: bool  # whether no document will be left out, so that the words can be counted now
     prefix: str
     name: str | None
+    links: Mapping[str, str]
     sheets: Mapping[str, Sheet]
     sheet_names: Mapping[str, str]  # as they stand in ids
 
@@ -136,7 +137,9 @@ class Reader:
                 prepared = prepare(part, self.token_options, self.defers)
                 batch = prepared.batch
                 batch.documents = with_sheet_names(batch, self.prefix, self.sheet_names)
-                batch.documents = with_provenance(batch, self.sheets, self.prefix, self.name)
+                batch.documents = with_provenance(
+                    batch, self.sheets, self.links, self.prefix, self.name
+                )
                 profile.add(batch.profiled())
                 notes.append(replace(batch, documents=NO_DOCUMENTS))
                 has_given_tokens |= bool(pc.any(batch.documents["given"]).as_py())
