@@ -27,6 +27,7 @@ from coocdb.writes.id_policy import IdPolicy
 from coocdb.writes.meanings import Meanings
 from coocdb.writes.missing import missing_from
 from coocdb.writes.moves import Moves
+from coocdb.writes.overlays import refuse_shifts_between_commits
 from coocdb.writes.prepare import Prepared, prepare, size_of, tokenized
 from coocdb.writes.provenance import with_provenance
 from coocdb.writes.sheets import Sheets
@@ -79,6 +80,8 @@ class Addition:
         # The rest needs every file whole.
         self._sheets.save()
         self._follow_moves()
+        if self._options.replace and self._reading.commit_every is not None:
+            refuse_shifts_between_commits(session, self._policy.replaced)
         missing = self._missing(source)
         outgoing = self._policy.finish(missing, source.baskets)
         self._list_passed_over(source)

@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from coocdb.arrays import Flags, numbers, pc
 from coocdb.db.documents import Documents, batches
-from coocdb.errors import listed, notify
+from coocdb.db.session import Session
+from coocdb.errors import InputError, listed, notify
 from coocdb.fields.overlay import LAYERS, Layers, decoded, encoded, relayered, without
 from coocdb.writes.change import Change
 from coocdb.writes.stored_files import digests
@@ -71,6 +72,15 @@ def carry_over(
             "only places in a file, which no longer has that text"
         )
     return dropped
+
+
+def refuse_shifts_between_commits(session: Session, old: Documents) -> None:
+    """An overlay finds the row to which its text has shifted only within one transaction."""
+    if len(old) and (found := session.rows("overlays.file_with_updated_places", old=_listed(old))):
+        raise InputError(
+            f"{found[0][0]} has changed, and --commit-every would lose the fields that `update` "
+            "gave to its rows, should they have shifted. Add it without --commit-every"
+        )
 
 
 def _listed(documents: Documents) -> pa.Table:

@@ -5,6 +5,18 @@ SELECT 1 FROM main._document
 WHERE overlay IS NOT NULL AND number IN (SELECT number FROM {old})
 LIMIT 1;
 
+-- name: file_with_updated_places
+-- Among the files in which one of the `old` documents is a place.
+WITH place AS (
+    SELECT number, source, overlay IS NOT NULL AS is_updated
+    FROM main._document
+    WHERE "positional" AND NOT ends_with(id, source)
+)
+SELECT source FROM place
+WHERE is_updated
+    AND source IN (SELECT source FROM place WHERE number IN (SELECT number FROM {old}))
+LIMIT 1;
+
 -- name: candidates
 -- The old and new documents under the ids, or in the files, where an old one has an overlay.
 WITH involved AS (

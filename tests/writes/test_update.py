@@ -183,3 +183,15 @@ def test_merge_keeps_what_either_store_settled(folder, order, together):
     assert target.merge(stores).skipped == 1
     assert rows(target.sql("SELECT day, price FROM documents")) == [(date(2024, 2, 1), 1.234)]
     assert target.check()
+
+
+def test_a_feed_does_not_lose_the_updates_of_shifted_rows(folder):
+    with coocdb.open("s.duckdb") as store:
+        Path("a.txt").write_text("owl\nbee\ncow\nelk\n")
+        store.add_files("a.txt", split="lines")
+        store.update("a.txt:3", set={"seen": True})
+        Path("a.txt").write_text("bee\ncow\nelk\n")
+        with pytest.raises(coocdb.InputError, match="would lose the fields"):
+            store.add_files("a.txt", split="lines", replace=True, commit_every=1)
+        store.add_files("a.txt", split="lines", replace=True)
+        assert rows(store.sql("SELECT id, text FROM documents WHERE seen")) == [("a.txt:2", "cow")]
