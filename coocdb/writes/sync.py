@@ -125,6 +125,8 @@ class _Files:
         (path,) = self._paths([source])
         if _within(path, self._roots):
             return self._was_read(path)
+        if link and self._was_read(*self._paths([link])):
+            return not _within(path, self._unread)
         paths = list(self._former_homes.paths(source, first))
         for old in _within(path, self._renamed_roots):
             paths.append(self._renamed_roots[old] + path.removeprefix(old))
