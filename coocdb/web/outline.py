@@ -5,6 +5,7 @@ import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
+from coocdb.db.catalog import MAIN
 from coocdb.db.columns import PUBLIC_COLUMNS
 from coocdb.engine import template
 from coocdb.options.index import TokenOptions
@@ -19,7 +20,9 @@ _MOST_FIELDS = 30
 class Outline:
     version: str
     documents: int
-    stopwords: str | None  # the code of the built-in list for the store's language
+    stopwords: (
+        str | None
+    )  # the code of the built-in list for the store's language, unless it has items
     indexes: dict[str, dict[str, Any]]
     fields: dict[str, Field]
     other_fields: int  # how many are not offered
@@ -60,11 +63,16 @@ class Outlines:
         usable = [(name, KINDS[type]) for name, type in own.items() if type in KINDS]
         fields = {name: Field.load(store, name, kind) for name, kind in usable[:_MOST_FIELDS]}
         sources = Field.load(store, "source", "label")
+        indexes = {each["name"]: each for each in store.indexes().to_pylist()}
+        holds_items = (
+            indexes[MAIN]["context"] == "document"
+            and store.sql(template("documents.lists"))["are_items"][0].as_py()
+        )
         return Outline(
             state["version"],
             state["documents"],
-            stopwords=language if language in languages() else None,
-            indexes={each["name"]: each for each in store.indexes().to_pylist()},
+            stopwords=language if language in languages() and not holds_items else None,
+            indexes=indexes,
             fields=fields | ({"source": sources} if len(sources.values) > 1 else {}),
             other_fields=len(own) - len(fields),
             has_syntax=len(store.sql(template("documents.any_parsed"))) > 0,

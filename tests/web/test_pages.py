@@ -164,3 +164,13 @@ def test_a_line_leads_to_its_own_hit(client):
 def test_a_mistake_is_said_on_the_page(client, address, said):
     answer = client.get(address)
     assert answer.status_code == 200 and said in answer.text
+
+
+def test_keywords_are_not_hidden_as_function_words():
+    store = coocdb.open()
+    store.add([{"keywords": "IT; coal"}], token_field="keywords", separator=";")
+    with serving(store) as client:
+        assert (
+            "it"
+            in client.get("/?download=words.csv").text.replace(",", " ").replace('"', " ").split()
+        )
