@@ -86,13 +86,13 @@ ORDER BY count(*) DESC, tag;
 SELECT 1 FROM main._document WHERE heads NOTNULL LIMIT 1;
 
 -- name: lists
--- Whether the first documents are supplied tokens, and whether those are as good as sets: even
+-- Whether the first documents that have tokens were supplied as such, and are as good as sets: even
 -- single sentences repeat several times as many of their tokens.
 SELECT
     coalesce(bool_and(given), true) AS are_lists,
     coalesce(are_lists AND sum(list_unique(tokens)) >= 0.98 * sum(length), false) AS are_items
 FROM main._document
-WHERE number IN (SELECT number FROM main._document ORDER BY number LIMIT 1000);
+WHERE number IN (SELECT number FROM main._document WHERE length > 0 ORDER BY number LIMIT 1000);
 
 -- name: relations
 SELECT relation FROM (SELECT unnest(relations) AS relation FROM main._document)

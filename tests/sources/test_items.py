@@ -173,7 +173,8 @@ def test_options_that_make_no_sense(store, options):
 
 
 def test_a_new_index_pairs_all_of_a_cells_keywords(store):
-    store.add([{"keywords": "a; b; c; d; e; f; g; h"}], token_field="keywords", separator=";")
+    cells = [{"keywords": None}, {"keywords": "a; b; c; d; e; f; g; h"}]
+    store.add(cells, token_field="keywords", separator=";")
     store.add_index("stems", stem="en")
     store.add_index("near", window=1)
     store.add_index("main", replace=True, synonyms={"z": ["h"]})
