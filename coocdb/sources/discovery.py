@@ -17,6 +17,8 @@ from coocdb.sources.readers import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, 
 from coocdb.sources.streams import File, Stream, is_binary, reading
 
 _HEAD_BYTES = 4096
+# What comes with web pages, and is no writing. Chrome saves a script as NAME.js.download.
+_SCRIPTS_AND_STYLES = (".css", ".js", ".mjs", ".css.map", ".js.map", ".js.download")
 
 
 def read_files(
@@ -115,6 +117,9 @@ class Walk:
     def _is_wanted(self, file: File) -> bool:
         """What cannot give documents is passed over where found, and refused where named."""
         format = self.format_of(file)
+        is_chosen = file.origin.named or self.options.input_format
+        if not is_chosen and file.filename.lower().endswith(_SCRIPTS_AND_STYLES):
+            return False
         if self.options.basket_field and format not in TABLES:
             cause = "is no table, so it holds no baskets"
         elif self.options.separator and format not in (*TABLES, "baskets"):

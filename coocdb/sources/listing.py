@@ -20,6 +20,10 @@ _HIDDEN = re.compile(
     r"|_(SUCCESS|(common_|spark_)?metadata|temporary|delta_log|change_data))$"
 )
 _PARTITION = re.compile(r"[\w %.-]+=")
+# A browser saves a page's scripts, adverts and frames in a folder like this, in its own language.
+_PAGE_ASSETS = re.compile(
+    r"(.+)(\.files|-Dateien|-filer|_(files?|fichiers|archivos|arquivos|ficheiros|bestanden|pliki))"
+)
 _REMOVAL = re.compile(rb'(?m)^\s*\{\s*"remove"')
 
 
@@ -146,6 +150,9 @@ class Listing:
                 f"{self._name(folder)} is a Hudi or Iceberg table, whose files may hold rows that "
                 "it no longer has. Export it, and add that"
             )
+        if not self.options.input_format and (assets := _page_assets(entries)):
+            self.passed_over += [self._name(each.path) for each in entries if each.name in assets]
+            entries = [each for each in entries if each.name not in assets]
         # In a data set, as Arrow and Spark have it, an underscore marks all that is no data.
         marked = [each for each in entries if each.name[0] == "_" and "=" not in each.name]
         if marked and any(_is_data(each) for each in entries):
@@ -166,6 +173,13 @@ class Listing:
 
     def _name(self, path: str) -> str:
         return source_name(path, self.home)
+
+
+def _page_assets(entries: list[os.DirEntry[str]]) -> set[str]:
+    """The names of the folders that belong to a saved web page beside them."""
+    names = {each.name for each in entries}
+    matches = (_PAGE_ASSETS.fullmatch(each.name) for each in entries if each.is_dir())
+    return {m[0] for m in matches if m and names & {f"{m[1]}.html", f"{m[1]}.htm"}}
 
 
 def _marks_versioned_table(entry: os.DirEntry[str]) -> bool:

@@ -185,6 +185,18 @@ def test_archives_inside_archives(any_cut):
     assert batch.passed_over == ["all.zip/__MACOSX/._z.txt"]
 
 
+def test_what_comes_with_a_saved_page_is_passed_over():
+    kept = ["web/a.html", "web/text_files/b.txt"]
+    for name in [*kept, "web/a_files/advert.html", "web/static/app.js", "web/static/site.css"]:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("words")
+    batch = read("web")
+    assert list(texts(batch)) == kept
+    assert batch.passed_over == ["web/a_files", "web/static/app.js", "web/static/site.css"]
+    assert len(texts(read("web", input_format="text"))) == 5
+    assert len(texts(read("web/a_files"))) == len(texts(read("web/static/app.js"))) == 1
+
+
 def test_limits_on_archives_and_documents(limit):
     data = zipped({"a.txt": "a"})
     for _ in range(5):
