@@ -19,6 +19,7 @@ from coocdb.exports.targets import check_output, whole_files
 from coocdb.options.base import FilePath
 from coocdb.options.index import CountingOptions
 from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
+from coocdb.text.labels import elided
 
 INK, MUTED, FAINT = "#222222", "#8a8a8a", "#e6e6e6"
 # Dark enough for lines on white; the first five can be told apart with any common colour vision.
@@ -142,7 +143,7 @@ def style_chart(axes: Axes, x_label: str, y_label: str) -> None:
 def as_labels(words: Iterable[str], longest: int = 28) -> list[str]:
     """Words on one line each, and not so long that they fill the figure."""
     lines = ("".join(c if c >= " " else " " for c in word) for word in words)
-    return [line if len(line) <= longest else line[: longest - 1] + "…" for line in lines]
+    return [elided(line, longest) for line in lines]
 
 
 def check_plot_path(path: FilePath, kind: object) -> Path:

@@ -14,6 +14,7 @@ from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
 
 _FONT_SIZE, _LINE_HEIGHT = 9, 11
 _PAGE, _WORDS_ON_A_PAGE = np.array([518, 360]), 70
+_LONGEST_LABEL = 42
 _MARGIN, _TITLE_ROOM = 10, 20
 _GAP = np.array([8, 7])  # between two words, across and up
 _NUDGES, _GROWTH = 120, 1.1
@@ -33,7 +34,7 @@ def draw_map(
     figure = new_plot(*_PAGE / 72, fitted=False)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
-    labels = as_labels(words)
+    labels = as_labels(words, _LONGEST_LABEL)
     style, halo = font_keywords(labels), withStroke(linewidth=2, foreground="#ffffffb0")
     style.update(fontsize=_FONT_SIZE, color=INK, ha="center", va="center_baseline")
     style.update(path_effects=[halo], zorder=4)

@@ -120,7 +120,12 @@ def group_label(group_by: str, fields: Collection[str], is_condition: bool) -> s
 
 
 def _examples(counts: Floats) -> list[float]:
-    return np.quantile(counts, [0, 0.5, 1], method="nearest").tolist() if len(counts) else []
+    """The largest count, and the middle and the least where their markers look different."""
+    examples: list[float] = []
+    for count in np.quantile(counts, [1, 0, 0.5], method="nearest").tolist() if len(counts) else []:
+        if all(max(count, other) >= 1.5 * min(count, other) for other in examples):
+            examples.append(count)
+    return examples
 
 
 def _mark_groups(axes: Axes, groups: list[Any], is_scale: bool) -> None:

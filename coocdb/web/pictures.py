@@ -9,6 +9,7 @@ import numpy as np
 
 from coocdb.analysis.network import Network
 from coocdb.matrices.rows import Floats
+from coocdb.text.labels import elided
 from coocdb.web.fields import round_step
 
 _NETWORK = (640, 560)
@@ -20,7 +21,7 @@ _BAR_HEIGHT, _BAR_LABELS = 24, 170
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return elided(text, _LONGEST_LABEL)
 
 
 def network_picture(network: Network) -> dict[str, Any]:

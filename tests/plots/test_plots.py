@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from matplotlib.text import Text
 from news_sample import ITEMS, news, store_of
 from scipy.stats import rankdata
 
@@ -251,3 +252,19 @@ def test_savefig_writes_a_sharp_image(tmp_path):
     figure = news().plot("zipf")
     figure.savefig(tmp_path / "zipf.png")
     assert imread(tmp_path / "zipf.png").shape[1] == 200 * figure.get_figwidth()
+
+
+def test_long_keywords_that_differ_at_the_end_get_different_labels():
+    long = "received signal strength indicator of a beacon"
+    store = coocdb.open(context="document")
+    store.add([[long, f"{long} (rssi)", "received signal strength indicator"], ["other"]])
+    shown = labels(store.plot("network"))
+    assert len(set(shown)) == 3 and "received signal strength indicator" in shown
+
+
+def test_a_trends_legend_has_no_two_markers_alike():
+    store = coocdb.open()
+    store.add({"text": "oil " * count, "year": year} for year, count in enumerate([24, 240, 262]))
+    figure = store.plot("trend", words=["oil"], group_by="year")
+    texts = {text.get_text() for text in figure.findobj(Text)}
+    assert {"24", "262"} <= texts and "240" not in texts
