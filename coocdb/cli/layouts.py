@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SPACES = re.compile(r"\s+")
+_LEADER = re.compile(r"([.·_=*-])(?: ?\1){5,}")  # as in a table of contents, or a ruled line
 _LONGEST_LABEL = 28
 
 
@@ -98,7 +99,7 @@ def _pieces(text: str, start: int, end: int) -> list[str]:
     """The text before, of and after the near word, on one line."""
     is_inside = 0 <= start < end <= len(text)
     pieces = [text[:start], text[start:end], text[end:]] if is_inside else [text, "", ""]
-    return [harmless(_SPACES.sub(" ", piece)) for piece in pieces]
+    return [harmless(_LEADER.sub(r"\1\1\1", _SPACES.sub(" ", piece))) for piece in pieces]
 
 
 def _highlighted(pieces: list[str]) -> str:

@@ -137,3 +137,9 @@ def test_standard_input_in_and_a_closed_pipe_out(folder):
         assert reading.stdout.readline().strip() == "range"
         reading.stdout.close()
         assert (reading.stderr.read(), reading.wait(60)) == ("", 0)
+
+
+def test_a_row_of_dots_does_not_stretch_a_concordance(cli, folder):
+    built([f"Preface {'. ' * 60}1 Oil {'_' * 90} 2"], "s.duckdb")
+    assert "Preface ... 1 Oil ___ 2" in cli("kwic s.duckdb oil").out
+    assert "_" * 90 in cli("kwic s.duckdb oil --format csv").out
