@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Literal, Self
 
 from coocdb.engine import identifier, literal, statement
 from coocdb.errors import OptionError
 from coocdb.store import Store
 
-Kind = Literal["whole", "number", "date", "label", "labels"]
+Kind = Literal["whole", "number", "date", "label", "labels", "arrival"]
 
 # `in` picks one group of a trend.
 OPERATORS = {"is": "is", "from": "from", "to": "up to", "in": "in the group"}
@@ -24,6 +24,7 @@ KINDS: dict[str, Kind] = {
     "VARCHAR[]": "labels",
     "BIGINT[]": "labels",
 }
+AGES = ("5 minutes ago", "1 hour ago", "1 day ago", "7 days ago")
 _SIGNS = {"is": "=", "from": ">=", "to": "<=", "in": "="}
 _MOST_VALUES = 200
 _MOST_POINTS = 40  # of a trend over numbers or dates
@@ -56,7 +57,7 @@ class Field:
 
     @property
     def is_ordered(self) -> bool:
-        return self.kind in ("whole", "number", "date")
+        return self.kind in ("whole", "number", "date", "arrival")
 
     def condition(self, operator: str, values: list[str]) -> str:
         if self.is_ordered:
@@ -101,9 +102,13 @@ class Field:
 
     @property
     def _period(self) -> str:
-        low, high = (date.fromisoformat(each or "2000-01-01") for each in (self.low, self.high))
-        days = (high - low).days
+        days = self._span.days
         return "day" if days <= 90 else "month" if days <= 5 * 365 else "year"
+
+    @property
+    def _span(self) -> timedelta:
+        low, high = (datetime.fromisoformat(each or "2000-01-01") for each in (self.low, self.high))
+        return high - low
 
     def _constant(self, text: str) -> str:
         try:
@@ -115,3 +120,36 @@ class Field:
             pass
         wanted = "a date such as 2024-01-31" if self.kind == "date" else "a number"
         raise OptionError(f"{self.name!r} must be {wanted}, not {text!r}")
+
+
+class Arrival(Field):
+    """When documents were added, which is all the time that the messages of a feed may have."""
+
+    def condition(self, operator: str, values: list[str]) -> str:
+        if operator == "from" and values[-1] in AGES:
+            return f"(added_at >= now() - INTERVAL {values[-1].removesuffix(' ago')})"
+        return super().condition(operator, values)
+
+    @property
+    def grouping(self) -> str:
+        return f"date_trunc('{self._period}', {self._value})"
+
+    @property
+    def groups_label(self) -> str:
+        return f"{self.name}, by the {self._period}"
+
+    @property
+    def _value(self) -> str:
+        return "added_at::TIMESTAMP(0)"
+
+    @property
+    def _period(self) -> str:
+        if self._span <= timedelta(hours=2):
+            return "minute"
+        return "hour" if self._span <= timedelta(days=4) else super()._period
+
+    def _constant(self, text: str) -> str:
+        try:
+            return literal(datetime.fromisoformat(text).isoformat())
+        except ValueError:
+            raise OptionError(f"{self.name!r} must be a time, not {text!r}") from None

@@ -2,7 +2,10 @@
 
 import json
 import threading
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 from coocdb.db.catalog import MAIN
@@ -11,7 +14,7 @@ from coocdb.engine import template
 from coocdb.options.index import TokenOptions
 from coocdb.stopwords import languages
 from coocdb.store import Store
-from coocdb.web.fields import KINDS, Field
+from coocdb.web.fields import KINDS, Arrival, Field, Kind
 
 _MOST_FIELDS = 30
 
@@ -61,8 +64,12 @@ class Outlines:
         columns = store.sql(template("explorer.columns")).to_pydict().values()
         own = {n: type for n, type in zip(*columns, strict=True) if n not in PUBLIC_COLUMNS}
         usable = [(name, KINDS[type]) for name, type in own.items() if type in KINDS]
-        fields = {name: Field.load(store, name, kind) for name, kind in usable[:_MOST_FIELDS]}
-        sources = Field.load(store, "source", "label")
+        fields = {name: Field.load(store, name, kind) for name, kind in _offered(usable)}
+        other_fields = len(own) - len(fields)
+        if len((sources := Field.load(store, "source", "label")).values) > 1:
+            fields["source"] = sources
+        if (arrival := Arrival.load(store, "added_at", "arrival")).low != arrival.high:
+            fields["added_at"] = arrival
         indexes = {each["name"]: each for each in store.indexes().to_pylist()}
         holds_items = (
             indexes[MAIN]["context"] == "document"
@@ -73,7 +80,15 @@ class Outlines:
             state["documents"],
             stopwords=language if language in languages() and not holds_items else None,
             indexes=indexes,
-            fields=fields | ({"source": sources} if len(sources.values) > 1 else {}),
-            other_fields=len(own) - len(fields),
+            fields=fields,
+            other_fields=other_fields,
             has_syntax=len(store.sql(template("documents.any_parsed"))) > 0,
         )
+
+
+def _offered(fields: list[tuple[str, Kind]]) -> list[tuple[str, Kind]]:
+    """Each kind in turn, so that a wide table's year is not crowded out by its columns of text."""
+    counters: defaultdict[Kind, Iterator[int]] = defaultdict(count)
+    turns = {name: next(counters[kind]) for name, kind in fields}
+    chosen = set(sorted(turns, key=turns.__getitem__)[:_MOST_FIELDS])
+    return [(name, kind) for name, kind in fields if name in chosen]

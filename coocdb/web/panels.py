@@ -108,7 +108,9 @@ def _lines(calls: Calls, view: View) -> Content:
 
 
 def _trend(calls: Calls, view: View) -> Content:
-    fields = sorted(view.outline.fields.values(), key=lambda each: not each.is_ordered)
+    fields = sorted(
+        view.outline.fields.values(), key=lambda f: (f.kind == "arrival", not f.is_ordered)
+    )
     if not fields:
         raise OptionError("a trend runs over a field, such as a year, and no document has one")
     field, near = view.field(view.get("over", fields[0].name)), view.get("near").strip() or None

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,8 @@ def bar_picture(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _position(group: date | float) -> float:
+    if isinstance(group, datetime):
+        return (group - datetime.min).total_seconds()
     return group.toordinal() if isinstance(group, date) else group
 
 

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from coocdb.options.query import MEASURES
-from coocdb.web.fields import OPERATORS
+from coocdb.web.fields import AGES, OPERATORS
 from coocdb.web.pictures import shortened
 from coocdb.web.view import OTHER
 
@@ -59,4 +59,6 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(figure=_figure, cell=_cell, sentence=_sentence, shortened=shortened)
-_templates.globals.update(MEASURES=("count", *MEASURES), OPERATORS=OPERATORS, OTHER=OTHER)
+_templates.globals.update(
+    MEASURES=("count", *MEASURES), OPERATORS=OPERATORS, AGES=AGES, OTHER=OTHER
+)

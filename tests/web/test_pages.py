@@ -6,6 +6,7 @@ import io
 import re
 from xml.etree import ElementTree
 
+import duckdb
 import pytest
 from serving import serving
 
@@ -174,3 +175,29 @@ def test_keywords_are_not_hidden_as_function_words():
             "it"
             in client.get("/?download=words.csv").text.replace(",", " ").replace('"', " ").split()
         )
+
+
+def test_a_feed_is_sliced_and_followed_by_its_time_of_arrival(tmp_path):
+    path = tmp_path / "feed.duckdb"
+    with coocdb.open(path) as store:
+        store.add(["oil fell"])
+    with duckdb.connect(path) as connection:
+        connection.execute("UPDATE _document_row SET added_at = added_at - INTERVAL 30 MINUTE")
+    with coocdb.open(path) as store:
+        store.add(["oil and oil rose"])
+        with serving(store) as client:
+            for age, hits in {"5 minutes ago": 2, "1 hour ago": 3}.items():
+                address = f"/word/lines?word=oil&from.added_at={age}"
+                assert f"selected>{age}" in shown(client, address)
+                assert len(downloaded(client, address, "lines")) == hits
+            trend = "/word/trend?word=oil"
+            assert [row["count"] for row in downloaded(client, trend, "trend")] == ["1", "2"]
+            check_counts(client, shown(client, trend))
+            assert "must be a time" in client.get("/word?word=oil&from.added_at=1) OR (1").text
+
+
+def test_a_wide_tables_year_is_offered():
+    store = coocdb.open()
+    store.add([{"text": "oil", "year": 2020} | {f"note{n}": "some text" for n in range(40)}])
+    with serving(store) as client:
+        assert 'name="from.year"' in shown(client, "/word?word=oil")
