@@ -73,7 +73,7 @@ def following(words: Integers, out: Integers) -> None:
         with cursor.sql(_following_query(len(out))).to_arrow_reader(_ROWS_PER_BATCH) as batches:
             for batch in batches:
                 part = out[:, done : done + len(batch)]
-                for row, lead in zip(part, batch.columns, strict=True):
+                for row, lead in zip(part, batch.columns[1:], strict=True):
                     row[:] = lead.to_numpy()[: len(row)]
                 done += len(batch)
     finally:

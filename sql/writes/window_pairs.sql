@@ -8,6 +8,7 @@
 -- PARTITION BY document ORDER BY position. coocdb/counting/windows.py then drops the pairs that
 -- cross a boundary, and sums the rest by sorting them, which is quicker than GROUP BY.
 SELECT
+    word,
     lead(word, /*{distance}*/ 1, -1) OVER (),
 FROM /*{stream}*/ (SELECT unnest(tokens) AS word FROM _document);
 
