@@ -89,7 +89,7 @@ SELECT 1 FROM main._document WHERE heads NOTNULL LIMIT 1;
 -- Whether the first documents that have tokens were supplied as such, and are as good as sets: even
 -- single sentences repeat several times as many of their tokens.
 SELECT
-    coalesce(bool_and(given), true) AS are_lists,
+    coalesce(bool_and(given), false) AS are_lists,
     coalesce(are_lists AND sum(list_unique(tokens)) >= 0.98 * sum(length), false) AS are_items
 FROM main._document
 WHERE number IN (SELECT number FROM main._document WHERE length > 0 ORDER BY number LIMIT 1000);

@@ -180,9 +180,10 @@ def test_a_new_index_pairs_all_of_a_cells_keywords(store):
     store.add_index("main", replace=True, synonyms={"z": ["h"]})
     assert [len(store.pairs(index=name)) for name in ("stems", "near", "main")] == [28, 7, 28]
     text = coocdb.open(context="document")
+    text.add_index("early")
     text.add(["a b c d e f g h"])
     text.add_index("plain")
-    assert len(text.pairs(index="plain")) == 25
+    assert [len(text.pairs(index=name)) for name in ("early", "plain")] == [25, 25]
 
 
 def test_keywords_that_look_like_function_words_are_plotted(store):
