@@ -47,10 +47,11 @@ class _PlacedDocuments:
         wanted = [place for place, flags in enumerate(matches) if flags.any()]
         # A group that will be kept is placed whole; of any other, only the matches are.
         parts = {place: slice(None) if fits[place] else matches[place] for place in wanted}
-        missing = [self.groups[place][parts[place]] for place in wanted if place not in self.points]
+        known = self.points.copy()  # other threads' searches add to them
+        missing = [self.groups[place][parts[place]] for place in wanted if place not in known]
         placed = self.space.map(self.space.points, scope, missing)
         for place, part in parts.items():
-            points = self.points.get(place) or next(placed)
+            points = known.get(place) or next(placed)
             if fits[place]:
                 self.points[place] = points
             yield self.groups[place].numbers[part], points, matches[place][part]

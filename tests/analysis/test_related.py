@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from news_sample import ITEMS, SECTION_OF, news, store_of
 
@@ -89,6 +91,24 @@ def test_answers_are_the_same_where_little_can_be_cached(store, monkeypatch, sha
         found = store.related(**ask, memory="1GB").to_pydict()
         assert found["id"] == expected["id"]
         assert found["similarity"] == pytest.approx(expected["similarity"], abs=1e-5)
+
+
+def test_a_search_is_not_misled_by_what_another_caches_meanwhile(store, monkeypatch):
+    monkeypatch.setattr(document_space, "BATCH_TOKENS", 1000)
+    ask = {"id": "n010", "limit": len(ITEMS)}
+    expected = store.related(**ask, memory="1GB")  # which is cached apart from what follows
+    with ThreadPoolExecutor(1) as pool:
+        visit = related._PlacedDocuments.visit
+
+        def interrupted(placed, scope):
+            monkeypatch.setattr(related._PlacedDocuments, "visit", visit)
+            groups = visit(placed, scope)
+            yield next(groups)
+            pool.submit(store.related, text="oil", where="id = 'n050'").result()
+            yield from groups
+
+        monkeypatch.setattr(related._PlacedDocuments, "visit", interrupted)
+        assert store.related(**ask) == expected
 
 
 def test_only_a_small_store_does_without_embed(tmp_path, monkeypatch):
