@@ -60,7 +60,7 @@ class Lexicon:
         ids, in_doubt = self._cache.find(words)
         if len(places := np.flatnonzero(in_doubt if self._caches_all else ids == UNKNOWN)):
             wanted = pa.table({"word": words.take(places), "place": places})
-            found = self.session.table("lexicon.find", wanted=wanted)
+            found = self.session.table("lexicon.find", wanted=wanted, spellings=self.table)
             ids[numbers(found["place"])] = numbers(found["id"])
             self._cache.add(whole(found["word"]), numbers(found["id"]))
         return ids

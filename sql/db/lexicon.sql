@@ -1,7 +1,7 @@
 -- The ids of words.
 
 -- name: find
-SELECT word, id, place FROM main._word JOIN {wanted} USING (word);
+SELECT word, id, place FROM {spellings} JOIN {wanted} USING (word);
 
 -- name: insert
 INSERT INTO main._word SELECT id, word FROM {rows};

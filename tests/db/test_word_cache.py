@@ -1,9 +1,14 @@
+import random
+
 import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+import coocdb
+from coocdb.db import lexicon
 from coocdb.db.word_cache import UNKNOWN, WordCache, hashes_of
+from coocdb.options.access import AccessOptions
 
 # The long ones differ only past the bytes that are hashed.
 words = st.text("ab\0é", max_size=10) | st.sampled_from("xyz").map(("u" * 300).__add__)
@@ -38,3 +43,24 @@ def test_like_words_spread_over_the_slots():
     hashes = hashes_of(pa.array([f"{stem}{n}" for stem in ("", "item-no-") for n in range(2**15)]))
     assert len(np.unique(hashes)) == 2**16
     assert np.bincount((hashes >> 48).astype(int)).max() < 12
+
+
+def test_passing_words_with_one_hash_keep_their_ids():
+    store, alike = coocdb.open(), ["u" * 300 + end for end in "xyz"]
+    store.add(["a first text"])
+    with store._database.call(AccessOptions()) as session:
+        passing = lexicon.Lexicon(session, is_kept=False)
+        assert [passing.enter_words(alike).tolist() for _ in range(2)] == [[3, 4, 5]] * 2
+
+
+def test_words_keep_their_ids_when_the_cache_starts_over_in_mid_add(monkeypatch):
+    monkeypatch.setattr(lexicon, "_MEMORY_SHARE", 1e-6)
+    store, chance = coocdb.open(), random.Random(0)
+    store.add([""])
+    with store._database.call(AccessOptions(), write=True) as session:
+        kept, expected = lexicon.Lexicon(session), {}
+        for _ in range(12):
+            words = [f"w{n}" for n in chance.sample(range(400), 60)]
+            ids = [expected.setdefault(word, len(expected)) for word in words]
+            assert kept.enter_words(words).tolist() == ids
+        assert not kept._caches_all
