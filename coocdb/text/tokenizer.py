@@ -23,7 +23,8 @@ _LETTER = r"[^\P{L}\x{e00}-\x{109f}\x{1100}-\x{1dff}\x{2000}-\x{10ffff}]|[0-9]"
 _ONE_WORD = rf"^(?:(?:{_LETTER})(?:{_LETTER}|[^\PM\x{{e00}}-\x{{10ffff}}])*|[가-힣]+)$"
 _PASSAGE_BYTES = 8 << 20
 # A user's pattern that surely matches no space, and cannot tell one from an end of the text.
-_BLIND_TO_SPACES = re.compile(r"(?:\\[bdw]|\\[^\w\0- ]|[^\\.^$\0- ])*")
+# In a class, \b is a backspace, and a range from there may hold the spaces.
+_BLIND_TO_SPACES = re.compile(r"(?:\\[dw]|\\b(?!-)|\\[^\w\0- ]|[^\\.^$\0- ])*")
 _ASCII_SPACE = re.compile(rb"[\t-\r ]")
 
 

@@ -101,6 +101,7 @@ def test_token_options():
     assert tokens_of(text, keep_case=True) == ["It's", "New", "York", "1"]
     assert tokens_of(text, tokenizer="whitespace") == ["it’s", "new", "york,", "#1!"]
     assert tokens_of(text, pattern=r"(new) york|#\d") == ["new york", "#1"]
+    assert tokens_of(text, pattern=r"[\b-z]+") == ["it", "s new york, #1!"]
     assert tokens_of(["It’s", "cafe\u0301", "!"]) == ["It’s", "cafe\u0301", "!"]
 
 
