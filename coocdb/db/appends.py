@@ -83,7 +83,7 @@ class Appends:
             self._start(executor)
 
     def hurry(self, executor: Executor) -> None:
-        """No more rows are coming for now."""
+        """Do not wait for whole row groups, until the next `finish`."""
         self._hurry()
         self._start(executor)
 

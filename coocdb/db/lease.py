@@ -159,7 +159,7 @@ class Lease:
         self.is_provisional = self._is_broken = False
         self._cache, self._memory = {}, MemoryLimit()
         if instance:
-            instance.connection.close()
+            instance.close()
         self._unlock()
 
     def open_session(self) -> Session:

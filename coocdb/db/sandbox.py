@@ -45,7 +45,7 @@ class Sandbox:
             self._is_stopped = True
             for session in self._sessions:
                 session.is_stopped = True
-                session.connection.interrupt()
+                session.interrupt()
 
     @contextmanager
     def _holding(self, session: Session) -> Iterator[None]:

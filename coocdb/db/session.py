@@ -112,6 +112,10 @@ class Session(Statements):
         room = int(self.access.memory_bytes * _APPENDS_SHARE)
         self.appends.add(name, rows, values, self.resources.workers.executor, room)
 
+    def hurry_appends(self) -> None:
+        """Start on the rows that wait, without gathering more."""
+        self.appends.hurry(self.resources.workers.executor)
+
     @contextmanager
     def translating(self) -> Iterator[None]:
         if self.is_stopped:
@@ -121,9 +125,8 @@ class Session(Statements):
 
     def close(self) -> None:
         if not self.is_inherited:
-            self.appends.abandon()
             self._memory.forget(self)
-            self.connection.close()
+            super().close()
 
     @contextmanager
     def sharing_memory(self) -> Iterator[None]:

@@ -39,10 +39,24 @@ class Statements:
     """Runs templates on a connection, and turns DuckDB's failures into coocdb's."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, place: str) -> None:
-        self.connection = connection
+        self._connection = connection
         self.place = place
         self.writes = 0  # statements run for their effect
         self.appends = Appends(self._insert)
+
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """For calls that run no template. Rows on their way would keep it busy."""
+        self.appends.finish()
+        return self._connection
+
+    def interrupt(self) -> None:
+        """Stop the statement that is running. Any thread may call this."""
+        self._connection.interrupt()
+
+    def close(self) -> None:
+        self.appends.abandon()
+        self._connection.close()
 
     def is_aborted(self) -> bool:
         """Some failures abort DuckDB's transaction, and a commit then drops it without a word."""
@@ -60,22 +74,22 @@ class Statements:
 
     def _insert(self, name: str, rows: Rows, values: dict[str, Any]) -> None:
         with self._filled(Query(name, rows=rows, **values)) as (text, parameters):
-            self.connection.execute(text, parameters).fetchall()
+            self._connection.execute(text, parameters).fetchall()
 
     def table(self, name: str, /, **values: Any) -> pa.Table:
         with self._prepared(Query(name, **values)) as (text, parameters):
-            return self.connection.sql(text, params=parameters).to_arrow_table()
+            return self._connection.sql(text, params=parameters).to_arrow_table()
 
     def rows(self, name: str, /, **values: Any) -> list[tuple[Any, ...]]:
         with self._prepared(Query(name, **values)) as (text, parameters):
-            return self.connection.execute(text, parameters).fetchall()
+            return self._connection.execute(text, parameters).fetchall()
 
     @contextmanager
     def reader(self, name: str, size: int, /, **values: Any) -> Iterator[pa.RecordBatchReader]:
         """Stream a result. No other statement may run until it is read to its end."""
         with (
             self._prepared(Query(name, **values)) as (text, parameters),
-            self.connection.sql(text, params=parameters).to_arrow_reader(size) as reader,
+            self._connection.sql(text, params=parameters).to_arrow_reader(size) as reader,
         ):
             yield pa.RecordBatchReader.from_batches(reader.schema, self.stream(reader))
 
@@ -135,7 +149,7 @@ class Statements:
             if isinstance(value, Sql):
                 return value
             name = f"_input_{next(_input_numbers)}"
-            self.connection.register(name, _read_once(value, cleanup, faults))
+            self._connection.register(name, _read_once(value, cleanup, faults))
             cleanup.callback(self.unregister, name)
             return name
 
@@ -151,7 +165,7 @@ class Statements:
 
     def unregister(self, name: str) -> None:
         with suppress(duckdb.Error):  # after a failure it goes with the transaction
-            self.connection.unregister(name)
+            self._connection.unregister(name)
 
 
 class _Blanks:

@@ -204,10 +204,12 @@ class Addition:
             if batch.generated_ids and self._reading.commit_every is None:
                 self._fingerprint.update(batch.documents)
             self._policy.store(batch.documents, batch.profile)
+            if not self.change.was_empty:  # the next batch's lookups will wait for these rows
+                self._session.hurry_appends()
             if not (self._policy.is_refused or self._options.dry_run):
                 rules = self.change.rules()
                 yield batch.documents.select(columns_for(rules)), rules
-        self._session.appends.hurry(self._session.resources.workers.executor)
+        self._session.hurry_appends()
 
     def _files(self) -> list[StoredFile]:
         """The files that were read, if the store may hold earlier documents of theirs."""

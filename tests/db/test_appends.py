@@ -8,6 +8,7 @@ import coocdb
 from coocdb.db import appends
 from coocdb.db.appends import Appends
 from coocdb.errors import StoreError
+from coocdb.options.access import AccessOptions
 from coocdb.parallel import threads
 
 POOL = threads(2).executor
@@ -78,3 +79,27 @@ def test_an_error_undoes_the_rows_that_are_stored_and_those_that_wait(tmp_path):
             store.add(texts())
         assert store.sql("SELECT text FROM documents").to_pylist() == [{"text": "first text"}]
         store.check()
+
+
+def test_a_users_query_waits_for_the_rows_on_their_way(monkeypatch):
+    """DuckDB refuses a call on a connection that is busy."""
+    store, is_busy, is_asked = coocdb.open(), threading.Event(), threading.Event()
+    store.add([""])
+    take, hurry = appends._Waiting.take, Appends._hurry
+
+    def slowly(waiting):
+        rows = take(waiting)
+
+        def batches():
+            is_busy.set()
+            is_asked.wait(10)
+            yield from rows
+
+        return pa.RecordBatchReader.from_batches(rows.schema, batches())
+
+    monkeypatch.setattr(appends._Waiting, "take", slowly)
+    monkeypatch.setattr(Appends, "_hurry", lambda self: (is_asked.set(), hurry(self)))
+    with store._database.call(AccessOptions(), write=True) as session:
+        session.append("lexicon.insert", pa.table({"id": range(8), "word": [*"abcdefgh"]}))
+        assert is_busy.wait(10)
+        assert store.sql("SELECT count(*) AS n FROM _word").to_pylist() == [{"n": 8}]

@@ -117,7 +117,7 @@ def test_stopping_one_session_leaves_the_others(folder):
 
     def stop(session):
         while not is_done.wait(0.01):
-            session.connection.interrupt()
+            session.interrupt()
 
     with store._database.call(AccessOptions()) as session, ThreadPoolExecutor(1) as pool:
         pool.submit(stop, session)
