@@ -136,7 +136,7 @@ class Arrival(Field):
 
     @property
     def groups_label(self) -> str:
-        return f"{self.name}, by the {self._period}"
+        return f"{self.name}, one {self._period} at a time"
 
     @property
     def _value(self) -> str:

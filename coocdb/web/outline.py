@@ -23,9 +23,8 @@ _MOST_FIELDS = 30
 class Outline:
     version: str
     documents: int
-    stopwords: (
-        str | None
-    )  # the code of the built-in list for the store's language, unless it has items
+    holds_items: bool  # such as keywords, which have no function words and form no phrases
+    stopwords: str | None  # the code of the built-in list for the store's language
     indexes: dict[str, dict[str, Any]]
     fields: dict[str, Field]
     other_fields: int  # how many are not offered
@@ -78,6 +77,7 @@ class Outlines:
         return Outline(
             state["version"],
             state["documents"],
+            holds_items=holds_items,
             stopwords=language if language in languages() and not holds_items else None,
             indexes=indexes,
             fields=fields,

@@ -56,7 +56,7 @@ def line_picture(rows: list[dict[str, Any]]) -> dict[str, Any]:
     def y_of(rate: float) -> float:
         return round(height - bottom - rate / ticks[-1] * (height - bottom - top), 1)
 
-    points, free_from = [], 0.0
+    points, free_from = [], -math.inf
     for row, x in zip(rows, xs.round(1).tolist(), strict=True):
         half = _width(str(row["group"])) / 2
         if is_labelled := x - half >= free_from:

@@ -201,3 +201,11 @@ def test_a_wide_tables_year_is_offered():
     store.add([{"text": "oil", "year": 2020} | {f"note{n}": "some text" for n in range(40)}])
     with serving(store) as client:
         assert 'name="from.year"' in shown(client, "/word?word=oil")
+
+
+def test_keywords_that_stand_side_by_side_are_not_shown_as_phrases(client):
+    assert "Commonest phrases" in shown(client, "/")
+    store = coocdb.open()
+    store.add([{"keywords": "oil; coal"}], token_field="keywords", separator=";")
+    with serving(store) as of_keywords:
+        assert "Commonest phrases" not in shown(of_keywords, "/")
