@@ -37,6 +37,8 @@ from coocdb.sources.batch import DOCUMENTS
 _PRUNING_SHARE = 0.25
 # A fast feed makes a merge of the deltas due every few commits, and each holds it up for seconds.
 SECONDS_BETWEEN_FEED_MERGES = 30
+_UPDATES_SHARE = 0.75  # of --memory
+_ROOM_BESIDE_UPDATES = 100 * 10**6  # for the batch under way
 _OPTIONAL_COLUMNS = {
     **dict.fromkeys(["provenance", "meanings", "overlay", "source_fields"], pa.string()),
     "unterminated": pa.bool_(),
@@ -54,6 +56,7 @@ class Change:
         self.was_empty = not session.catalog.documents
         self.first_new = session.catalog.next_document
         self._field_changes = Fields()
+        self._updated_bytes = 0
         self.adds_unsettled = False  # documents that came without their `meanings`
         self.has_changed = False
         # While a feed is at work, it chooses when the deltas are merged.
@@ -137,6 +140,10 @@ class Change:
         session, catalog = self.session, self.session.catalog
         growing, growth = numbers(documents["number"]), numbers(documents["growth"])
         make_room(session, growing, growth)
+        # DuckDB keeps updated values in memory until the commit.
+        self._updated_bytes += documents.nbytes
+        most = int(session.access.memory_bytes * _UPDATES_SHARE)
+        session.make_room(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
         self.set_columns("fields.set", documents)
         if growth.max() > 0:
             sizes = read(session, Documents(growing, np.zeros_like(growing)), ["size"])["size"]

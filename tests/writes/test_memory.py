@@ -201,3 +201,10 @@ def test_fields_that_update_makes_long_get_padding(folder, by_table):
         store.compact()
         store.update(names, unset=["a"])
         assert column(store, "SELECT max(size) FROM _document")[0] < 1000 and store.check()
+
+
+def test_an_update_may_use_most_of_the_memory(folder, little_memory):
+    with coocdb.open("s.duckdb", window=1, **little_memory) as store:
+        store.add({"id": str(at), "text": "oil rose"} for at in range(3000))
+        assert store.update(where="true", set={"a": text_of(10_000)}).updated == 3000
+        assert column(store, "SELECT DISTINCT a FROM documents") == [text_of(10_000)]
