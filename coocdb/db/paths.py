@@ -35,7 +35,11 @@ def file_state(path: Path) -> FileState:
 
 
 def check_name(path: Path, write: bool) -> None:
-    """Refuse a path beside which DuckDB could not keep its log."""
+    """Refuse a path that DuckDB would take for another, or beside which it could keep no log."""
+    if any("\\" in name for name in path.parts[1:]):
+        raise StoreError(
+            f"cannot use {path}: DuckDB takes a backslash for a slash. Choose a path without one"
+        )
     if write and any("?" in folder.name for folder in path.parents):
         raise StoreError(
             f"cannot write {path}: DuckDB cannot keep its log in a folder with ? in its name. "

@@ -250,3 +250,14 @@ def test_a_name_that_leaves_no_place_for_a_log_is_refused(cli, folder, name, cau
         outcome = cli("pairs", name, status=0 if "?" in name else 1)
         assert "yak" in outcome.out or cause in outcome.err
         assert cause in cli("remove", name, "n.txt", status=1).err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a backslash is a slash there")
+def test_a_backslash_never_reaches_another_store(tmp_path):
+    (tmp_path / "a").mkdir()
+    with coocdb.open(tmp_path / "a" / "b.duckdb") as store:
+        store.add(["owl bee"])
+    named = tmp_path / "a\\b.duckdb"
+    named.write_bytes(store.path.read_bytes())
+    with pytest.raises(coocdb.Error, match="backslash"), coocdb.open(named) as other:
+        other.remove(where="true")
