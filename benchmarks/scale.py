@@ -67,11 +67,19 @@ def main() -> None:
             print(f"{label:40}{measure.coocdb(*command)}", flush=True)
         with coocdb.open(path) as store:
             lines = more.read_text(encoding="utf-8").splitlines()
-            oldest = store.sql("SELECT id FROM documents LIMIT 5000")["id"].to_pylist()
-            doomed = (oldest[start : start + 1000] for start in range(0, len(oldest), 1000))
+            # Of the first add, which a cluster leaves in parts. No two calls get the same line.
+            step, query = (info["documents"] - 5000) // 1000, "SELECT id FROM _document WHERE "
+            adjacent, scattered = (
+                iter([store.sql(query + where, [n])["id"].to_pylist() for n in range(5)])
+                for where in (
+                    "number // 1000 = ?",
+                    f"number BETWEEN 5000 AND {4999 + 1000 * step} AND number % {step} = ?",
+                )
+            )
             for label, call in {
                 "add 1,000 lines": lambda: store.add(lines),
-                "remove 1,000 lines": lambda: store.remove(next(doomed)),
+                "remove 1,000 adjacent lines": lambda: store.remove(next(adjacent)),
+                "remove 1,000 scattered lines": lambda: store.remove(next(scattered)),
                 f"collocates of {first}": lambda: store.collocates(first, limit=20),
                 "collocates of energy": lambda: store.collocates("energy", limit=20),
             }.items():
