@@ -35,8 +35,8 @@ def locate(session: Session) -> None:
         session.rows("parts.locate", folder=as_pattern(folder_of(session)))
 
 
-def verify(session: Session) -> None:
-    for fault in faults(session).values():
+def verify(session: Session, thorough: bool = False) -> None:
+    for fault in faults(session, thorough).values():
         raise StoreError(fault)
 
 
@@ -79,12 +79,14 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
 
 
 def strays(session: Session) -> list[Path]:
-    """The sub-folders in which this store has no part."""
-    if not (session.path and folder_of(session).is_dir()):
+    """The sub-folders in which this store has no part, and the parts in others that it lacks."""
+    if not (session.path and os.path.isdir(folder := folder_of(session))):  # noqa: PTH112 (a long name)
         return []
-    in_use = {part.name.partition("/")[0] for part in session.catalog.parts}
-    found = (each for each in folder_of(session).iterdir() if each.is_dir() and not each.suffix)
-    return sorted(each for each in found if each.name not in in_use)
+    listed = {folder / part.name for part in session.catalog.parts}
+    in_use = {path.parent for path in listed}
+    found = {each for each in folder.glob("*") if each.is_dir() and not each.suffix}
+    found.update(path for each in in_use for path in each.glob("*.parquet"))
+    return sorted(found - in_use - listed)
 
 
 def begin_change(session: Session) -> None:
@@ -120,6 +122,7 @@ def add(session: Session, work: Path, written: Sequence[Part], index: int | None
         session.run("parts.create")
         _point_views(session)
         locate(session)
+    session.catalog.is_copy = False  # or `compact --to` would replace it, and leave its parts
     kept = parts.keep(work, [replace(part, index=index) for part in written], _file_of(session))
     _save(session, [*session.catalog.parts, *kept])
 
@@ -169,6 +172,11 @@ def scan(some: Sequence[Part]) -> Sql:
     return statement("parts.scan", names=", ".join(literal(part.name) for part in some))
 
 
+def as_pattern(path: Path) -> Sql:
+    """DuckDB takes every path for a pattern."""
+    return literal(re.sub(r"[*?\[]", r"[\g<0>]", path.as_posix()))
+
+
 def _verified_times(session: Session) -> dict[str, int]:
     """By name, the files' times at which this process has found their checksums right."""
     times: dict[str, int] = session.cache.setdefault("verified parts", {})
@@ -203,11 +211,6 @@ def _point_views(session: Session) -> None:
     folder = folder_of(session)
     session.catalog.parts_folder = os.fspath(folder)
     session.run("parts.point", folder=literal(os.fspath(folder)), pattern=as_pattern(folder))
-
-
-def as_pattern(path: Path) -> Sql:
-    """DuckDB takes every path for a pattern."""
-    return literal(re.sub(r"[*?\[]", r"[\g<0>]", path.as_posix()))
 
 
 def _refuse_shared_folder(session: Session, earlier: Path) -> None:

@@ -66,8 +66,8 @@ def _damaged_cell_parts(session: Session) -> dict[Part, str]:
         )
     if strays := stored_parts.strays(session):
         notify(
-            f"this store does not use {listed(map(str, strays))}. That may hold the parts of "
-            "another store that had its name, so coocdb leaves it to you to delete"
+            f"this store does not use {listed(map(str, strays))}. That may belong to another "
+            "store that had its name, or to a backup, so coocdb leaves it to you to delete"
         )
     return damaged
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coocdb.counting.counter import add_cells
 from coocdb.counting.tally import Tally
-from coocdb.db import stored_parts
+from coocdb.db import parts, stored_parts
 from coocdb.db.catalog import Catalog, save_catalog
 from coocdb.db.counts import merge_deltas, set_cells, stored_cells
 from coocdb.db.database import Database, database_at
@@ -22,7 +22,7 @@ from coocdb.db.paths import wal_path
 from coocdb.db.session import Session
 from coocdb.db.slices import matching
 from coocdb.engine import literal
-from coocdb.errors import Error, OptionError, StoreError
+from coocdb.errors import Error, OptionError, StoreError, listed
 from coocdb.options.access import AccessOptions
 
 
@@ -37,6 +37,7 @@ def compact(database: Database, access: AccessOptions, is_copy: bool = False) ->
             _prune(session)
         with database.autocommitting(access) as session:
             _copy(session, file)
+    _finish_deleting(parts.folder_of(database.path), session.catalog)
 
 
 def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
@@ -48,6 +49,7 @@ def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
     with Draft.begin(target, access.wait, like=database.path) as draft:
         with database.between_transactions(access), database.autocommitting(access) as session:
             _refuse_to_overwrite(target, database, session.catalog, access)
+            stored_parts.verify(session, thorough=True)
             _copy(session, draft.file)
             if session.catalog.parts_folder is not None:
                 _take_in_parts(session, draft.file)
@@ -66,6 +68,7 @@ def _copy(session: Session, file: Path) -> None:
 
 
 def _prune(session: Session) -> None:
+    stored_parts.verify(session, thorough=True)  # once rewritten, damage has a good checksum
     _rewrite_edited_parts(session)
     drop_removed_words(session)
     for index in session.catalog.indexes:
@@ -85,6 +88,17 @@ def _rewrite_edited_parts(session: Session) -> None:
     stored_parts.retire(session, edited)
     stored_parts.add(session, folder, [each.part for each in written if each])
     measure_largest(session)
+
+
+def _finish_deleting(folder: Path, catalog: Catalog) -> None:
+    """Other changes may leave a retired part for later, but this one promises that it is gone."""
+    retired = [part for part in catalog.parts if part.is_retired]
+    parts.delete(folder, retired)
+    if left := [str(path) for part in retired if os.path.lexists(path := folder / part.name)]:
+        raise StoreError(
+            f"the store is compacted, but what was removed may still be in {listed(left, 3)}, "
+            "which could not be deleted. Delete that, or allow it and compact again"
+        )
 
 
 def _take_in_parts(source: Session, file: Path) -> None:

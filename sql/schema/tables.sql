@@ -1,4 +1,4 @@
--- The tables of a store, format version 1. Names that start with an underscore are internal;
+-- The tables of a store. Names that start with an underscore are internal;
 -- docs/reference/format.md explains them.
 
 -- name: create

@@ -17,8 +17,9 @@ from support import assert_index, built, cells, column, corpus, ids, rows, start
 
 import coocdb
 from coocdb.counting.runs import pack, sum_cells
-from coocdb.db import documents, stored_parts
+from coocdb.db import counts, documents, stored_parts
 from coocdb.db import part_files as files
+from coocdb.db.catalog import save_catalog
 from coocdb.db.sandbox import Sandbox
 
 DOCUMENTS = corpus(12)
@@ -70,6 +71,22 @@ def test_questions_have_the_answers_of_one_file(store):
     assert cells(store.matrix()) == cells(single.matrix())
     all_files = [store.path, *part_files(store.path)]
     assert store.info()["size"] == sum(file.stat().st_size for file in all_files)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("m.csv", {"values": "ppmi"}), ("m.bin", {}), ("m.mtx", {"rows": "documents"})],
+)
+def test_exports_are_those_of_one_file(store, tmp_path, name, options):
+    written = []
+    for at, each in enumerate((store, built(DOCUMENTS, window=2))):
+        each.remove("d1")
+        each.update("d4", set={"mood": "calm"})
+        each.add([{"id": "local", "text": "owl gnu"}])
+        (out := tmp_path / f"out{at}").mkdir()
+        each.export(out / name, **options)
+        written.append({f.name: f.read_bytes() for f in out.iterdir() if f.suffix != ".json"})
+    assert written[0] == written[1] and written[0][name]
 
 
 def test_a_part_has_the_columns_of_the_table(store):
@@ -168,6 +185,39 @@ def test_compact_rewrites_only_the_parts_that_held_what_is_gone(store):
     assert contents(store.path.parent) == []
 
 
+def test_compact_fails_while_it_cannot_delete_what_was_removed(store, monkeypatch):
+    before = set(part_files(store.path, "documents"))
+    store.remove("d1")
+    with monkeypatch.context() as patch:
+        patch.setattr("coocdb.db.parts.delete", lambda *_: None)
+        with pytest.raises(coocdb.Error, match=r"removed may still be in .*documents-"):
+            store.compact()
+    store.compact()
+    assert len(before - set(part_files(store.path, "documents"))) == 1
+
+
+def test_check_names_an_old_part_that_a_backup_brought_back(store):
+    old = {file: file.read_bytes() for file in part_files(store.path, "documents")}
+    store.remove("d1")
+    store.compact()
+    (gone,) = (file for file in old if not file.exists())
+    store.add(["owl"])  # which forgets the retired part
+    gone.write_bytes(old[gone])
+    with pytest.warns(coocdb.Notice, match=f"does not use .*{gone.name}"):
+        store.check()
+
+
+def test_compact_to_spares_a_copy_that_has_got_parts(store, tmp_path):
+    store.compact(to=tmp_path / "one.duckdb")
+    with coocdb.open(tmp_path / "one.duckdb") as copy, copy._writing() as session:
+        work, index = stored_parts.work_folder(session), session.catalog.indexes[0]
+        part = files.write_cells(work, [sum_cells(pack(*np.ones((2, 1), int)), np.ones(1, int))])
+        counts.replace_cells(session, index, work, [part])
+        save_catalog(session, session.catalog)
+    with pytest.raises(coocdb.Error, match="will not overwrite"):
+        store.compact(to=tmp_path / "one.duckdb")
+
+
 def test_compact_to_makes_one_file(store, tmp_path):
     store.add([{"id": "local", "text": "owl gnu"}])
     add_as_parts(store, [{"id": "last", "text": "gnu bee"}])
@@ -264,12 +314,13 @@ def test_a_damaged_part_is_named(store, harm):
             call()
 
 
-def test_check_finds_damage_that_left_no_trace(store):
+def test_check_and_compact_find_damage_that_left_no_trace(store, tmp_path):
     status = (file := part_files(store.path, "documents")[0]).stat()
     flip_a_bit(file)
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    with pytest.raises(coocdb.Error, match=f"{file.name} has been altered"):
-        store.check()
+    for call in (store.check, store.compact, lambda: store.compact(to=tmp_path / "one.duckdb")):
+        with pytest.raises(coocdb.Error, match=f"{file.name} has been altered"):
+            call()
 
 
 def test_a_rollback_leaves_the_folder_as_it_was(store):
