@@ -79,7 +79,8 @@ class Listing:
         if store_path is not None:
             store = store_path.resolve()
             own = (store.with_name(store.name + end) for end in ("", ".wal", ".tmp", ".parts"))
-            self.store_files |= {_identity(path.stat()) for path in own if path.exists()}
+            # Path.exists raises for too long a name.
+            self.store_files |= {_identity(path.stat()) for path in filter(os.path.exists, own)}
 
     def files(self, given: str) -> Iterator[File]:
         if given == "-":
