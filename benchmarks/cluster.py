@@ -102,6 +102,8 @@ def predict(run: ClusterRun, local: float, tokens: int, moved: float) -> None:
     serial = (writer + run.scheduler - run.idle) * scale
     alone = local * scale / CORES_PER_MACHINE
     print(f"\nPREDICTION for 100 billion tokens in many files, {CORES_PER_MACHINE} cores a machine")
+    speed = f"{NETWORK_BYTES_PER_SECOND / 1e9:g} GB/s"
+    print(f"  if the shared file system gives every machine {speed} at the same time")
     print(f"  one machine, if add used all its cores: {alone / 60:.0f} min")
     for machines in (8, 64):
         work = run.workers * scale / (machines * CORES_PER_MACHINE)
@@ -145,9 +147,10 @@ def main() -> None:
 
         if arguments.spark:
             job, cells = Path(__file__).with_name("spark_counts.py"), folder / "spark"
-            spark = measure.process([arguments.spark, job, corpus, cells, CORES])
-            times = spark.seconds / run.writer.seconds
-            print(f"PySpark       {spark.seconds:7.2f} s, {times:.1f} times as long (target 5)")
+            measure.process([arguments.spark, job, corpus, cells, CORES], stdout=folder / "seconds")
+            spark = float((folder / "seconds").read_text().split()[-1])
+            times = spark / run.writer.seconds
+            print(f"PySpark       {spark:7.2f} s, {times:.1f} times as long (target 5)")
             half = f"SELECT a, b, count * if(a = b, 2, 1) FROM '{cells}/*.parquet'"
             same = "SELECT word, context, count::BIGINT FROM counts WHERE word >= context"
             is_equal = digest(":memory:", half) == digest(spread, same)

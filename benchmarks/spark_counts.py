@@ -1,9 +1,12 @@
 """A plain PySpark job: pairs within 5 tokens, from lines of tokens, as one triangle in Parquet.
 
 python benchmarks/spark_counts.py CORPUS FOLDER CORES
+
+It prints its seconds without the start of Spark, since a Dask cluster too is running beforehand.
 """
 
 import sys
+import time
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as f
@@ -21,6 +24,7 @@ def main() -> None:
         .config("spark.ui.enabled", "false")
         .getOrCreate()
     )
+    start = time.perf_counter()
     lines = spark.read.text(corpus).select(f.split("value", " ").alias("tokens"))
     shifted = (
         f.arrays_zip(
@@ -31,6 +35,7 @@ def main() -> None:
     pairs = lines.select(f.inline(f.concat(*shifted))).where("b IS NOT NULL")
     cells = pairs.groupBy(f.greatest("a", "b").alias("a"), f.least("a", "b").alias("b")).count()
     cells.write.parquet(folder)
+    print(time.perf_counter() - start)
 
 
 if __name__ == "__main__":
