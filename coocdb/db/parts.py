@@ -64,7 +64,7 @@ def writing_in(folder: Path) -> Iterator[None]:
 def new_work_folder(store: Path, identity: str) -> Path:
     """It is as private as the store is."""
     folder = folder_of(store)
-    work = folder / f"{identity[:_IDENTITY_DIGITS]}-{uuid.uuid4().hex[:12]}.unfinished"
+    work = folder / _work_name(identity)
     with writing_in(folder):
         for each in (work,) if folder.is_dir() else (folder, work):
             _make_folder(each, like=store)
@@ -103,7 +103,8 @@ def clear_unfinished(folder: Path, identity: str, committed: Iterable[Part]) -> 
                 shutil.rmtree(work.with_suffix(""))
             # Another's is of a store that once had this name, or may be in use behind a link.
             if is_ours or not folder.is_symlink():
-                shutil.rmtree(work)
+                # Renamed first, since a cluster's running tasks would go on making files in it.
+                shutil.rmtree(work.rename(folder / _work_name(work.name)))
                 folder.rmdir()  # if that was all
 
 
@@ -114,6 +115,10 @@ def delete(folder: Path, parts: Iterable[Part]) -> None:
             path.unlink(missing_ok=True)
             path.parent.rmdir()
             folder.rmdir()
+
+
+def _work_name(identity: str) -> str:
+    return f"{identity[:_IDENTITY_DIGITS]}-{uuid.uuid4().hex[:12]}.unfinished"
 
 
 def _make_folder(folder: Path, like: Path) -> None:
