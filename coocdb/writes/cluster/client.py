@@ -1,5 +1,6 @@
 """The writer's side of Dask: running tasks, and telling why one failed."""
 
+import asyncio
 import logging
 import pickle
 import time
@@ -7,8 +8,8 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError, wait
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from coocdb.extras import require
 from coocdb.options.arguments import refuse
 from coocdb.parallel import Item, Result
 from coocdb.progress import track
-from coocdb.writes.cluster.worker import SAME_VERSIONS, CheckedCall
+from coocdb.writes.cluster.worker import SAME_VERSIONS, CheckedCall, is_stalled
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 1
@@ -114,17 +115,33 @@ class Cluster:
         return result
 
     def _awaited(self, future: Any) -> Any:
-        had_workers_at = time.monotonic()
-        while True:
-            with self._reporting_loss(), suppress(TimeoutError):
-                return future.result(timeout=_POLL_SECONDS)
-            if self.threads():
-                had_workers_at = time.monotonic()
-            elif time.monotonic() - had_workers_at > self._wait:
-                raise Error(
-                    f"the Dask scheduler at {self._address} has no workers, so nothing "
-                    f"was added. Start some with: dask worker {self._address}"
-                )
+        """A timeout of Dask's own would cancel the fetching, and every later one of that client."""
+        with self._reporting_loss():
+            gathering = self._client.gather(future, asynchronous=True)
+            fetched = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
+            had_workers_at = asked_at = time.monotonic()
+            was_stalled = False
+            while not wait([fetched], _POLL_SECONDS).done:
+                if self.threads():
+                    had_workers_at = time.monotonic()
+                elif time.monotonic() - had_workers_at > self._wait:
+                    raise Error(
+                        f"the Dask scheduler at {self._address} has no workers, so nothing "
+                        f"was added. Start some with: dask worker {self._address}"
+                    )
+                if time.monotonic() - asked_at > self._wait:  # seldom, as every worker is asked
+                    asked_at, was_stalled = time.monotonic(), self._check_memory(was_stalled)
+            return fetched.result()
+
+    def _check_memory(self, was_stalled: bool) -> bool:
+        """Whether all workers are stalled. If they were the last time too, they will stay so."""
+        are_stalled = {*self._client.run(is_stalled, on_error="ignore").values()} == {True}
+        if are_stalled and was_stalled:
+            raise Error(
+                f"all Dask workers at {self._address} are paused for lack of memory, so nothing "
+                "was added. Restart them with a higher `dask worker --memory-limit`"
+            )
+        return are_stalled
 
     @contextmanager
     def _reporting_loss(self) -> Iterator[None]:

@@ -23,6 +23,7 @@ from coocdb.extras import require
 from coocdb.parallel import Workers
 
 SAME_VERSIONS = "Install the same versions on every worker as here, and restart them"
+_LIBRARIES = ("duckdb", "icu4py", "pyarrow", "regex", "sentencex")
 # Dask pauses a worker at 80% of its limit. Besides its runs, a thread holds a batch and its pairs.
 _RUNS_SHARE = 0.4
 _BYTES_PER_WORKER = 250 * 10**6
@@ -32,7 +33,7 @@ _LEAST_FOR_RUNS, _MOST_FOR_RUNS = 32 * 10**6, 1500 * 10**6
 
 @cache
 def versions() -> dict[str, str]:
-    """What decides a text's tokens. Two commits may share a version, so the code is hashed too."""
+    """What decides tokens and ids' hashes. Commits may share a version, so the code is hashed."""
     digest, package = hashlib.sha256(), Path(coocdb.__file__).parent
     files = (file for file in package.rglob("*") if file.suffix in (".py", ".txt"))
     for name in sorted(file.relative_to(package).as_posix() for file in files):
@@ -42,7 +43,7 @@ def versions() -> dict[str, str]:
         "coocdb": f"{coocdb.__version__} (code {digest.hexdigest()[:8]})",
         "Python": ".".join(map(str, sys.version_info[:2])),
         "Unicode": unicodedata.unidata_version,
-        **{name: metadata.version(name) for name in ("icu4py", "pyarrow", "regex", "sentencex")},
+        **{name: metadata.version(name) for name in _LIBRARIES},
     }
 
 
@@ -64,7 +65,7 @@ def _call_if_alike(
         if (found := versions().get(name)) != version:
             raise Error(
                 f"a Dask worker on {platform.node()} has {name} {found}, not {version}, and might "
-                f"give other tokens, so nothing was added. {SAME_VERSIONS}"
+                f"give other results, so nothing was added. {SAME_VERSIONS}"
             )
     try:
         with collecting_notices() as notices:
@@ -75,6 +76,11 @@ def _call_if_alike(
             f"{error.filename or 'the folder of parts'}, so nothing was added: "
             f"{os.strerror(error.errno) if error.errno else error}"
         ) from error
+
+
+def is_stalled(dask_worker: Any) -> bool:
+    """Dask has paused it near its memory limit, and it has no task whose end would free some."""
+    return dask_worker.status.name == "paused" and not dask_worker.state.executing
 
 
 class _InThisThread:
