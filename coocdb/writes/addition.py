@@ -88,7 +88,7 @@ class Addition:
         if self._options.dry_run:
             self._report.ids = read(session, missing, ["id"])["id"].to_pylist()
             return self._report
-        self.change.retract(outgoing)
+        self._retract(outgoing)
         self._check_tokens()
         self._meanings.finish()
         record_call(self.change, call_digest)
@@ -126,6 +126,9 @@ class Addition:
         work = drawn_ahead(self._store(new), lambda work: work[0].nbytes)
         count(work, self.change.counters, session.resources)
         return self._fingerprint.digest
+
+    def _retract(self, documents: Documents) -> None:
+        self.change.retract(documents)
 
     def _read(self, source: Source, defers: bool) -> Iterator[Prepared]:
         session, parts, name = self._session, source.parts, self._reading.source

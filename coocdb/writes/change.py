@@ -105,7 +105,7 @@ class Change:
         """Count stored documents out, and delete them."""
         if not len(documents):
             return
-        session, catalog, rules = self.session, self.session.catalog, self.rules()
+        session, rules = self.session, self.rules()
 
         def work() -> Iterable[Work]:
             for batch in batches(session, documents, [*columns_for(rules), *FIELDS], "Removing"):
@@ -113,7 +113,18 @@ class Change:
                 yield batch, rules
 
         count(work(), self.counters, session.resources, sign=-1)
-        delete(session, documents)
+        self._delete(documents)
+
+    def discard(self, documents: Documents) -> None:
+        """Delete stored documents whose tokens the caller has counted out."""
+        if len(documents):
+            for batch in batches(self.session, documents, FIELDS, "Removing"):
+                self._field_changes.count(batch, sign=-1)
+            self._delete(documents)
+
+    def _delete(self, documents: Documents) -> None:
+        catalog = self.session.catalog
+        delete(self.session, documents)
         catalog.documents -= len(documents)
         catalog.tokens -= documents.tokens
         catalog.removed_tokens += documents.tokens

@@ -1,9 +1,10 @@
 -- What the writer and the workers of a cluster ask, besides what any change does.
 
 -- name: candidates
--- The stored documents that may have the ids of each portion, going by their hashes.
-SELECT portion, number, length, id_hash
-FROM main._document JOIN {hashes} USING (id_hash)
+-- The stored documents that may have the ids of each portion, going by `id_hashes`. The stored
+-- `id_hash` is too narrow: in a large store, every portion would have candidates in every part.
+SELECT portion, number, length, wide_hash
+FROM main._document JOIN {hashes} ON wide_hash = (hash(id) >> 1)::BIGINT
 ORDER BY portion, number;
 
 -- name: digests

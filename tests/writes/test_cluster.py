@@ -3,10 +3,13 @@
 import gzip
 import json
 import logging
+import pickle
 import socket
 import zipfile
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from clusters import cluster_of_threads, make_tasks_small
 from in_parts import part_files
@@ -14,6 +17,9 @@ from support import TAGGED, built, corpus, ids, lines, views
 
 import coocdb
 from coocdb.errors import collecting_notices
+from coocdb.writes.cluster import sifting
+from coocdb.writes.cluster.client import Cluster
+from coocdb.writes.cluster.staging import stage
 
 pytest.importorskip("distributed")
 LINES = lines(120, words=40, length=8)
@@ -224,7 +230,7 @@ def test_a_store_in_memory(client):
 
 
 def test_no_content_reaches_the_writer(client, monkeypatch):
-    """Not even to be compared. The writer's statements are those of a `Session`."""
+    """Not even to be compared or counted out. Only the writer has a `Session`."""
     columns, table = set(), coocdb.db.session.Session.table
 
     def watched(session, name, **values):
@@ -236,6 +242,9 @@ def test_no_content_reaches_the_writer(client, monkeypatch):
         for count in (60, 120):
             write_rows("a.jsonl", TEXTS[:count])
             assert store.add_files("a.jsonl", scheduler=client, sync=True).added == 60
+        write_rows("a.jsonl", [{**each, "text": "owl bee"} for each in TEXTS[:50]])
+        report = store.add_files("a.jsonl", scheduler=client, sync=True)
+        assert (report.replaced, report.removed) == (50, 70)
         store.add_index("stems", stem="en", scheduler=client)
     assert "id" in columns and columns.isdisjoint(["text", "tokens", "count"])
 
@@ -247,6 +256,60 @@ def test_a_worker_that_does_not_share_the_folder_is_found_first(client, monkeypa
         coocdb.open("s.duckdb").add(documents, scheduler=client)
     assert len(list(documents)) == len(TEXTS)
     assert not list(Path().iterdir())
+
+
+def test_a_worker_without_permission_is_told_from_one_without_the_folder(client, monkeypatch):
+    def denied(_):
+        raise coocdb.errors.StoreError("") from PermissionError()
+
+    monkeypatch.setattr("coocdb.writes.cluster.staging.Staged.load", denied)
+    with pytest.raises(coocdb.Error, match=r"lacks the permission.*umask 002"):
+        coocdb.open("s.duckdb").add(TEXTS, scheduler=client)
+
+
+def test_a_temporary_file_is_loaded_only_as_it_was_written():
+    staged = stage(Path(), np.arange(9))
+    assert staged.load().tolist() == list(range(9))
+    for content in (staged.path.read_bytes()[:-1], pickle.dumps((pickle.dumps("other"), []))):
+        staged.path.write_bytes(content)
+        with pytest.raises(coocdb.Error, match="not as it was written"):
+            staged.load()
+
+
+def test_ids_that_share_their_stored_hash_are_not_compared(twins, monkeypatch):
+    """Or else each task of a large add would read every part of a large store."""
+    assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
+    twins.call("add", [{"id": "plumless", "text": "owl"}])
+    monkeypatch.setattr(sifting, "_digest", None)
+    assert twins.call("add", [{"id": "buckeroo", "text": "bee"}]).added == 1
+
+
+def test_a_sync_that_only_removes(twins, monkeypatch):
+    monkeypatch.setattr("coocdb.db.counts._DELTA_ALLOWANCE", 0)
+    twins.locally("add", TEXTS[:10], source="crm")
+    twins.locally("add_index", "whole", context="document")
+    twins.call("add", TEXTS, source="crm")
+    for kept in (TEXTS[1:-1], TEXTS[5:30], [{"id": "5", "text": ""}]):
+        assert twins.call("add", kept, source="crm", sync=True).removed
+        twins.assert_equal()
+
+
+def test_a_result_may_take_longer_to_fetch_than_the_writer_waits_at_a_time(client, monkeypatch):
+    monkeypatch.setattr("coocdb.writes.cluster.client._POLL_SECONDS", 0.0005)
+    assert Cluster(client, wait=60).map(bytes, [10**6] * 5) == [bytes(10**6)] * 5
+
+
+def test_workers_that_stay_paused_end_the_call(client, monkeypatch):
+    def set_status(name, dask_worker):
+        dask_worker.status = type(dask_worker.status)[name]
+
+    monkeypatch.setattr("coocdb.writes.cluster.client._POLL_SECONDS", 0.01)
+    client.run(set_status, "paused")
+    try:
+        with pytest.raises(coocdb.Error, match="paused for lack of memory"):
+            coocdb.open("s.duckdb").add(TEXTS, scheduler=client, wait=0)
+    finally:
+        client.run(set_status, "running")
 
 
 def test_the_scheduler_is_unreachable(cli):

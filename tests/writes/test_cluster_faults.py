@@ -53,7 +53,7 @@ def test_a_lost_scheduler_leaves_the_store_as_it_was(store, tmp_path_factory):
     assert_untouched(store)
 
 
-@pytest.mark.parametrize("name", ["coocdb", "Unicode", "icu4py", "sentencex"])
+@pytest.mark.parametrize("name", ["coocdb", "Unicode", "icu4py", "duckdb"])
 def test_every_task_refuses_a_worker_with_other_code(cluster, store, monkeypatch, name):
     other = worker.versions() | {name: "other"}
     differing = at_step("Reading", lambda: monkeypatch.setattr(worker, "versions", lambda: other))

@@ -11,9 +11,11 @@ import pyarrow as pa
 
 from coocdb.arrays import whole
 from coocdb.counting.counter import count
+from coocdb.db.documents import Documents, columns_for
 from coocdb.db.part_files import WrittenDocuments, write_documents
 from coocdb.db.slices import Expression
 from coocdb.fields.notation import Notations
+from coocdb.reports import Report
 from coocdb.sources.batch import Batch, Source
 from coocdb.writes.addition import Addition
 from coocdb.writes.cluster.cells import count_portions, store_cells
@@ -24,7 +26,12 @@ from coocdb.writes.cluster.portions import Portion, Read, Reader, first_rows, to
 from coocdb.writes.cluster.repeats import HashedIds, hash_ids, may_have_repeats
 from coocdb.writes.cluster.sifting import sift
 from coocdb.writes.cluster.staging import Staged, Workplace, stage, workplace
-from coocdb.writes.cluster.stored import HasDocuments, portions_in_parts
+from coocdb.writes.cluster.stored import (
+    HasDocuments,
+    portions_in_file,
+    portions_in_parts,
+    whole_parts,
+)
 from coocdb.writes.cluster.terms import examples
 from coocdb.writes.cluster.vocabulary import number_words
 from coocdb.writes.condition import with_settled_meanings
@@ -35,35 +42,52 @@ class ClusterAddition(Addition):
     def __init__(self, cluster: Cluster, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._cluster = cluster
+        self._incoming: Sequence[HasDocuments] = ()
+
+    def run(self, source: Source) -> Report:
+        with workplace(self._session, self._cluster) as self._place:
+            return super().run(source)
 
     def _take(self, source: Source, condition: Expression | None, defers: bool) -> str | None:
-        digest = None
-        with workplace(self._session, self._cluster) as place:
-            found = self._read_all(place, source, defers, takes_all=not (defers or condition))
-            portions = _filled([each.portion for each in found])
-            notations = stage(place.folder, self._meanings.notations)
-            if condition:
-                kinds = [each.profile.kinds for each in found]
-                portions = _filled(
-                    matching_portions(self._session, place, portions, condition, notations, kinds)
-                )
-            for portion in portions if self._options.sync else ():
-                self._seen.note_taken(portion.origins)
-            extended: list[pa.Table] = []
-            if not self.change.was_empty:
-                if any(each.has_given_tokens for each in found):  # which are compared as ids
-                    portions = self._numbered(place, portions)
-                incomplete = [id for each in found for id in each.notes.incomplete]
-                portions, extended = sift(
-                    self._policy, self._meanings, place, portions, incomplete, self._options.extend
-                )
-            if portions := self._numbered(place, _filled(portions)):
-                if any(each.notes.generated_ids for each in found):
-                    digest = self._cluster.run(_digest_of_call, portions)
-                self._count_all(place, self._store_all(place, portions, notations))
+        """The counting waits for `_retract`, so that the cells are summed only once."""
+        place, digest = self._place, None
+        found = self._read_all(place, source, defers, takes_all=not (defers or condition))
+        portions = _filled([each.portion for each in found])
+        notations = stage(place.folder, self._meanings.notations)
+        if condition:
+            kinds = [each.profile.kinds for each in found]
+            portions = _filled(
+                matching_portions(self._session, place, portions, condition, notations, kinds)
+            )
+        for portion in portions if self._options.sync else ():
+            self._seen.note_taken(portion.origins)
+        extended: list[pa.Table] = []
+        if not self.change.was_empty:
+            if any(each.has_given_tokens for each in found):  # which are compared as ids
+                portions = self._numbered(place, portions)
+            incomplete = [id for each in found for id in each.notes.incomplete]
+            portions, extended = sift(
+                self._policy, self._meanings, place, portions, incomplete, self._options.extend
+            )
+        if portions := self._numbered(place, _filled(portions)):
+            if any(each.notes.generated_ids for each in found):
+                digest = self._cluster.run(_digest_of_call, portions)
+            self._incoming = self._store_all(place, portions, notations)
         baskets = (Batch(each) for each in extended if len(each))
         count(self._store(baskets), self.change.counters, self._session.resources)
         return digest
+
+    def _retract(self, documents: Documents) -> None:
+        session, place, change = self._session, self._place, self.change
+        if not (self._incoming or len(documents)):
+            return
+        rules = change.rules()
+        outgoing = portions_in_parts(session, place, documents)
+        outgoing += portions_in_file(session, place, documents, columns_for(rules))
+        counted = count_portions(place, self._incoming, rules, outgoing)
+        for each in zip(change.indexes, change.counters, counted, strict=True):
+            store_cells(session, place, *each)
+        change.discard(documents)
 
     def _read_all(
         self, place: Workplace, source: Source, defers: bool, takes_all: bool
@@ -126,16 +150,9 @@ class ClusterAddition(Addition):
         change.insert_parts(place.folder, [part for part, _ in written])
         self._report.added += sum(each.size for each in portions)
         self._policy.may_have_repeats = may_have_repeats(place, [ids for _, ids in written])
-        parts = portions_in_parts(session, place, change.first_new)
+        parts = whole_parts(session, place, change.first_new)
         change.learn_terms(examples(place, parts, [each.options for each in change.indexes]))
         return parts
-
-    def _count_all(self, place: Workplace, portions: Sequence[HasDocuments]) -> None:
-        if not (self._policy.is_refused or self._options.dry_run):
-            change = self.change
-            counted = count_portions(place, portions, change.rules())
-            for each in zip(change.indexes, change.counters, counted, strict=True):
-                store_cells(self._session, place, *each)
 
 
 def _filled(portions: Sequence[Portion]) -> list[Portion]:

@@ -44,17 +44,24 @@ class Counted:
 
 
 def count_portions(
-    place: Workplace, portions: Sequence[HasDocuments], rules: Sequence[Rules]
+    place: Workplace,
+    portions: Sequence[HasDocuments],
+    rules: Sequence[Rules],
+    outgoing: Sequence[HasDocuments] = (),
 ) -> list[Sequence[Counted]]:
-    """For each index."""
+    """For each index. The `outgoing` are counted with a minus sign."""
     counting = partial(_count, stage(place.folder, rules), LEAST_PER_RANGE // _SAMPLES_PER_RANGE)
-    return list(zip(*place.cluster.map(counting, portions, "Counting"), strict=True))
+    tasks = [(each, 1) for each in portions] + [(each, -1) for each in outgoing]
+    return list(zip(*place.cluster.map(counting, tasks, "Counting"), strict=True))
 
 
-def _count(staged: Staged[Sequence[Rules]], step: int, portion: HasDocuments) -> list[Counted]:
-    rules, folder, allowed = staged.load(), staged.path.parent, resources()
+def _count(
+    staged: Staged[Sequence[Rules]], step: int, task: tuple[HasDocuments, int]
+) -> list[Counted]:
+    (portion, sign), rules, folder, allowed = task, staged.load(), staged.path.parent, resources()
     counters = counters_for([each.options for each in rules], allowed)
-    count(((batch, rules) for batch in portion.documents(columns_for(rules))), counters, allowed)
+    work = ((batch, rules) for batch in portion.documents(columns_for(rules)))
+    count(work, counters, allowed, sign)
     return [
         Counted(*write_run(folder, each.blocks(), step), stage(folder, each.words()), each.units)
         for each in counters

@@ -3,14 +3,14 @@
 from coocdb.counting.counter import Counter
 from coocdb.db import counts
 from coocdb.db.catalog import Index, save_catalog
-from coocdb.db.documents import columns_for
+from coocdb.db.documents import columns_for, not_in_parts
 from coocdb.db.lexicon import Lexicon
 from coocdb.db.session import Session
 from coocdb.db.terms import TermTables
 from coocdb.writes.cluster.cells import count_portions, store_cells
 from coocdb.writes.cluster.client import Cluster
-from coocdb.writes.cluster.staging import workplace
-from coocdb.writes.cluster.stored import stored_portions
+from coocdb.writes.cluster.staging import Workplace, workplace
+from coocdb.writes.cluster.stored import HasDocuments, portions_in_file, whole_parts
 from coocdb.writes.cluster.terms import columns_for_terms, examples
 
 
@@ -21,11 +21,16 @@ def fill_index(cluster: Cluster, session: Session, index: Index) -> None:
     counts.clear(session, index)
     with workplace(session, cluster) as place:
         if columns := columns_for_terms([options]):
-            portions = stored_portions(session, place, columns)
+            portions = _all_documents(session, place, columns)
             tables.learn(options, examples(place, portions, [options]))
         rules = [tables.rules(options)]
-        portions = stored_portions(session, place, columns_for(rules))
+        portions = _all_documents(session, place, columns_for(rules))
         for counted in count_portions(place, portions, rules):
             store_cells(session, place, index, counter, counted)
     counts.apply(session, index, counter)
     save_catalog(session, session.catalog)
+
+
+def _all_documents(session: Session, place: Workplace, columns: list[str]) -> list[HasDocuments]:
+    in_file = portions_in_file(session, place, not_in_parts(session), columns)
+    return [*whole_parts(session, place), *in_file]

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import numbers
+from coocdb.arrays import Integers, numbers
 from coocdb.counting.runs import count_keys
+from coocdb.db.statements import Statements
 from coocdb.writes.cluster.shuffle import PAST_ALL_KEYS, RunFile, Sample, key_ranges, write_run
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.worker import statements
@@ -19,10 +20,14 @@ _SAMPLE_STEP = 1 << 14
 HashedIds = tuple[RunFile, Sample]
 
 
+def wide_hashes(session: Statements, ids: pa.ChunkedArray) -> Integers:
+    return numbers(session.table("cluster.id_hashes", ids=pa.table({"id": ids}))[0])
+
+
 def hash_ids(folder: Path, ids: pa.ChunkedArray) -> HashedIds:
     with statements() as session:
-        hashes = session.table("cluster.id_hashes", ids=pa.table({"id": ids}))
-    return write_run(folder, [count_keys(numbers(hashes[0]) % PAST_ALL_KEYS)], _SAMPLE_STEP)
+        hashes = wide_hashes(session, ids)
+    return write_run(folder, [count_keys(hashes % PAST_ALL_KEYS)], _SAMPLE_STEP)
 
 
 def may_have_repeats(place: Workplace, hashed: Sequence[HashedIds]) -> bool:

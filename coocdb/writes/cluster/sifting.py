@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, numbers, run_offsets
-from coocdb.db.documents import CONTENT, NONE, Documents, batches, id_hashes, read
-from coocdb.db.part_files import read_documents
+from coocdb.arrays import Integers, numbers, run_offsets
+from coocdb.db.documents import CONTENT, NONE, Documents, batches, read
 from coocdb.db.session import Session
 from coocdb.db.statements import Statements
-from coocdb.db.stored_parts import folder_of, holding
 from coocdb.writes.cluster.portions import Portion, without_rows
+from coocdb.writes.cluster.repeats import wide_hashes
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
+from coocdb.writes.cluster.stored import HasDocuments, among, portions_in_parts
 from coocdb.writes.cluster.worker import statements
 from coocdb.writes.id_policy import BESIDE_CONTENT, IdPolicy
 from coocdb.writes.meanings import Meanings
@@ -24,18 +22,11 @@ from coocdb.writes.meanings import Meanings
 _DIGESTED = [name for name in CONTENT if name != "fields"]
 
 
-class _Candidates(NamedTuple):
-    """The stored documents that may have a portion's ids."""
-
-    documents: Documents
-    id_hashes: Integers
-
-
 @dataclass(frozen=True)
 class _Comparison:
     portion: Portion
-    candidates: Staged[_Candidates]
-    parts: list[Path]  # that hold some of the candidates
+    hashes: Staged[Integers]  # of the stored ids that may be among its own, in order
+    in_parts: list[HasDocuments]  # those of their documents that lie in parts
     keeps_content: bool
 
 
@@ -49,11 +40,12 @@ def sift(
 ) -> tuple[list[Portion], list[pa.Table]]:
     """The portions less the skipped documents, and the baskets that the writer has extended."""
     session, portions = policy.change.session, list(portions)
-    candidates, comparisons = _candidates(session, place, portions), []
-    for at, each in candidates.items():
-        parts, _ = holding(session, each.documents.numbers)
-        paths = [folder_of(session) / part.name for part in parts]
-        comparisons.append(_Comparison(portions[at], stage(place.folder, each), paths, extends))
+    candidates, comparisons = {}, []
+    for at, documents, hashes in _candidates(session, place, portions):
+        candidates[at], in_parts = documents, portions_in_parts(session, place, documents)
+        comparisons.append(
+            _Comparison(portions[at], stage(place.folder, hashes), in_parts, extends)
+        )
 
     extended, left_out = [], {}
     needs_meanings = bool(meanings.notations.with_written_values())
@@ -63,7 +55,7 @@ def sift(
         incoming, of_parts = digests.load()
         if needs_meanings:
             meanings.note_given(incoming)
-        stored = None if extends else _with_digests(session, candidates[at].documents, of_parts)
+        stored = None if extends else _with_digests(session, candidates[at], of_parts)
         kept, skipped = policy.sift(incoming, incomplete, stored)
         if extends:
             extended.append(kept.drop_columns("number"))
@@ -79,53 +71,40 @@ def sift(
 
 def _candidates(
     session: Session, place: Workplace, portions: Sequence[Portion]
-) -> dict[int, _Candidates]:
-    """By the portion's position. One scan of the store serves them all."""
+) -> Iterator[tuple[int, Documents, Integers]]:
+    """A portion's position, the stored documents that may have its ids, and those ids' hashes."""
     hashes = [each.load() for each in place.cluster.map(_id_hashes, portions)]
     owners = np.repeat(np.arange(len(hashes), dtype=np.int32), [*map(len, hashes)])
-    wanted = pa.table({"id_hash": pa.chunked_array(hashes, pa.uint32()), "portion": owners})
+    wanted = pa.table({"wide_hash": pa.chunked_array(hashes, pa.int64()), "portion": owners})
     found = session.table("cluster.candidates", hashes=wanted)
-    offsets = run_offsets(numbers(found["portion"])).tolist()
-    groups = (found[start:stop] for start, stop in pairwise(offsets))
-    return {
-        rows["portion"][0].as_py(): _Candidates(Documents.of(rows), numbers(rows["id_hash"]))
-        for rows in groups
-    }
+    for start, stop in pairwise(run_offsets(numbers(found["portion"])).tolist()):
+        rows = found[start:stop]
+        yield rows["portion"][0].as_py(), Documents.of(rows), np.sort(numbers(rows["wide_hash"]))
 
 
 def _id_hashes(portion: Portion) -> Staged[pa.Array]:
-    hashes = [id_hashes(each.batch.documents["id"]) for each in portion.staged]
-    return stage(portion.staged.path.parent, pa.chunked_array(hashes).unique())
+    with statements() as session:
+        hashes = [wide_hashes(session, each.batch.documents["id"]) for each in portion.staged]
+    return stage(portion.staged.path.parent, pa.array(np.concatenate(hashes)).unique())
 
 
 def _digest(task: _Comparison) -> Staged[tuple[pa.Table, list[pa.Table]]]:
     """The incoming documents that may be stored, numbered by their rows, and those in parts."""
-    candidates, folder = task.candidates.load(), task.candidates.path.parent
-    hashes = np.unique(candidates.id_hashes)
+    hashes, folder = task.hashes.load(), task.hashes.path.parent
 
     def perhaps_stored() -> Iterator[pa.Table]:
         done = 0
         for documents in task.portion.documents():
             rows = pa.arange(done, done := done + len(documents))
-            is_wanted = _among(numbers(id_hashes(documents["id"])), hashes)
-            if is_wanted.any():
+            if (is_wanted := among(wide_hashes(session, documents["id"]), hashes)).any():
                 yield documents.append_column("number", rows).filter(is_wanted)
 
-    if task.keeps_content:
-        return stage(folder, (pa.concat_tables(perhaps_stored()), []))
-    in_parts = (
-        batch.filter(_among(numbers(batch["number"]), candidates.documents.numbers))
-        for path in task.parts
-        for batch in read_documents(path, _DIGESTED)
-    )
     with statements() as session:
+        if task.keeps_content:
+            return stage(folder, (pa.concat_tables(perhaps_stored()), []))
         incoming = pa.concat_tables(_digested(session, perhaps_stored()))
-        return stage(folder, (incoming, list(_digested(session, filter(len, in_parts)))))
-
-
-def _among(values: Integers, ordered: Integers) -> Flags:
-    is_among: Flags = ordered.take(ordered.searchsorted(values), mode="clip") == values
-    return is_among
+        stored = (batch for part in task.in_parts for batch in part.documents(_DIGESTED))
+        return stage(folder, (incoming, list(_digested(session, stored))))
 
 
 def _digested(session: Statements, documents: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -1,5 +1,8 @@
 """Files by which tasks hand data to each other, in a folder that lasts as long as the change."""
 
+import hashlib
+import io
+import os
 import pickle
 import platform
 import tempfile
@@ -7,9 +10,11 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from coocdb.db.session import Session
@@ -31,14 +36,28 @@ _RUN_BYTES_PER_TEXT_BYTE = 4
 
 @dataclass(frozen=True)
 class Staged(Generic[Value]):
-    """Some values in a file, which can be read any number of times."""
+    """Some values in a file, which can be read any number of times.
+
+    A pickle can run code, and others may write in a shared folder. So each one's length and digest
+    travel apart from it, through Dask. Its arrays follow it as plain bytes, and need no digest.
+    """
 
     path: Path
+    pickles: tuple[tuple[int, bytes], ...]
 
     def __iter__(self) -> Iterator[Value]:
-        with self.path.open("rb") as file:
-            while file.peek(1):
-                yield pickle.load(file)
+        with _naming(self.path.parent, "read"), self.path.open("rb") as file:
+            for length, digest in self.pickles:
+                if hashlib.sha256(head := file.read(length)).digest() != digest:
+                    raise self._altered()
+                pickled, sizes = pickle.loads(head)
+                arrays = [np.empty(size, np.uint8).data for size in sizes]
+                if [*map(file.readinto, arrays)] != sizes:
+                    raise self._altered()
+                yield pickle.loads(pickled, buffers=arrays)
+
+    def _altered(self) -> StoreError:
+        return StoreError(f"{self.path} is not as it was written, so nothing was added")
 
     def load(self) -> Value:
         """The only one."""
@@ -52,16 +71,18 @@ def new_file(folder: Path) -> Path:
 
 
 def stage_all(folder: Path, values: Iterable[Value]) -> Staged[Value]:
-    pickler = require("cloudpickle", "dask", "--scheduler").Pickler
-    reducers = {pa.Table: _reduced, pa.RecordBatch: _reduced, **pickler.dispatch_table}
-    pickler = type("Pickler", (pickler,), {"dispatch_table": reducers})
-    path = new_file(folder)
-    with _naming(folder):
-        path.touch(exist_ok=False)
-    for value in values:  # whose own failures are not the folder's
-        with _naming(folder), path.open("ab") as file:
-            pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
-    return Staged(path)
+    path, pickles = new_file(folder), []
+    with _naming(folder, "write"):
+        file = path.open("xb")
+    try:
+        for head, arrays in map(_pickled, values):  # whose own failures are not the folder's
+            pickles.append((len(head), hashlib.sha256(head).digest()))
+            with _naming(folder, "write"):
+                file.writelines([head, *arrays])
+    finally:
+        with _naming(folder, "write"):
+            file.close()
+    return Staged(path, tuple(pickles))
 
 
 def stage(folder: Path, value: Value) -> Staged[Value]:
@@ -69,13 +90,27 @@ def stage(folder: Path, value: Value) -> Staged[Value]:
 
 
 @contextmanager
-def _naming(folder: Path) -> Iterator[None]:
+def _naming(folder: Path, verb: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise StoreError(
-            f"{platform.node()} cannot write in {folder}, so nothing was added: {error.strerror}"
+            f"{platform.node()} cannot {verb} in {folder}, so nothing was added: {error.strerror}"
         ) from error
+
+
+def _pickled(value: Any) -> tuple[bytes, list[memoryview]]:
+    buffers: list[pickle.PickleBuffer] = []
+    _pickler()(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL, buffers.append).dump(value)
+    arrays = [each.raw() for each in buffers]
+    return pickle.dumps((file.getvalue(), [*map(len, arrays)])), arrays
+
+
+@cache
+def _pickler() -> type[Any]:
+    pickler = require("cloudpickle", "dask", "--scheduler").Pickler
+    reducers = {pa.Table: _reduced, pa.RecordBatch: _reduced, **pickler.dispatch_table}
+    return type("Pickler", (pickler,), {"dispatch_table": reducers})
 
 
 def _reduced(rows: pa.Table | pa.RecordBatch) -> tuple[Any, ...]:
@@ -117,13 +152,7 @@ def workplace(session: Session, cluster: Cluster) -> Iterator[Workplace]:
         else:
             temporary = tempfile.TemporaryDirectory(prefix="coocdb-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(temporary))
-        for host, answer in cluster.on_every_worker(_answer, stage(folder, folder)):
-            if not (answer and answer.path.exists()):
-                remedy = "Put the store" if session.path else "Set TMPDIR to a folder"
-                raise StoreError(
-                    f"a Dask worker on {host} does not share the folder {folder.parent}, or cannot "
-                    f"write in it. {remedy} on a file system that all workers mount at that path"
-                )
+        _refuse_unshared(session, cluster, folder)
         yield Workplace(cluster, folder, cluster.run(_memory, None))
         # Freeing gigabytes takes time, which need not be the writer's.
         files, tasks = list(folder.glob(f"*{_SUFFIX}")), max(cluster.threads(), 1)
@@ -131,10 +160,31 @@ def workplace(session: Session, cluster: Cluster) -> Iterator[Workplace]:
         log.debug("Staged %d bytes", sum(cluster.map(_delete, shares)))
 
 
-def _answer(question: Staged[Path]) -> tuple[str, Staged[None] | None]:
-    with suppress(OSError, StoreError):
-        return platform.node(), stage(question.load(), None)
-    return platform.node(), None
+def _refuse_unshared(session: Session, cluster: Cluster, folder: Path) -> None:
+    """Each worker must read a file of the writer's, and write one that the writer can read."""
+    for host, answer, is_denied in cluster.on_every_worker(_answer, stage(folder, folder)):
+        if answer and os.access(answer.path, os.R_OK):
+            continue
+        if is_denied or (answer and answer.path.exists()):
+            remedy = "Run the workers as the user who runs this"
+            if session.path:
+                remedy += ", or share the store's group with them and give both sides umask 002"
+            raise StoreError(
+                f"a Dask worker on {host} lacks the permission to exchange files in "
+                f"{folder.parent}. {remedy}"
+            )
+        remedy = "Put the store" if session.path else "Set TMPDIR to a folder"
+        raise StoreError(
+            f"a Dask worker on {host} does not share the folder {folder.parent}, or cannot "
+            f"write in it. {remedy} on a file system that all workers mount at that path"
+        )
+
+
+def _answer(question: Staged[Path]) -> tuple[str, Staged[None] | None, bool]:
+    try:
+        return platform.node(), stage(question.load(), None), False
+    except StoreError as error:
+        return platform.node(), None, isinstance(error.__cause__, PermissionError)
 
 
 def _memory(_: None) -> int:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, spans_of_about
-from coocdb.db.documents import batches, not_in_parts
+from coocdb.arrays import Flags, Integers, numbers, spans_of_about
+from coocdb.db.documents import Documents, batches
 from coocdb.db.part_files import read_documents
 from coocdb.db.session import Session
-from coocdb.db.stored_parts import document_parts
+from coocdb.db.stored_parts import document_parts, folder_of, holding
 from coocdb.writes.cluster.staging import Staged, Workplace, stage, stage_all
 
 _TEXT_BYTES_PER_TOKEN = 6
@@ -31,6 +32,18 @@ class _InPart:
 
 
 @dataclass(frozen=True)
+class _SomeInPart:
+    path: Path
+    wanted: Staged[Integers]
+
+    def documents(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        wanted = self.wanted.load()
+        for batch in read_documents(self.path, columns):
+            if (is_wanted := among(numbers(batch["number"]), wanted)).any():
+                yield batch.filter(is_wanted)
+
+
+@dataclass(frozen=True)
 class _Copied:
     staged: Staged[pa.Table]
 
@@ -38,22 +51,35 @@ class _Copied:
         return (batch.select(columns) for batch in self.staged)
 
 
-def portions_in_parts(session: Session, place: Workplace, first: int = 0) -> list[HasDocuments]:
+def among(values: Integers, ordered: Integers) -> Flags:
+    is_among: Flags = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    return is_among
+
+
+def whole_parts(session: Session, place: Workplace, first: int = 0) -> list[HasDocuments]:
     """The parts of the documents from a number on."""
     parts = (each for each in document_parts(session) if each[1].first >= first)
     return [_InPart(path, stage(place.folder, removed)) for path, _, removed in parts]
 
 
-def stored_portions(
-    session: Session, place: Workplace, columns: Sequence[str]
+def portions_in_parts(
+    session: Session, place: Workplace, documents: Documents
 ) -> list[HasDocuments]:
-    """All the store's documents, with at least these columns."""
-    folder, local = place.folder, not_in_parts(session)
+    """Those of some documents that lie in parts."""
+    wanted, portions = documents.numbers, list[HasDocuments]()
+    for part in holding(session, wanted)[0]:
+        here = wanted[slice(*np.searchsorted(wanted, [part.first, part.last + 1]))]
+        portions.append(_SomeInPart(folder_of(session) / part.name, stage(place.folder, here)))
+    return portions
+
+
+def portions_in_file(
+    session: Session, place: Workplace, documents: Documents, columns: Sequence[str]
+) -> list[HasDocuments]:
+    """Those that lie in the store's own file, with at least these columns."""
+    local = documents[~holding(session, documents.numbers)[1]]
     size = place.task_bytes(local.tokens * _TEXT_BYTES_PER_TOKEN) // _TEXT_BYTES_PER_TOKEN
     return [
-        *portions_in_parts(session, place),
-        *(
-            _Copied(stage_all(folder, batches(session, local[span], columns)))
-            for span in spans_of_about(size, local.lengths + 1)
-        ),
+        _Copied(stage_all(place.folder, batches(session, local[span], columns)))
+        for span in spans_of_about(size, local.lengths + 1)
     ]
