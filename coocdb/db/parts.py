@@ -117,6 +117,15 @@ def delete(folder: Path, parts: Iterable[Part]) -> None:
             folder.rmdir()
 
 
+def is_gone(path: Path) -> bool:
+    """A file that cannot be looked at may still be there."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
 def _work_name(identity: str) -> str:
     return f"{identity[:_IDENTITY_DIGITS]}-{uuid.uuid4().hex[:12]}.unfinished"
 

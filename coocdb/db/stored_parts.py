@@ -94,7 +94,7 @@ def begin_change(session: Session) -> None:
     catalog = session.catalog
     if catalog.parts_folder is not None:
         folder = folder_of(session)
-        is_left_behind = catalog.live_parts and not folder.exists()
+        is_left_behind = catalog.live_parts and parts.is_gone(folder)
         if catalog.parts_folder != os.fspath(folder) and not is_left_behind:
             _refuse_shared_folder(session, Path(catalog.parts_folder))
             _point_views(session)
@@ -103,7 +103,7 @@ def begin_change(session: Session) -> None:
         current = [
             replace(part, modified=times[part.name]) if part.name in times else part
             for part in catalog.parts
-            if not part.is_retired or (folder / part.name).exists()
+            if not (part.is_retired and parts.is_gone(folder / part.name))
         ]
         _save(session, current)
     clear_unfinished(session, catalog.parts)

@@ -94,7 +94,7 @@ def _finish_deleting(folder: Path, catalog: Catalog) -> None:
     """Other changes may leave a retired part for later, but this one promises that it is gone."""
     retired = [part for part in catalog.parts if part.is_retired]
     parts.delete(folder, retired)
-    if left := [str(path) for part in retired if os.path.lexists(path := folder / part.name)]:
+    if left := [str(path) for part in retired if not parts.is_gone(path := folder / part.name)]:
         raise StoreError(
             f"the store is compacted, but what was removed may still be in {listed(left, 3)}, "
             "which could not be deleted. Delete that, or allow it and compact again"

@@ -314,6 +314,16 @@ def test_a_damaged_part_is_named(store, harm):
             call()
 
 
+def test_a_folder_that_cannot_be_entered_is_named(store):
+    store.remove("d1")
+    store.compact()
+    folder = store.path.with_name("s.duckdb.parts")
+    shutil.rmtree(folder)
+    folder.symlink_to(folder.name * 30)  # which, unlike a permission, stops the superuser too
+    with pytest.raises(coocdb.Error, match="cannot read the part"):
+        store.remove("d2")
+
+
 def test_check_and_compact_find_damage_that_left_no_trace(store, tmp_path):
     status = (file := part_files(store.path, "documents")[0]).stat()
     flip_a_bit(file)
