@@ -134,6 +134,15 @@ def test_a_small_add_leaves_the_cells_where_they_are_and_a_large_one_sums_them(t
     assert cells.isdisjoint(parts("cells"))
 
 
+def test_the_more_threads_the_fewer_cells_the_writer_copies(twins, monkeypatch):
+    twins.call("add", TEXTS[:100])
+    cells = set(parts("cells"))
+    monkeypatch.setattr(Cluster, "threads", lambda _: 512)
+    twins.call("add", TEXTS[100:])
+    twins.assert_equal()
+    assert cells.isdisjoint(parts("cells"))
+
+
 def test_the_rules_for_ids(twins):
     write_rows("a.jsonl", TEXTS[:10])
     twins.locally("add_files", "a.jsonl")

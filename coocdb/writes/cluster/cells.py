@@ -84,9 +84,10 @@ def store_cells(
             add_cells(counter.pairs, read_cells(place.folder / part.name, 0, PAST_ALL_KEYS >> HALF))
         return
     _add_totals(counter, words)
-    if index.base_cells and not counts.is_merge_due(
-        replace(index, delta_cells=index.delta_cells + cells)
-    ):
+    # The writer copies a delta alone, while all threads share the summing of a new base.
+    is_quicker = cells <= max(LEAST_PER_RANGE, index.base_cells // place.threads())
+    grown = replace(index, delta_cells=index.delta_cells + cells)
+    if index.base_cells and is_quicker and not counts.is_merge_due(grown):
         counts.append_cells(session, index, place.folder, _summed(place, runs, [], samples, cells))
         return
     earlier = counts.cell_files(session, index, place.folder)
@@ -122,7 +123,7 @@ def _sample_of_file(path: Path) -> Sample:
 def _summed(
     place: Workplace, runs: list[RunFile], earlier: list[Path], samples: list[Sample], cells: int
 ) -> list[Part]:
-    threads = max(place.cluster.threads(), 1)
+    threads = place.threads()
     most = min(_MOST_PER_RANGE, place.memory // _BYTES_PER_CELL)
     ranges = min(-(-cells // (most * threads)) * threads, -(-cells // LEAST_PER_RANGE))
     summing = partial(_sum_range, stage(place.folder, (runs, earlier)))

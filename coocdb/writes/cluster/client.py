@@ -151,13 +151,11 @@ class Cluster:
             raise
         except (Exception, CancelledError) as error:
             # A task's own failures with files are coocdb errors, so an OSError is the connection's.
-            is_cut_off = isinstance(error, CancelledError | OSError)
-            is_lost = is_cut_off or self._client.status != "running"
-            cause = "lost the Dask scheduler" if is_lost else "a task failed on the Dask cluster"
-            is_unlike = isinstance(error, ImportError | AttributeError)
-            hint = f". {SAME_VERSIONS}" if is_unlike else ""
-            message = f"{cause} at {self._address}, so nothing was added: {error}{hint}"
-            raise Error(message) from error
+            outcome = f"at {self._address}, so nothing was added"
+            if isinstance(error, CancelledError | OSError) or self._client.status != "running":
+                raise Error(f"lost the Dask scheduler {outcome}") from error
+            hint = f". {SAME_VERSIONS}" if isinstance(error, ImportError | AttributeError) else ""
+            raise Error(f"a task failed on the Dask cluster {outcome}: {error}{hint}") from error
 
 
 def in_groups(items: Sequence[Item]) -> list[Sequence[Item]]:

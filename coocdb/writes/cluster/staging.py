@@ -136,9 +136,13 @@ class Workplace:
     folder: Path
     memory: int  # that a task has for its runs
 
+    def threads(self) -> int:
+        """At least one, since workers may come only when there are tasks."""
+        return max(self.cluster.threads(), 1)
+
     def task_bytes(self, total: int) -> int:
         """How much text a task takes, so that all threads are busy and end at about one time."""
-        threads = max(self.cluster.threads(), 1)
+        threads = self.threads()
         most = min(MOST_PER_TASK, self.memory // _RUN_BYTES_PER_TEXT_BYTE)
         rounds = max(_TASKS_PER_THREAD, -(-total // (most * threads)))
         return max(LEAST_PER_TASK, -(-total // (rounds * threads)))
@@ -153,9 +157,9 @@ def workplace(session: Session, cluster: Cluster) -> Iterator[Workplace]:
             temporary = tempfile.TemporaryDirectory(prefix="coocdb-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(temporary))
         _refuse_unshared(session, cluster, folder)
-        yield Workplace(cluster, folder, cluster.run(_memory, None))
+        yield (place := Workplace(cluster, folder, cluster.run(_memory, None)))
         # Freeing gigabytes takes time, which need not be the writer's.
-        files, tasks = list(folder.glob(f"*{_SUFFIX}")), max(cluster.threads(), 1)
+        files, tasks = list(folder.glob(f"*{_SUFFIX}")), place.threads()
         shares = [files[start::tasks] for start in range(min(tasks, len(files)))]
         log.debug("Staged %d bytes", sum(cluster.map(_delete, shares)))
 
