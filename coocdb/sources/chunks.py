@@ -19,6 +19,7 @@ from coocdb.sources.streams import File, Readable, check_encoding, reading, unde
 from coocdb.sources.waiting import awaited
 
 _ARRIVAL_BYTES = 1 << 20
+_ENDING_BYTES = 256
 _TRICKLE_BYTES = 4096
 _PAUSE_SECONDS = 0.02
 # What cannot be decoded is recoded as bytes that are not UTF-8, so that its row is refused.
@@ -30,6 +31,7 @@ class Span(NamedTuple):
     path: str
     start: int
     length: int
+    ending: bytes  # shows whether the lines are still in this place
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Chunk:
             data = stream.read(self.content.length)
         if len(data) < self.content.length:
             raise InputError(f"{self.origin.name} was cut short while it was being read")
+        if not data.endswith(self.content.ending):
+            raise InputError(f"{self.origin.name} was changed while it was being read")
         return data
 
 
@@ -122,7 +126,8 @@ class Cutter:
         if self.path is None:
             return Chunk(self.file.origin, self.buffer[start:stop], line, row)
         self.file.meter.position = self.offset + stop
-        span = Span(self.path, self.offset + start, stop - start)
+        ending = self.buffer[max(start, stop - _ENDING_BYTES) : stop]
+        span = Span(self.path, self.offset + start, stop - start, ending)
         return Chunk(self.file.origin, span, line, row)
 
     def fill(self) -> None:

@@ -428,3 +428,13 @@ def test_baskets_are_sets_gathered_from_any_order_and_file(any_cut):
 def test_options_that_make_no_sense(options):
     with pytest.raises(OptionError):
         read_files(write("a.csv", "text\na"), SourceOptions(**options), STORE)
+
+
+def test_a_file_may_grow_after_it_is_cut_into_parts_but_not_change():
+    Path("a.txt").write_text("one\ntwo\n")
+    (part,) = read_files("a.txt", SourceOptions(split="lines"), STORE).parts
+    Path("a.txt").write_text("one\ntwo\nthree\n")
+    assert part.read().documents["text"].to_pylist() == ["one", "two"]
+    Path("a.txt").write_text("zero\none\ntwo\n")
+    with pytest.raises(InputError, match=r"a\.txt was changed while it was being read"):
+        part.read()
