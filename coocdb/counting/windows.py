@@ -73,7 +73,7 @@ def following(words: Integers, out: Integers) -> None:
         with cursor.sql(_following_query(len(out))).to_arrow_reader(_ROWS_PER_BATCH) as batches:
             for batch in batches:
                 part = out[:, done : done + len(batch)]
-                for row, lead in zip(part, batch.columns[1:], strict=True):
+                for row, lead in zip(part, batch.columns, strict=True):
                     row[:] = lead.to_numpy()[: len(row)]
                 done += len(batch)
     finally:
@@ -82,9 +82,9 @@ def following(words: Integers, out: Integers) -> None:
 
 @cache
 def _following_query(reach: int) -> str:
-    *select, lead, table = template("window_pairs.following").splitlines()
+    select, _the_word_itself, lead, table = template("window_pairs.following").splitlines()
     leads = (lead.format(distance=distance) for distance in range(1, reach + 1))
-    return "\n".join([*select, *leads, table.format(stream="stream")])
+    return "\n".join([select, *leads, table.format(stream="stream")])
 
 
 def _pair_span(stream: Stream, span: slice, reach: int, options: CountingOptions) -> Pairs:

@@ -18,7 +18,7 @@ from coocdb.options.access import AccessOptions
 from coocdb.parallel import CORES, threads
 
 # Of --memory. The rest is for the interpreter, the vocabulary and the batches under way.
-_RUNS_SHARE = 0.35
+_RUNS_SHARE = 0.29
 _APPENDS_SHARE = 0.06
 _DUCKDB_SHARE_WHEN_COUNTING = 0.125
 _BYTES_PER_THREAD = 250 * 10**6
