@@ -54,6 +54,15 @@ def whole_files(*targets: Path) -> Iterator[list[BinaryIO]]:
 
 
 def _check_replaceable(target: Path) -> None:
+    # Both ways, since the target or a store's folder of parts may be a link.
+    for folder in (
+        *Path(os.path.normpath(target)).parents,
+        *Path(os.path.realpath(target)).parents,
+    ):
+        if folder.suffix == ".parts":
+            store = folder.with_suffix("")
+            if store.is_file() and is_duckdb_file(store):
+                raise Error(f"cannot write {target}: {folder} holds the parts of a store")
     if not target.exists():
         return
     if not target.is_file():

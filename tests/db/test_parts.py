@@ -269,6 +269,15 @@ def test_a_file_without_its_folder_is_refused_and_harms_no_parts(path):
     assert contents(path.parent) == before
 
 
+def test_no_output_goes_among_the_parts(store, path, cli):
+    part, before = part_files(path)[0], contents(path.parent)
+    with pytest.raises(coocdb.Error, match="holds the parts of a store"):
+        store.export(part)
+    for target in (part, part.parent.with_name("new.csv")):
+        assert "holds the parts" in cli(f"words '{path}' --out '{target}'", status=1).err
+    assert contents(path.parent) == before and store.check()
+
+
 def test_parts_are_no_source(store, path):
     (path.parent / "a.txt").write_text("owl gnu")
     shutil.copytree(path.with_name("s.duckdb.parts"), path.with_name("t.duckdb.parts"))
