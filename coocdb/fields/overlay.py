@@ -1,12 +1,15 @@
 """The fields that `update` set, which lie over those that a document's source gave.
 
 An overlay is a JSON object, in which null takes a field away. A document that has one keeps its
-source's fields in `source_fields`, so that `fields` can always be what the views show.
+source's fields in `source_fields`, so that `fields` can always be what the views show. A value
+that the overlay hides is kept only as a digest, which is enough to know it when it comes again.
 """
 
+import hashlib
 import json
+import re
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import pyarrow as pa
 
@@ -14,6 +17,9 @@ from coocdb.arrays import pc, whole
 from coocdb.fields.values import decode_fields, encode_fields
 
 Record = dict[str, Any]
+
+_DIGEST_PREFIX = "coocdb-digest:"
+_DIGEST = re.compile(_DIGEST_PREFIX + "[0-9a-f]{32}")
 
 
 class Layers(NamedTuple):
@@ -35,11 +41,18 @@ class Layers(NamedTuple):
         meant = without(decoded(self.meanings), values) | only(decoded(meanings), values)
         return _layers(self.given, overlay, meant)
 
-    def given_again(self, fields: str, overriding: Collection[str]) -> "Layers":
-        """With these as its source's fields, of which some are to show through the overlay."""
+    def given_again(self, fields: str, source_fields: str, overriding: Collection[str]) -> "Layers":
+        """With these as its source's fields, of which some are to show through the overlay.
+
+        A merged copy has `source_fields` too. Those may be digests, so they only go where hidden.
+        """
         overlay = decoded(self.overlay)
         meant = without(decoded(self.meanings), only(overlay, overriding))
-        return _layers(fields, without(overlay, overriding), meant)
+        overlay = without(overlay, overriding)
+        if source_fields:
+            hidden = only(decoded(source_fields), overlay)
+            fields = encoded(without(decoded(fields), overlay) | hidden)
+        return _layers(fields, overlay, meant)
 
     def agrees_with(self, fields: str, overriding: Collection[str]) -> bool:
         """Whether a source's fields differ at most where they override or repeat the overlay."""
@@ -47,7 +60,7 @@ class Layers(NamedTuple):
         ignored = {name for name, value in overlay.items() if incoming.get(name) == value}
         ignored |= only(overlay, overriding).keys()
         old, new = (encoded(without(each, ignored)) for each in (decoded(self.given), incoming))
-        return canonical(old) == canonical(new)
+        return same_fields(old, new)
 
 
 LAYERS = Layers._fields
@@ -64,6 +77,10 @@ def relayered(documents: pa.Table, edit: Callable[..., Layers], *more: pa.Array)
         values = pa.array([layers[place] or None for layers in edited], pa.string())
         result = result.append_column(name, values.take(rows.indices))
     return result
+
+
+def source_fields(documents: pa.Table) -> pa.ChunkedArray:
+    return pc.coalesce(documents["source_fields"], documents["fields"])
 
 
 def without(record: Record, names: Iterable[str]) -> Record:
@@ -91,6 +108,36 @@ def canonical(fields: str) -> str:
     return json.dumps(present, sort_keys=True)
 
 
+def same_fields(first: str, second: str) -> bool:
+    """Whether two sources gave equal fields. Either may have digests for some values."""
+    names = digested_names(first) | digested_names(second)
+    return canonical(with_digests(first, names)) == canonical(with_digests(second, names))
+
+
+def digest(name: str, value: Any) -> str | None:
+    """What stands for a hidden value. This is part of the store's format."""
+    if value is None or is_digest(value):
+        return value
+    spelled = canonical(encoded({name: value})).encode()
+    return _DIGEST_PREFIX + hashlib.sha256(spelled).hexdigest()[:32]
+
+
+def is_digest(value: Any) -> TypeGuard[str]:
+    return isinstance(value, str) and bool(_DIGEST.fullmatch(value))
+
+
+def digested_names(fields: str) -> set[str]:
+    if _DIGEST_PREFIX not in fields:
+        return set()
+    return {name for name, value in decoded(fields).items() if is_digest(value)}
+
+
+def with_digests(fields: str, names: Collection[str]) -> str:
+    if not names:
+        return fields
+    return encoded({k: digest(k, v) if k in names else v for k, v in decoded(fields).items()})
+
+
 def _covered(record: Record, values: Record) -> Record:
     """A name that is spelled alike hides only itself, since a record may have it in two cases."""
     return without(record, values.keys() - record.keys()) | values
@@ -100,6 +147,10 @@ def _layers(given: str, overlay: Record, meant: Record) -> Layers:
     meanings = encoded(meant) if meant else ""
     if not overlay:
         return Layers(given, meanings, "", "")
-    shown = _covered(decoded(given), overlay)
-    shown = {k: v for k, v in shown.items() if v is not None or k not in overlay}
-    return Layers(encoded(shown), meanings, given, encoded(overlay))
+    source = decoded(given)
+    # What an earlier overlay hid, under a name in another case, cannot show again.
+    erased = {k for k, v in only(source, overlay).items() if is_digest(v)} - overlay.keys()
+    unset = {k for k, v in overlay.items() if v is None}
+    shown = {k: v for k, v in _covered(source, overlay).items() if not (k in unset or k in erased)}
+    hidden = {name for name in source if name in overlay or name not in shown}
+    return Layers(encoded(shown), meanings, with_digests(given, hidden), encoded(overlay))

@@ -9,6 +9,7 @@ from coocdb.db.catalog import MAIN
 from coocdb.db.lexicon import STORED_WORDS
 from coocdb.db.session import Session
 from coocdb.errors import InputError, OptionError
+from coocdb.fields.overlay import digest, is_digest
 from coocdb.fields.values import decode_fields, encode_fields
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.order import positions
@@ -33,11 +34,18 @@ def extended(
     order = reading.order_field
     for row, old in zip(rows, stored.select(["id", "tokens", "fields"]).to_pylist(), strict=True):
         before, after = decode_fields(old["fields"]), decode_fields(fields[row])
+        hidden = {k: v for k, v in before.items() if is_digest(v)}
+        before |= {k: after[k] for k, v in hidden.items() if digest(k, after.get(k)) == v}
         earlier = old["tokens"]
         if not order:
             items[row] = list({*items[row], *earlier})
         elif before.get(order) == after[order] and earlier[-len(items[row]) :] == items[row]:
             items[row] = earlier  # these rows were added before
+        elif is_digest(before.get(order)):
+            raise InputError(
+                f"`update` has erased the last {order!r} of the session {old['id']!r}, so --extend "
+                "cannot tell whether these rows are later. Add all its rows with --replace"
+            )
         elif _follows(decode_fields(baskets["first"][row].as_py()), before.get(order), reading):
             items[row] = earlier + items[row]
         else:

@@ -10,13 +10,13 @@ from coocdb.arrays import Flags, Integers, flattened, numbers, pc, run_sums, who
 from coocdb.db.documents import ANALYSIS, CONTENT, NONE, Documents, batches, perhaps_with_ids, read
 from coocdb.db.session import Session
 from coocdb.errors import ConflictError, InputError, listed, notify
-from coocdb.fields.overlay import LAYERS, canonical
+from coocdb.fields.overlay import LAYERS, same_fields, source_fields
 from coocdb.fields.profile import Profile
 from coocdb.options.ingest import SourceOptions
 from coocdb.reports import Report
 from coocdb.writes.baskets import extended
 from coocdb.writes.change import Change
-from coocdb.writes.overlays import carry_over, reconcile, source_fields
+from coocdb.writes.overlays import carry_over, reconcile
 from coocdb.writes.provenance import WHEREABOUTS, follow_sources
 from coocdb.writes.stored_files import Locations
 
@@ -114,10 +114,11 @@ class IdPolicy:
         lines, self._perhaps_grown = Documents.union(self._perhaps_grown), []
         if len(lines) and not self.is_refused:
             wanted = pa.table({"number": lines.numbers})
-            for (id,) in self._session.rows(
-                "id_policy.edited", numbers=wanted, first=self.first_new
-            ):
-                self._refused_id = id
+            found = self._session.rows("id_policy.last_lines", numbers=wanted, first=self.first_new)
+            edited = (
+                id for id, has_grown, *both in found if not (has_grown and same_fields(*both))
+            )
+            self._refused_id = next(edited, None)
 
     def withdraw(self, incoming: Documents, instead: Documents) -> None:
         """Take back documents that this call stored, and keep older ones instead."""
@@ -271,7 +272,7 @@ def _same(first: pa.Table, second: pa.Table, columns: Sequence[str]) -> Flags:
 def _same_fields(first: pa.ChunkedArray, second: pa.ChunkedArray, among: Flags) -> Flags:
     is_same = among.copy()
     for row in np.flatnonzero(among & numbers(pc.not_equal(first, second))).tolist():
-        is_same[row] = canonical(first[row].as_py()) == canonical(second[row].as_py())
+        is_same[row] = same_fields(first[row].as_py(), second[row].as_py())
     return is_same
 
 

@@ -1,12 +1,12 @@
 """What becomes of the fields that `update` set, when their documents are added again."""
 
 from collections.abc import Collection
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, numbers, pc
+from coocdb.arrays import Flags, numbers
 from coocdb.db.documents import Documents, batches
 from coocdb.db.session import Session
 from coocdb.errors import InputError, listed, notify
@@ -29,15 +29,11 @@ def reconcile(
     is_same = np.fromiter(map(agrees, *columns), bool, len(stored))
     rows = np.flatnonzero(is_same)
     rows = rows[np.unique(numbers(stored["number"])[rows], return_index=True)[1]]
-    before, given = stored.take(rows), source_fields(again).take(rows)
-    after = relayered(before, lambda layers, fields: layers.given_again(fields, overriding), given)
+    is_merged = "source_fields" in again.column_names
+    beneath = again["source_fields"] if is_merged else pa.nulls(len(again), pa.string())
+    before, take = stored.take(rows), partial(Layers.given_again, overriding=overriding)
+    after = relayered(before, take, again["fields"].take(rows), beneath.take(rows))
     return is_same, change.set_fields(before, after)
-
-
-def source_fields(documents: pa.Table) -> pa.ChunkedArray:
-    if "source_fields" not in documents.column_names:
-        return documents["fields"]
-    return pc.coalesce(documents["source_fields"], documents["fields"])
 
 
 def carry_over(

@@ -13,6 +13,7 @@ from coocdb.arrays import Integers, numbers
 from coocdb.db.documents import CONTENT, Documents, batches, id_hashes, update
 from coocdb.db.session import Session
 from coocdb.db.statements import Query
+from coocdb.fields.overlay import digested_names, source_fields, with_digests
 from coocdb.sources.listing import home_of, source_name, source_path
 from coocdb.writes.change import Change
 
@@ -83,14 +84,23 @@ def documents_of(session: Session, files: Sequence[StoredFile], prefix: str) -> 
 
 
 def digests(session: Session, documents: Documents, with_fields: bool = True) -> Integers:
-    """A number for each document's content. They are DuckDB's hashes, so they are never stored."""
-    found = [
-        numbers(
-            session.table("identity.digests", documents=batch, with_fields=with_fields)["digest"]
-        )
-        for batch in batches(session, documents, [*CONTENT, "source_fields"], "Comparing")
-    ]
-    return np.concatenate([np.empty(0, np.uint64), *found])
+    """A number for each document's content as its source gave it, to compare with one another.
+
+    They are DuckDB's hashes, so they are never stored.
+    """
+    # A field of which one document has only a digest is compared by its digest in all.
+    hidden: set[str] = set()
+    for batch in batches(session, documents, ["source_fields"]) if with_fields else ():
+        hidden.update(*map(digested_names, batch["source_fields"].drop_null().unique().to_pylist()))
+    found = [np.empty(0, np.uint64)]
+    for batch in batches(session, documents, [*CONTENT, "source_fields"], "Comparing"):
+        fields = source_fields(batch)
+        if hidden:
+            fields = pa.array([with_digests(each, hidden) for each in fields.to_pylist()])
+        given = batch.drop_columns("fields").append_column("fields", fields)
+        hashes = session.table("identity.digests", documents=given, with_fields=with_fields)
+        found.append(numbers(hashes["digest"]))
+    return np.concatenate(found)
 
 
 def rename(change: Change, documents: pa.Table) -> None:

@@ -12,14 +12,11 @@ ORDER BY number;
 -- name: unterminated
 SELECT number, length FROM main._document WHERE unterminated AND number < $first ORDER BY number;
 
--- name: edited
--- One of these last lines that has not simply grown.
-SELECT id
+-- name: last_lines
+-- Whether the text of each has simply grown, and the fields that it came with, then and now.
+SELECT id, starts_with(new.text, old.text), coalesce(old.source_fields, old.fields), new.fields
 FROM (FROM main._document WHERE number IN (SELECT number FROM {numbers})) AS old
-JOIN (FROM main._document WHERE number >= $first) AS new USING (id)
-WHERE NOT coalesce(starts_with(new.text, old.text), false)
-    OR new.fields <> coalesce(old.source_fields, old.fields)
-LIMIT 1;
+JOIN (FROM main._document WHERE number >= $first) AS new USING (id);
 
 -- name: sources_of
 SELECT source FROM main._document

@@ -102,9 +102,9 @@ SELECT hash(
     CASE WHEN given THEN tokens END,
     tags,
     sentences,
-    CASE WHEN $with_fields AND coalesce(source_fields, fields) <> '{{}}' THEN list_sort([
+    CASE WHEN $with_fields AND fields <> '{{}}' THEN list_sort([
         [entry.key, entry.value::VARCHAR]
-        FOR entry IN map_entries(coalesce(source_fields, fields)::JSON::MAP(VARCHAR, JSON))
+        FOR entry IN map_entries(fields::JSON::MAP(VARCHAR, JSON))
         IF entry.value::VARCHAR <> 'null'
     ]) ELSE [] END
 ) AS digest

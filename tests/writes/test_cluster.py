@@ -258,6 +258,17 @@ def test_no_content_reaches_the_writer(client, monkeypatch):
     assert "id" in columns and columns.isdisjoint(["text", "tokens", "count"])
 
 
+def test_a_source_is_known_by_the_digests_of_erased_values(client):
+    with coocdb.open("s.duckdb") as store:
+        write_rows("a.jsonl", TEXTS[:6])
+        store.add_files("a.jsonl", scheduler=client)
+        store.update(where="true", unset="year")
+        write_rows("a.jsonl", [TEXTS[0] | {"year": 1}, *TEXTS[1:6]])
+        report = store.add_files("a.jsonl", scheduler=client, sync=True)
+        assert (report.skipped, report.replaced) == (5, 1)
+        assert not len(store.sql("FROM _document WHERE source_fields NOT LIKE '%digest%'"))
+
+
 def test_a_worker_that_does_not_share_the_folder_is_found_first(client, monkeypatch, tmp_path):
     monkeypatch.setattr("coocdb.writes.cluster.staging.Staged.load", lambda _: tmp_path / "other")
     documents = iter(TEXTS)
