@@ -1,8 +1,8 @@
 """How much of `add` cannot use more cores, and what that predicts for eight.
 
-    python benchmarks/cores.py CORPUS
+    uv run --with py-spy python benchmarks/cores.py CORPUS
 
-Needs py-spy, which samples the thread that holds the GIL. Serial is the main thread's own work,
+py-spy samples the thread that holds the GIL. Serial is the main thread's own work,
 what feeds DuckDB under its lock, and the other threads' time with the GIL.
 """
 
@@ -68,10 +68,10 @@ def timed_add(report: Path, arguments: list[str]) -> None:
 
 
 def gil_seconds_of_other_threads(samples: Path) -> float:
-    lines = samples.read_text().splitlines()
-    held = Counter()
-    for line in lines:
-        held[int(re.match(r"thread \((\d+)\)", line)[1])] += int(line.split()[-1])
+    held, text = Counter(), samples.read_text(errors="replace")
+    # A frame that was read while it changed may have any name.
+    for thread, count in re.findall(r"^thread \((\d+)\).*? (\d+)$", text, re.MULTILINE | re.DOTALL):
+        held[int(thread)] += int(count)
     return (held.total() - held[min(held)]) / SAMPLES_A_SECOND  # the main thread came first
 
 
@@ -81,7 +81,7 @@ def main() -> None:
     corpus = parser.parse_args().corpus
     with tempfile.TemporaryDirectory() as folder:
         report, samples = Path(folder, "report.json"), Path(folder, "samples.txt")
-        spy = [Path(sys.executable).with_name("py-spy"), "record", "--gil", "--threads"]
+        spy = ["py-spy", "record", "--gil", "--threads"]
         spy += ["--nonblocking", "--rate", SAMPLES_A_SECOND, "--format", "raw", "-o", samples]
         add = ["add", Path(folder, "store.duckdb"), corpus, "--split", "lines"]
         measure.process([*spy, "--", sys.executable, __file__, "--timed", report, *add])
