@@ -31,6 +31,7 @@ class Batch:
     def of(cls, words: Integers, segment_offsets: Integers, document_offsets: Integers) -> "Batch":
         ends = segment_offsets[1:]
         gaps_before = np.searchsorted(ends, document_offsets, side="right")
+        gaps_before[0] = 0  # those of empty segments at the start must lie in a document too
         return cls(np.insert(words, ends, GAP), document_offsets + gaps_before)
 
 

@@ -43,6 +43,14 @@ def test_words_and_runs_equal_those_of_nltk(documents, size, limit, sliced, tiny
     assert rows(listed) == expected[:limit]
 
 
+@pytest.mark.parametrize("opening", ["", "the"])
+def test_documents_without_a_counted_word_may_come_first(opening):
+    store = coocdb.open(stopwords=["the"])
+    store.add([opening, opening, opening, "cow owl owl", "owl cow"])
+    listed = store.words().select(["word", "frequency", "documents"])
+    assert rows(listed) == [("owl", 3, 2), ("cow", 2, 2)]
+
+
 def test_runs_are_selected_as_words_are():
     documents = corpus(12)
     store, expected = built(documents), list(frequency_list(documents, 2))
