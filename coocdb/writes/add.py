@@ -75,7 +75,7 @@ def _add_feed(
                 addition = start(session)
                 report.include(addition.run(rest_of_file))
                 addition.describe_files(files)
-                report.include(start(session).end_files(files, first, is_last=False))
+                report.include(start(session).end_files(files, source.links, first, is_last=False))
         merged_at = time.monotonic() if may_merge else merged_at
         return report
 
@@ -87,7 +87,7 @@ def _add_feed(
             addition = start(session)
             addition.change.may_merge, session.catalog.fed_at = is_whole, 0
             since = session.catalog.next_document if first is None else first
-            return addition.end_files(files, since, is_whole)
+            return addition.end_files(files, source.links, since, is_whole)
 
     report = Feed(*reading.commit_interval, commit, database.release).run(source, finish)
     report.passed_over = list(dict.fromkeys([*source.passed_over, *report.passed_over]))

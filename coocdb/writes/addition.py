@@ -61,13 +61,13 @@ class Addition:
         # A feed follows moves in a step of their own, once their files are whole.
         self._follows_moves = reading.commit_every is None
 
-    def end_files(self, files: Batch, first: int, is_last: bool) -> Report:
+    def end_files(self, files: Batch, links: dict[str, str], first: int, is_last: bool) -> Report:
         """A feed has read these files. `first` is the number of its first document."""
         self._policy.first_new, self._follows_moves = first, True
         self.change.merge_deltas()
         if is_last:
             self._meanings.revisit(files.files, first)
-        return self.run(Source(iter([files])))
+        return self.run(Source(iter([files]), links=links))
 
     def run(self, source: Source) -> Report:
         session, where = self._session, self._options.where
@@ -79,7 +79,7 @@ class Addition:
 
         # The rest needs every file whole.
         self._sheets.save()
-        self._follow_moves()
+        self._follow_moves(source)
         if self._options.replace and self._reading.commit_every is not None:
             refuse_shifts_between_commits(session, self._policy.replaced)
         missing = self._missing(source)
@@ -104,7 +104,7 @@ class Addition:
         if begun <= judged:
             return False
         judged |= begun
-        return Moves(self._policy, self._sheets, first).may_be_due(files)
+        return Moves(self._policy, self._sheets, {}, first).may_be_due(files)
 
     def describe_files(self, batch: Batch) -> None:
         """Add what was seen of the files to a batch's notes."""
@@ -219,13 +219,13 @@ class Addition:
         names = () if self.change.was_empty else self._seen.files
         return [StoredFile(name, self._sheets.in_ids(name)) for name in names]
 
-    def _follow_moves(self) -> None:
+    def _follow_moves(self, source: Source) -> None:
         if self._seen.files:
             note_home(self._session, self.change.first_new)
         first = self._policy.first_new
         has_added = first < self._session.catalog.next_document
         if self._follows_moves and first and has_added and (files := self._files()):
-            moves = Moves(self._policy, self._sheets, first)
+            moves = Moves(self._policy, self._sheets, source.links, first)
             self._report.moved += moves.follow(files, self._seen.partly_read)
             self._seen.renamed = moves.renamed
 

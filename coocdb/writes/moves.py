@@ -6,7 +6,7 @@ the text only of files whose outlines agree.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow as pa
 from coocdb.arrays import numbers
 from coocdb.db.documents import Documents
 from coocdb.db.statements import Query
-from coocdb.sources.listing import home_of, source_name
+from coocdb.sources.listing import home_of, link_to, source_name
 from coocdb.sources.readers import COMPRESSED, PACKED
 from coocdb.writes.homes import FormerHomes
 from coocdb.writes.id_policy import IdPolicy
@@ -34,9 +34,11 @@ class _Outline(NamedTuple):
 
 
 class Moves:
-    def __init__(self, policy: IdPolicy, sheets: Sheets, first: int) -> None:
+    def __init__(
+        self, policy: IdPolicy, sheets: Sheets, links: Mapping[str, str], first: int
+    ) -> None:
         """A file is new if its documents are all numbered from `first` on."""
-        self._first = first
+        self._first, self._links = first, links
         self._change, self._session = policy.change, policy.change.session
         self._policy, self._sheets = policy, sheets
         self.renamed: dict[str, str] = {}  # the new source of each that moved
@@ -194,13 +196,12 @@ class Moves:
         pairs: Iterable[tuple[StoredFile, StoredFile]],
     ) -> int:
         """The stored documents stay, with the time when they came. The rules for ids then apply."""
-        sheets = self._sheets
         positions = {file: position for position, file in enumerate(files)}
         moves = [
             {
                 "old_file": positions[old],
                 "new_file": positions[new],
-                "provenance": str(Provenance.of_file(sheets.prefix, sheets.read.get(new.source))),
+                "provenance": str(self._provenance(new.source)),
                 **new._asdict(),
             }
             for old, new in pairs
@@ -220,6 +221,10 @@ class Moves:
         copies = Documents(numbers(again["new_number"]), numbers(again["new_length"]))[is_same]
         self._policy.withdraw(copies, instead=Documents.of(again)[is_same])
         return len(np.unique(numbers(again["number"])[is_same]))
+
+    def _provenance(self, source: str) -> Provenance:
+        sheet, link = self._sheets.read.get(source), link_to(source, self._links)
+        return Provenance.of_file(self._sheets.prefix, sheet, link)
 
 
 def _archives(sources: Iterable[str]) -> set[str]:

@@ -220,3 +220,16 @@ def test_what_links_led_to_goes_with_them(store, feeding):
     assert ids(store) == ["out/b.txt", "out/c.txt", "out/more/e.txt"]
     Path("d/more").unlink()
     assert store.add_files("d", sync=True).removed == 1
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+@pytest.mark.parametrize("feeding", [{}, {"commit_every": 2}])
+def test_a_file_that_moved_behind_a_link_is_still_synced(store, feeding):
+    write({"d/a.txt": "owl", "d/in/b.txt": "bee"})
+    store.add_files("d")
+    Path("d/in").rename("out")
+    Path("d/in").symlink_to("../out")
+    assert store.add_files("d", **feeding).moved == 1
+    Path("out/b.txt").unlink()
+    assert store.add_files("d", sync=True).removed == 1
+    assert ids(store) == ["d/a.txt"]
