@@ -201,5 +201,6 @@ def _move_vectors(old: Statements, new: Session) -> None:
     vectors = Vectors(array, table["word"].to_pylist(), singular_values, json.loads(settings))
     # Options that came later are at their defaults, so that `embed` still refreshes these.
     vectors.settings |= {"counting": counting_of(vectors).as_json(), "hide": None}
+    vectors.settings["tokens"] = dict(vars(new.catalog.token_options))  # with a standard language
     save_vectors(new, vectors, CorpusState(*state))
     new.run("migration.keep_made_at", made_at=made_at)
