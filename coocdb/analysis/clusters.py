@@ -45,14 +45,14 @@ def cluster(scope: Scope, options: ClusterOptions) -> pa.Table:
     names = _names(whole, space, members, wordings)
 
     everywhere = space.map(space.meanings, scope, in_groups(documents))
-    homes = np.concatenate([_homes(meanings, centres) for meanings in everywhere])
-    sizes = np.bincount(homes[homes != _NOWHERE], minlength=clusters)
+    labels = np.concatenate([_labels(meanings, centres) for meanings in everywhere])
+    sizes = np.bincount(labels[labels != _NOWHERE], minlength=clusters)
     if (filled := np.count_nonzero(sizes)) < clusters:
         notify(f"the documents are too much alike for more clusters than {filled}")
-    if unplaced := np.count_nonzero(homes == _NOWHERE):
+    if unplaced := np.count_nonzero(labels == _NOWHERE):
         notify(f"documents with no word that has a vector are in no cluster: {unplaced:,}")
     ranks = pa.array(np.argsort(np.argsort(-sizes, kind="stable")) + 1)
-    places = pa.array(homes, mask=homes == _NOWHERE)
+    places = pa.array(labels, mask=labels == _NOWHERE)
     ids = read(session, documents, ["id"])["id"]
     return pa.table({"id": ids, "cluster": ranks.take(places), "words": names.take(places)})
 
@@ -62,7 +62,7 @@ def _refuse_too_few(found: int, clusters: int, what: str) -> None:
         raise OptionError(f"--clusters {clusters} needs that many {what}, and there are {found}")
 
 
-def _homes(meanings: Floats, centres: Floats) -> Integers:
+def _labels(meanings: Floats, centres: Floats) -> Integers:
     return np.where(meanings.any(axis=1), nearest(meanings, centres), _NOWHERE)
 
 

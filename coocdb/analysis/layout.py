@@ -30,7 +30,7 @@ def positions(distances: Floats, locality: float) -> Floats:
 
 def communities(weights: Floats) -> Integers:
     """Each node's community, from 0 for the largest, by merging while modularity rises."""
-    homes = np.arange(len(weights))
+    labels = np.arange(len(weights))
     shares = weights / max(weights.sum(), 1e-12)
     ends = shares.sum(axis=1)
     gains = shares - np.outer(ends, ends)
@@ -40,8 +40,8 @@ def communities(weights: Floats) -> Integers:
         gains[kept] += gains[merged]
         gains[:, kept] = gains[kept]
         gains[merged] = gains[:, merged] = -np.inf
-        homes[homes == merged] = kept
-    return np.argsort(np.argsort(-np.bincount(homes), kind="stable"))[homes]
+        labels[labels == merged] = kept
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
 def _between(points: Floats) -> Floats:

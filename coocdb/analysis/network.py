@@ -47,8 +47,8 @@ def network(scope: Scope, options: NetworkOptions) -> Network:
     # A pair may come twice, once for each direction, and each word may pair with itself.
     ranking = RankingOptions(by=by, min_pair_count=options.min_pair_count)
     top = pairs(scope, ranking, 2 * limit + len(chosen))
-    chance = 1 if by == "lift" else 0
-    edges = _distinct(top.filter(pc.greater(top[by], chance)))[:limit]  # none stands for avoidance
+    chance = 1 if by == "lift" else 0  # words that avoid each other get no edge
+    edges = _distinct(top.filter(pc.greater(top[by], chance)))[:limit]
     if not len(edges):
         lower = "lower --min-pair-count, " if options.min_pair_count else ""
         raise OptionError(

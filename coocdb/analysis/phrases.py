@@ -68,11 +68,11 @@ def phrases(scope: Scope, limit: int | None) -> pa.Table:
                 np.maximum.at(inside[stop - start], parts[parts >= 0], counts[parts >= 0])
     best = scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
     ids, offsets = flattened(best["words"])
-    counts = numbers(best["count"]) + _parted(scope, corpus, Sequences(numbers(ids), offsets))
+    counts = numbers(best["count"]) + _punctuated(scope, corpus, Sequences(numbers(ids), offsets))
     return pa.table({"phrase": best["phrase"], "count": counts, "score": best["score"]})
 
 
-def _parted(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
+def _punctuated(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
     """How often each has punctuation inside, within a sentence. `kwic` and --phrases take those."""
     finder = Replacements(runs, np.arange(len(runs)))
 

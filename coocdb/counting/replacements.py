@@ -15,7 +15,7 @@ _NONE = -1
 
 @dataclass(frozen=True)
 class Sequences:
-    """Sequences of word ids, end to end. None is empty."""
+    """Sequences of word ids, end to end. Each has at least one word."""
 
     words: Integers
     offsets: Integers

@@ -44,7 +44,7 @@ def kwic(
     totals = totals or (len(hits), len(run_offsets(numbers(hits["number"]))) - 1)
 
     if options.sample is not None:
-        hits = hits.take(np.sort(np.argsort(_lots(hits), kind="stable")[: options.sample]))
+        hits = hits.take(np.sort(np.argsort(_random_keys(hits), kind="stable")[: options.sample]))
     if options.sort:
         hits = hits.take(_sorted(scope, hits, options.sort, limit))
     hits = hits.slice(0, limit)
@@ -101,7 +101,7 @@ def _found(
     return pa.table(list(np.hstack(parts)), names)
 
 
-def _lots(hits: pa.Table) -> Integers:
+def _random_keys(hits: pa.Table) -> Integers:
     """A random number for each hit, which follows from its document's id and its place there.
 
     So a sample is the same in every store of these documents, and a larger one includes it.

@@ -51,7 +51,7 @@ def migrate(old: Session, file: Path, access: AccessOptions) -> None:
     (store,) = old.table("migration.store").to_pylist()
     indexes = old.rows("migration.indexes")
     documents = Documents.of(old.table("migration.numbers"))
-    old.run("migration.limit_memory", size=literal(f"{_memory_for(documents, access)}B"))
+    old.run("connection.limit_memory", size=literal(f"{_memory_for(documents, access)}B"))
 
     _start_with_users_objects(old, file, indexes)
     with attached(file, write=True, wait=0) as new:

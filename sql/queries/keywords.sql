@@ -13,7 +13,7 @@ ranked AS (
         row_number() OVER (PARTITION BY "group" ORDER BY log_likelihood DESC, word) AS place,
         count(*) OVER (PARTITION BY "group") AS size
     FROM _contrasted(counts)
-    WHERE log_ratio IS NOT NULL  -- as it is where a side is empty
+    WHERE log_ratio IS NOT NULL  -- it is null where a side is empty
 )
 SELECT * EXCLUDE (place, size) FROM ranked
 WHERE place <= coalesce(/*$first*/ 10, place) OR place > size - /*$last*/ 10

@@ -58,7 +58,7 @@ CREATE TABLE main._document_row (
     length INTEGER,
     source VARCHAR,
     "positional" BOOLEAN,            -- whether the id is a place in the source
-    provenance VARCHAR,              -- JSON: the source's id prefix and sheet, and if it was merged
+    provenance VARCHAR,              -- JSON that tells sources of one name apart, such as the sheet
     unterminated BOOLEAN,            -- whether the text ends its file, without a line ending
     added_at TIMESTAMPTZ,
     fields VARCHAR,                  -- a JSON object

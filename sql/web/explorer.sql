@@ -1,7 +1,7 @@
 -- What the explorer's pages read beside the answers of `Store`'s own questions.
 
 -- name: state
--- `version` differs after any change that a page could show.
+-- `version` differs after any change to the documents or the indexes, but not after `embed`.
 SELECT
     documents,
     token_options ->> 'language' AS language,

@@ -10,9 +10,6 @@ SELECT number, name, options FROM main._index ORDER BY number;
 -- name: numbers
 SELECT number, length FROM main._document ORDER BY number;
 
--- name: limit_memory
-SET memory_limit = {size};
-
 -- name: words
 SELECT id, word FROM main._word;
 
