@@ -129,6 +129,9 @@ class Listing:
                 status = None  # a link to nothing
             if not status or is_hidden(entry.name) or _identity(status) in self.store_files:
                 self.passed_over.append(self._name(entry.path))
+                # Documents record only the outermost link, so --sync needs an inner one's target.
+                if not status and entry.is_symlink() and link_to(self.passed_over[-1], self.links):
+                    self.passed_over.append(self._name(path))
                 continue
             if entry.is_symlink() and not Path(path).is_relative_to(top):
                 link = self._name(entry.path)

@@ -233,3 +233,13 @@ def test_a_file_that_moved_behind_a_link_is_still_synced(store, feeding):
     Path("out/b.txt").unlink()
     assert store.add_files("d", sync=True).removed == 1
     assert ids(store) == ["d/a.txt"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+def test_a_broken_link_behind_another_removes_nothing(store):
+    write({"d/a.txt": "owl", "out/b.txt": "bee", "disk/c.txt": "cow"})
+    Path("d/outer").symlink_to("../out")
+    Path("out/inner").symlink_to("../disk")
+    assert store.add_files("d").added == 3
+    Path("disk").rename("unmounted")
+    assert store.add_files("d", sync=True).removed == 0
