@@ -46,11 +46,11 @@ class Profile:
         profile, has_fields = cls(), pc.not_equal(fields, "{}")
         texts = fields.filter(has_fields).to_pylist()
         files = [None] * len(texts) if sources is None else sources.filter(has_fields).to_pylist()
-        by_file = defaultdict(list)
-        for file, text in zip(files, texts, strict=True):
-            by_file[file].append(text)
-        for file, its_texts in by_file.items():
-            profile._add_file(file, its_texts)
+        alike = defaultdict(list)  # an update gives many documents the same fields
+        for (file, text), copies in Counter(zip(files, texts, strict=True)).items():
+            alike[file, copies].append(text)
+        for (file, copies), its_texts in alike.items():
+            profile._add_records(file, its_texts, copies)
         return profile
 
     def add(self, other: "Profile") -> None:
@@ -58,7 +58,7 @@ class Profile:
         for file, clues in other.clues.items():
             self.clues.setdefault(file, set()).update(clues)
 
-    def _add_file(self, file: FileName, texts: Iterable[str]) -> None:
+    def _add_records(self, file: FileName, texts: Iterable[str], copies: int) -> None:
         shapes = defaultdict(list)
         for record in map(decode_fields, texts):
             shapes[tuple(record)].append(tuple(record.values()))
@@ -67,7 +67,7 @@ class Profile:
             for name, values in zip(names, zip(*rows, strict=True), strict=True):
                 columns[name] += values
             for name in _namesakes(names):
-                self.kinds[name, HAS_NAMESAKE] += len(rows)
+                self.kinds[name, HAS_NAMESAKE] += copies * len(rows)
         clues = self.clues.setdefault(file, set())
         for name, column in columns.items():
             families = set(map(type, column))
@@ -75,7 +75,7 @@ class Profile:
                 alike = column if len(families) == 1 else [v for v in column if type(v) is family]
                 kinds, its_clues = _PROFILERS.get(family, _of_others)(alike)
                 for kind, documents in kinds.items():
-                    self.kinds[name, kind] += documents
+                    self.kinds[name, kind] += copies * documents
                 clues.update((name, clue) for clue in its_clues)
 
 
