@@ -64,9 +64,7 @@ def find_header(head: list[bytes], file: File) -> tuple[Header, int]:
         may_be_plain = not is_trusted and (delimiter in "\t|" if names[1:] else is_tsv)
         count = len(names) - 1 if may_be_plain or (names[1:] and not is_trusted) else None
         mark = delimiter if names[1:] else _NO_DELIMITER
-        quoted = (line for line in head if b'"' in line)
-        shows_quoting = any(b'""' in line or line.count(mark.encode()) != count for line in quoted)
-        dialect = Dialect(mark, count, may_be_plain, shows_quoting)
+        dialect = Dialect(mark, count, may_be_plain)
         return Header(distinct_names(names, origin), dialect, quotes_text)
 
     if names := list(options.column_names or ()):

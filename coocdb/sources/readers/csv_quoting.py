@@ -38,16 +38,21 @@ class Dialect(NamedTuple):
     delimiter: str
     marks: int | None  # the delimiters in a row; None where quotes are to be trusted
     may_be_plain: bool  # whether its kind is often written with no regard to quotes
-    shows_quoting: bool  # whether its first lines make sense only if quotes count
+
+
+def needs_quotes(head: list[bytes], dialect: Dialect) -> bool:
+    """Whether a file's first lines make sense only if quotes count."""
+    mark, quoted = dialect.delimiter.encode(), (line for line in head if b'"' in line)
+    return any(b'""' in line or line.count(mark) != dialect.marks for line in quoted)
 
 
 def rows_of(
-    lines: Lines, dialect: Dialect, files: Integers | None = None
+    lines: Lines, dialect: Dialect, need_quotes: list[bool], files: Integers | None
 ) -> tuple[Integers, Integers]:
     """The last line of each row, and its `Quoting`. The first line must start a row.
 
-    `files` has the file of each line. Without it, the lines are the start of a longer file, and
-    the rows stop where later lines could change them.
+    `need_quotes` has a flag for each file, and `files` the file of each line. Without that, the
+    lines are the start of a longer file, and the rows stop where later lines could change them.
     """
     count = len(lines) - (files is None)
     quotes = np.flatnonzero(np.frombuffer(lines.data, np.uint8) == ord('"'))
@@ -64,7 +69,8 @@ def rows_of(
         kinds[kinds >= Quoting.STRAY] = Quoting.PLAIN
     if dialect.marks is not None:
         is_certain = dialect.may_be_plain and dialect.marks >= _TELLING_MARKS
-        are_rows = _look_like_rows(lines, quoted, ends, dialect)
+        is_quoting = np.take(need_quotes, np.zeros_like(quoted) if files is None else files[quoted])
+        are_rows = _look_like_rows(lines, quoted, ends, dialect, is_quoting)
         kinds[are_rows] = Quoting.PLAIN if is_certain else Quoting.AMBIGUOUS
     ends = np.where(kinds >= Quoting.PLAIN, quoted, ends)
 
@@ -110,7 +116,9 @@ def _ends(texts: pa.Array, at: Integers, delimiter: str, files: Integers | None)
     return ends
 
 
-def _look_like_rows(lines: Lines, starts: Integers, ends: Integers, dialect: Dialect) -> Flags:
+def _look_like_rows(
+    lines: Lines, starts: Integers, ends: Integers, dialect: Dialect, is_quoting: Flags
+) -> Flags:
     """Whether the first line of each stretch has a row's delimiters, and so have most others.
 
     Commas and semicolons are common in text, so there the lines must have keys as well, or the
@@ -128,7 +136,7 @@ def _look_like_rows(lines: Lines, starts: Integers, ends: Integers, dialect: Dia
         for at in np.flatnonzero(are_rows).tolist():
             stretch = lines.data[lines.offsets[starts[at]] : lines.ends[ends[at]]]
             rows = [line.split(dialect.delimiter.encode()) for line in stretch.splitlines()]
-            may_be_unquoted = not (dialect.shows_quoting or _PUNCTUATION.search(stretch))
+            may_be_unquoted = not (is_quoting[at] or _PUNCTUATION.search(stretch))
             are_rows[at] = _have_keys(rows) or (may_be_unquoted and _have_same_columns(rows))
     return are_rows
 

@@ -17,7 +17,7 @@ from coocdb.sources.headers import MAX_TITLE_ROWS
 from coocdb.sources.lines import Lines, between, sizes
 from coocdb.sources.origin import PLACES_PER_FILE, Faults
 from coocdb.sources.readers.csv_header import Header, find_header
-from coocdb.sources.readers.csv_quoting import Quoting, in_standard_form, rows_of
+from coocdb.sources.readers.csv_quoting import Quoting, in_standard_form, needs_quotes, rows_of
 from coocdb.sources.streams import File, check_utf8, reading
 from coocdb.sources.tables import Cells
 
@@ -41,6 +41,7 @@ def pieces(file: File) -> Iterator[Piece]:
         head = cutter.buffer[:_HEAD_BYTES].splitlines(keepends=True)[: 10 * MAX_TITLE_ROWS]
         header, above = find_header(head, file)
         cutter.drop(sum(map(len, head[:above])), above)
+        is_quoting = needs_quotes(head, header.dialect)
         lines_are_rows = file.origin.options.ignore_quotes
         ambiguous: list[int] = []
 
@@ -49,20 +50,21 @@ def pieces(file: File) -> Iterator[Piece]:
             if file.origin.options.ignore_quotes:
                 return every_line(lines)
             files = np.zeros(len(lines), int) if cutter.is_at_end else None
-            found, kinds = rows_of(lines, header.dialect, files)
+            found, kinds = rows_of(lines, header.dialect, [is_quoting], files)
             lines_are_rows = not kinds.any() and bool(len(found) and found[-1] < len(found))
             starts = np.append(0, found + 1)[:-1]
             ambiguous = (starts[kinds == Quoting.AMBIGUOUS] + cutter.line).tolist()
             return found
 
         for chunk, size, rows in cutter.chunks(last_lines, _QUOTES_HINT):
-            yield Piece(Delimited(chunk, header, lines_are_rows, ambiguous), size, rows)
+            yield Piece(Delimited(chunk, header, is_quoting, lines_are_rows, ambiguous), size, rows)
 
 
 @dataclass(frozen=True)
 class Delimited:
     chunk: Chunk
     header: Header
+    needs_quotes: bool  # not part of the header, by which small files are read together
     lines_are_rows: bool  # where cutting the file has shown that already
     ambiguous: list[int]  # lines that open such a cell, whose end may lie beyond the chunk
 
@@ -84,7 +86,8 @@ def _read(parts: list[Delimited]) -> Batch:
     if all(part.lines_are_rows for part in parts):
         last_lines, kinds = every_line(lines), np.zeros(len(lines), np.int64)
     else:
-        last_lines, kinds = rows_of(lines, header.dialect, files)
+        need_quotes = [part.needs_quotes for part in parts]
+        last_lines, kinds = rows_of(lines, header.dialect, need_quotes, files)
     bounds = np.append(0, last_lines + 1)
     starts, files = bounds[:-1], files[bounds[:-1]]
     first_rows = [chunk.first_row for chunk in chunks] - np.searchsorted(starts, first_lines[:-1])
