@@ -71,9 +71,9 @@ class Counter:
 
 def _with_margins(block: Run) -> tuple[Run, Amounts, Amounts]:
     """The block, and what it adds to the sums of rows and of columns."""
-    rows, counts = block.rows, block.counts.astype(np.int64, copy=False)
-    starts = run_offsets(rows)[:-1]
-    return block, (rows[starts], np.add.reduceat(counts, starts)), (block.keys & LOW_HALF, counts)
+    rows, offsets = _words_of(block)
+    counts = block.counts.astype(np.int64, copy=False)
+    return block, (rows, np.add.reduceat(counts, offsets[:-1])), (block.keys & LOW_HALF, counts)
 
 
 def counters_for(options: Sequence[CountingOptions], resources: Resources) -> list[Counter]:

@@ -42,8 +42,8 @@ def row_groups(blocks: Iterable[dict[int, pa.RecordBatch]]) -> Iterator[pa.Table
             waiting[band].append(cells)
             if sum(map(len, waiting[band])) >= ROW_GROUP:
                 yield from _full_groups(waiting[band])
-    if rest := [cells for band in sorted(waiting) for cells in waiting[band]]:
-        yield from _full_groups(rest)
+    rest = [cells for band in sorted(waiting) for cells in waiting[band]]
+    yield from _full_groups(rest)
     if rest:
         yield pa.Table.from_batches(rest)
 
@@ -54,7 +54,7 @@ def in_one_piece(group: pa.Table) -> pa.RecordBatch:
 
 def _full_groups(waiting: list[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Leaves in `waiting` what fills no group."""
-    cells = pa.Table.from_batches(waiting)
+    cells = pa.Table.from_batches(waiting, CELLS)
     full = len(cells) - len(cells) % ROW_GROUP
     waiting[:] = filter(len, cells[full:].to_batches())
     return (cells.slice(start, ROW_GROUP) for start in range(0, full, ROW_GROUP))
