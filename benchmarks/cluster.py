@@ -19,7 +19,7 @@ import duckdb
 import measure
 from dask_cluster import DaskCluster, peak_bytes, processor_seconds
 
-from coocdb.parallel import CORES
+from coocdb.runtime.parallel import CORES
 
 IMPORTS = "import coocdb.cli, coocdb.writes.cluster.addition, distributed"
 MERGED_STORES = 4

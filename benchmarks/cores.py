@@ -31,7 +31,7 @@ def timed_add(report: Path, arguments: list[str]) -> None:
     import pyarrow as pa
 
     from coocdb import cli
-    from coocdb.db import statements
+    from coocdb.storage import statements
 
     seconds = {"in parallel statements": 0.0, "feeding DuckDB": 0.0}
     filled, read_once = statements.Statements._filled, statements._read_once

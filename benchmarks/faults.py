@@ -40,7 +40,7 @@ import duckdb
 
 import coocdb
 import coocdb.cli
-from coocdb.parallel import CORES
+from coocdb.runtime.parallel import CORES
 
 STORE = "store.duckdb"
 OLD_STORE = Path(__file__).parents[1] / "tests" / "data" / "format-1.tar.xz"

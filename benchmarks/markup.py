@@ -15,8 +15,8 @@ from measure import coocdb
 from selectolax.lexbor import LexborHTMLParser
 
 from coocdb.options.ingest import SourceOptions
+from coocdb.sources.documents.web_pages import visible_text
 from coocdb.sources.origin import Origin
-from coocdb.sources.readers.web_pages import visible_text
 
 TARGET = 1.5
 MENU = "".join(f'<li><a href="/section/{n}">Section {n}</a></li>' for n in range(10))

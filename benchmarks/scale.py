@@ -15,7 +15,7 @@ from pathlib import Path
 import measure
 
 import coocdb
-from coocdb.parallel import CORES
+from coocdb.runtime.parallel import CORES
 
 
 def load(path: Path, corpus: Path, on_cluster: bool) -> measure.Measurement:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from measure import Measurement, coocdb, glove_counts, process, seconds
 
-from coocdb.parallel import CORES
+from coocdb.runtime.parallel import CORES
 
 MIN_COUNT = 5
 ANALOGY_WORDS = 30_000

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from coocdb.db.paths import check_name
 from coocdb.errors import BusyError, NoStoreError, OptionError, StoreError
 from coocdb.options.access import AccessOptions
 from coocdb.options.analysis import (
@@ -78,22 +77,23 @@ from coocdb.options.query import (
     WordListOptions,
 )
 from coocdb.options.signatures import takes
-from coocdb.progress import reporting_to
 from coocdb.reports import CheckReport, Report
+from coocdb.runtime.progress import reporting_to
+from coocdb.storage.file.paths import check_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.figure import Figure
 
     from coocdb.analysis.network import Network
-    from coocdb.db.database import Creator
-    from coocdb.db.session import Session
-    from coocdb.db.user_sql import Parameters
     from coocdb.matrices.matrix import Matrix
     from coocdb.matrices.stream import MatrixStream
     from coocdb.matrices.vectors import Vectors
-    from coocdb.queries.scope import Scope
+    from coocdb.queries.plan.scope import Scope
     from coocdb.sources.batch import Source
+    from coocdb.storage.file.database import Creator
+    from coocdb.storage.session import Session
+    from coocdb.storage.user_sql.statements import Parameters
 
 IN_MEMORY = ":memory:"
 
@@ -143,7 +143,7 @@ class Store:
         **options: Unpack[StoreKeywords],
     ) -> None:
         """As `coocdb.open`."""
-        from coocdb.db.database import database_at
+        from coocdb.storage.file.database import database_at
 
         if path is not None:
             path = checked_text(checked_path(path, "the store"), "the store's path")
@@ -198,7 +198,7 @@ class Store:
 
         Ids and sources name a file by its path from the store's folder, or from `relative_to`.
         """
-        from coocdb.sources.discovery import read_files
+        from coocdb.sources.files.discovery import read_files
 
         sources = [checked_path(path, "a source") for path in one_or_many(paths)]
         home = None if relative_to is None else resolved(checked_path(relative_to, "relative_to"))
@@ -218,7 +218,7 @@ class Store:
 
         `missing_ok` passes over ids that are not stored, and `dry_run` only reports what would go.
         """
-        from coocdb.writes.remove import remove
+        from coocdb.writes.edit.remove import remove
 
         removing = RemoveOptions.of(where=where, missing_ok=missing_ok, dry_run=dry_run)
         if (ids is None) == (where is None):
@@ -234,8 +234,8 @@ class Store:
         What it sets lies over the fields of their source. Nothing is counted again. With only
         `day_first`, `month_first` or `decimal_mark`, it settles the values that are in doubt.
         """
-        from coocdb.writes.metadata import read_metadata
-        from coocdb.writes.update import update, update_from
+        from coocdb.writes.edit.metadata import read_metadata
+        from coocdb.writes.edit.update import update, update_from
 
         updating = UpdateOptions.of(options)
         updating.check(has_ids=ids is not None)
@@ -260,7 +260,7 @@ class Store:
         `replace` replaces documents that are stored with other content, and `id_prefix` goes before
         the others' ids. A store that this creates gets the tokens and indexes of the first of them.
         """
-        from coocdb.writes.merge import merge
+        from coocdb.writes.edit.merge import merge
 
         merging = MergeOptions.of(replace=replace, id_prefix=id_prefix)
         opened = partial(open, read_only=True, **vars(self._access_for(options)))
@@ -288,7 +288,7 @@ class Store:
         `replace` defines an index of that name anew, even `main`. `scheduler` is a Dask cluster
         that does the counting.
         """
-        from coocdb.writes.indexes import add_index, new_options, rebuild
+        from coocdb.writes.maintenance.indexes import add_index, new_options, rebuild
 
         indexing = IndexOptions.of(replace=replace, scheduler=scheduler)
         with ExitStack() as stack:
@@ -307,7 +307,7 @@ class Store:
     @takes()
     def drop_index(self, name: str, **options: Unpack[AccessKeywords]) -> None:
         """Drop an index and its SQL schema."""
-        from coocdb.writes.indexes import drop_index
+        from coocdb.writes.maintenance.indexes import drop_index
 
         with self._writing(options) as session:
             drop_index(session, checked_text(name, "an index's name"))
@@ -315,7 +315,7 @@ class Store:
     @takes(CompactOptions)
     def compact(self, to: FilePath | None = None, **options: Unpack[AccessKeywords]) -> None:
         """Rewrite the file at its smallest, with no trace of removed documents, or a copy `to`."""
-        from coocdb.writes.compact import compact, compact_to
+        from coocdb.writes.maintenance.compact import compact, compact_to
 
         to, access = CompactOptions.of(to=to).to, self._access_for(options)
         self._check_usable(write=to is None)
@@ -330,7 +330,7 @@ class Store:
     @takes(CheckOptions)
     def check(self, repair: bool | None = None, **options: Unpack[AccessKeywords]) -> CheckReport:
         """Count again from the stored tokens and compare; `repair` keeps the fresh counts."""
-        from coocdb.writes.check import check
+        from coocdb.writes.maintenance.check import check
 
         repair = CheckOptions.of(repair=repair).repair
         opening = self._writing if repair else self._reading
@@ -384,7 +384,7 @@ class Store:
         **options: Unpack[AccessKeywords],
     ) -> "Iterator[pa.RecordBatchReader]":
         """As `sql` with its `tables` and `limit`, for a large result. Read it in a `with` block."""
-        from coocdb.db.user_sql import query_reader, users_tables
+        from coocdb.storage.user_sql.statements import query_reader, users_tables
 
         limit, parameters = _rows(limit), checked_parameters(parameters)
         with (
@@ -723,7 +723,7 @@ class Store:
     @takes()
     def vectors(self, **options: Unpack[AccessKeywords]) -> "Vectors":
         """The vectors that `embed` stored, less those of words that have since been removed."""
-        from coocdb.db.embedding import load_vectors
+        from coocdb.indexing.stored_vectors import load_vectors
 
         with self._reading(options) as session:
             return load_vectors(session).copy()
@@ -917,7 +917,7 @@ class Store:
         return [f"{catalog.documents:,} documents, {catalog.tokens:,} tokens", *indexes]
 
     def _add(self, read: "Callable[[SourceOptions], Source]", options: AddKeywords) -> Report:
-        from coocdb.writes.add import add
+        from coocdb.writes.add.call import add
 
         self._check_usable(write=True)
         reading, adding = SourceOptions.of(options), AddOptions.of(options)
@@ -942,7 +942,7 @@ class Store:
 
     @contextmanager
     def _scope(self, options: Mapping[str, Any], picks_words: bool = False) -> "Iterator[Scope]":
-        from coocdb.queries.scope import Scope
+        from coocdb.queries.plan.scope import Scope
 
         request = ScopeOptions.of(options)
         request.check_selection(picks_words)
@@ -996,7 +996,7 @@ class Store:
 
     def _creator_like(self, other: "Store") -> "Creator":
         """What makes this store with another's settings, where it was opened with none."""
-        from coocdb.writes.indexes import create_store
+        from coocdb.writes.maintenance.indexes import create_store
 
         with other._reading() as session:
             indexes = {index.name: index.options for index in session.catalog.indexes}
@@ -1007,7 +1007,7 @@ class Store:
 
     def _refuse_other_options(self, settings: Mapping[str, Any]) -> None:
         if settings:
-            from coocdb.writes.indexes import refuse_other_options
+            from coocdb.writes.maintenance.indexes import refuse_other_options
 
             with self._reading(needs_sound_parts=False) as session:
                 refuse_other_options(session, settings)
@@ -1034,7 +1034,7 @@ def open(
 
 
 def _migrate(old: "Session", file: Path, access: AccessOptions) -> None:
-    from coocdb.writes.migration import migrate
+    from coocdb.writes.maintenance.migration import migrate
 
     migrate(old, file, access)
 
@@ -1044,7 +1044,7 @@ def _creator(settings: Mapping[str, Any]) -> "Creator":
     tokens, counting = TokenOptions.of(settings), CountingOptions().overridden(settings)
 
     def create(session: "Session") -> None:
-        from coocdb.writes.indexes import create_store
+        from coocdb.writes.maintenance.indexes import create_store
 
         create_store(session, tokens, {"main": counting})
 

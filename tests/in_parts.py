@@ -6,12 +6,13 @@ import pyarrow as pa
 from support import built
 
 from coocdb.counting.counter import add_cells, count
-from coocdb.counting.tally import Tally
-from coocdb.db import counts, stored_parts
-from coocdb.db.documents import AS_GIVEN, read
-from coocdb.db.part_files import read_cells, write_cells, write_documents
-from coocdb.db.slices import matching
-from coocdb.db.terms import TermTables
+from coocdb.counting.sums.external_sort import Tally
+from coocdb.indexing.terms import TermTables
+from coocdb.storage.parquet import stored_parts
+from coocdb.storage.parquet.part_files import read_cells, write_cells, write_documents
+from coocdb.storage.tables import counts
+from coocdb.storage.tables.documents import AS_GIVEN, read
+from coocdb.storage.user_sql.slices import matching
 from coocdb.writes.change import Change
 
 

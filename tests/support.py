@@ -156,18 +156,18 @@ term_options = st.builds(random_term_options, seeds)
 
 _TINY = {
     "sources.values.BATCH_ROWS": 2,
-    "db.documents.BATCH_TOKENS": 30,
-    "db.occurrences._FIRST_STRETCH": 3,
-    "db.counts._CELLS_AT_A_TIME": 7,
-    "db.counts._DELTA_ALLOWANCE": 5,
-    "db.session._RUNS_SHARE": 1e-7,
-    "db.documents._BYTES_PER_ROW": 64,
+    "storage.tables.documents.BATCH_TOKENS": 30,
+    "indexing.occurrences._FIRST_STRETCH": 3,
+    "storage.tables.counts._CELLS_AT_A_TIME": 7,
+    "storage.tables.counts._DELTA_ALLOWANCE": 5,
+    "storage.session._RUNS_SHARE": 1e-7,
+    "storage.tables.documents._BYTES_PER_ROW": 64,
     "text.tokenizer._PASSAGE_BYTES": 40,
-    "counting.windows._PAIRS_PER_JOB": 25,
-    "counting.windows._PAIRS_IN_CACHE": 12,
-    "counting.units._PAIRS_PER_JOB": 8,
-    "counting.tally._BLOCK_CELLS": 8,
-    "counting.tally._SAMPLE_STEP": 2,
+    "counting.contexts.windows._PAIRS_PER_JOB": 25,
+    "counting.contexts.windows._PAIRS_IN_CACHE": 12,
+    "counting.contexts.units._PAIRS_PER_JOB": 8,
+    "counting.sums.external_sort._BLOCK_CELLS": 8,
+    "counting.sums.external_sort._SAMPLE_STEP": 2,
 }
 
 

@@ -10,12 +10,12 @@ from coocdb.analysis.content_words import content_words
 from coocdb.analysis.document_space import DocumentSpace, in_groups, sample_of
 from coocdb.analysis.kmeans import find_centres, membership, nearest
 from coocdb.analysis.word_vectors import vectors_for
-from coocdb.arrays import Integers, numbers, pc
-from coocdb.db.documents import read
 from coocdb.errors import OptionError, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import ClusterOptions
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.storage.tables.documents import read
 
 # Centres and names come from a sample of this size; then every document joins the nearest.
 _SAMPLE_TOKENS = 5_000_000

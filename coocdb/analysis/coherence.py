@@ -11,14 +11,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, offsets_of
 from coocdb.counting.stream import Rules, Stream, stream_of
-from coocdb.db.documents import Documents, batches, columns_for
-from coocdb.db.word_cache import UNKNOWN
 from coocdb.errors import OptionError, listed, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import CoherenceOptions
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import Integers, numbers, offsets_of
+from coocdb.storage.tables.documents import Documents, batches, columns_for
+from coocdb.storage.tables.word_cache import UNKNOWN
 
 _EPSILON = 1e-12  # the paper's, which keeps the logarithm of a pair that never meets finite
 _WHOLE = 1 << 40  # a window longer than any document

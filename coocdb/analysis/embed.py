@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from coocdb.analysis.recipe import DIMENSIONS, WEIGHTS, Recipe, choose_recipe
-from coocdb.db.embedding import CorpusState, StoredVectors, save_vectors, stored_vectors
-from coocdb.db.session import Session
 from coocdb.errors import OptionError, notify
 from coocdb.exports.embeddings import check_vectors_path
 from coocdb.exports.npz import load
+from coocdb.indexing.stored_vectors import CorpusState, StoredVectors, save_vectors, stored_vectors
 from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats
 from coocdb.matrices.svd import truncated_svd
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import EmbedOptions
 from coocdb.options.query import ScopeOptions
+from coocdb.storage.session import Session
 
 _ROUNDS = 3  # further ones no longer raise the scores
 _SMALL_CHANGE = 0.05  # of the corpus: up to this, the earlier vectors need no further round

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg import eigh, qr
 
-from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats
+from coocdb.runtime.arrays import Integers
 
 _UPDATES = 60
 # Among the words of a topic, the commoner ones name it better.

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats, unit_rows
 from coocdb.matrices.svd import main_axes
+from coocdb.runtime.arrays import Integers
 
 _FEWEST_AXES = 16
 _STARTS = 10

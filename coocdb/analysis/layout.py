@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats
+from coocdb.runtime.arrays import Integers
 
 _STEPS = 300
 

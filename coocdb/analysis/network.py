@@ -8,13 +8,13 @@ from scipy.sparse.csgraph import shortest_path
 
 from coocdb.analysis.layout import communities, positions
 from coocdb.analysis.subject import Subject
-from coocdb.arrays import Integers, numbers, pc
 from coocdb.errors import OptionError
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import NetworkOptions
 from coocdb.options.query import RankingOptions
 from coocdb.queries.pairs import pairs
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import Integers, numbers, pc
 
 _EDGE_LENGTH = 100  # within a community; about what Gephi and Cytoscape expect
 _BETWEEN_COMMUNITIES = 1.6  # times that

@@ -8,18 +8,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from coocdb.analysis.content_words import are_listed
-from coocdb.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.counting.ngrams import Batch, Corpus, Ngrams
 from coocdb.counting.replacements import Matches, Replacements, Sequences, lie_between
 from coocdb.counting.stream import GAP
 from coocdb.counting.terms import Sentences
-from coocdb.db.documents import batches
-from coocdb.db.terms import tables_for_questions
+from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.index import CountingOptions
-from coocdb.queries.hidden import Hidden
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.hidden import Hidden
+from coocdb.queries.plan.scope import Scope
 from coocdb.queries.words import spelled
+from coocdb.runtime.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.stopwords import languages, stopwords_of
+from coocdb.storage.tables.documents import batches
 from coocdb.text.clauses import clause_offsets
 from coocdb.text.languages import without_region
 

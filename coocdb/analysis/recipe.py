@@ -12,8 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from coocdb.arrays import Integers, numbers
-from coocdb.db.session import Session
 from coocdb.errors import Error, OptionError
 from coocdb.matrices.blocks import for_each_cell
 from coocdb.matrices.matrix import Matrix
@@ -24,7 +22,9 @@ from coocdb.options.base import declared
 from coocdb.options.index import CountingOptions
 from coocdb.options.query import WORD_CHOOSERS, ScopeOptions
 from coocdb.queries.matrix import matrix_stream
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import Integers, numbers
+from coocdb.storage.session import Session
 
 DIMENSIONS = 100
 WEIGHTS = ("values", "smoothing", "shift", "exponent")

@@ -10,14 +10,14 @@ from scipy.sparse import csr_array
 
 from coocdb.analysis.document_space import Comparison, DocumentSpace, Points, Probe, in_groups
 from coocdb.analysis.word_vectors import vectors_for
-from coocdb.arrays import Flags, Integers, pc
-from coocdb.db.documents import Documents, id_hashes
-from coocdb.db.session import Session
 from coocdb.errors import InputError, OptionError
 from coocdb.matrices.rows import Floats
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import RelatedOptions
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import Flags, Integers, pc
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import Documents, id_hashes
 
 _LIMIT = 20
 _FIRST_CANDIDATES = 8  # for each row of the answer

@@ -8,7 +8,7 @@ from coocdb.analysis.content_words import content_words
 from coocdb.errors import OptionError
 from coocdb.options.query import ALL, RankingOptions
 from coocdb.queries.collocates import collocates
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
 
 NO_WORDS = "there are no words to plot: add documents, or select more of them"
 _NEIGHBOUR_CANDIDATES = 3000  # rarer words make a picture of oddities

@@ -9,14 +9,14 @@ from coocdb.analysis.coherence import coherence
 from coocdb.analysis.content_words import content_words
 from coocdb.analysis.document_space import sample_of
 from coocdb.analysis.factorization import find_topics
-from coocdb.arrays import numbers
-from coocdb.db.documents import Documents
 from coocdb.errors import notify
 from coocdb.matrices.matrix import Matrix
 from coocdb.options.analysis import CoherenceOptions, TopicOptions
 from coocdb.options.query import PAIR_SHAPERS
 from coocdb.queries.cells import word_matrix
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import numbers
+from coocdb.storage.tables.documents import Documents
 
 _WORDS = 2000
 _MOST_WORDS = 5000

@@ -6,16 +6,16 @@ from dataclasses import replace
 import pyarrow as pa
 
 from coocdb.analysis.embed import prepare_embedding
-from coocdb.db.embedding import CorpusState, counting_of, load_vectors, stored_vectors
-from coocdb.db.session import Session
 from coocdb.errors import UnknownWordError, notify
+from coocdb.indexing.stored_vectors import CorpusState, counting_of, load_vectors, stored_vectors
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import EmbedOptions, SimilarOptions
 from coocdb.options.base import declared
 from coocdb.options.index import TERM_STEPS, CountingOptions
 from coocdb.options.query import ScopeOptions, SelectionOptions
-from coocdb.queries.scope import Scope
-from coocdb.queries.selection import first_known
+from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import first_known
+from coocdb.storage.session import Session
 
 _NEIGHBOURS = 20
 _QUICK_TOKENS = 3_000_000

@@ -49,7 +49,7 @@ def similar(
 @command(Store.related, FormatOptions, example='related news.duckdb --text "clean power"')
 def related(store: Store, **options: Any) -> None:
     """The documents nearest to a stored one or to a text, among those that match --where."""
-    from coocdb.engine import template
+    from coocdb.runtime.engine import template
 
     output = Output(options, table_rows=None)
 

@@ -32,7 +32,7 @@ class Printer:
 
 
 def _metadata_hint(passed_over: list[str]) -> str:
-    from coocdb.sources.discovery import is_metadata
+    from coocdb.sources.files.discovery import is_metadata
 
     hint = ". For fields from a metadata table, run `coocdb update STORE --from FILE --key COLUMN`"
     return hint if any(map(is_metadata, passed_over)) else ""

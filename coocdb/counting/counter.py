@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, run_offsets
-from coocdb.counting.dependencies import dependency_jobs
-from coocdb.counting.pairs import Pairs
-from coocdb.counting.runs import HALF, LOW_HALF, Run, pack, sum_cells
+from coocdb.counting.contexts.dependencies import dependency_jobs
+from coocdb.counting.contexts.units import incidence, refuse_huge_units, unit_jobs
+from coocdb.counting.contexts.windows import window_jobs
 from coocdb.counting.stream import Rules, Stream, owners, stream_of
-from coocdb.counting.tally import Resources, Tally
-from coocdb.counting.units import incidence, refuse_huge_units, unit_jobs
-from coocdb.counting.windows import window_jobs
+from coocdb.counting.sums.cells import HALF, LOW_HALF, Run, pack, sum_cells
+from coocdb.counting.sums.external_sort import Resources, Tally
+from coocdb.counting.sums.pairs import Pairs
 from coocdb.options.index import CountingOptions
+from coocdb.runtime.arrays import Integers, numbers, run_offsets
 
 # What is kept for each word. In a unit index its two sums are the units that hold it.
 STATISTICS = ("frequency", "documents", "row_sum", "column_sum")

@@ -12,10 +12,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from coocdb.arrays import Integers, run_offsets
-from coocdb.counting.runs import EMPTY, Run, joined, pack
 from coocdb.counting.stream import GAP
-from coocdb.counting.tally import Resources, SpillFile, Tally
+from coocdb.counting.sums.cells import EMPTY, Run, joined, pack
+from coocdb.counting.sums.external_sort import Resources, SpillFile, Tally
+from coocdb.runtime.arrays import Integers, run_offsets
 
 Result = TypeVar("Result")
 # Given a batch's words, the positions at which runs may start.

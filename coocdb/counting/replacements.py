@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from coocdb.arrays import Flags, Integers, offsets_of
-from coocdb.counting.runs import pack
+from coocdb.counting.sums.cells import pack
+from coocdb.runtime.arrays import Flags, Integers, offsets_of
 
 _NONE = -1
 

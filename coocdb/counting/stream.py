@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
 from coocdb.counting.terms import TermRules, Terms, beside_tokens, terms_of
 from coocdb.options.index import CountingOptions, TokenOptions
+from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
 from coocdb.text.segments import segment_lengths, supplied_sentence_offsets
 
 GAP = -1  # a position that is taken up, but by no word that counts

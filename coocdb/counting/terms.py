@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
 from coocdb.counting.replacements import Matches, Replacements, lie_between
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
 from coocdb.text.segments import may_cross_sentences, may_have_sentences, segment_lengths
 
 DROPPED = -2  # a token that takes up no position: --fold drops it, or it is inside a phrase

@@ -15,7 +15,7 @@ from coocdb.exports.npz import write_vectors_npz
 from coocdb.exports.targets import check_output, whole_files
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.base import FilePath
-from coocdb.parallel import threads
+from coocdb.runtime.parallel import threads
 
 _NUMBERS_AT_A_TIME = 1 << 19
 # The Projector splits at tabs and line ends, and skips lines that look blank.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from coocdb.matrices.blocks import cell_rows, with_first_rows
-from coocdb.parallel import threads
+from coocdb.runtime.parallel import threads
 
 TEXT = pa.large_string()
 

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy.sparse import csr_array
 
-from coocdb.descriptors import reading
 from coocdb.errors import InputError, notify
 from coocdb.exports.targets import whole_files
 from coocdb.matrices.matrix import Matrix
@@ -21,6 +20,7 @@ from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.arguments import checked_path
 from coocdb.options.base import FilePath
+from coocdb.runtime.descriptors import reading
 
 _LARGEST_WORD_ARRAY = 1 << 27  # characters
 

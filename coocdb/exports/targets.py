@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from coocdb.descriptors import is_duckdb_file
 from coocdb.errors import Error, OptionError
 from coocdb.options.arguments import checked_path
 from coocdb.options.base import FilePath
+from coocdb.runtime.descriptors import is_duckdb_file
 
 
 def check_output(path: FilePath, extensions: Collection[str], holding: str) -> Path:

@@ -13,7 +13,6 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from coocdb.engine import identifier, literal
 from coocdb.errors import QueryError
 from coocdb.fields.uses import Use
 from coocdb.fields.values import (
@@ -29,6 +28,7 @@ from coocdb.fields.values import (
     kind_of,
     readings,
 )
+from coocdb.runtime.engine import identifier, literal
 
 Meaning = Decimal | datetime | bool
 # Each distinct spelling in a column, with its stored meaning as JSON.

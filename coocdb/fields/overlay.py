@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, TypeGuard
 
 import pyarrow as pa
 
-from coocdb.arrays import pc, whole
 from coocdb.fields.values import decode_fields, encode_fields
+from coocdb.runtime.arrays import pc, whole
 
 Record = dict[str, Any]
 

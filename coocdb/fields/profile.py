@@ -10,7 +10,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from coocdb.arrays import pc
 from coocdb.fields.values import (
     ALWAYS,
     TEXT,
@@ -20,6 +19,7 @@ from coocdb.fields.values import (
     kind_of,
     readings,
 )
+from coocdb.runtime.arrays import pc
 
 FileName = str | None  # None for Python values and standard input
 Tally = Counter[tuple[str, str]]  # how many documents give each field a value of each kind

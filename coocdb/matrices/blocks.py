@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from coocdb.parallel import threads
+from coocdb.runtime.parallel import threads
 
 BLOCK_CELLS = 1 << 20
 

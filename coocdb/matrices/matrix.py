@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
 from coocdb.errors import OptionError
-from coocdb.extras import require
 from coocdb.matrices.blocks import with_values
 from coocdb.matrices.rows import SHOWN, Floats, LabelledRows, checked_array
 from coocdb.matrices.stream import Margins, MatrixStream
@@ -18,6 +17,7 @@ from coocdb.matrices.vectors import Vectors
 from coocdb.matrices.weighting import as_binary, as_ppmi, as_tfidf
 from coocdb.options.arguments import checked_flag, checked_number, checked_words, refuse
 from coocdb.options.base import FilePath
+from coocdb.runtime.extras import require
 
 _LARGEST_DENSE_FRAME = 1 << 27  # cells: 1 GB
 

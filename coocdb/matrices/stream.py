@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from coocdb.machine import fits_in_memory
 from coocdb.matrices.blocks import join_rows
+from coocdb.runtime.machine import fits_in_memory
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array, sparray
 from threadpoolctl import threadpool_limits
 
 from coocdb.matrices.rows import Floats
-from coocdb.parallel import CORES, threads
+from coocdb.runtime.parallel import CORES, threads
 
 _EXACT_WORK = 10**9  # rows × columns × the fewer of the two
 _EXACT_CELLS = 1 << 23

@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from coocdb.errors import OptionError
-from coocdb.extras import require
 from coocdb.matrices.rows import SHOWN, Floats, LabelledRows, checked_array
 from coocdb.options.base import FilePath
+from coocdb.runtime.extras import require
 
 
 class Vectors(LabelledRows):

@@ -12,7 +12,7 @@ from coocdb.errors import OptionError
 from coocdb.matrices.blocks import for_each_cell, with_first_rows, with_values
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.query import MatrixOptions
-from coocdb.parallel import threads
+from coocdb.runtime.parallel import threads
 
 # Given a block and the rows that it covers, the new value of each of its cells.
 Weigh = Callable[[csr_array, slice], NDArray[Any]]

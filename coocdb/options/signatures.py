@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 from coocdb.errors import OptionError, listed, with_keywords
 from coocdb.options.access import AccessOptions, ProgressOptions
 from coocdb.options.base import Option, Options, declared, refuse_unused
-from coocdb.progress import reporting_to
+from coocdb.runtime.progress import reporting_to
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from coocdb.descriptors import is_duckdb_file
 from coocdb.errors import InputError, OptionError
 from coocdb.options.arguments import (
     between_commas,
@@ -16,6 +15,7 @@ from coocdb.options.arguments import (
     refuse,
 )
 from coocdb.options.base import FilePath, flag
+from coocdb.runtime.descriptors import is_duckdb_file
 from coocdb.stopwords import languages, stopwords_of
 
 Synonyms = tuple[tuple[str, tuple[str, ...]], ...]

@@ -1,5 +1,5 @@
 """Figures, drawn with matplotlib."""
 
-from coocdb.extras import require
+from coocdb.runtime.extras import require
 
 require("matplotlib", "plot", "plot")

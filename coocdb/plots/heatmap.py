@@ -8,11 +8,11 @@ from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.ticker import LogFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from coocdb.arrays import Integers
 from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats, unit_rows
 from coocdb.plots.figure import INK, MUTED, Plot, as_labels, measure_name, new_plot
 from coocdb.plots.fonts import font_keywords
+from coocdb.runtime.arrays import Integers
 
 _LARGEST_CELL = 0.45  # inches, which is room for its value
 

@@ -8,8 +8,6 @@ import pyarrow as pa
 from coocdb.analysis.network import network
 from coocdb.analysis.subject import Subject
 from coocdb.analysis.word_vectors import vectors_for
-from coocdb.arrays import pc
-from coocdb.db.slices import Expression
 from coocdb.errors import OptionError, UnknownWordError, listed, notify
 from coocdb.matrices.matrix import Matrix
 from coocdb.options.analysis import PLOT_KINDS, NetworkOptions, PlotOptions
@@ -24,8 +22,10 @@ from coocdb.plots.words import check_size, plot_vectors
 from coocdb.plots.zipf import plot_zipf
 from coocdb.queries.collocates import trend
 from coocdb.queries.matrix import matrix_stream
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
 from coocdb.queries.words import word_trend
+from coocdb.runtime.arrays import pc
+from coocdb.storage.user_sql.slices import Expression
 
 _KINDS_THAT_TAKE = {
     "by": ("network", "heatmap", "trend"),

@@ -7,10 +7,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.patheffects import withStroke
 
-from coocdb.arrays import Integers
 from coocdb.matrices.rows import Floats
 from coocdb.plots.figure import INK, MUTED, Plot, as_labels, colour, new_plot, tint
 from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
+from coocdb.runtime.arrays import Integers
 
 _FONT_SIZE, _LINE_HEIGHT = 9, 11
 _PAGE, _WORDS_ON_A_PAGE = np.array([518, 360]), 70

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from coocdb.analysis.network import Network
-from coocdb.arrays import numbers
 from coocdb.matrices.rows import Floats
 from coocdb.options.index import CountingOptions
 from coocdb.plots.figure import (
@@ -22,6 +21,7 @@ from coocdb.plots.figure import (
     tint,
 )
 from coocdb.plots.maps import draw_map
+from coocdb.runtime.arrays import numbers
 
 # In points.
 _WIDTHS, _RADII = (0.6, 4), (5, 12)

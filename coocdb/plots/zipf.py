@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import numbers
 from coocdb.plots.figure import MUTED, Plot, colour, new_plot, style_chart
+from coocdb.runtime.arrays import numbers
 
 
 def plot_zipf(spectra: Mapping[str, pa.Table]) -> Plot:

@@ -9,19 +9,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from coocdb.arrays import Integers, numbers
 from coocdb.counting.counter import Cells, Work, add_cells
-from coocdb.counting.runs import EMPTY, Run, count_sorted, pack, sum_cells
 from coocdb.counting.stream import stream_of
-from coocdb.counting.tally import Tally
-from coocdb.db.documents import read, stored_work
-from coocdb.db.session import Session
-from coocdb.db.word_cache import UNKNOWN
-from coocdb.machine import fits_in_memory, refuse_matrix
+from coocdb.counting.sums.cells import EMPTY, Run, count_sorted, pack, sum_cells
+from coocdb.counting.sums.external_sort import Tally
 from coocdb.matrices.blocks import with_values
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.index import CountingOptions
-from coocdb.queries.scope import Counts, Scope
+from coocdb.queries.plan.scope import Counts, Scope
+from coocdb.runtime.arrays import Integers, numbers
+from coocdb.runtime.machine import fits_in_memory, refuse_matrix
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import read, stored_work
+from coocdb.storage.tables.word_cache import UNKNOWN
 
 
 def word_matrix(

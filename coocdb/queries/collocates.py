@@ -7,22 +7,22 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import numbers
-from coocdb.counting.focus import FocusCounts
-from coocdb.counting.runs import Run, pack, row_sums
-from coocdb.counting.spread import focus_spread
+from coocdb.counting.document_frequency import focus_spread
+from coocdb.counting.row_counts import FocusCounts
 from coocdb.counting.stream import Rules
-from coocdb.db.documents import NONE, Documents
-from coocdb.db.recount import grouped_work, recount_focus
-from coocdb.db.statements import Query
-from coocdb.engine import Sql
+from coocdb.counting.sums.cells import Run, pack, row_sums
 from coocdb.errors import notify
+from coocdb.indexing.recount import grouped_work, recount_focus
 from coocdb.options.query import ALL, WORD_CHOOSERS, CompareOptions, RankingOptions
-from coocdb.progress import track
 from coocdb.queries.compare import other_slice
-from coocdb.queries.scope import Scope
-from coocdb.queries.selection import Selection
-from coocdb.queries.typed_words import Word
+from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import Selection
+from coocdb.queries.plan.typed_words import Word
+from coocdb.runtime.arrays import numbers
+from coocdb.runtime.engine import Sql
+from coocdb.runtime.progress import track
+from coocdb.storage.statements import Query
+from coocdb.storage.tables.documents import NONE, Documents
 
 _FEW_GROUPS = 20
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from coocdb.db.counts import totals_of
-from coocdb.db.documents import Documents
-from coocdb.db.slices import matching
-from coocdb.engine import Sql
 from coocdb.errors import notify
 from coocdb.options.query import CompareOptions
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.engine import Sql
+from coocdb.storage.tables.counts import totals_of
+from coocdb.storage.tables.documents import Documents
+from coocdb.storage.user_sql.slices import matching
 
 _BARS = (20, 0)  # few cells have high counts, so those are tried first
 _FROM_TOP = {"down": Sql("DESC"), "up": Sql("ASC")}

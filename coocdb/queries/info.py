@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from coocdb.db.catalog import FORMAT_VERSION
-from coocdb.db.embedding import describe_vectors
-from coocdb.db.paths import wal_path
-from coocdb.db.session import Session
-from coocdb.queries.scope import Scope
+from coocdb.indexing.stored_vectors import describe_vectors
+from coocdb.queries.plan.scope import Scope
+from coocdb.storage.file.paths import wal_path
+from coocdb.storage.session import Session
+from coocdb.storage.tables.catalog import FORMAT_VERSION
 
 _VALUE_BYTES, _INDEX_BYTES = 8, 4
 

@@ -3,15 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers
-from coocdb.counting.runs import HALF, Run
-from coocdb.db.documents import Documents
-from coocdb.db.recount import recount_focus
+from coocdb.counting.sums.cells import HALF, Run
 from coocdb.errors import OptionError, notify
+from coocdb.indexing.recount import recount_focus
 from coocdb.options.query import ContrastOptions
 from coocdb.queries.compare import other_slice
-from coocdb.queries.scope import Scope
+from coocdb.queries.plan.scope import Scope
 from coocdb.queries.words import word_rules
+from coocdb.runtime.arrays import Integers, numbers
+from coocdb.storage.tables.documents import Documents
 
 
 def keywords(

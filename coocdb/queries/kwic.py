@@ -8,22 +8,22 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, flattened, numbers, offsets_of, pc, run_offsets
-from coocdb.counting.dependencies import links_of
+from coocdb.counting.contexts.dependencies import links_of
 from coocdb.counting.stream import Rules, Stream, stream_of
-from coocdb.db.columns import PUBLIC_COLUMNS, Fields, typed_rows
-from coocdb.db.documents import batches, columns_for
-from coocdb.db.occurrences import growing
-from coocdb.db.session import Session
-from coocdb.db.statements import Query
-from coocdb.engine import Sql, identifier
 from coocdb.errors import OptionError, listed
+from coocdb.indexing.occurrences import growing
 from coocdb.options.query import KwicOptions
 from coocdb.queries.lines import HITS, LINES, lines
-from coocdb.queries.scope import Scope
-from coocdb.queries.selection import look_up
-from coocdb.queries.typed_words import Word
+from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import look_up
+from coocdb.queries.plan.typed_words import Word
 from coocdb.queries.words import word_rules
+from coocdb.runtime.arrays import Integers, flattened, numbers, offsets_of, pc, run_offsets
+from coocdb.runtime.engine import Sql, identifier
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
+from coocdb.storage.tables.columns import PUBLIC_COLUMNS, Fields, typed_rows
+from coocdb.storage.tables.documents import batches, columns_for
 
 # What lines can be sorted by, besides fields: a token to the left or right, or the match's first.
 _NEIGHBOUR = re.compile(r"(?i)([LR])([1-9]\d{0,5})|word")

@@ -6,9 +6,18 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, as_lists, bytes_of, flattened, numbers, pc, run_offsets, whole
-from coocdb.db.documents import Documents, batches, read
-from coocdb.db.lexicon import Lexicon
+from coocdb.runtime.arrays import (
+    Integers,
+    as_lists,
+    bytes_of,
+    flattened,
+    numbers,
+    pc,
+    run_offsets,
+    whole,
+)
+from coocdb.storage.tables.documents import Documents, batches, read
+from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.text.spans import byte_spans
 
 LINES = pa.schema(

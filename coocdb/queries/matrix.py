@@ -8,10 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import numbers
-from coocdb.db.counts import totals_of
-from coocdb.db.session import Session
-from coocdb.engine import Sql
 from coocdb.errors import OptionError
 from coocdb.matrices.blocks import for_each_cell, with_first_rows, with_values
 from coocdb.matrices.stream import MatrixStream
@@ -19,8 +15,12 @@ from coocdb.matrices.weighting import as_binary, as_ppmi, as_tfidf, reweighed, w
 from coocdb.options.base import flag
 from coocdb.options.query import PAIR_SHAPERS, MatrixOptions, ScopeOptions
 from coocdb.queries.cells import document_term_matrix, word_matrix
+from coocdb.queries.plan.scope import Counts, Scope
 from coocdb.queries.query_matrix import query_matrix
-from coocdb.queries.scope import Counts, Scope
+from coocdb.runtime.arrays import numbers
+from coocdb.runtime.engine import Sql
+from coocdb.storage.session import Session
+from coocdb.storage.tables.counts import totals_of
 
 
 @contextmanager

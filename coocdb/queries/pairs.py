@@ -5,16 +5,16 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from coocdb.arrays import whole
-from coocdb.counting.spread import pair_spread
+from coocdb.counting.document_frequency import pair_spread
 from coocdb.counting.stream import Rules
-from coocdb.db.documents import batches, columns_for
-from coocdb.db.layout import CELLS
-from coocdb.db.statements import Query
-from coocdb.engine import Sql
 from coocdb.options.query import RankingOptions
-from coocdb.queries.scope import Scope
-from coocdb.queries.selection import look_up
+from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import look_up
+from coocdb.runtime.arrays import whole
+from coocdb.runtime.engine import Sql
+from coocdb.storage.statements import Query
+from coocdb.storage.tables.documents import batches, columns_for
+from coocdb.storage.tables.layout import CELLS
 
 _ROWS_AT_A_TIME = 1 << 16
 

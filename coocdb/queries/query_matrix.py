@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from coocdb.arrays import numbers
-from coocdb.db.session import Session
-from coocdb.db.statements import Query
-from coocdb.db.user_sql import blaming, reading_relation
-from coocdb.engine import Sql
 from coocdb.errors import QueryError
 from coocdb.matrices.stream import MatrixStream
+from coocdb.runtime.arrays import numbers
+from coocdb.runtime.engine import Sql
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
+from coocdb.storage.user_sql.statements import blaming, reading_relation
 
 _CELLS_AT_A_TIME = 1 << 20
 

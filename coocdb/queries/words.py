@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, as_lists, numbers, pc
 from coocdb.counting.ngrams import Batch, Corpus, Ngrams, Result
 from coocdb.counting.replacements import Sequences, hold_any
-from coocdb.counting.runs import Run, count_keys, pack
 from coocdb.counting.stream import GAP, Rules, owners, stream_of
-from coocdb.db.documents import Documents, batches, columns_for
-from coocdb.db.recount import recount_focus
+from coocdb.counting.sums.cells import Run, count_keys, pack
 from coocdb.errors import notify
-from coocdb.queries.scope import Scope
+from coocdb.indexing.recount import recount_focus
+from coocdb.queries.plan.scope import Scope
+from coocdb.runtime.arrays import Integers, as_lists, numbers, pc
+from coocdb.storage.tables.documents import Documents, batches, columns_for
 
 # In prose, the k-th commonest run of three words occurs more than once in this times k tokens.
 _TOKENS_PER_RANK = 1000

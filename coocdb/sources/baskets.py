@@ -10,11 +10,11 @@ import duckdb
 import msgspec
 import pyarrow as pa
 
-from coocdb.arrays import whole
-from coocdb.engine import connect, interruptible, statement
 from coocdb.errors import InputError
 from coocdb.fields.values import decode_fields, encode_fields
 from coocdb.options.ingest import SourceOptions
+from coocdb.runtime.arrays import whole
+from coocdb.runtime.engine import connect, interruptible, statement
 from coocdb.sources.batch import BATCH_ROWS, NO_DOCUMENTS, Batch
 from coocdb.sources.order import positions
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers
 from coocdb.fields.profile import Profile
+from coocdb.runtime.arrays import Integers
 
 if TYPE_CHECKING:
-    from coocdb.sources.streams import File
+    from coocdb.sources.files.streams import File
 
 Item = TypeVar("Item")
 

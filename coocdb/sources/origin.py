@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers
 from coocdb.errors import Error, InputError
-from coocdb.extras import require
 from coocdb.options.ingest import SourceOptions
+from coocdb.runtime.arrays import Flags, Integers
+from coocdb.runtime.extras import require
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch
 
 Result = TypeVar("Result")

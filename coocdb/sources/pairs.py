@@ -7,14 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from coocdb.arrays import numbers, pc
 from coocdb.errors import InputError, OptionError
 from coocdb.options.arguments import checked_path, checked_words, native
 from coocdb.options.ingest import TABLES, SourceOptions
+from coocdb.runtime.arrays import numbers, pc
 from coocdb.sources.batch import joined
-from coocdb.sources.discovery import read_files
+from coocdb.sources.files.discovery import read_files
+from coocdb.sources.formats import COMPRESSED, FORMAT_OF_SUFFIX
 from coocdb.sources.origin import SKIP_BAD_HINT, MissingFieldError
-from coocdb.sources.readers import COMPRESSED, FORMAT_OF_SUFFIX
 from coocdb.sources.roles import spellings
 from coocdb.sources.values import as_arrow
 

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.arrays import Flags, Integers
-from coocdb.arrays import numbers as as_numpy
+from coocdb.runtime.arrays import Flags, Integers
+from coocdb.runtime.arrays import numbers as as_numpy
 from coocdb.sources.batch import DOCUMENTS, MAX_DOCUMENT_BYTES, Batch
 from coocdb.sources.fields import Record, fields_column, items_of
-from coocdb.sources.lines import sizes
+from coocdb.sources.files.lines import sizes
+from coocdb.sources.files.streams import check_utf8
 from coocdb.sources.order import positions
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults, MissingFieldError
 from coocdb.sources.plain import (
@@ -26,7 +27,6 @@ from coocdb.sources.plain import (
     token_columns,
 )
 from coocdb.sources.roles import Roles, lift, require_fields, spellings
-from coocdb.sources.streams import check_utf8
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _TOKENS = pa.list_(pa.string())

@@ -13,11 +13,11 @@ from coocdb.errors import InputError
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch, Part, Source
 from coocdb.sources.fields import constants
+from coocdb.sources.files.waiting import awaited
 from coocdb.sources.origin import BadValue, Faults, Origin
 from coocdb.sources.plain import plain
 from coocdb.sources.rows import read_items
-from coocdb.sources.tables import distinct_names, read_table, require_columns, slices
-from coocdb.sources.waiting import awaited
+from coocdb.sources.tables.arrow import distinct_names, read_table, require_columns, slices
 
 _FRAME_ROWS = 10_000
 _CURSOR_ROWS = 100

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, bytes_of, distinct, numbers, offsets_of, whole
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import Integers, bytes_of, distinct, numbers, offsets_of, whole
 from coocdb.text.segments import supplied_sentence_offsets
 from coocdb.text.spans import byte_spans, stretches
 

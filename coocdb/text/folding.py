@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from coocdb.arrays import Integers
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import Integers
 from coocdb.text.languages import elided_forms, elision, has_dotless_i
 
 Replacer = Callable[[re.Match[str]], str]

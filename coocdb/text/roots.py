@@ -5,8 +5,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from coocdb.errors import OptionError
-from coocdb.extras import require
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.extras import require
 from coocdb.text.folding import fold
 from coocdb.text.languages import without_region
 

@@ -8,7 +8,8 @@ from itertools import chain, repeat
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import (
+from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import (
     Flags,
     Integers,
     bytes_of,
@@ -20,7 +21,6 @@ from coocdb.arrays import (
     run_sums,
     whole,
 )
-from coocdb.options.index import TokenOptions
 from coocdb.text.languages import without_region
 from coocdb.text.spans import byte_offsets, byte_spans, stretches, token_spans
 from coocdb.text.tokenizer import tokenize

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, bytes_of, flattened, numbers, offsets_of, pc
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import Integers, bytes_of, flattened, numbers, offsets_of, pc
 from coocdb.text.folding import Replacer, fold_text
 from coocdb.text.tokenizer import Tokens, chunked, tokenize
 from coocdb.text.words import find_tokens

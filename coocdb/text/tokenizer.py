@@ -8,8 +8,17 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, as_lists, bytes_of, flattened, numbers, offsets_of, pc
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import (
+    Flags,
+    Integers,
+    as_lists,
+    bytes_of,
+    flattened,
+    numbers,
+    offsets_of,
+    pc,
+)
 from coocdb.text.folding import code_points, fold_text
 from coocdb.text.languages import has_dotless_i
 from coocdb.text.words import as_column, find_tokens

@@ -7,8 +7,8 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, offsets_of, pc, whole
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import Integers, numbers, offsets_of, pc, whole
 from coocdb.text.folding import unicode_pattern
 from coocdb.text.languages import elision
 

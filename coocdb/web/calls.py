@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import pyarrow as pa
 from starlette.requests import Request
 
-from coocdb.db.sandbox import Sandbox
 from coocdb.errors import collecting_notices
 from coocdb.options.serve import ServeOptions
-from coocdb.progress import reporting_to
+from coocdb.runtime.progress import reporting_to
+from coocdb.storage.user_sql.sandbox import Sandbox
 from coocdb.store import Store
 from coocdb.web.failures import Refusal, for_client
 

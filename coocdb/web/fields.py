@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal, Self
 
-from coocdb.engine import identifier, literal, statement
 from coocdb.errors import OptionError
+from coocdb.runtime.engine import identifier, literal, statement
 from coocdb.store import Store
 
 Kind = Literal["whole", "number", "date", "label", "labels", "arrival"]

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from coocdb.db.catalog import MAIN
-from coocdb.db.columns import PUBLIC_COLUMNS
-from coocdb.engine import template
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.engine import template
 from coocdb.stopwords import languages
+from coocdb.storage.tables.catalog import MAIN
+from coocdb.storage.tables.columns import PUBLIC_COLUMNS
 from coocdb.store import Store
 from coocdb.web.fields import KINDS, Arrival, Field, Kind
 

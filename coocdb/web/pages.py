@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from coocdb.engine import identifier, statement
 from coocdb.errors import BusyError, Error, NoStoreError, UnknownWordError, collecting_notices
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.engine import identifier, statement
 from coocdb.text.folding import fold
 from coocdb.web import panels
 from coocdb.web.answers import csv_file, download, json_response, json_rows

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.engine import statement, template
 from coocdb.errors import OptionError
+from coocdb.runtime.engine import statement, template
 from coocdb.web.answers import showing_values
 from coocdb.web.calls import Calls
 from coocdb.web.pictures import bar_picture, line_picture, network_picture

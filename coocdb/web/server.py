@@ -12,7 +12,7 @@ import uvicorn
 
 from coocdb.errors import Error, OptionError, showing_flags
 from coocdb.options.serve import ServeOptions
-from coocdb.parallel import CORES
+from coocdb.runtime.parallel import CORES
 from coocdb.store import Store
 from coocdb.web.app import application
 

@@ -7,13 +7,21 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, numbers, pc, whole
 from coocdb.counting.counter import Work, count, counters_for
 from coocdb.counting.stream import Rules
-from coocdb.db import counts, stored_parts
-from coocdb.db.catalog import save_catalog
-from coocdb.db.columns import FIELDS, Fields
-from coocdb.db.documents import (
+from coocdb.fields.notation import Notations
+from coocdb.fields.overlay import LAYERS
+from coocdb.fields.profile import Profile, changes_by_meanings
+from coocdb.indexing.terms import TermTables
+from coocdb.runtime.arrays import Flags, Integers, numbers, pc, whole
+from coocdb.sources.batch import DOCUMENTS
+from coocdb.storage.parquet import stored_parts
+from coocdb.storage.parquet.part_files import WrittenDocuments
+from coocdb.storage.session import Session
+from coocdb.storage.tables import counts
+from coocdb.storage.tables.catalog import save_catalog
+from coocdb.storage.tables.columns import FIELDS, Fields
+from coocdb.storage.tables.documents import (
     ANALYSIS,
     Documents,
     batches,
@@ -24,14 +32,7 @@ from coocdb.db.documents import (
     read,
     update,
 )
-from coocdb.db.lexicon import Lexicon, prune_words
-from coocdb.db.part_files import WrittenDocuments
-from coocdb.db.session import Session
-from coocdb.db.terms import TermTables
-from coocdb.fields.notation import Notations
-from coocdb.fields.overlay import LAYERS
-from coocdb.fields.profile import Profile, changes_by_meanings
-from coocdb.sources.batch import DOCUMENTS
+from coocdb.storage.tables.lexicon import Lexicon, prune_words
 
 # Unused words are looked for once this share of the tokens has gone, since it takes a full scan.
 _PRUNING_SHARE = 0.25

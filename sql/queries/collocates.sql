@@ -30,7 +30,7 @@ SELECT * FROM _margins_1 SEMI JOIN /*{columns}*/ _words_1 USING (id);
 SELECT * FROM _margins_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word);
 
 -- name: recounted
--- In a slice, in groups or with other options. coocdb/counting/focus.py has counted the `cells`:
+-- In a slice, in groups or with other options. coocdb/counting/row_counts.py has counted the `cells`:
 -- for each group and context, the count and the margins that `_scored` takes.
 WITH cells AS (
     SELECT "group", /*$word*/ 'energy' AS word, x.word AS context, cell.* EXCLUDE ("group", id)

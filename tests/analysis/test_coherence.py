@@ -10,7 +10,7 @@ from news_sample import news, store_of
 
 import coocdb
 from coocdb.cli import run
-from coocdb.db import documents as stored
+from coocdb.storage.tables import documents as stored
 
 WORDS = [f"w{n}" for n in range(200)]
 TOPICS = [WORDS[:5], WORDS[8:2:-1], ["w1", "w40"], WORDS[30:40]]

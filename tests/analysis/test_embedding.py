@@ -88,7 +88,7 @@ def test_chosen_counting_is_respected(store):
 def test_an_index_with_the_recipes_counts_saves_the_recount(store, monkeypatch):
     recounted = store.embed(4)
     store.add_index("wide", window=8, weighting="harmonic")
-    monkeypatch.delattr("coocdb.queries.scope.recount")
+    monkeypatch.delattr("coocdb.queries.plan.scope.recount")
     assert np.allclose(store.embed(4, from_scratch=True).array, recounted.array)
 
 

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from oracle import window_counts
 from support import examples, tiny_sizes
 
-from coocdb.arrays import offsets_of
-from coocdb.counting import pairs
-from coocdb.counting.runs import pack, sum_cells
+from coocdb.counting.contexts.windows import following, window_jobs
 from coocdb.counting.stream import GAP, Stream
-from coocdb.counting.tally import Resources, Tally
-from coocdb.counting.windows import following, window_jobs
+from coocdb.counting.sums import pairs
+from coocdb.counting.sums.cells import pack, sum_cells
+from coocdb.counting.sums.external_sort import Resources, Tally
 from coocdb.options.index import CountingOptions
-from coocdb.parallel import threads
+from coocdb.runtime.arrays import offsets_of
+from coocdb.runtime.parallel import threads
 
 word_ids = st.sampled_from([0, 1, 2, 65_536, 2**30, 2**31 - 2, 2**31 - 1]) | st.integers(
     0, 2**31 - 1

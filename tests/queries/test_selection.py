@@ -154,7 +154,7 @@ def test_a_query_as_a_matrix(store):
 
 @pytest.mark.parametrize("rows", ["words", "documents"])
 def test_a_matrix_that_cannot_fit_is_refused(store, monkeypatch, tmp_path, rows):
-    monkeypatch.setattr("coocdb.machine.memory_bytes", lambda: 300)
+    monkeypatch.setattr("coocdb.runtime.machine.memory_bytes", lambda: 300)
     with pytest.raises(coocdb.Error, match=r"GB.*`max_words`"):
         store.matrix(rows=rows)
     with pytest.raises(coocdb.Error, match="`max_words`"):

@@ -9,7 +9,7 @@ from news_sample import PATH
 from support import rows
 
 import coocdb
-from coocdb.engine import source
+from coocdb.runtime.engine import source
 
 FOLDER = Path(__file__).parents[2] / "sql"
 
@@ -53,7 +53,7 @@ def test_questions_answer_as_the_commands_do(path):
 
 
 def statements():
-    for file in sorted(FOLDER.glob("*/*.sql")):
+    for file in sorted(FOLDER.rglob("*.sql")):
         blocks = re.findall(r"^-- name: (\w+)", file.read_text("utf-8"), re.MULTILINE)
         yield from [f"{file.stem}.{block}" for block in blocks] or [file.stem]
 
@@ -69,5 +69,5 @@ def test_every_query_with_examples_runs_on_them(path):
 
 def test_no_stored_definition_calls_if():
     """DuckDB 2 stores it as a function, which 1.4 does not have."""
-    for file in (FOLDER / "schema").glob("*.sql"):
+    for file in (FOLDER / "storage" / "schema").glob("*.sql"):
         assert not re.search(r"\bif\(", file.read_text("utf-8")), file.name

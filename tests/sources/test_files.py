@@ -22,7 +22,7 @@ from coocdb.errors import InputError, OptionError
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import DOCUMENTS, joined
-from coocdb.sources.discovery import read_files
+from coocdb.sources.files.discovery import read_files
 
 STORE = Path("store.duckdb")
 
@@ -40,8 +40,8 @@ def limit(monkeypatch):
                 monkeypatch.setattr(module, name, value)
 
     for reader in ("delimited", "json_arrays", "parquet", "workbooks"):
-        __import__(f"coocdb.sources.readers.{reader}")
-    __import__("coocdb.sources.archives")
+        __import__(f"coocdb.sources.tables.{reader}")
+    __import__("coocdb.sources.files.archives")
     return set_everywhere
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import built, cells, column, examples
 
 import coocdb
-from coocdb.arrays import pc
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import pc
 from coocdb.text import tokenizer
 from coocdb.text.folding import fold, fold_text
 from coocdb.text.spans import token_spans

@@ -17,7 +17,7 @@ from serving import ENDLESS, TOKEN, client_of, serving
 from support import COOCDB
 
 import coocdb
-from coocdb.db.sandbox import Sandbox, StoppedError
+from coocdb.storage.user_sql.sandbox import Sandbox, StoppedError
 
 DOCUMENTS = [{"id": "a", "text": "oil and gas", "year": 1}]
 CHANGES = ["/api/add", "/api/add_files", "/api/remove"]

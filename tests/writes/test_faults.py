@@ -34,8 +34,8 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv.pop(1)),) * 2)
 coocdb.cli.main()
 """
 BEFORE_THE_TOTALS = "coocdb.writes.change.save_catalog"
-BEFORE_THE_SWAP = "coocdb.db.drafts.Draft.publish"
-AFTER_THE_SWAP = "coocdb.db.drafts.sync"
+BEFORE_THE_SWAP = "coocdb.storage.file.drafts.Draft.publish"
+AFTER_THE_SWAP = "coocdb.storage.file.drafts.sync"
 signals = pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
 
 

@@ -9,10 +9,11 @@ import pytest
 from support import column, ids, python, rows
 
 import coocdb
-from coocdb.db import documents, session
-from coocdb.db.statements import Statements
 from coocdb.options.index import TokenOptions
-from coocdb.parallel import Workers, threads
+from coocdb.runtime.parallel import Workers, threads
+from coocdb.storage import session
+from coocdb.storage.statements import Statements
+from coocdb.storage.tables import documents
 from coocdb.text import segments, tokenizer
 
 # Long words make many bytes of few tokens, which keeps the counting quick.

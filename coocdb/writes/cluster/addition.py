@@ -9,15 +9,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from coocdb.arrays import whole
 from coocdb.counting.counter import count
-from coocdb.db.documents import Documents, columns_for
-from coocdb.db.part_files import WrittenDocuments, write_documents
-from coocdb.db.slices import Expression
 from coocdb.fields.notation import Notations
 from coocdb.reports import Report
+from coocdb.runtime.arrays import whole
 from coocdb.sources.batch import Batch, Source
-from coocdb.writes.addition import Addition
+from coocdb.storage.parquet.part_files import WrittenDocuments, write_documents
+from coocdb.storage.tables.documents import Documents, columns_for
+from coocdb.storage.user_sql.slices import Expression
+from coocdb.writes.add.addition import Addition
+from coocdb.writes.add.condition import with_settled_meanings
+from coocdb.writes.add.fingerprint import Fingerprint
 from coocdb.writes.cluster.cells import count_portions, store_cells
 from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.cutting import cut
@@ -34,8 +36,6 @@ from coocdb.writes.cluster.stored import (
 )
 from coocdb.writes.cluster.terms import examples
 from coocdb.writes.cluster.vocabulary import number_words
-from coocdb.writes.condition import with_settled_meanings
-from coocdb.writes.fingerprint import Fingerprint
 
 
 class ClusterAddition(Addition):

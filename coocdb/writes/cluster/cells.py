@@ -9,19 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from coocdb.arrays import numbers
 from coocdb.counting.counter import COLUMN_SUM, STATISTICS, Counter, add_cells, count, counters_for
-from coocdb.counting.runs import HALF
 from coocdb.counting.stream import Rules
-from coocdb.counting.tally import Tally
-from coocdb.db import counts
-from coocdb.db.catalog import Index
-from coocdb.db.documents import columns_for
-from coocdb.db.part_files import read_cells, write_cells
-from coocdb.db.parts import Part
-from coocdb.db.session import Session
+from coocdb.counting.sums.cells import HALF
+from coocdb.counting.sums.external_sort import Tally
 from coocdb.options.index import CountingOptions
-from coocdb.progress import log
+from coocdb.runtime.arrays import numbers
+from coocdb.runtime.progress import log
+from coocdb.storage.parquet.part_files import read_cells, write_cells
+from coocdb.storage.parquet.parts import Part
+from coocdb.storage.session import Session
+from coocdb.storage.tables import counts
+from coocdb.storage.tables.catalog import Index
+from coocdb.storage.tables.documents import columns_for
 from coocdb.writes.cluster.shuffle import PAST_ALL_KEYS, RunFile, Sample, key_ranges, write_run
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.stored import HasDocuments

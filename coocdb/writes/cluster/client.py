@@ -14,10 +14,10 @@ from functools import partial
 from typing import Any
 
 from coocdb.errors import Error, notify
-from coocdb.extras import require
 from coocdb.options.arguments import refuse
-from coocdb.parallel import Item, Result
-from coocdb.progress import track
+from coocdb.runtime.extras import require
+from coocdb.runtime.parallel import Item, Result
+from coocdb.runtime.progress import track
 from coocdb.writes.cluster.worker import SAME_VERSIONS, CheckedCall, is_stalled
 
 _CONNECT_SECONDS = 10

@@ -9,11 +9,11 @@ from pathlib import Path
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import Batch, Part, Source, grouped
-from coocdb.sources.discovery import Walk
-from coocdb.sources.streams import File
+from coocdb.sources.files.discovery import Walk
+from coocdb.sources.files.streams import File
+from coocdb.writes.add.prepare import size_of
 from coocdb.writes.cluster.staging import Staged, Workplace, stage_all
 from coocdb.writes.cluster.worker import resources
-from coocdb.writes.prepare import size_of
 
 # A part of a plain file is only its place in it. Other parts hold what was unpacked or parsed.
 Bundle = Staged[Part]

@@ -1,12 +1,12 @@
 """`index add` on a cluster."""
 
 from coocdb.counting.counter import Counter
-from coocdb.db import counts
-from coocdb.db.catalog import Index, save_catalog
-from coocdb.db.documents import columns_for, not_in_parts
-from coocdb.db.lexicon import Lexicon
-from coocdb.db.session import Session
-from coocdb.db.terms import TermTables
+from coocdb.indexing.terms import TermTables
+from coocdb.storage.session import Session
+from coocdb.storage.tables import counts
+from coocdb.storage.tables.catalog import Index, save_catalog
+from coocdb.storage.tables.documents import columns_for, not_in_parts
+from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.writes.cluster.cells import count_portions, store_cells
 from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.staging import Workplace, workplace

@@ -5,20 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from coocdb.db.columns import PUBLIC_COLUMNS, STORED, Fields, distinct_values
-from coocdb.db.session import Session
-from coocdb.db.slices import Expression
-from coocdb.db.statements import Statements
-from coocdb.engine import Sql, literal
 from coocdb.errors import Error
 from coocdb.fields.notation import Notations
 from coocdb.fields.profile import Tally
 from coocdb.fields.values import Column
+from coocdb.runtime.engine import Sql, literal
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Statements
+from coocdb.storage.tables.columns import PUBLIC_COLUMNS, STORED, Fields, distinct_values
+from coocdb.storage.user_sql.slices import Expression
+from coocdb.writes.add.condition import as_stored, keep_matching, settled
+from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.cluster.portions import Portion
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.worker import statements
-from coocdb.writes.condition import as_stored, keep_matching, settled
-from coocdb.writes.prepare import Prepared
 
 
 def matching_portions(

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, as_lists, flattened, pc
 from coocdb.fields.profile import Profile
 from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import Integers, as_lists, flattened, pc
 from coocdb.sources.batch import NO_DOCUMENTS, Batch, Sheet, joined
+from coocdb.writes.add.prepare import Prepared, prepare, tokenized
+from coocdb.writes.add.provenance import with_provenance
+from coocdb.writes.add.sheets import with_sheet_names
 from coocdb.writes.cluster.cutting import Bundle
 from coocdb.writes.cluster.staging import Staged, stage_all
 from coocdb.writes.cluster.vocabulary import Vocabulary, WordIds, merge_into, vocabulary_of
-from coocdb.writes.prepare import Prepared, prepare, tokenized
-from coocdb.writes.provenance import with_provenance
-from coocdb.writes.sheets import with_sheet_names
 
 _ROWS_THAT_TELL_A_SHEET = 1000
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers
-from coocdb.counting.runs import count_keys
-from coocdb.db.statements import Statements
+from coocdb.counting.sums.cells import count_keys
+from coocdb.runtime.arrays import Integers, numbers
+from coocdb.storage.statements import Statements
 from coocdb.writes.cluster.shuffle import PAST_ALL_KEYS, RunFile, Sample, key_ranges, write_run
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.worker import statements

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coocdb.arrays import Integers, offsets_of
-from coocdb.counting.runs import EMPTY, HALF, Run, joined
+from coocdb.counting.sums.cells import EMPTY, HALF, Run, joined
+from coocdb.runtime.arrays import Integers, offsets_of
 from coocdb.writes.cluster.staging import Staged, new_file, stage
 
 PAST_ALL_KEYS = (2**31 - 1) << HALF

@@ -7,17 +7,17 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, numbers, run_offsets
-from coocdb.db.documents import CONTENT, NONE, Documents, batches, read
-from coocdb.db.session import Session
-from coocdb.db.statements import Statements
+from coocdb.runtime.arrays import Integers, numbers, run_offsets
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Statements
+from coocdb.storage.tables.documents import CONTENT, NONE, Documents, batches, read
+from coocdb.writes.add.id_policy import BESIDE_CONTENT, IdPolicy
+from coocdb.writes.add.meanings import Meanings
 from coocdb.writes.cluster.portions import Portion, without_rows
 from coocdb.writes.cluster.repeats import wide_hashes
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.stored import HasDocuments, among, portions_in_parts
 from coocdb.writes.cluster.worker import statements
-from coocdb.writes.id_policy import BESIDE_CONTENT, IdPolicy
-from coocdb.writes.meanings import Meanings
 
 _DIGESTED = [name for name in CONTENT if name != "fields"]
 

@@ -17,11 +17,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from coocdb.db.session import Session
-from coocdb.db.stored_parts import work_folder
 from coocdb.errors import StoreError
-from coocdb.extras import require
-from coocdb.progress import log
+from coocdb.runtime.extras import require
+from coocdb.runtime.progress import log
+from coocdb.storage.parquet.stored_parts import work_folder
+from coocdb.storage.session import Session
 from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.worker import resources
 

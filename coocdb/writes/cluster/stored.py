@@ -8,11 +8,11 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Flags, Integers, numbers, spans_of_about
-from coocdb.db.documents import Documents, batches
-from coocdb.db.part_files import read_documents
-from coocdb.db.session import Session
-from coocdb.db.stored_parts import document_parts, folder_of, holding
+from coocdb.runtime.arrays import Flags, Integers, numbers, spans_of_about
+from coocdb.storage.parquet.part_files import read_documents
+from coocdb.storage.parquet.stored_parts import document_parts, folder_of, holding
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import Documents, batches
 from coocdb.writes.cluster.staging import Staged, Workplace, stage, stage_all
 
 _TEXT_BYTES_PER_TOKEN = 6

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import as_lists, flattened, numbers, whole
 from coocdb.counting.terms import beside_tokens
 from coocdb.options.index import CountingOptions
+from coocdb.runtime.arrays import as_lists, flattened, numbers, whole
 from coocdb.writes.cluster.portions import distinct
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.stored import HasDocuments

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.arrays import Integers, flattened, numbers, offsets_of
-from coocdb.db.lexicon import Lexicon
-from coocdb.db.word_cache import UNKNOWN
+from coocdb.runtime.arrays import Integers, flattened, numbers, offsets_of
+from coocdb.storage.tables.lexicon import Lexicon
+from coocdb.storage.tables.word_cache import UNKNOWN
+from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.cluster.client import in_groups
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
-from coocdb.writes.prepare import Prepared
 
 
 class Vocabulary(NamedTuple):

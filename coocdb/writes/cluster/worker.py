@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import coocdb
-from coocdb.counting.tally import Resources
-from coocdb.db.statements import Statements
-from coocdb.engine import connect
+from coocdb.counting.sums.external_sort import Resources
 from coocdb.errors import Error, StoreError, collecting_notices
-from coocdb.extras import require
-from coocdb.parallel import Workers
+from coocdb.runtime.engine import connect
+from coocdb.runtime.extras import require
+from coocdb.runtime.parallel import Workers
+from coocdb.storage.statements import Statements
 
 SAME_VERSIONS = "Install the same versions on every worker as here, and restart them"
 _LIBRARIES = ("duckdb", "icu4py", "pyarrow", "regex", "sentencex")

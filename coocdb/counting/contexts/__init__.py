@@ -1,0 +1,1 @@
+"""The ways in which two words can occur together."""

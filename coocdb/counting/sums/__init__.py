@@ -1,0 +1,1 @@
+"""Sums the counts of word pairs, in memory or on disk."""

@@ -1,0 +1,177 @@
+"""Pairs that are sorted but not summed yet, most of them in 32 bits.
+
+Common words have small ids, so most pairs fit a short key, which sorts twice as fast as a run's.
+A batch's pairs then take no more room than their sums would, and need only be summed once.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coocdb.counting.sums.cells import HALF, Run, count_sorted, merged, pack
+from coocdb.runtime.arrays import Integers, offsets_of, run_offsets, run_sums
+
+Keys = NDArray[Any]  # of the type that their format names
+
+_SAMPLES = 1 << 12
+
+
+class KeyFormat(NamedTuple):
+    """From the highest bits down: the row, the column, and which of the weights a pair has."""
+
+    dtype: type[np.integer[Any]]
+    row_limit: int
+    column_bits: int
+    weight_bits: int
+
+    @classmethod
+    def short(cls, weight_bits: int, is_triangle: bool) -> "KeyFormat":
+        """The last row is left for gaps. In a triangle, the column is the commoner word."""
+        bits = 32 - weight_bits
+        column_bits = bits // 2 - (2 if is_triangle else 0)
+        return cls(np.uint32, (1 << bits - column_bits) - 1, column_bits, weight_bits)
+
+    @classmethod
+    def long(cls, weight_bits: int) -> "KeyFormat":
+        """A gap makes a negative key."""
+        column_bits = (62 - weight_bits) // 2
+        return cls(np.int64, 1 << column_bits, column_bits, weight_bits)
+
+    @property
+    def row_shift(self) -> int:
+        return self.column_bits + self.weight_bits
+
+    def pack(self, rows: Keys, columns: Keys, weights: Keys) -> Keys:
+        keys: Keys = rows.astype(self.dtype, order="C")
+        keys <<= self.column_bits
+        np.bitwise_or(keys, columns, out=keys, dtype=self.dtype, casting="unsafe")
+        if self.weight_bits:
+            keys <<= self.weight_bits
+            keys |= weights.astype(self.dtype)
+        return keys
+
+    def split(self, keys: Keys, rows: Integers) -> Iterator[Keys]:
+        """Sorted keys from each of some rows up to the next, which leaves out gaps."""
+        # Bounds of another type would have all the keys converted.
+        bounds = (rows.clip(max=self.row_limit) << self.row_shift).astype(self.dtype)
+        return (keys[start:stop] for start, stop in pairwise(keys.searchsorted(bounds).tolist()))
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A key for each occurrence, those of each format in order, and some `cells` besides."""
+
+    keys: dict[KeyFormat, Keys]
+    weights: tuple[int, ...]
+    cells: Run
+
+    @classmethod
+    def of(cls, keys: dict[KeyFormat, Keys], weights: tuple[int, ...]) -> "Pairs":
+        """Sorts `keys` in place, and sums the pairs of the commonest words, which repeat much."""
+        kept, runs = {}, []
+        cell_bytes = 8 + np.min_scalar_type(max(weights)).itemsize
+        for form, each in keys.items():
+            each.sort()
+            (each,) = form.split(each, np.array([0, form.row_limit]))
+            cut = _worth_summing(each, form, cell_bytes)
+            runs.append(_sum(each[:cut], form, 0, weights))
+            kept[form] = each[cut:].copy()
+        return cls(kept, weights, merged(runs).narrowed())
+
+    def __len__(self) -> int:
+        return sum(map(len, self.keys.values())) + len(self.cells)
+
+    def __neg__(self) -> "Pairs":
+        return Pairs(self.keys, tuple(-weight for weight in self.weights), -self.cells)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(keys.nbytes for keys in self.keys.values()) + self.cells.nbytes
+
+    def sampled_rows(self, step: int) -> Integers:
+        """Half as many as of a run's cells, since pairs take half the room."""
+        rows = [keys[:: 2 * step] >> form.row_shift for form, keys in self.keys.items()]
+        return np.concatenate([*rows, self.cells.sampled_rows(step)], dtype=np.int64)
+
+    def split(self, bounds: Integers) -> Iterator["Pairs"]:
+        """The bounds are a run's keys, at the starts of rows."""
+        pieces = [form.split(keys, -(-bounds >> HALF)) for form, keys in self.keys.items()]
+        for cells, *keys in zip(self.cells.split(bounds), *pieces, strict=True):
+            yield Pairs(dict(zip(self.keys, keys, strict=True)), self.weights, cells)
+
+
+def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:
+    """Up to where, by a sample, sorted keys repeat so much that summing halves their room."""
+    step = 1 + len(keys) // _SAMPLES
+    ends_cell = (keys[:-1:step] ^ keys[1::step]) >> form.weight_bits != 0
+    saved = offsets_of(keys.itemsize - 2 * cell_bytes * ends_cell)
+    return int(saved.argmax()) * step
+
+
+def summed(parts: Sequence[Run | Pairs]) -> Run:
+    """The cells of all the parts, each once."""
+    alike: dict[tuple[int, ...], dict[KeyFormat, list[Keys]]] = defaultdict(dict)
+    for part in parts:
+        if isinstance(part, Pairs):
+            for form, keys in part.keys.items():
+                if len(keys):
+                    alike[part.weights].setdefault(form, []).append(keys)
+    runs = [part if isinstance(part, Run) else part.cells for part in parts]
+    for weights, pieces in alike.items():
+        keys, form, first_row = _in_one_format({f: np.concatenate(pieces[f]) for f in pieces})
+        keys.sort()
+        runs.append(_sum(keys, form, first_row, weights))
+    return merged(runs)
+
+
+def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) -> Run:
+    distinct = count_sorted(keys)
+    cells = distinct.keys
+    if form.weight_bits:
+        amounts = np.array(weights, np.int64).take(cells & (1 << form.weight_bits) - 1)
+        amounts *= distinct.counts
+        cells >>= form.weight_bits
+        offsets = run_offsets(cells)
+        cells, counts = cells.take(offsets[:-1]), run_sums(amounts, offsets)
+    else:
+        counts = np.multiply(distinct.counts, weights[0], dtype=np.int64)
+    rows = cells >> form.column_bits
+    rows += first_row
+    cells &= (1 << form.column_bits) - 1
+    return Run(pack(rows, cells), counts)
+
+
+def _in_one_format(parts: dict[KeyFormat, Keys]) -> tuple[Keys, KeyFormat, int]:
+    """All the keys, their format, and the row that they count from. This overwrites the parts.
+
+    A block has few rows, so counting from its first one mostly makes even long keys short.
+    """
+    (form, keys), *others = parts.items()
+    if not others:
+        return keys, form, 0
+    first_row = min(int(keys.min()) >> form.row_shift for form, keys in parts.items())
+    last_row = max(int(keys.max()) >> form.row_shift for form, keys in parts.items())
+    row_shift = max(
+        (int(np.bitwise_or.reduce(keys)) & (1 << form.row_shift) - 1).bit_length()
+        for form, keys in parts.items()
+    )
+    row_shift = max(row_shift, form.weight_bits)
+    dtype = np.uint32 if (last_row - first_row).bit_length() + row_shift <= 32 else np.int64
+    joined: Keys = np.empty(sum(map(len, parts.values())), dtype)
+    done = 0
+    for form, keys in parts.items():
+        moved = joined[done : done + len(keys)]
+        np.right_shift(keys, form.row_shift, out=moved, casting="unsafe")
+        moved -= first_row
+        moved <<= row_shift
+        keys &= (1 << form.row_shift) - 1
+        moved |= keys.astype(dtype, copy=False)
+        done += len(keys)
+    column_bits = row_shift - form.weight_bits
+    common = KeyFormat(dtype, last_row - first_row + 1, column_bits, form.weight_bits)
+    return joined, common, first_row

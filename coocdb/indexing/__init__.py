@@ -1,0 +1,1 @@
+"""Joins counting to storage: it turns stored tokens into an index's terms and counts."""

@@ -1,0 +1,95 @@
+"""Counting stored tokens again, for a new index, a slice or a check."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from coocdb.counting.counter import Counter, count, counters_for
+from coocdb.counting.row_counts import FocusCounts, GroupedWork, count_focus
+from coocdb.counting.stream import Rules, is_covered
+from coocdb.errors import OptionError, listed
+from coocdb.options.base import flag
+from coocdb.options.index import CountingOptions
+from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import (
+    BATCH_TOKENS,
+    NONE,
+    Documents,
+    batches,
+    columns_for,
+    stored_work,
+)
+
+
+def recount(
+    session: Session, documents: Documents, rules: Sequence[Rules], pairs: bool = True
+) -> list[Counter]:
+    counters = counters_for([each.options for each in rules], session.resources)
+    count(stored_work(session, documents, rules), counters, session.resources, pairs=pairs)
+    return counters
+
+
+def recount_focus(
+    session: Session,
+    groups: Sequence[Documents],
+    rules: Rules,
+    word: int | None,
+    with_documents: bool = False,
+) -> FocusCounts:
+    """One word's cells in each group."""
+    work = grouped_work(session, groups, rules)
+    return count_focus(work, rules, word, session.resources, with_documents)
+
+
+def grouped_work(
+    session: Session, groups: Sequence[Documents], rules: Rules
+) -> Iterator[GroupedWork]:
+    """Groups may overlap, and yet each document is read once."""
+    members = np.concatenate([NONE.numbers, *(group.numbers for group in groups)])
+    order = np.argsort(members, kind="stable")
+    members = members[order]
+    labels = np.repeat(np.arange(len(groups), dtype=np.int32), [*map(len, groups)])[order]
+    lengths = np.concatenate([NONE.lengths, *(group.lengths for group in groups)])[order]
+    distinct = Documents(members, lengths)[run_offsets(members)[:-1]]
+    for batch in batches(session, distinct, columns_for([rules]), "Counting"):
+        read = numbers(batch["number"])
+        here = slice(*np.searchsorted(members, [read[0], read[-1] + 1]))
+        if len(labels[here]) == len(batch):
+            yield batch, labels[here]
+            continue
+        rows = np.searchsorted(read, members[here])
+        for span in spans_of_about(BATCH_TOKENS, lengths[here] + 1):
+            yield batch.take(rows[span]), labels[here][span]
+
+
+def refuse_missing_annotations(session: Session, options: CountingOptions) -> None:
+    _refuse_unknown_tags(session, options)
+    if options.context == "dependency" and not session.rows("documents.any_parsed"):
+        raise OptionError(
+            "links to heads need parsed documents, and there are none. Add CoNLL-U files, "
+            "or documents that have tokens, heads and relations"
+        )
+    if options.relations:
+        known = [name for (name,) in session.rows("documents.relations")]
+        if not any(is_covered(name, options.relations) for name in known):
+            raise OptionError(
+                f"--relations {','.join(options.relations)}: no link has such a relation. "
+                f"There are: {listed(known, 60) or 'none'}"
+            )
+
+
+def _refuse_unknown_tags(session: Session, options: CountingOptions) -> None:
+    """An option needs one tag that some token has. A small corpus may well lack the others."""
+    for name, tags in (("tags", options.tags), ("context_tags", options.context_tags)):
+        if not tags or session.rows("documents.any_tagged", tags=list(tags)):
+            continue
+        if known := [tag for (tag,) in session.rows("documents.tags")]:
+            raise OptionError(
+                f"{flag(name)} {','.join(tags)}: no token has such a tag. "
+                f"There are: {listed(known, 60)}"
+            )
+        raise OptionError(
+            "--tags and --context-tags need tagged documents, and there are none. "
+            "Add CoNLL-U files, or documents that have tokens and tags"
+        )

@@ -1,0 +1,224 @@
+"""What an index's options make of each word, as ids.
+
+A removal is exact only while a token becomes the term that it became when it was added. So the
+store keeps every answer of a stemmer or lemmatiser, and each index's lists as ids.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.counting.replacements import Replacements, Sequences
+from coocdb.counting.stream import Rules
+from coocdb.counting.terms import DROPPED, TermRules, beside_tokens
+from coocdb.indexing.listed_terms import Lists, compile_lists
+from coocdb.options.index import CountingOptions
+from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import batches
+from coocdb.storage.tables.lexicon import Lexicon, prune_words
+from coocdb.storage.user_sql.slices import matching
+from coocdb.text import roots
+
+_UNMAPPED = -3
+_FOLD, _LEMMA, _SUPPLIED = "fold", "lemma", "supplied"
+
+
+class WordMap:
+    """One step from word to word. Its function is asked only about words that are new to it."""
+
+    def __init__(
+        self, lexicon: Lexicon, step: str, function: Callable[[list[str]], Sequence[str | None]]
+    ) -> None:
+        self._lexicon, self._step, self._function = lexicon, step, function
+        self._results = np.empty(0, np.int32)
+        stored = lexicon.session.table("terms.mapped", step=step)
+        self.results[numbers(stored["word"])] = numbers(stored["result"].fill_null(DROPPED))
+
+    @property
+    def results(self) -> Integers:
+        """By id. It has room for the negative ids too, which count from its end."""
+        if (lacking := self._lexicon.size - _UNMAPPED - len(self._results)) > 0:
+            self._results = np.append(self._results, np.full(lacking, _UNMAPPED, np.int32))
+        return self._results
+
+    @property
+    def known(self) -> Integers:
+        return np.flatnonzero(self.results != _UNMAPPED)
+
+    def __call__(self, ids: Integers) -> Integers:
+        if len(new := np.unique(ids[self.results[ids] == _UNMAPPED])):
+            answers = pa.array(self._function(self._lexicon.spell(new).to_pylist()), pa.string())
+            encoded = answers.dictionary_encode()
+            results = pa.array(self._lexicon.enter(encoded.dictionary)).take(encoded.indices)
+            self.results[new] = numbers(results.fill_null(DROPPED))
+            if self._lexicon.is_kept:
+                rows = pa.table({"word": new, "result": results})
+                self._lexicon.session.run("terms.insert_mapped", step=self._step, rows=rows)
+        return self.results[ids]
+
+
+class TermTables:
+    """Makes the rules to count by. What is new goes into the store if the lexicon's words do."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon, self._session = lexicon, lexicon.session
+        self._token_options = lexicon.session.catalog.token_options
+        self._maps: dict[str, WordMap] = {}
+        self._lists: dict[CountingOptions, Lists] = {}
+        self._covered = {index.options.word_steps for index in self._session.catalog.indexes}
+
+    def rules(self, options: CountingOptions) -> Rules:
+        """For the stored documents, and those that `learn` has seen."""
+        if options.word_steps not in self._covered:
+            self.learn_stored(options)
+        terms, vocabulary = TermRules(), None
+        if options.makes_terms:
+            lists = self.lists(options)
+            folding, rooting = self.folding(options), self.rooting(options)
+            supplied = None
+            if options.lemmas:
+                ids = self._supplied().known
+                supplied = pa.table({"id": ids.astype(np.int32), "word": self.lexicon.spell(ids)})
+            folded, rooted = (each.results if each else None for each in (folding, rooting))
+            terms = TermRules(folded, rooted, supplied, lists.replacements)
+            vocabulary = lists.vocabulary
+        elif options.vocabulary is not None:
+            vocabulary = self.lexicon.listed(options.vocabulary)
+        stopwords = self.lexicon.listed(options.stopwords) if options.stopwords else None
+        return Rules(options, self._token_options, stopwords, vocabulary, terms)
+
+    def learn_stored(self, options: CountingOptions) -> None:
+        self._covered.add(options.word_steps)
+        if any(options.word_steps):
+            columns = ["tokens", *["given"] * (options.fold or options.lemmas)]
+            columns += ["lemmas"] * options.lemmas
+            self.learn(options, batches(self._session, matching(self._session), columns))
+
+    def learn(self, options: CountingOptions, documents: Iterable[pa.Table]) -> None:
+        """Take the distinct words of some documents through the steps from word to word."""
+        if not any(options.word_steps):
+            return
+        # Whether each word is a supplied token; and needs a root as one, or as a token of text.
+        is_supplied, supplied_needs, text_needs = np.zeros((3, self.lexicon.size), bool)
+        lemmas = [pa.array([], pa.string())]
+        for batch in documents:
+            column, offsets = flattened(batch["tokens"])
+            tokens, given = numbers(column), np.zeros(len(batch), bool)
+            if options.fold or options.lemmas:  # a stemmer treats all tokens alike
+                given = numbers(batch["given"])
+            if options.lemmas:
+                looks_up = numbers(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
+                if looks_up.any():
+                    roots.refuse_language_without_lemmas(self._token_options.language)
+                if (looks_up & (~given | options.fold)).any():
+                    roots.refuse_lemmas_without_case(self._token_options)
+            if not given.any():
+                text_needs[tokens] = True
+                continue
+            lacks_lemma = were_given = np.repeat(given, np.diff(offsets))
+            if options.lemmas:
+                lemmas.append(flattened(batch["lemmas"])[0].unique().drop_null())
+                lacks_lemma = were_given & numbers(pc.is_null(beside_tokens(batch, "lemmas")))
+            is_supplied[tokens[were_given]] = supplied_needs[tokens[lacks_lemma]] = True
+            text_needs[tokens[~were_given]] = True
+
+        supplied, needing = np.flatnonzero(is_supplied), np.flatnonzero(supplied_needs)
+        if options.lemmas:
+            ids = self.lexicon.enter(pa.concat_arrays(lemmas).unique())
+            supplied = np.append(supplied, self._supplied()(ids))
+        if folding := self.folding(options):
+            folding(supplied)
+            needing = folding(needing)
+        if rooting := self.rooting(options):
+            rooting(np.append(needing[needing != DROPPED], np.flatnonzero(text_needs)))
+
+    def folding(self, options: CountingOptions) -> WordMap | None:
+        function = partial(roots.folded_tokens, options=self._token_options)
+        return self._map(_FOLD, function) if options.fold else None
+
+    def rooting(self, options: CountingOptions) -> WordMap | None:
+        if options.lemmas:
+            return self._map(_LEMMA, partial(roots.lemmas, options=self._token_options))
+        function = partial(roots.stems, language=options.stem)
+        return self._map(_stem_step(options), function) if options.stem else None
+
+    def lists(self, options: CountingOptions) -> Lists:
+        if options not in self._lists:
+            lists = Lists()
+            if key := _key_of_lists(options):
+                lists = self._stored_lists(key) or self._new_lists(key, options)
+            self._lists[options] = lists
+        return self._lists[options]
+
+    def _stored_lists(self, key: str) -> Lists | None:
+        if not len(rows := self._session.table("terms.listed", key=key)):
+            return None
+
+        def part(name: str) -> tuple[Sequences, Integers]:
+            some = rows.filter(pc.equal(rows["list"], name))
+            words, offsets = flattened(some["words"])
+            return Sequences(numbers(words), offsets), numbers(some["term"].fill_null(0))
+
+        steps = (Replacements(*each) for each in map(part, ("0", "1")) if len(each[0]))
+        vocabulary, _ = part("vocabulary")
+        return Lists(tuple(steps), vocabulary.words if len(vocabulary) else None)
+
+    def _new_lists(self, key: str, options: CountingOptions) -> Lists:
+        lists, words = compile_lists(self.lexicon, self.rooting(options), options)
+        if self.lexicon.is_kept:
+            parts = {str(at): (s.variants, s.terms) for at, s in enumerate(lists.replacements)}
+            for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):
+                if ids is not None:
+                    parts[name] = Sequences(ids, np.array([0, len(ids)])), pa.nulls(1, pa.int32())
+            for name, (runs, terms) in parts.items():
+                rows = pa.table({"words": as_lists(runs.words, runs.offsets), "term": terms})
+                self._session.run("terms.insert_listed", key=key, list=name, rows=rows)
+        return lists
+
+    def _supplied(self) -> WordMap:
+        """Marks the words that came as lemmas."""
+        return self._map(_SUPPLIED, list)
+
+    def _map(self, step: str, function: Callable[[list[str]], Sequence[str | None]]) -> WordMap:
+        if step not in self._maps:
+            self._maps[step] = WordMap(self.lexicon, step, function)
+        return self._maps[step]
+
+
+def tables_for_questions(session: Session) -> TermTables:
+    """Tables that change nothing in the store, and give one call's terms the same ids."""
+    catalog, tables = session.memo.get("terms", (None, None))
+    if catalog != session.catalog:
+        tables = TermTables(Lexicon(session, is_kept=False))
+        session.memo["terms"] = session.catalog.copy(), tables
+    assert isinstance(tables, TermTables)
+    return tables
+
+
+def forget_unused_terms(session: Session, in_use: Sequence[CountingOptions]) -> None:
+    """Delete the maps and the lists that none of these options needs."""
+    steps = [_stem_step(each) for each in in_use]
+    steps += [_FOLD] * any(each.fold for each in in_use)
+    steps += [_LEMMA, _SUPPLIED] * any(each.lemmas for each in in_use)
+    keys = [_key_of_lists(each) for each in in_use]
+    deleted = session.run("terms.forget_mapped", steps=["", *steps])
+    if deleted + session.run("terms.forget_listed", keys=["", *keys]):
+        prune_words(session, even_if_none_removed=True)
+
+
+def _stem_step(options: CountingOptions) -> str:
+    return f"stem {options.stem}"
+
+
+def _key_of_lists(options: CountingOptions) -> str:
+    """Empty where there is no list to keep."""
+    lists_words = options.phrases or options.synonyms or options.vocabulary is not None
+    if not (lists_words and options.makes_terms):
+        return ""
+    text = json.dumps([*options.steps, options.vocabulary, bool(options.needs_single_tokens)])
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Works out which words, documents and counts a question is about."""

@@ -1,0 +1,1 @@
+"""General helpers for threads, forks, progress, arrays and DuckDB connections."""

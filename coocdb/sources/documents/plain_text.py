@@ -1,0 +1,139 @@
+"""Text files: a document each, or one for each line or paragraph."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.errors import InputError
+from coocdb.runtime.arrays import Integers
+from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, Piece, joined
+from coocdb.sources.files.chunks import Chunk, Cutter, every_line
+from coocdb.sources.files.lines import Lines, spans
+from coocdb.sources.files.streams import File, Readable, decode, reading
+from coocdb.sources.origin import PLACES_PER_FILE, TOO_LARGE, Faults, Origin
+from coocdb.sources.rows import read_texts
+
+
+class Excerpt(NamedTuple):
+    """The text of a file of which some parts could not be read."""
+
+    text: str
+    passed_over: dict[str, str]  # those parts, and why
+
+
+Extractor = Callable[[bytes, Origin], str | Excerpt]
+
+
+def pieces(file: File) -> Iterator[Piece]:
+    split = file.origin.options.split or ("lines" if file.origin.made_up else None)
+    if split is None:
+        yield whole_text(file, decode)
+        return
+    with file.open() as stream:
+        last_lines = every_line if split == "lines" else _paragraph_ends
+        for chunk, size, rows in Cutter(file, stream).chunks(last_lines):
+            yield Piece(SplitText(chunk), size, rows)
+
+
+@dataclass(frozen=True)
+class SplitText:
+    chunk: Chunk
+
+    def read(self) -> Batch:
+        origin = self.chunk.origin
+        lines = Lines.of(self.chunk.load())
+        is_filled = ~lines.are_blank()
+        first = last = np.flatnonzero(is_filled)
+        if origin.options.split == "paragraphs":
+            edges = np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
+            first, last = edges[::2], edges[1::2] - 1
+        texts = spans(lines.data, lines.offsets[first], lines.ends[last])
+        numbers = first + self.chunk.first_line
+        batch = read_texts(texts, numbers, faults := Faults(origin, numbers))
+        ends_in_text = len(last) and lines.ends[last[-1]] == len(lines.data)
+        if ends_in_text and origin.files and numbers[-1] not in faults.causes:
+            batch.unterminated = batch.documents["id"][-1:].to_pylist()
+        return batch
+
+
+def extracted(file: File, text_of: Extractor) -> Iterator[Piece]:
+    """A file whose text has to be taken out of it, and is then read as a text file is."""
+    if file.origin.options.split is None:
+        yield whole_text(file, text_of)
+        return
+    with file.open() as stream:
+        text, unread = _extract(text_of, _all(stream, file.origin), file.origin)
+    yield from (Piece(batch, 0, 0) for batch in unread)
+    origin = replace(file.origin, options=replace(file.origin.options, encoding=None))
+    yield from pieces(replace(file, origin=origin, content=io.BytesIO(text)))
+
+
+def whole_text(file: File, text_of: Extractor) -> Piece:
+    """A file that is one document. One on disk is left for a worker to open."""
+    if file.path:
+        return Piece(WholeText(file.origin, file.path, text_of), file.size, 1)
+    with file.open() as stream:
+        data = _all(stream, file.origin)
+    return Piece(WholeText(file.origin, data, text_of), len(data), 1)
+
+
+@dataclass(frozen=True)
+class WholeText:
+    origin: Origin
+    content: str | bytes  # a path, or what it holds
+    text_of: Extractor
+
+    def read(self) -> Batch:
+        return self.read_all([self])
+
+    @staticmethod
+    def read_all(files: list["WholeText"]) -> Batch:
+        origins, texts, left_out = [], [], []
+        for file in files:
+            try:
+                text, unread = _extract(file.text_of, file._load(), file.origin)
+                texts.append(text)
+                left_out += unread
+                origins.append(file.origin)
+            except InputError as error:
+                left_out.append(file.origin.left_out(error))
+        if not origins:
+            return joined(left_out)
+        faults = Faults(origins, np.arange(len(origins)) * PLACES_PER_FILE + 1)
+        batch = read_texts(
+            pa.array(texts, pa.binary()).view(pa.string()), np.zeros(len(texts), int), faults
+        )
+        return joined([batch, *left_out])
+
+    def _load(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content
+        with reading(self.origin), io.FileIO(self.content) as stream:
+            return _all(stream, self.origin)
+
+
+def _extract(text_of: Extractor, data: bytes, origin: Origin) -> tuple[bytes, list[Batch]]:
+    """The text, and a batch that reports any parts that it lacks."""
+    found = text_of(data, origin)
+    text, passed_over = (found, {}) if isinstance(found, str) else found
+    unread = [Batch(NO_DOCUMENTS, passed_over=passed_over)] if passed_over else []
+    return text.encode(errors="surrogatepass"), unread
+
+
+def _all(stream: Readable, origin: Origin) -> bytes:
+    blocks, size = [], 0
+    # Most files are small, and asking for much memory is slow.
+    while block := stream.read(BATCH_BYTES if size >> 16 else 1 << 16):
+        blocks.append(block)
+        size += len(block)
+        if size > MAX_DOCUMENT_BYTES:
+            raise InputError(f"{origin.name}: {TOO_LARGE}; divide the file with --split")
+    return b"".join(blocks)
+
+
+def _paragraph_ends(lines: Lines) -> Integers:
+    return np.flatnonzero(lines.are_blank())

@@ -1,0 +1,139 @@
+"""CoNLL-U: a document for each `# newdoc`, with its sentences, UPOS as tags, and its syntax."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from coocdb.errors import OptionError
+from coocdb.runtime import extras
+from coocdb.runtime.arrays import Integers
+from coocdb.sources.batch import NO_DOCUMENTS, Batch, Piece, joined
+from coocdb.sources.files.chunks import Chunk, Cutter
+from coocdb.sources.files.lines import Lines
+from coocdb.sources.files.streams import File, decoded
+from coocdb.sources.origin import BadValue, Faults, Origin
+from coocdb.sources.rows import Rows
+
+_NEWDOC = re.compile(rb"#[ \t]*newdoc(?:[ _\t]*id)?[ \t]*(?:=[ \t]*([^\r\n]*))?(?![^\r\n])")
+_COLUMNS = ("id", "form", "lemma", "upos")
+
+
+def pieces(file: File) -> Iterator[Piece]:
+    if file.origin.options.token_field not in (None, "form", "lemma"):
+        raise OptionError(f"--token-field must be form or lemma for {file.origin.name}")
+    with file.open() as stream:
+        for chunk, size, rows in Cutter(file, stream).chunks(_last_lines, "; add '# newdoc' lines"):
+            yield Piece(Treebank(chunk), size, rows)
+
+
+class Word(NamedTuple):
+    row: int  # of the chunk's lines
+    id: int
+    token: str
+    tag: str
+    lemma: str | None
+    head: int | None
+    relation: str | None
+
+
+@dataclass
+class Document:
+    line: int  # of its `# newdoc`; 0 where it has none, which makes its id the bare path
+    id: bytes | None = None
+    sentences: list[list[Word]] = field(default_factory=lambda: [[]])
+
+    def record(self) -> dict[str, Any]:
+        words = list(chain.from_iterable(self.sentences))
+        tokens = [[word.token for word in sentence] for sentence in self.sentences]
+        record = {"id": self.id, "tokens": tokens if words or self.line else None}
+        for name, blank in (("tag", "_"), ("lemma", None), ("head", None), ("relation", None)):
+            values = [getattr(word, name) for word in words]
+            if values.count(blank) < len(values) and (name != "relation" or "heads" in record):
+                record[f"{name}s"] = values
+        return record
+
+
+@dataclass(frozen=True)
+class Treebank:
+    chunk: Chunk
+
+    def read(self) -> Batch:
+        origin = self.chunk.origin
+        parser = extras.require("conllu.parser", "conllu", f"Reading {origin.name}")
+        lines = self.chunk.load().splitlines()
+        documents = [Document(0)]
+
+        def take(row: int) -> None:
+            text = decoded(lines[row], origin.options).lstrip("\ufeff")
+            if newdoc := _NEWDOC.match(lines[row]):
+                documents.append(Document(self.chunk.first_line + row, (newdoc[1] or b"").strip()))
+            elif not text.strip():
+                documents[-1].sentences.append([])
+            elif not text.startswith("#"):
+                _add_word(documents[-1], row, text, parser, origin.options.token_field or "form")
+
+        faults = Faults(origin, np.arange(len(lines)) + self.chunk.first_line)
+        faults.each(take, range(len(lines)))
+        for document in documents:
+            document.sentences = [_with_heads_placed(each, faults) for each in document.sentences]
+        batch = _batch(documents, origin)
+        bad_lines = replace(faults.batch(batch.documents), documents=NO_DOCUMENTS)
+        starts = [document.line for document in documents]
+        damaged = np.unique(np.searchsorted(starts, list(faults.causes), "right") - 1)
+        incomplete = _batch([documents[at] for at in damaged], origin).documents["id"].to_pylist()
+        return replace(joined([bad_lines, batch]), incomplete=incomplete)
+
+
+def _batch(documents: list[Document], origin: Origin) -> Batch:
+    numbers = np.array([document.line for document in documents])
+    records = [document.record() for document in documents]
+    return Rows(Faults(origin, numbers).without_roles(), numbers, records).batch()
+
+
+def _add_word(document: Document, row: int, line: str, parser: Any, token_field: str) -> None:
+    if (columns := line.count("\t") + 1) < 10:
+        raise BadValue(f"expected 10 columns separated by tabs, found {columns}")
+    try:
+        word = parser.parse_line(line, _COLUMNS)
+    except parser.ParseException as error:
+        raise BadValue(f"not valid CoNLL-U: {error}") from error
+    # The others are contractions, whose words follow, and words that are only implied.
+    if isinstance(word["id"], int):
+        token = word["form"] if word[token_field] == "_" else word[token_field]
+        lemma = None if word["lemma"] == "_" != word["form"] else word["lemma"]
+        head, relation = (each.strip() for each in line.split("\t")[6:8])
+        if not (head.isdecimal() or head in ("_", "")):
+            raise BadValue(f"the head must be the id of a word, 0 or _, not {head[:40]!r}")
+        link = int(head) if head.isdecimal() else None, None if relation == "_" else relation
+        document.sentences[-1].append(Word(row, word["id"], token, word["upos"], lemma, *link))
+
+
+def _with_heads_placed(sentence: list[Word], faults: Faults) -> list[Word]:
+    """Heads by their places. Those are the ids, unless a line is bad or a blank one is missing."""
+    placed: list[Word] = []
+    starts = [at for at, word in enumerate(sentence) if not at or word.id <= sentence[at - 1].id]
+    for start, stop in pairwise([*starts, len(sentence)]):
+        words = sentence[start:stop]
+        places = {word.id: start + at for at, word in enumerate(words, 1)} | {0: 0}
+        for word in words:
+            is_sound = word.head is None or (word.head in places and word.head != word.id)
+            if not is_sound and not _is_by_bad_line(words, faults):
+                faults.add(word.row, f"the head {word.head} is no other word of this sentence")
+            head = places[word.head] if is_sound and word.head is not None else None
+            placed.append(word if head == word.head else word._replace(head=head))
+    return placed
+
+
+def _is_by_bad_line(words: list[Word], faults: Faults) -> bool:
+    first, last = (int(faults.places[word.row]) for word in (words[0], words[-1]))
+    return any(line in faults.causes for line in range(first - 1, last + 2))
+
+
+def _last_lines(lines: Lines) -> Integers:
+    starts = np.array([match.start() for match in _NEWDOC.finditer(lines.data)], np.int64)
+    first_lines = np.flatnonzero(np.isin(lines.offsets, starts))
+    return first_lines[first_lines > 0] - 1

@@ -1,0 +1,126 @@
+"""HTML: the page's own text, as a browser would show it, with a blank line after each block."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from coocdb.errors import InputError
+from coocdb.sources.documents.html_nesting import MAX_DEPTH, is_too_deep
+from coocdb.sources.documents.markup import (
+    GAP,
+    LINE,
+    PARAGRAPH,
+    decode_as_declared,
+    laid_out,
+    names,
+)
+from coocdb.sources.origin import Origin
+
+_PREFORMATTED = names("listing plaintext pre xmp")
+_BLOCKS = _PREFORMATTED | names("""
+    address article aside blockquote button caption center dd details dialog div dl dt fieldset
+    figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol
+    option p search section summary table td text textarea th ul
+""")
+_UNSEEN = names("""
+    annotation annotation-xml audio canvas datalist desc iframe metadata noembed noframes noscript
+    rp rt script style template title video
+""")
+_BOXES = names("img input label")  # which part the words on their two sides
+_TELLING = _BLOCKS | _UNSEEN | _BOXES | {"a", "br", "sup"}
+_PERHAPS_HIDDEN = '[hidden], [style*="none" i], [style*="hidden" i]'
+_SITE_ROLES = names("banner contentinfo navigation search")
+_PERHAPS_SITES = "nav, search, header, footer, [role]"
+_OWNERS = names("article aside blockquote figure main section")  # of a header or a footer
+_CONTENT = "main, article, [role=main], [role=article]"
+_HIDING_STYLE = re.compile(r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+# XHTML may close these at once, where HTML would read the rest of the page as their content.
+_SELF_CLOSED = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
+
+
+def text_of(data: bytes, origin: Origin) -> str:
+    return visible_text(decode_as_declared(data, origin), origin)
+
+
+def visible_text(html: str, origin: Origin) -> str:
+    if "http://www.w3.org/1999/xhtml" in html[:2000]:
+        html = _SELF_CLOSED.sub("", html)
+    if is_too_deep(html):
+        raise InputError(f"{origin.name}: its elements are nested over {MAX_DEPTH:,} deep")
+    if (body := LexborHTMLParser(html).body) is None:  # a page of frames
+        return ""
+    unseen = [node for node in body.css(_PERHAPS_HIDDEN) if _is_hidden(node)]
+    unseen += filter(_belongs_to_site, body.css(_PERHAPS_SITES))
+    preformatted = []
+    for node in body.traverse():
+        if (tag := node.tag) not in _TELLING:
+            continue
+        if tag in _BLOCKS:
+            node.insert_before(PARAGRAPH)
+            node.insert_after(PARAGRAPH)
+            if tag in _PREFORMATTED:
+                preformatted.append(node)
+        elif tag == "a":
+            if _follows_link(node):
+                node.insert_before(GAP)  # as a style sheet would set them apart
+        elif tag == "br":
+            node.insert_after(LINE)
+        elif tag in _UNSEEN:
+            unseen.append(node)
+        elif tag in _BOXES or _first_character(node).isdigit():
+            node.insert_before(GAP)
+    for node in unseen:
+        node.decompose(recursive=False)
+    _keep_line_ends(preformatted)
+    return laid_out(body.text())
+
+
+def _belongs_to_site(node: LexborNode) -> bool:
+    """A menu, or a header or footer of the whole page. One left unclosed may hold the content."""
+    role = (node.attributes.get("role") or "").lower()
+    if node.tag in ("header", "footer") and not role:
+        if _has_owner(node) or (node.tag == "header" and node.css_first("h1, h2")):  # the title
+            return False
+    elif not (role in _SITE_ROLES if role else node.tag in ("nav", "search")):
+        return False
+    return node.tag != "body" and node.css_first(_CONTENT) is None
+
+
+def _has_owner(node: LexborNode) -> bool:
+    outer = node.parent
+    while outer and outer.tag != "body":
+        if outer.tag in _OWNERS or outer.attributes.get("role") in _OWNERS:
+            return True
+        outer = outer.parent
+    return False
+
+
+def _follows_link(node: LexborNode) -> bool:
+    before = node.prev
+    if before and (before.text_content or "").isspace():
+        before = before.prev
+    return before is not None and before.tag == "a"
+
+
+def _first_character(node: LexborNode) -> str:
+    """Of a superscript. A footnote's number, often in a link, is no part of the word before."""
+    child = node.first_child
+    if child and child.tag == "a":
+        child = child.first_child
+    return (child.text_content or "")[:1] if child else ""
+
+
+def _keep_line_ends(blocks: list[LexborNode]) -> None:
+    within: set[int] = set()
+    for block in blocks:
+        if block.mem_id not in within:
+            within.update(node.mem_id for node in block.traverse())
+            block.replace_with(block.text().replace("\n", LINE))
+
+
+def _is_hidden(node: LexborNode) -> bool:
+    if node.tag == "body":  # which scripts hide only until they have loaded
+        return False
+    attributes = node.attributes
+    has_attribute = attributes.get("hidden", "until-found") != "until-found"
+    return has_attribute or bool(_HIDING_STYLE.search(attributes.get("style") or ""))

@@ -1,0 +1,137 @@
+"""XML: the text of its elements. TEI and feeds are known; other markup is judged by its shape."""
+
+import re
+from collections.abc import Iterator
+from html.entities import html5
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from coocdb.errors import InputError
+from coocdb.sources.batch import MAX_DOCUMENT_BYTES
+from coocdb.sources.documents.markup import (
+    GAP,
+    LINE,
+    PARAGRAPH,
+    decode_as_declared,
+    laid_out,
+    names,
+)
+from coocdb.sources.documents.web_pages import visible_text
+from coocdb.sources.origin import Origin
+
+_UNSEEN = names("script style teiHeader facsimile standOff fw del figDesc rdg journal-meta")
+# Blocks, and those among them that hold running text, even if all of it is in other elements.
+_PARAGRAPHS = names("p para ab speaker stage u")
+_BLOCKS = _PARAGRAPHS | names("div head lg sp list item li table row cell tr td th")
+# These may start or end within a word.
+_FORMATTING = names("""
+    a b i em strong span sub sup italic bold sc hi emph seg c g pc ex supplied unclear add
+""")
+# What stands before and after an element that is no block.
+_EDGES = {
+    **dict.fromkeys(("lb", "br"), ("", LINE)),
+    **dict.fromkeys(("pb", "cb", "s", "note"), (GAP, GAP)),
+    "l": (GAP, LINE),
+    "w": (GAP, ""),
+}
+_SUPERSEDED = names("sic orig abbr")  # in a <choice>, by the editor's reading
+_FEEDS, _HTML_IN_FEEDS = names("rss feed RDF"), names("description encoded content summary")
+_HTML_TAG = re.compile(r"<(?:/(?:p|div|li|td|h[1-6]|a|b|i|em|strong|span)|br ?/?)>", re.IGNORECASE)
+_CODE = names("code codeblock eg literal pre preformat programlisting screen source")
+_JOIN = "\x03"  # a break within a word
+_HYPHENATED = re.compile(rf"[-¬\xad](?<=[^\W\d_].)\s*[{LINE}{_JOIN}]\s*(?=[^\W\d_A-Z])")
+_EXPANSION = 10
+
+
+def text_of(data: bytes, origin: Origin) -> str:
+    source = decode_as_declared(data, origin)
+    root = _parsed(source.lstrip(), origin)
+    if root.tag == "html":
+        return visible_text(source, origin)
+    for element in root.iter():
+        if element.text and _holds_html(element, root):
+            element.text = visible_text(element.text, origin).replace("\n", LINE)
+    marked = _HYPHENATED.sub("", "".join(_pieces(root)))
+    return laid_out("".join(map(str.strip, marked.split(_JOIN))))
+
+
+def _holds_html(element: Element, root: Element) -> bool:
+    """Escaped or as CDATA, as in feeds and the exports of blogs and forums."""
+    if root.tag in _FEEDS and element.tag in _HTML_IN_FEEDS:
+        return True
+    return element.tag not in _CODE and bool(_HTML_TAG.search(element.text or ""))
+
+
+def _parsed(source: str, origin: Origin) -> Element:
+    """Expat fetches nothing. Entities of a DTD that lies elsewhere are taken to be HTML's."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    room = min(_EXPANSION * len(source) + (1 << 20), MAX_DOCUMENT_BYTES)
+
+    def take(characters: int) -> None:
+        nonlocal room
+        if (room := room - characters) < 0:
+            raise InputError(f"{origin.name}: its entities expand to many times its size")
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        take(len(tag) + 3)
+        builder.start(tag.rpartition(":")[2], attributes)
+
+    def data(text: str) -> None:
+        take(len(text))
+        builder.data(text)
+
+    parser.buffer_text = True
+    parser.UseForeignDTD(True)
+    parser.StartElementHandler, parser.CharacterDataHandler = start, data
+    parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2])
+    parser.SkippedEntityHandler = lambda name, _: data(html5.get(f"{name};", " "))
+    try:
+        parser.Parse(source or "<empty/>", True)
+    except expat.ExpatError as error:
+        raise InputError(
+            f"{origin.place(error.lineno)}: this is not XML ({expat.ErrorString(error.code)}). "
+            "--input-format html reads markup that is not well-formed"
+        ) from error
+    return builder.close()
+
+
+def _pieces(root: Element) -> Iterator[str]:
+    """Text and breaks in order. A stack, since elements may nest deeper than Python's calls."""
+    stack = [_content(root, is_running=False)]
+    while stack:
+        if (item := next(stack[-1], None)) is None:
+            stack.pop()
+        elif isinstance(item, str):
+            yield item
+        else:
+            stack.append(_content(*item))
+
+
+def _content(element: Element, is_running: bool) -> Iterator[str | tuple[Element, bool]]:
+    """In running text an unknown element is part of the sentence; elsewhere it is a block."""
+    texts = (element.text, *(child.tail for child in element))
+    is_running |= element.tag in _PARAGRAPHS or any(text and text.strip() for text in texts)
+    if element.tag == "choice" and len(element):
+        yield min(element, key=lambda reading: reading.tag in _SUPERSEDED), True
+        return
+    yield element.text or ""
+    touching = False  # whether an element that is a word of its own has just ended
+    for child in element:
+        if child.tag not in _UNSEEN:
+            before, after = _edges(child, is_running)
+            is_word = child.tag not in _FORMATTING
+            yield before or GAP * (touching and is_word)
+            yield child, before != PARAGRAPH
+            yield after
+            touching = is_word
+        if child.tail:
+            touching = False
+            yield child.tail
+
+
+def _edges(element: Element, is_running: bool) -> tuple[str, str]:
+    if element.get("break") == "no":
+        return _JOIN, ""
+    if element.tag in _EDGES:
+        return _EDGES[element.tag]
+    return ("", "") if is_running and element.tag not in _BLOCKS else (PARAGRAPH, PARAGRAPH)

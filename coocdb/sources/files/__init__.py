@@ -1,0 +1,1 @@
+"""Finds the files that a call names, and reads their bytes."""

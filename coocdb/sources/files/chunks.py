@@ -1,0 +1,168 @@
+"""A stream of lines, cut between documents into chunks that are parsed elsewhere."""
+
+import codecs
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from coocdb.errors import InputError
+from coocdb.runtime.arrays import Integers
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
+from coocdb.sources.files.lines import Lines
+from coocdb.sources.files.streams import File, Readable, check_encoding, reading, undecodable
+from coocdb.sources.files.waiting import awaited
+from coocdb.sources.origin import TOO_LARGE, Origin
+
+_ARRIVAL_BYTES = 1 << 20
+_ENDING_BYTES = 256
+_TRICKLE_BYTES = 4096
+_PAUSE_SECONDS = 0.02
+# What cannot be decoded is recoded as bytes that are not UTF-8, so that its row is refused.
+_MARK_BAD = "coocdb-mark-bad"
+codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))
+
+
+class Span(NamedTuple):
+    path: str
+    start: int
+    length: int
+    ending: bytes  # shows whether the lines are still in this place
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole lines of UTF-8: their place in a plain file, or else the bytes."""
+
+    origin: Origin
+    content: Span | bytes
+    first_line: int
+    first_row: int  # counts the places where a cut was allowed, from 1
+
+    def load(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content
+        with reading(self.origin), Path(self.content.path).open("rb") as stream:
+            stream.seek(self.content.start)
+            data = stream.read(self.content.length)
+        if len(data) < self.content.length:
+            raise InputError(f"{self.origin.name} was cut short while it was being read")
+        if not data.endswith(self.content.ending):
+            raise InputError(f"{self.origin.name} was changed while it was being read")
+        return data
+
+
+class Cutter:
+    """`buffer` holds what is read and not yet cut off: at first, the head of the file."""
+
+    def __init__(self, file: File, stream: Readable) -> None:
+        self.file = file
+        self.stream = stream
+        codec = codecs.lookup(file.origin.options.encoding or "utf-8")
+        is_utf8 = codec.name.startswith("utf-8")
+        self.decoder = None if is_utf8 else codec.incrementaldecoder(_MARK_BAD)
+        self.path = file.path if is_utf8 else None
+        self.documents_per_commit, _ = file.origin.options.commit_interval
+        self.arrivals: Iterator[bytes] | None = None  # of a feed, whose rows must not wait
+        if file.origin.made_up and file.origin.options.commit_every:
+            read = partial(getattr(stream, "read1", stream.read), _ARRIVAL_BYTES)
+            self.arrivals = awaited(iter(read, b""))
+        self.is_trickling = False
+        self.buffer = b""
+        self.offset = 0
+        self.line = 1
+        self.is_at_end = False
+        self.fill()
+        if self.buffer.startswith(codecs.BOM_UTF8):
+            self.drop(len(codecs.BOM_UTF8), lines=0)
+
+    def drop(self, size: int, lines: int) -> None:
+        self.buffer = self.buffer[size:]
+        self.offset += size
+        self.line += lines
+        if self.path:
+            self.file.meter.position = self.offset
+
+    def chunks(
+        self, last_lines: Callable[[Lines], Integers], hint: str = ""
+    ) -> Iterator[tuple[Chunk, int, int]]:
+        """Chunks with their bytes and rows. `last_lines` finds the lines that end a row."""
+        is_small = self.is_at_end and 0 < len(self.buffer) <= BATCH_BYTES // 64
+        if is_small and not self.documents_per_commit:  # not worth cutting
+            rows = max(self.buffer.count(b"\n"), self.buffer.count(b"\r")) + 1
+            yield self._chunk(0, len(self.buffer), self.line, 1), len(self.buffer), rows
+            return
+        row = 1
+        while self.buffer or not self.is_at_end:
+            lines = Lines.of(self.buffer)
+            # A last line without its LF may go on, so only the end of the file is a cut after it.
+            cuts = last_lines(lines) + 1
+            cuts = cuts[cuts < len(lines) + (self.buffer.endswith(b"\n") and not self.is_at_end)]
+            cuts = np.append(cuts, len(lines)) if self.is_at_end else cuts
+            stops = lines.offsets[cuts]
+            done = line = start = 0
+            while done < len(cuts):
+                # A bad row fails its chunk, which therefore ends where a commit does.
+                most = self.documents_per_commit
+                most = min(BATCH_ROWS, most - (row - 1) % most) if most else BATCH_ROWS
+                last = min(done + most - 1, int(np.searchsorted(stops, start + BATCH_BYTES)))
+                if last >= len(cuts) and not (self.is_at_end or self.arrivals):
+                    break
+                last = min(last, len(cuts) - 1)
+                stop, rows = int(stops[last]), last + 1 - done
+                yield self._chunk(start, stop, self.line + line, row), stop - start, rows
+                done, line, start, row = last + 1, int(cuts[last]), stop, row + rows
+            if len(self.buffer) - (stops[-1] if len(cuts) else 0) > MAX_DOCUMENT_BYTES:
+                place = self.file.origin.place(self.line + int(cuts[-1] if len(cuts) else 0))
+                raise InputError(f"{place}: {TOO_LARGE}{hint}")
+            self.drop(start, line)
+            self.fill()
+
+    def _chunk(self, start: int, stop: int, line: int, row: int) -> Chunk:
+        if self.path is None:
+            return Chunk(self.file.origin, self.buffer[start:stop], line, row)
+        self.file.meter.position = self.offset + stop
+        ending = self.buffer[max(start, stop - _ENDING_BYTES) : stop]
+        span = Span(self.path, self.offset + start, stop - start, ending)
+        return Chunk(self.file.origin, span, line, row)
+
+    def fill(self) -> None:
+        """Read a little over a batch, or double the buffer if it holds that much."""
+        size = max(BATCH_BYTES + BATCH_BYTES // 16, 2 * len(self.buffer))
+        size = min(size, MAX_DOCUMENT_BYTES + 2 * BATCH_BYTES)
+        blocks, size = [self.buffer] if self.buffer else [], size - len(self.buffer)
+        while size > 0 and not self.is_at_end:
+            block = self._next_arrival(self.arrivals) if self.arrivals else self.stream.read(size)
+            if not blocks and not self.offset:
+                check_encoding(block, self.file.origin)
+            size -= len(block)
+            self.is_at_end = not block
+            blocks.append(self._in_utf8(block))
+            # Each return has the buffer searched anew, so a huge row is read in doubling steps.
+            if self.arrivals and b"\n" in blocks[-1] and len(self.buffer) < BATCH_BYTES:
+                break
+        self.buffer = b"".join(blocks)
+
+    def _next_arrival(self, arrivals: Iterator[bytes]) -> bytes:
+        if self.is_trickling:  # a chunk for each line would cost far more than the line
+            time.sleep(_PAUSE_SECONDS)
+        block = next(arrivals, b"")
+        self.is_trickling = len(block) < _TRICKLE_BYTES
+        return block
+
+    def _in_utf8(self, block: bytes) -> bytes:
+        if self.decoder is None:
+            return block
+        try:
+            return self.decoder.decode(block, final=not block).encode(errors="surrogatepass")
+        except UnicodeError as error:  # as of UTF-16 without a byte-order mark
+            origin = self.file.origin
+            raise InputError(f"{origin.name}: {undecodable(origin.options)} ({error})") from error
+
+
+def every_line(lines: Lines) -> Integers:
+    return np.arange(len(lines))

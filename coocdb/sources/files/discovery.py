@@ -1,0 +1,163 @@
+"""Files, folders, archives and standard input as a source."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from coocdb.errors import InputError, OptionError
+from coocdb.options.base import FilePath
+from coocdb.options.ingest import TABLES, SourceOptions
+from coocdb.sources.batch import END_OF_FILE, NO_DOCUMENTS, Batch, Piece, Source, grouped
+from coocdb.sources.fields import constants
+from coocdb.sources.files.archives import members
+from coocdb.sources.files.listing import Listing, is_hidden
+from coocdb.sources.files.streams import File, Stream, is_binary, reading
+from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, read_as
+from coocdb.sources.origin import MissingFieldError
+
+_HEAD_BYTES = 4096
+# What comes with web pages, and is no writing. Chrome saves a script as NAME.js.download.
+_SCRIPTS_AND_STYLES = (".css", ".js", ".mjs", ".css.map", ".js.map", ".js.download")
+
+
+def read_files(
+    paths: FilePath | Iterable[FilePath],
+    options: SourceOptions,
+    store_path: Path | None,
+    home: Path | None = None,
+) -> Source:
+    """The documents at one path or at many. "-" is standard input."""
+    constants(options)
+    listing = Listing(options, store_path, home)
+    files = [file for path in _paths(paths) for file in listing.files(path)]
+    walk = Walk(options, listing.passed_over)
+    if files and not any(file.suffix in PACKED for file in files):
+        options.check_formats({walk.format_of(file) for file in files})
+    is_measured = all(file.path for file in files)
+    size = sum(file.size for file in files) if is_measured else None
+    pieces, is_pipe = walk.measured(files), any(file.origin.made_up for file in files)
+    # A feed must not hold a piece back until the next one comes.
+    singly = (piece.part if piece else END_OF_FILE for piece, _ in pieces)
+    return Source(
+        singly if options.commit_every else grouped(pieces),
+        size,
+        listing.passed_over,
+        baskets=bool(options.basket_field),
+        roots=listing.roots,
+        links=listing.links,
+        is_unnamed=is_pipe,
+        is_pipe=is_pipe,
+        is_stream=is_pipe,
+        files=files if is_measured else None,
+    )
+
+
+class Walk:
+    """Goes through files and into archives, and hands each file to its reader."""
+
+    def __init__(self, options: SourceOptions, passed_over: list[str]) -> None:
+        self.options = options
+        self.passed_over = passed_over
+        self.formats: set[str] = set()
+
+    def format_of(self, file: File) -> str:
+        return self.options.input_format or FORMAT_OF_SUFFIX.get(file.suffix, "text")
+
+    def measured(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
+        yield from self.pieces(files)
+        if self.formats:  # what archives hold is known only now
+            self.options.check_formats(self.formats)
+
+    def pieces(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
+        """Pieces, each with the bytes on disk that it accounts for. None ends each file."""
+        for file in files:
+            told = 0
+            for piece in self._pieces(file, depth=0):
+                position = max(told, min(file.meter.position, file.size))
+                yield piece, position - told
+                told = position
+            yield None, file.size - told
+
+    def _pieces(self, file: File, depth: int) -> Iterator[Piece]:
+        try:
+            with reading(file.origin):
+                if file.suffix in PACKED:
+                    yield from self._unpack(file, depth)
+                elif self._is_wanted(file):
+                    yield from self._read(file)
+                else:
+                    self.passed_over.append(file.origin.name)
+        except InputError as error:
+            lacks_texts = isinstance(error, MissingFieldError) and not file.origin.named
+            if lacks_texts and is_metadata(file.filename):
+                self.passed_over.append(file.origin.name)
+            else:
+                yield Piece(file.origin.left_out(error), 0, 0)
+
+    def _unpack(self, file: File, depth: int) -> Iterator[Piece]:
+        for member in members(file, depth):
+            is_entry = member.origin is not file.origin
+            if is_entry and any(map(is_hidden, member.filename.split("/"))):
+                self.passed_over.append(member.origin.name)
+            else:
+                yield from self._pieces(member, depth + 1)
+
+    def _read(self, file: File) -> Iterator[Piece]:
+        self.formats.add(self.format_of(file))
+        if file.origin.folders and self.format_of(file) not in TABLES:
+            file.origin = replace(file.origin, folders=())
+        is_empty = True
+        for piece in read_as(FORMATS[self.format_of(file)], file):
+            is_empty = False
+            yield piece
+        if is_empty:  # --replace must still learn that it was read
+            yield Piece(Batch(NO_DOCUMENTS, files=file.origin.files), 0, 0)
+
+    def _is_wanted(self, file: File) -> bool:
+        """What cannot give documents is passed over where found, and refused where named."""
+        format = self.format_of(file)
+        is_chosen = file.origin.named or self.options.input_format
+        if not is_chosen and file.filename.lower().endswith(_SCRIPTS_AND_STYLES):
+            return False
+        if self.options.basket_field and format not in TABLES:
+            cause = "is no table, so it holds no baskets"
+        elif self.options.separator and format not in (*TABLES, "baskets"):
+            cause = "is no table, so it holds no items to separate"
+        elif file.origin.named and self.options.input_format:
+            return True
+        elif file.suffix in NOT_TEXT or (
+            file.suffix not in FORMAT_OF_SUFFIX
+            and not FORMATS[format].is_binary
+            and is_binary(_head(file), self.options)
+        ):
+            cause = "is not plain text, or not in the encoding that it was read in (--encoding)"
+        else:
+            return True
+        if file.origin.named:
+            raise InputError(f"{file.origin.name} {cause}. --input-format names a file's format")
+        return False
+
+
+def is_metadata(name: str) -> bool:
+    """Whether a file is named as a table of the other files' fields."""
+    path = Path(name.lower())
+    return path.stem in ("metadata", "meta") and FORMAT_OF_SUFFIX.get(path.suffix) in TABLES
+
+
+def _head(file: File) -> bytes:
+    if file.origin.made_up:
+        return b""  # a pipe was not sent by mistake, and a terminal ends only once
+    with file.open() as stream:
+        head: bytes = stream.read(_HEAD_BYTES)
+    if file.path is None:
+        file.content = Stream(stream, head)
+    return head
+
+
+def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    for path in given:
+        if not isinstance(path, str | os.PathLike):
+            raise OptionError(f"expected the path of a file or a folder, not {path!r}")
+    return [os.fspath(path) for path in given]

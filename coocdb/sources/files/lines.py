@@ -1,0 +1,76 @@
+"""Where the lines of some bytes are, and Arrow strings laid over them, without a Python loop."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coocdb.runtime.arrays import Flags, Integers, bytes_of
+from coocdb.runtime.arrays import numbers as as_numpy
+
+LF, CR = b"\n\r"
+
+# With Ctrl-Z, which ends files from DOS, and the byte-order mark of a file joined to another.
+_SPACES = [
+    space.encode()
+    for space in " \t\n\v\f\r\x1a\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
+    + "".join(map(chr, range(0x2000, 0x200B)))
+]
+_SPACE_STARTS = sorted({space[0] for space in _SPACES})
+_BLANK = "^({})*$".format("|".join("\\x" + space.hex(" ").replace(" ", "\\x") for space in _SPACES))
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A line ends with LF, CR LF or a lone CR. The last one may lack its ending."""
+
+    data: bytes
+    offsets: Integers  # where each line starts, and then where the last one stops
+    ends: Integers  # where each line's ending starts
+
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        codes = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(codes == LF)
+        stops = ends + 1
+        if CR in data:
+            returns = np.flatnonzero(codes == CR)
+            lone = returns[codes.take(returns + 1, mode="clip") != LF]
+            ends = np.sort(np.append(ends - (codes.take(ends - 1, mode="clip") == CR), lone))
+            stops = np.sort(np.append(stops, lone + 1))
+        if data and data[-1] not in (LF, CR):
+            ends, stops = np.append(ends, len(data)), np.append(stops, len(data))
+        return cls(data, np.append(0, stops), ends)
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def are_blank(self) -> Flags:
+        """Whether each line holds nothing but spaces, of any script."""
+        # The bytes may not be UTF-8, which a pattern on binary data does not mind.
+        lines = between(self.data, self.offsets).view(pa.binary())
+        is_blank = np.isin(np.frombuffer(self.data, np.uint8)[self.offsets[:-1]], _SPACE_STARTS)
+        doubtful = np.flatnonzero(is_blank & (self.ends > self.offsets[:-1]))
+        if len(doubtful):
+            matches = pc.match_substring_regex(lines.take(doubtful), _BLANK)
+            is_blank[doubtful] = as_numpy(matches)
+        return is_blank
+
+
+def between(data: bytes, offsets: Integers) -> pa.Array:
+    """The stretches of `data` from each offset to the next, neither copied nor checked."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def spans(data: bytes, starts: Integers, ends: Integers) -> pa.Array:
+    """The stretches of `data` from each start to its end, which follow each other."""
+    offsets = np.append(np.column_stack([starts, ends]), len(data))
+    return between(data, offsets).take(np.arange(0, 2 * len(starts), 2))
+
+
+def sizes(strings: pa.Array) -> Integers:
+    """The bytes in each string."""
+    return np.diff(bytes_of(strings)[1])

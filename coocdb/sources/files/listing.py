@@ -1,0 +1,201 @@
+"""The files that some paths stand for, in a stable order, and their names in ids."""
+
+import errno
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from coocdb.errors import InputError
+from coocdb.options.ingest import SourceOptions
+from coocdb.runtime.descriptors import open_databases
+from coocdb.sources.files.streams import File, Meter, reading
+from coocdb.sources.origin import Origin
+
+# What macOS, Windows, Office, Spark, Hadoop, Delta Lake and coocdb leave beside people's files.
+_HIDDEN = re.compile(
+    r"\.|~\$|_(committed|started)_|.*(_\$folder\$|\.duckdb\.parts)$|(__MACOSX|desktop\.ini|Thumbs\.db"
+    r"|_(SUCCESS|(common_|spark_)?metadata|temporary|delta_log|change_data))$"
+)
+_PARTITION = re.compile(r"[\w %.-]+=")
+# A browser saves a page's scripts, adverts and frames in a folder like this, in its own language.
+_PAGE_ASSETS = re.compile(
+    r"(.+)(\.files|-Dateien|-filer|_(files?|fichiers|archivos|arquivos|ficheiros|bestanden|pliki))"
+)
+_REMOVAL = re.compile(rb'(?m)^\s*\{\s*"remove"')
+
+
+def is_hidden(name: str) -> bool:
+    return bool(_HIDDEN.match(name))
+
+
+def partitions(folders: Iterable[str]) -> tuple[str, ...]:
+    """The folders that are named like year=1990."""
+    return tuple(map(printable, filter(_PARTITION.match, folders)))
+
+
+def printable(name: str) -> str:
+    """A file's name need not be Unicode, but an id must."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def home_of(store_path: Path | None) -> str:
+    """The folder that the names of a store's sources are relative to."""
+    return str(store_path.resolve().parent).rstrip(os.sep) + os.sep if store_path else ""
+
+
+def source_name(path: str, home: str) -> str:
+    return printable(path.removeprefix(home).replace(os.sep, "/"))
+
+
+def source_path(name: str, home: str) -> str:
+    """The reverse of `source_name`."""
+    if "\\x" in name:
+        name = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), name)
+    return os.path.join(home, name)  # noqa: PTH118
+
+
+def link_to(source: str, links: Mapping[str, str]) -> str:
+    """The link in a named folder that led to a file, or to a folder or archive around it."""
+    while links and source and source not in links:
+        source = source.rpartition("/")[0]
+    return links.get(source, "")
+
+
+class Listing:
+    """Looks at files without opening them: closing a database's would drop DuckDB's lock."""
+
+    def __init__(
+        self, options: SourceOptions, store_path: Path | None, home: Path | None = None
+    ) -> None:
+        self.options = options
+        self.passed_over: list[str] = []
+        self.roots: list[str] = []  # the real paths of the named files and folders
+        self.links: dict[str, str] = {}
+        self.store_files = set(map(_identity, open_databases()))
+        self.home = os.path.join(home, "") if home else home_of(store_path)  # noqa: PTH118
+        if store_path is not None:
+            store = store_path.resolve()
+            own = (store.with_name(store.name + end) for end in ("", ".wal", ".tmp", ".parts"))
+            # Path.exists raises for too long a name.
+            self.store_files |= {_identity(path.stat()) for path in filter(os.path.exists, own)}
+
+    def files(self, given: str) -> Iterator[File]:
+        if given == "-":
+            origin = Origin.passing("standard input", self.options)
+            if sys.stdin is None:
+                raise InputError("standard input is closed")
+            yield File(origin, "", Meter(), sys.stdin.buffer)
+            return
+        path = os.path.expanduser(given)  # noqa: PTH111 (a Path would read "" as ".")
+        with reading(Origin(printable(given) or "''", self.options), ValueError):
+            status = os.stat(path)  # noqa: PTH116
+        name = Path(path).name
+        if _identity(status) in self.store_files:
+            raise InputError(f"{given} is the store itself or an open database, not a source")
+        if stat.S_ISDIR(status.st_mode):
+            self.roots.append(os.path.realpath(path))
+            yield from self._walk(self.roots[-1], status)
+        elif stat.S_ISREG(status.st_mode):
+            real = os.path.realpath(path)
+            self.roots.append(real)
+            origin = Origin(self._name(real), self.options)
+            yield File(origin, name, Meter(), real, status.st_size)
+        else:  # a pipe, as from the shell's <(...)
+            origin = Origin.passing(printable(given), self.options)
+            yield File(origin, name, Meter(), path)
+
+    def _walk(self, top: str, top_status: os.stat_result) -> Iterator[File]:
+        # The folders that are open, outermost first. They may lie deeper than Python recurses.
+        # Each has its entries, and the partitions that it lies in.
+        folders = {_identity(top_status): (self._entries(top), partitions(()))}
+        while folders:
+            entries, within = next(reversed(folders.values()))
+            entry = next(entries, None)
+            if entry is None:
+                folders.popitem()
+                continue
+            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            try:
+                status = os.stat(path)  # noqa: PTH116 (on Windows, entry.stat() has no inode)
+            except OSError as error:
+                if error.errno == errno.ENAMETOOLONG:
+                    raise InputError(
+                        f"{self._name(top)} holds folders {len(folders):,} deep, whose paths are "
+                        "longer than the system allows. Move them higher up"
+                    ) from error
+                status = None  # a link to nothing
+            if not status or is_hidden(entry.name) or _identity(status) in self.store_files:
+                self.passed_over.append(self._name(entry.path))
+                # Documents record only the outermost link, so --sync needs an inner one's target.
+                if not status and entry.is_symlink() and link_to(self.passed_over[-1], self.links):
+                    self.passed_over.append(self._name(path))
+                continue
+            if entry.is_symlink() and not Path(path).is_relative_to(top):
+                link = self._name(entry.path)
+                self.links[self._name(path)] = link_to(link, self.links) or link
+            if stat.S_ISREG(status.st_mode):
+                origin = Origin(self._name(path), self.options, named=False, folders=within)
+                yield File(origin, entry.name, Meter(), path, status.st_size)
+            elif stat.S_ISDIR(status.st_mode) and _identity(status) not in folders:
+                folders[_identity(status)] = self._entries(path), within + partitions([entry.name])
+            else:
+                self.passed_over.append(self._name(entry.path))
+
+    def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
+        with reading(Origin(self._name(folder), self.options)), os.scandir(folder) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+        if any(each.name == "_delta_log" for each in entries):
+            self._refuse_changed_delta_table(folder)
+        if any(map(_marks_versioned_table, entries)):
+            raise InputError(
+                f"{self._name(folder)} is a Hudi or Iceberg table, whose files may hold rows that "
+                "it no longer has. Export it, and add that"
+            )
+        if not self.options.input_format and (assets := _page_assets(entries)):
+            self.passed_over += [self._name(each.path) for each in entries if each.name in assets]
+            entries = [each for each in entries if each.name not in assets]
+        # In a data set, as Arrow and Spark have it, an underscore marks all that is no data.
+        marked = [each for each in entries if each.name[0] == "_" and "=" not in each.name]
+        if marked and any(_is_data(each) for each in entries):
+            self.passed_over += [self._name(each.path) for each in marked]
+            return (each for each in entries if each.name[0] != "_" or "=" in each.name)
+        return iter(entries)
+
+    def _refuse_changed_delta_table(self, folder: str) -> None:
+        """Its files keep the rows that were deleted or overwritten, as only its log tells."""
+        commits = sorted(Path(folder, "_delta_log").glob("[0-9]*.json"))
+        is_abridged = bool(commits and commits[0].stem.strip("0"))
+        with reading(Origin(self._name(folder), self.options)):
+            if is_abridged or any(_REMOVAL.search(each.read_bytes()) for each in commits):
+                raise InputError(
+                    f"{self._name(folder)} is a Delta table whose files may hold rows that it no "
+                    "longer has. Export it, or read it with the package deltalake and add its rows"
+                )
+
+    def _name(self, path: str) -> str:
+        return source_name(path, self.home)
+
+
+def _page_assets(entries: list[os.DirEntry[str]]) -> set[str]:
+    """The names of the folders that belong to a saved web page beside them."""
+    names = {each.name for each in entries}
+    matches = (_PAGE_ASSETS.fullmatch(each.name) for each in entries if each.is_dir())
+    return {m[0] for m in matches if m and names & {f"{m[1]}.html", f"{m[1]}.htm"}}
+
+
+def _marks_versioned_table(entry: os.DirEntry[str]) -> bool:
+    if entry.name == "metadata":
+        return any(Path(entry).glob("*.metadata.json"))
+    return entry.name == ".hoodie"
+
+
+def _is_data(entry: os.DirEntry[str]) -> bool:
+    is_part = entry.name.endswith(".parquet") and entry.name[0] != "_"
+    return is_part or bool(partitions([entry.name]) and entry.is_dir())
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino

@@ -1,0 +1,65 @@
+"""The formats of files, and the reader that each calls for."""
+
+import importlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coocdb.sources.batch import Piece
+from coocdb.sources.documents.plain_text import extracted
+from coocdb.sources.files.streams import File
+
+
+class Format(NamedTuple):
+    """`reader` is a module of this package, whose `pieces(file)` cuts a file into documents.
+
+    Where a file is one document, `text_of` names the module's function from bytes to text instead.
+    It is called as `function(data, origin)` on any thread or worker, and raises `InputError`.
+    """
+
+    suffixes: str
+    reader: str
+    text_of: str | None = None
+    is_binary: bool = False
+
+
+FORMATS = {
+    "text": Format(".txt .text .md", "documents.plain_text"),
+    "jsonl": Format(".jsonl .ndjson", "tables.json_lines"),
+    "json": Format(".json", "tables.json_arrays"),
+    "csv": Format(".csv", "tables.delimited"),
+    "tsv": Format(".tsv .tab", "tables.delimited"),
+    "parquet": Format(".parquet .pq", "tables.parquet", is_binary=True),
+    "xlsx": Format(".xlsx .xlsm .xls .ods", "tables.workbooks", is_binary=True),
+    "conllu": Format(".conllu", "documents.treebanks"),
+    "html": Format(".html .htm .xhtml .shtml", "documents.web_pages", "text_of"),
+    "xml": Format(".xml .tei .nxml .rss .atom", "documents.xml_documents", "text_of"),
+    "srt": Format(".srt", "documents.subtitles", "text_of"),
+    "vtt": Format(".vtt", "documents.subtitles", "text_of"),
+    "ass": Format(".ass .ssa", "documents.subtitles", "text_of_substation"),
+    "docx": Format(".docx", "documents.word_documents", "text_of", is_binary=True),
+    "pdf": Format(".pdf", "documents.pdf_documents", "text_of", is_binary=True),
+    "baskets": Format("", "tables.basket_lines"),
+}
+FORMAT_OF_SUFFIX = {
+    suffix: name for name, format in FORMATS.items() for suffix in format.suffixes.split()
+}
+
+TARRED = {".tgz": "gzip", ".tbz2": "bz2", ".tbz": "bz2", ".txz": "xz", ".tzst": "zstd"}
+COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd", **TARRED}
+PACKED = frozenset({*COMPRESSED, ".zip", ".tar"})
+
+# Files that are no plain text, though some begin as if they were. Others give themselves away.
+_NOT_TEXT = (
+    ".ps .eps .rtf .doc .odt .ppt .pptx .epub .png .jpg .jpeg .gif .svg .webp .bmp "
+    ".tif .tiff .ico .mp3 .mp4 .wav .7z .rar .duckdb .wal .sqlite .npz .npy .pkl .pyc"
+)
+NOT_TEXT = frozenset(_NOT_TEXT.split()).difference(FORMAT_OF_SUFFIX)
+
+
+def read_as(format: Format, file: File) -> Iterator[Piece]:
+    """Readers are imported on first use, as some of their libraries are slow to load."""
+    reader = importlib.import_module(f"coocdb.sources.{format.reader}")
+    if format.text_of:
+        yield from extracted(file, getattr(reader, format.text_of))
+    else:
+        yield from reader.pieces(file)

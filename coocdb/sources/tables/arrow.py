@@ -1,0 +1,109 @@
+"""Arrow tables as rows: those of Parquet, of CSV and spreadsheets, and from Python."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coocdb.errors import InputError
+from coocdb.runtime.arrays import Integers
+from coocdb.runtime.arrays import numbers as as_numpy
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch
+from coocdb.sources.fields import typed
+from coocdb.sources.origin import Faults, Origin
+from coocdb.sources.roles import Roles, require_fields, spellings
+from coocdb.sources.rows import Column, Rows, null_if_blank
+
+UNNAMED = "column_"
+
+
+def distinct_names(names: Iterable[Any], origin: Origin) -> list[str]:
+    """Number the columns that have no name, or the name of an earlier one."""
+    roles = Roles.of(origin.options)
+    given = [str(name).strip() for name in names]
+    distinct: dict[str, None] = {}
+    for number, name in enumerate(given, 1):
+        if name in distinct and spellings(name, roles.names):
+            raise InputError(f"{origin.name or 'the table'} has two columns {name!r}: rename one")
+        free = name or f"{UNNAMED}{number}"
+        while free in distinct or (free != name and free in given):
+            free = f"{free}_{number}"
+        distinct[free] = None
+    return list(distinct)
+
+
+def require_columns(origin: Origin, schema: Iterable[pa.Field]) -> None:
+    """As `require_fields`, with the paths into nested columns."""
+    wanted, names = Roles.of(origin.options).names, []
+    paths = [(column.name, column.type) for column in schema]
+    for path, kind in paths:  # which grows, so the outer names come first
+        names.append(path)
+        if pa.types.is_struct(kind):
+            paths += [(f"{path}.{inner.name}", inner.type) for inner in kind]
+        elif pa.types.is_nested(kind):  # only the rows show what lists and maps hold
+            names += [name for name in wanted if name.startswith(f"{path}.")]
+    require_fields(origin, names)
+
+
+def slices(tables: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows, in tables of about a batch."""
+    waiting: list[pa.RecordBatch] = []
+    size = count = 0
+    for table in tables:
+        weight = table.nbytes
+        step = rows_per_batch(table.num_rows, weight)
+        for start in range(0, table.num_rows, step):
+            waiting.append(table.slice(start, step))
+            count += waiting[-1].num_rows
+            size += weight * waiting[-1].num_rows // table.num_rows
+            if 2 * size >= BATCH_BYTES or 2 * count >= BATCH_ROWS:
+                yield pa.concat_batches(waiting)
+                waiting, size, count = [], 0, 0
+    if waiting:
+        yield pa.concat_batches(waiting)
+
+
+def rows_per_batch(rows: int, size: int) -> int:
+    return max(1, min(BATCH_ROWS, rows * BATCH_BYTES // max(size, 1)))
+
+
+def read_table(table: pa.RecordBatch, numbers: Integers, faults: Faults) -> Batch:
+    """Rows whose columns have types."""
+    names = distinct_names(table.schema.names, faults.origin)
+    columns = dict(zip(names, table.columns, strict=True))
+    columns.pop("__index_level_0__", None)  # the row numbers of a pandas frame
+    try:
+        return Rows(faults, numbers, columns=columns).batch()
+    except InputError:
+        raise
+    except (pa.ArrowException, ValueError, OverflowError) as error:
+        place = faults.origin.place(int(faults.places[0]))
+        raise InputError(f"a value at or after {place} cannot be read: {error}") from error
+
+
+class Cells(Rows):
+    """Rows whose columns are all strings. Ids and texts stay so, and the rest are typed."""
+
+    def _take(self, role: str) -> Column:
+        column = super()._take(role)
+        if self.options.basket_field or role == self.roles.id:
+            column = pc.utf8_trim_whitespace(column)
+        return null_if_blank(column)
+
+    def _checked(self, strings: pa.Array) -> pa.Array:
+        return strings  # as whole rows were
+
+    def _to_records(self) -> None:
+        unnamed = [name for name in self.columns if name.startswith(UNNAMED)]
+        super()._to_records()
+        # Spreadsheets pad their rows with empty columns.
+        for name in unnamed:
+            for record in self.records:
+                if record[name] is None:
+                    del record[name]
+
+    def _fields(self, column: pa.Array) -> list[Any]:
+        encoded = column.dictionary_encode()
+        values = [typed(cell) for cell in encoded.dictionary.to_pylist()]
+        return [values[index] for index in as_numpy(encoded.indices).tolist()]

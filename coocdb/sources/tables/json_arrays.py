@@ -1,0 +1,99 @@
+"""JSON: an array of rows or rows one after another, read a row at a time; or one object."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from coocdb.errors import InputError
+from coocdb.sources.batch import (
+    MAX_DOCUMENT_BYTES,
+    Piece,
+    batched,
+    joined,
+)
+from coocdb.sources.files.chunks import Cutter
+from coocdb.sources.files.streams import File, undecodable
+from coocdb.sources.origin import TOO_LARGE, Faults
+from coocdb.sources.rows import read_items
+from coocdb.sources.tables.json_lines import not_json
+from coocdb.sources.tables.json_tables import rows_in
+
+_SPACE = r"[ \t\r\n\ufeff\x1a]*"
+_START = re.compile(rf"{_SPACE}(\[?){_SPACE}")
+# What follows a row, and what follows the last one: in an array, and without one.
+_ARRAY = re.compile(rf"{_SPACE}(?:,{_SPACE}|(?=\]))"), re.compile(rf"\]{_SPACE}\Z")
+_SERIES = re.compile(_SPACE), re.compile(r"\Z")
+_decode = json.JSONDecoder().raw_decode
+# No number, keyword or escape is longer, so an error this near the end may be just the end.
+_MARGIN = 64
+_MORE = "not valid JSON: more follows the array; try --input-format jsonl"
+
+
+def pieces(file: File) -> Iterator[Piece]:
+    origin = replace(file.origin, counts_lines=False)
+    with file.open() as stream:
+        for items, numbers, size in batched(_with_error(_rows(Cutter(file, stream)))):
+            error = items.pop() if isinstance(items[-1], InputError) else None
+            faults = Faults(origin, numbers[: len(items)])
+            left_out = [origin.left_out(error)] if error else []
+            batch = read_items(items, numbers[: len(items)], faults, is_first=numbers[0] == 1)
+            yield Piece(joined([batch, *left_out]), size, len(items))
+
+
+def _with_error(rows: Iterator[tuple[Any, int]]) -> Iterator[tuple[Any, int]]:
+    """An error ends the file, as its last item: under --skip-bad, the rows before it count."""
+    try:
+        yield from rows
+    except InputError as error:
+        yield error, 0
+
+
+def _rows(cutter: Cutter) -> Iterator[tuple[Any, int]]:
+    """Each row, with the number of characters that it took."""
+    text, column = _text(cutter), 0
+    start = _START.match(text)
+    assert start
+    at, (gap, ending) = start.end(), _ARRAY if start[1] else _SERIES
+    first = None if start[1] else at  # where a value starts that may be the whole file
+    while not (cutter.is_at_end and ending.match(text, at)):
+        try:
+            value, end = _decode(text, at)
+            after = gap.match(text, end)
+            if not after or (not cutter.is_at_end and after.end() + _MARGIN > len(text)):
+                raise json.JSONDecodeError(
+                    "expected ',' or ']'", text, after.end() if after else end
+                )
+            is_whole = at == first and after.end() == len(text) and isinstance(value, dict)
+            rows = rows_in(value, cutter.file.origin.options) if is_whole else [value]
+            for row in rows:
+                yield {} if row is None else row, (end - at) // len(rows)
+            at = after.end()
+            continue
+        except json.JSONDecodeError as error:
+            place, may_go_on = error.pos, "Unterminated" in error.msg
+            error.colno += column if error.lineno == 1 else 0
+            cause = _MORE if start[1] and text.startswith("]", at) else not_json(error)
+            may_go_on |= len(text[place:].strip()) < _MARGIN
+        except (ValueError, RecursionError) as error:
+            place, may_go_on, cause = at, False, not_json(error)
+        if len(text) - at > MAX_DOCUMENT_BYTES:
+            place, may_go_on, cause = at, False, TOO_LARGE
+        if cutter.is_at_end or not may_go_on:
+            line = cutter.line + text.count("\n", 0, place)
+            raise InputError(f"{cutter.file.origin.place(line)}: {cause}")
+        lines = text.count("\n", 0, at)
+        column = at - text.rfind("\n", 0, at) - 1 + (0 if lines else column)
+        cutter.drop(len(text[:at].encode()), lines)
+        cutter.fill()
+        text, at, first = _text(cutter), 0, 0 if at == first else None
+
+
+def _text(cutter: Cutter) -> str:
+    try:
+        return codecs.utf_8_decode(cutter.buffer, None, cutter.is_at_end)[0]
+    except UnicodeDecodeError as error:
+        origin, line = cutter.file.origin, cutter.line + cutter.buffer.count(b"\n", 0, error.start)
+        raise InputError(f"{origin.place(line)}: {undecodable(origin.options)}") from error

@@ -1,0 +1,1 @@
+"""Opens and locks a store's file, and runs transactions on it."""

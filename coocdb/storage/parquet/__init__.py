@@ -1,0 +1,1 @@
+"""The Parquet files, called parts, that a cluster leaves beside a store."""

@@ -1,0 +1,211 @@
+"""Writing and reading parts. It needs no store, and so runs on any worker."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.counting.sums.cells import Run, joined
+from coocdb.runtime.arrays import Integers, numbers, offsets_of, run_offsets, spans_of_about, whole
+from coocdb.storage.parquet.parts import Part, checksum, writing_in
+from coocdb.storage.tables.columns import Fields
+from coocdb.storage.tables.documents import NONE, id_hashes, sizes_of
+from coocdb.storage.tables.layout import CELLS
+
+_STRINGS, _INTEGERS = pa.list_(pa.string()), pa.list_(pa.int32())
+# The columns of `_document`, in its order.
+DOCUMENTS = pa.schema(
+    {
+        "number": pa.int64(),
+        "id": pa.string(),
+        "id_hash": pa.uint32(),
+        "text": pa.string(),
+        "length": pa.int32(),
+        "source": pa.string(),
+        "positional": pa.bool_(),
+        "provenance": pa.string(),
+        "unterminated": pa.bool_(),
+        "added_at": pa.timestamp("us", "UTC"),
+        "fields": pa.string(),
+        "meanings": pa.string(),
+        "overlay": pa.string(),
+        "source_fields": pa.string(),
+        "given": pa.bool_(),
+        "tokens": _INTEGERS,
+        "tags": _STRINGS,
+        "lemmas": _STRINGS,
+        "heads": _INTEGERS,
+        "relations": _STRINGS,
+        "sentences": _INTEGERS,
+        "size": pa.int64(),
+    }
+)
+_DERIVED = ("id_hash", "length", "size")
+# No reader takes more than a row group at a time, so parts need no padding.
+_ROW_GROUP_BYTES = 8 << 20
+_DOCUMENT_ENCODINGS = {
+    "use_dictionary": ["source", "provenance", "added_at", "fields", "meanings"]
+    + [f"{name}.list.element" for name in ("tags", "lemmas", "relations")],
+    "column_encoding": {"number": "DELTA_BINARY_PACKED"},
+    "compression": "zstd",
+    "write_statistics": ["number", "length", "source", "positional", "unterminated", "added_at"],
+}
+_CELLS_PER_STRIP, _CELLS_PER_GROUP = 1 << 21, 1 << 16
+_CELL_ENCODINGS = {
+    "use_dictionary": ["count"],
+    "column_encoding": dict.fromkeys("ab", "DELTA_BINARY_PACKED"),
+    "compression": "zstd",
+}
+
+
+class WrittenDocuments(NamedTuple):
+    """A part, and what the store's totals need to know of it."""
+
+    part: Part
+    tokens: int
+    fields: Fields
+
+
+def write_documents(
+    folder: Path, batches: Iterable[pa.Table], added_at: datetime
+) -> WrittenDocuments | None:
+    """Write documents whose tokens are ids, in order of `number`. None if there are none.
+
+    `added_at` is for those that lack the column. Other missing columns are null.
+    """
+    tokens, largest, fields = 0, 0, Fields()
+
+    def completed() -> Iterator[pa.Table]:
+        nonlocal tokens, largest
+        for batch in filter(len, batches):
+            documents = _with_all_columns(batch, added_at)
+            tokens += int(numbers(documents["length"]).sum())
+            largest = max(largest, int(numbers(documents["size"]).max()))
+            fields.count(documents)
+            yield documents
+
+    groups = _groups_of_documents(completed())
+    part = _write(folder, "documents", DOCUMENTS, groups, _DOCUMENT_ENCODINGS)
+    return WrittenDocuments(replace(part, largest=largest), tokens, fields) if part else None
+
+
+def write_cells(folder: Path, blocks: Iterable[Run]) -> Part | None:
+    """Write the blocks of a tally. None if they hold no cell."""
+    return _write(folder, "cells", CELLS, _groups_of_cells(blocks), _CELL_ENCODINGS)
+
+
+def read_documents(
+    path: Path, columns: Sequence[str], without: Integers = NONE.numbers
+) -> Iterator[pa.Table]:
+    """`number` and some columns as they were written, a few megabytes at a time."""
+    with _opened(path) as file:
+        for group in range(file.num_row_groups):
+            documents = file.read_row_group(group, ["number", *columns], use_threads=False)
+            if len(without):
+                documents = documents.filter(~np.isin(numbers(documents["number"]), without))
+            if len(documents):
+                yield documents
+
+
+def read_cells(path: Path, low: int, high: int) -> Iterator[pa.RecordBatch]:
+    """The rows (a, b, count) with `a` from `low` to just below `high`."""
+    with _opened(path) as file:
+        for group in range(file.num_row_groups):
+            bounds = file.metadata.row_group(group).column(0).statistics
+            if bounds.min < high and bounds.max >= low:
+                cells = file.read_row_group(group, use_threads=False)
+                rows = numbers(cells["a"])
+                yield from cells.filter((rows >= low) & (rows < high)).to_batches()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    with pa.OSFile(os.fspath(path)) as file:
+        yield pq.ParquetFile(file)
+
+
+def _with_all_columns(documents: pa.Table, added_at: datetime) -> pa.Table:
+    given = [name for name in documents.column_names if name in DOCUMENTS.names]
+    columns = {name: documents[name] for name in given if name not in _DERIVED}
+    columns["size"] = sizes_of(pa.table(columns))
+    columns["id_hash"] = id_hashes(documents["id"])
+    columns["length"] = whole(documents["tokens"]).value_lengths()
+    now = pa.scalar(added_at, DOCUMENTS.field("added_at").type)
+    columns.setdefault("added_at", pa.repeat(now, len(documents)))
+    every = [columns.get(each.name, pa.nulls(len(documents), each.type)) for each in DOCUMENTS]
+    return pa.table(every, schema=DOCUMENTS)
+
+
+def _groups_of_documents(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting = DOCUMENTS.empty_table()
+    for batch in batches:
+        waiting = pa.concat_tables([waiting, batch])
+        *full, rest = spans_of_about(_ROW_GROUP_BYTES, numbers(waiting["size"]))
+        yield from (waiting[span] for span in full)
+        waiting = waiting[rest]
+    if len(waiting):
+        yield waiting
+
+
+def _groups_of_cells(blocks: Iterable[Run]) -> Iterator[pa.RecordBatch]:
+    """Strips of whole rows, each cut into row groups by `b`.
+
+    A word's cells lie in its row and its column. That is then one strip, and one group of each
+    other. Parquet is slower to scan than a table, whose bands in `layout.py` would be too wide.
+    """
+    waiting: list[Run] = []
+    for block in filter(len, blocks):
+        waiting.append(block)
+        if sum(map(len, waiting)) >= _CELLS_PER_STRIP:
+            strip, waiting = joined(waiting), []
+            yield from _cut_by_column(strip)
+    if waiting:
+        yield from _cut_by_column(joined(waiting))
+
+
+def _cut_by_column(strip: Run) -> Iterator[pa.RecordBatch]:
+    columns = strip.columns
+    # The leading bits of a float are a quick logarithm, here with 32 steps to each doubling.
+    steps = columns.astype(np.float32).view(np.int32) >> 18
+    cells_in_step = np.bincount(steps)
+    group_of_step = (offsets_of(cells_in_step)[:-1] // _CELLS_PER_GROUP).astype(np.int16)
+    order = np.argsort(group_of_step.take(steps), stable=True)
+    cells = strip.rows, columns, strip.counts.astype(np.int64, copy=False)
+    for places in np.split(order, offsets_of(cells_in_step)[run_offsets(group_of_step)[1:-1]]):
+        yield pa.record_batch([each.take(places) for each in cells], schema=CELLS)
+
+
+def _write(
+    folder: Path,
+    kind: str,
+    schema: pa.Schema,
+    groups: Iterable[pa.Table | pa.RecordBatch],
+    encodings: dict[str, Any],
+) -> Part | None:
+    """Each attempt has a file of its own, which counts only once a store lists it."""
+    import pyarrow.parquet as pq
+
+    path = folder / f"{kind}-{uuid.uuid4().hex[:16]}.parquet"
+    rows, bounds = 0, []
+    with writing_in(folder):
+        with pa.OSFile(os.fspath(path), "w") as file:
+            with pq.ParquetWriter(file, schema, store_schema=False, **encodings) as writer:
+                for group in filter(len, groups):
+                    writer.write(group, row_group_size=len(group))
+                    keys = numbers(group.column(0))
+                    rows += len(group)
+                    bounds += [int(keys.min()), int(keys.max())]
+            os.fsync(file.fileno())
+        if not rows:
+            path.unlink()
+            return None
+        return Part(path.name, path.stat().st_size, checksum(path), rows, min(bounds), max(bounds))

@@ -1,0 +1,136 @@
+"""The folder of Parquet files beside a store: what lies in it, and what may be deleted from it.
+
+A change writes in a sub-folder `X.unfinished`, and moves the files that it keeps to `X`. Only two
+kinds of file are ever deleted: those of an unfinished change, and those that the store lists as
+retired. A file that the store merely does not know may be another store's, or a user's.
+"""
+
+import os
+import re
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from coocdb.errors import StoreError
+from coocdb.storage.file.drafts import copy_permissions, sync
+
+_IDENTITY_DIGITS = 12
+_WORK_FOLDER = re.compile(r"[0-9a-f]{12}-[0-9a-f]{12}\.unfinished")
+_NAME = re.compile(r"\w+-\w+/[\w-]+\.parquet")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file of documents or of cells. It never changes once it is written."""
+
+    name: str  # within its folder and, once the store lists it, within the store's
+    bytes: int
+    checksum: int
+    rows: int
+    first: int  # the least and the greatest `number` of its documents, or `a` of its cells
+    last: int
+    largest: int = 0  # the greatest `size` of its documents
+    index: int | None = None  # the number of the index whose cells it holds
+    modified: int = 0  # the file's time when its checksum was last known to hold, in nanoseconds
+    is_edited: bool = False  # whether any of its documents has been removed or updated
+    is_retired: bool = False  # no longer read, but perhaps not yet deleted
+
+
+def folder_of(store: Path) -> Path:
+    return store.with_name(f"{store.name}.parts")
+
+
+def checksum(path: Path) -> int:
+    crc = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise StoreError(f"cannot write in {folder}: {cause}") from error
+
+
+def new_work_folder(store: Path, identity: str) -> Path:
+    """It is as private as the store is."""
+    folder = folder_of(store)
+    work = folder / _work_name(identity)
+    with writing_in(folder):
+        for each in (work,) if folder.is_dir() else (folder, work):
+            _make_folder(each, like=store)
+    return work
+
+
+def keep(work: Path, parts: Sequence[Part], store: Path) -> list[Part]:
+    """Move parts out of a work folder, where a task that runs late could still reach them."""
+    lasting, kept = work.with_suffix(""), []
+    with writing_in(work.parent):
+        if parts and not lasting.exists():
+            _make_folder(lasting, like=store)
+        for part in parts:
+            path = work / part.name
+            if not path.exists() or path.stat().st_size != part.bytes:
+                raise StoreError(f"the part {path} is not there as it was written")
+            status = path.rename(lasting / part.name).stat()
+            name = f"{lasting.name}/{part.name}"
+            kept.append(replace(part, name=name, modified=status.st_mtime_ns))
+    sync(lasting)
+    sync(work.parent)
+    return kept
+
+
+def clear_unfinished(folder: Path, identity: str, committed: Iterable[Part]) -> None:
+    """Delete what a store's changes left, but for the parts that they committed."""
+    try:
+        unfinished = [each for each in folder.iterdir() if _WORK_FOLDER.fullmatch(each.name)]
+    except OSError:
+        return
+    in_use = {part.name.partition("/")[0] for part in committed}
+    for work in unfinished:
+        is_ours = work.name.startswith(identity[:_IDENTITY_DIGITS])
+        with suppress(OSError):  # the next change tries again
+            if is_ours and work.stem not in in_use and work.with_suffix("").exists():
+                shutil.rmtree(work.with_suffix(""))
+            # Another's is of a store that once had this name, or may be in use behind a link.
+            if is_ours or not folder.is_symlink():
+                # Renamed first, since a cluster's running tasks would go on making files in it.
+                shutil.rmtree(work.rename(folder / _work_name(work.name)))
+                folder.rmdir()  # if that was all
+
+
+def delete(folder: Path, parts: Iterable[Part]) -> None:
+    """Delete retired parts, and the folders that they leave empty."""
+    for path in (folder / part.name for part in parts if _NAME.fullmatch(part.name)):
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+            path.parent.rmdir()
+            folder.rmdir()
+
+
+def is_gone(path: Path) -> bool:
+    """A file that cannot be looked at may still be there."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def _work_name(identity: str) -> str:
+    return f"{identity[:_IDENTITY_DIGITS]}-{uuid.uuid4().hex[:12]}.unfinished"
+
+
+def _make_folder(folder: Path, like: Path) -> None:
+    folder.mkdir()
+    with suppress(OSError):
+        copy_permissions(like, folder)

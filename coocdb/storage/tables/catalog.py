@@ -1,0 +1,135 @@
+"""What a store knows about itself: its format, its options, its indexes and its totals."""
+
+import json
+import uuid
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from coocdb.errors import OptionError, StoreError, listed
+from coocdb.options.index import CountingOptions, TokenOptions
+from coocdb.runtime.engine import Sql
+from coocdb.storage.parquet.parts import Part
+from coocdb.storage.statements import Statements
+from coocdb.storage.tables.columns import create_view
+
+FORMAT_VERSION = 2
+MAIN = "main"
+
+
+class OldFormatError(StoreError):
+    """A store that has to be upgraded before anything else reads it."""
+
+
+@dataclass
+class Index:
+    """One way of counting, and the tables that hold its counts."""
+
+    number: int
+    name: str
+    options: CountingOptions
+    units: int = 0
+    base_cells: int = 0
+    delta_cells: int = 0
+    temporary: bool = False  # counted for one question
+
+    @property
+    def key(self) -> str:
+        """What the names of its tables and views end with."""
+        return f"t{self.number}" if self.temporary else str(self.number)
+
+    @property
+    def words(self) -> Sql:
+        return Sql(f"_words_{self.key}")
+
+
+@dataclass
+class Catalog:
+    identity: str
+    token_options: TokenOptions
+    is_copy: bool = False
+    revision: int = 0
+    next_document: int = 0
+    next_word: int = 0
+    documents: int = 0
+    tokens: int = 0
+    removed_tokens: int = 0
+    fields_revision: int = 0
+    fed_at: int = 0  # in nanoseconds
+    largest_document: int = 0  # in bytes
+    indexes: list[Index] = field(default_factory=list)
+    parts: tuple[Part, ...] = ()
+    parts_folder: str | None = None  # where the views look; None if it has never had parts
+
+    @property
+    def live_parts(self) -> list[Part]:
+        return [part for part in self.parts if not part.is_retired]
+
+    @property
+    def document_parts(self) -> list[Part]:
+        """In order of number. No other document has a number within a part's range."""
+        return sorted((p for p in self.live_parts if p.index is None), key=lambda part: part.first)
+
+    def cell_parts(self, index: Index) -> list[Part]:
+        return [p for p in self.live_parts if p.index == index.number and not index.temporary]
+
+    def copy(self) -> "Catalog":
+        return replace(self, indexes=[replace(index) for index in self.indexes])
+
+    def index(self, name: str) -> Index:
+        for index in self.indexes:
+            if index.name.lower() == str(name).lower():
+                return index
+        names = listed(index.name for index in self.indexes)
+        raise OptionError(f"there is no index {name!r}; the store has {names}")
+
+
+def as_json(options: TokenOptions | CountingOptions) -> str:
+    return json.dumps(vars(options))
+
+
+def load_catalog(statements: Statements) -> Catalog | None:
+    """The catalog, or None in a database that holds nothing yet."""
+    tables = {name for (name,) in statements.rows("catalog.tables")}
+    if not tables:
+        return None
+    rows = statements.table("catalog.store").to_pylist() if "_store" in tables else []
+    if not rows or "format_version" not in rows[0]:
+        raise StoreError(f"{statements.place} is a DuckDB database, but not a coocdb store")
+    stored: dict[str, Any] = rows[0]
+    if (version := stored.pop("format_version")) > FORMAT_VERSION:
+        raise StoreError(
+            f"{statements.place} has format version {version}, which is newer than this "
+            f"coocdb reads ({FORMAT_VERSION}). Upgrade coocdb to open it"
+        )
+    if version < FORMAT_VERSION:
+        raise OldFormatError(f"{statements.place} has the earlier format version {version}")
+    stored["token_options"] = TokenOptions(**json.loads(stored["token_options"]))
+    indexes = [
+        Index(number, name, CountingOptions(**json.loads(options)), *totals)
+        for number, name, options, *totals in statements.rows("catalog.indexes")
+    ]
+    if "_part" in tables:
+        stored["parts"] = tuple(Part(*row) for row in statements.rows("parts.load"))
+        ((stored["parts_folder"],),) = statements.rows("parts.folder")
+    return Catalog(**stored, indexes=indexes)
+
+
+def create_catalog(statements: Statements, token_options: TokenOptions) -> Catalog:
+    catalog = Catalog(uuid.uuid4().hex, token_options)
+    statements.run("tables.create")
+    statements.run("identity.create")
+    create_view(statements)
+    statements.run("measures")
+    statements.run(
+        "catalog.insert_store",
+        format_version=FORMAT_VERSION,
+        identity=catalog.identity,
+        token_options=as_json(token_options),
+    )
+    return catalog
+
+
+def save_catalog(statements: Statements, catalog: Catalog) -> None:
+    statements.run("catalog.update_store", **vars(catalog))
+    for index in catalog.indexes:
+        statements.run("catalog.update_index", **vars(index))

@@ -1,0 +1,237 @@
+"""The tables of an index: making them, applying a change to them, and reading their cells."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from coocdb.counting.counter import Counter, add_cells
+from coocdb.counting.sums.cells import Run
+from coocdb.counting.sums.external_sort import Tally
+from coocdb.options.index import CountingOptions
+from coocdb.runtime.arrays import numbers
+from coocdb.runtime.engine import Sql, identifier, literal
+from coocdb.storage.parquet import stored_parts
+from coocdb.storage.parquet.part_files import write_cells
+from coocdb.storage.parquet.parts import Part
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
+from coocdb.storage.tables.catalog import Index, as_json
+from coocdb.storage.tables.layout import CELLS, banded, in_one_piece, row_groups
+from coocdb.storage.tables.lexicon import STORED_WORDS
+
+_CELLS_AT_A_TIME = 1 << 19
+_LARGEST_ID = 2**31 - 1
+# Deltas are merged into the base when they pass this share of it. That bounds what they add to
+# a query, and spreads each rewrite over changes of a like size.
+_DELTA_SHARE = 0.2
+_DELTA_ALLOWANCE = 20_000
+
+
+def create_index(session: Session, name: str, options: CountingOptions) -> Index:
+    """A stored index with no counts yet, and its public views."""
+    indexes = session.catalog.indexes
+    index = Index(max((each.number for each in indexes), default=0) + 1, name, options)
+    indexes.append(index)
+    session.run("catalog.insert_index", number=index.number, name=name, options=as_json(options))
+    _create_objects(session, index)
+    return index
+
+
+def redefine_index(session: Session, index: Index, options: CountingOptions) -> None:
+    """Leave an index empty, with other options. What users put in its schema stays."""
+    _drop_objects(session, index)
+    index.options = options
+    session.run("catalog.set_index_options", number=index.number, options=as_json(options))
+    _create_objects(session, index)
+
+
+def _drop_objects(session: Session, index: Index) -> None:
+    _clear_cells(session, index)
+    session.run("index.drop", index=index.key)
+
+
+def _create_objects(session: Session, index: Index) -> None:
+    create_tables(session, index)
+    create_views(session, index)
+    session.run("counts.publish", index=index.key, schema=identifier(index.name))
+
+
+def create_views(session: Session, index: Index) -> None:
+    """What questions read."""
+    options = index.options
+    session.run(
+        "index.create_views",
+        index=index.key,
+        temporary=_temporary(index),
+        symmetric=Sql(options.symmetric),
+        unscaled=Sql("stored" if options.weighting == "none" else f"stored / {options.scale}"),
+        counts_units=Sql(options.counts_units),
+    )
+    set_totals(session, index)
+    _fit_views(session, index)
+
+
+def totals_of(session: Session, index: Index) -> tuple[float, float]:
+    """The N and the T of the measures."""
+    if index.options.counts_units:
+        return index.units, index.units
+    ((total, tokens),) = session.rows("index.sums", index=index.key)
+    return total, tokens
+
+
+def set_totals(session: Session, index: Index) -> None:
+    total, tokens = (literal(repr(each)) for each in totals_of(session, index))
+    blanks = {"index": index.key, "temporary": _temporary(index)}
+    session.run("index.set_totals", total=total, tokens=tokens, **blanks)
+
+
+def _fit_views(session: Session, index: Index) -> None:
+    """The views are many times as quick when they need not look for a delta."""
+    if index.delta_cells:
+        session.run("index.cells_with_delta", index=index.key)
+        session.run("counts.counts_with_delta", index=index.key)
+        return
+    session.run("index.cells", index=index.key, temporary=_temporary(index))
+    if not index.temporary:
+        session.run("counts.counts", index=index.key)
+
+
+def _temporary(index: Index) -> Sql:
+    return Sql("TEMPORARY" if index.temporary else "")
+
+
+def drop_index(session: Session, index: Index) -> None:
+    session.run("counts.drop", schema=identifier(index.name), index=index.key)
+    _drop_objects(session, index)
+    session.run("catalog.delete_index", number=index.number)
+    session.catalog.indexes.remove(index)
+
+
+def clear(session: Session, index: Index) -> None:
+    create_tables(session, index)
+    _fit_views(session, index)
+
+
+def create_tables(session: Session, index: Index) -> None:
+    session.run("index.create_words", index=index.key, temporary=_temporary(index))
+    _clear_cells(session, index)
+    index.units = 0
+
+
+def apply(
+    session: Session, index: Index, counter: Counter, spellings: Sql | Query = STORED_WORDS
+) -> None:
+    """Add a counter's change to an index."""
+    _append(session, index, counter.blocks())
+    apply_to_words(session, index, counter, spellings)
+
+
+def apply_to_words(
+    session: Session, index: Index, counter: Counter, spellings: Sql | Query
+) -> None:
+    """The same without the cells. A window's sums are of those that were read so far."""
+    index.units += counter.units
+    _change_words(session, index, counter.words(), spellings)
+    set_totals(session, index)
+
+
+def is_merge_due(index: Index) -> bool:
+    return index.delta_cells > index.base_cells * _DELTA_SHARE + _DELTA_ALLOWANCE
+
+
+def merge_deltas(session: Session, index: Index) -> None:
+    if index.delta_cells:
+        tally = Tally(session.resources)
+        add_cells(tally, stored_cells(session, index))
+        if not session.catalog.cell_parts(index):
+            set_cells(session, index, tally.blocks())
+            return
+        folder = stored_parts.work_folder(session)
+        part = write_cells(folder, tally.blocks())
+        replace_cells(session, index, folder, [part] if part else [])
+
+
+def set_cells(session: Session, index: Index, blocks: Iterable[Run]) -> None:
+    """Make these all the cells of an index, in the store's own file."""
+    _clear_cells(session, index)
+    _append(session, index, blocks)
+    _fit_views(session, index)
+
+
+def replace_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
+    """Make parts from a work folder all the cells of an index. They hold each cell once."""
+    _clear_cells(session, index)
+    if parts:
+        stored_parts.add(session, folder, parts, index.number)
+        files = stored_parts.scan(session.catalog.cell_parts(index))
+        session.run("parts.base", index=index.key, files=files)
+        index.base_cells = sum(part.rows for part in parts)
+    _fit_views(session, index)
+
+
+def append_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
+    """Copy the cells of parts in a work folder into the delta of an index."""
+    if parts:
+        paths = Sql(", ".join(stored_parts.as_pattern(folder / part.name) for part in parts))
+        index.delta_cells += session.run("parts.append_to_delta", index=index.key, paths=paths)
+        _fit_views(session, index)
+
+
+def cell_files(session: Session, index: Index, folder: Path) -> list[Path]:
+    """Parquet files with all the stored rows. Those of its tables are written to a work folder."""
+    files = [stored_parts.folder_of(session) / p.name for p in session.catalog.cell_parts(index)]
+    tables = {"base": index.base_cells and not files, "delta": index.delta_cells}
+    for table in (f"_{name}_{index.key}" for name, has_rows in tables.items() if has_rows):
+        files.append(folder / f"{table}.parquet")
+        session.rows("parts.export", cells=Sql(table), path=literal(os.fspath(files[-1])))
+    return files
+
+
+def stored_cells(
+    session: Session, index: Index, lowest: int = 0, highest: int = _LARGEST_ID
+) -> Iterator[pa.RecordBatch]:
+    """The rows (a, b, count) whose ids lie in a range. A cell may have several."""
+    bounds = {"lowest": lowest, "highest": highest}
+    return session.batches("index.stored_rows", _CELLS_AT_A_TIME, index=index.key, **bounds)
+
+
+def _clear_cells(session: Session, index: Index) -> None:
+    if parts := session.catalog.cell_parts(index):
+        session.run("parts.drop_base", index=index.key)
+        stored_parts.retire(session, parts)
+    session.run("index.create_cells", index=index.key, temporary=_temporary(index))
+    index.base_cells = index.delta_cells = 0
+
+
+def _append(session: Session, index: Index, blocks: Iterable[Run]) -> None:
+    written = 0
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        nonlocal written
+        workers = session.resources.workers
+        for cells in workers.map(in_one_piece, row_groups(workers.map(banded, blocks))):
+            written += len(cells)
+            yield cells
+
+    cells = pa.RecordBatchReader.from_batches(CELLS, batches())
+    if index.base_cells or index.delta_cells:
+        session.run("index.append_to_delta", index=index.key, cells=cells)
+        index.delta_cells += written
+        if 0 < written == index.delta_cells:
+            _fit_views(session, index)
+    else:
+        session.run("index.append_to_base", index=index.key, cells=cells)
+        index.base_cells += written
+
+
+def _change_words(
+    session: Session, index: Index, changes: pa.Table, spellings: Sql | Query
+) -> None:
+    if not len(changes):
+        return
+    if session.run("index.update_words", changes=changes, index=index.key) < len(changes):
+        session.run("index.insert_words", changes=changes, spellings=spellings, index=index.key)
+    if (numbers(changes["frequency"]) < 0).any():
+        session.run("index.delete_unused_words", index=index.key)

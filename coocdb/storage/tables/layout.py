@@ -1,0 +1,60 @@
+"""The order in which cells are written, which decides how much of them a query must read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.counting.sums.cells import Run
+from coocdb.storage.appends import ROW_GROUP
+
+CELLS = pa.schema({"a": pa.int32(), "b": pa.int32(), "count": pa.int64()})
+_SMALLEST_BAND = 8
+
+
+def banded(block: Run) -> dict[int, pa.RecordBatch]:
+    """Split cells into bands of `b`, each twice as wide as the last.
+
+    DuckDB skips a row group by its least and greatest values. In order of `a` alone, every group
+    would span all of `b`, and half of a word's row would be spread over the whole table.
+    """
+    columns = block.columns
+    exponents = np.maximum(columns, _SMALLEST_BAND).astype(np.float32).view(np.int32) >> 23
+    bands = exponents.astype(np.uint8)
+    order = np.argsort(bands, stable=True)
+    cells = block.rows, columns, block.counts.astype(np.int64, copy=False)
+    starts = np.searchsorted(bands.take(order), np.arange(160, dtype=np.uint8)).tolist()
+    # Copies, not slices: a thin band waits long for its row group, and would keep whole blocks.
+    return {
+        band: pa.record_batch([each.take(order[start:stop]) for each in cells], schema=CELLS)
+        for band, (start, stop) in enumerate(pairwise(starts))
+        if start < stop
+    }
+
+
+def row_groups(blocks: Iterable[dict[int, pa.RecordBatch]]) -> Iterator[pa.Table]:
+    """Full row groups of one band each, and then what is left of every band."""
+    waiting: dict[int, list[pa.RecordBatch]] = defaultdict(list)
+    for bands in blocks:
+        for band, cells in bands.items():
+            waiting[band].append(cells)
+            if sum(map(len, waiting[band])) >= ROW_GROUP:
+                yield from _full_groups(waiting[band])
+    rest = [cells for band in sorted(waiting) for cells in waiting[band]]
+    yield from _full_groups(rest)
+    if rest:
+        yield pa.Table.from_batches(rest)
+
+
+def in_one_piece(group: pa.Table) -> pa.RecordBatch:
+    return pa.concat_batches(group.to_batches())
+
+
+def _full_groups(waiting: list[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Leaves in `waiting` what fills no group."""
+    cells = pa.Table.from_batches(waiting, CELLS)
+    full = len(cells) - len(cells) % ROW_GROUP
+    waiting[:] = filter(len, cells[full:].to_batches())
+    return (cells.slice(start, ROW_GROUP) for start in range(0, full, ROW_GROUP))

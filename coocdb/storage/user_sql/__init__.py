@@ -1,0 +1,1 @@
+"""Checks and runs the SQL that users write."""

@@ -1,0 +1,124 @@
+"""What users' SQL may hold. Whatever is not allowed here is refused before it is bound.
+
+A read-only transaction would not do: it lets COPY TO through, some functions escape it, and a
+condition in `remove` or a query in `transaction()` runs where writing is allowed.
+"""
+
+import re
+from collections.abc import Iterable
+
+from coocdb.errors import QueryError
+from coocdb.fields.uses import Node
+from coocdb.storage.session import Session
+from coocdb.storage.user_sql.parse_trees import nodes, query_tree
+from coocdb.storage.user_sql.sandbox import is_sandboxed
+
+ONLY_READS = "SQL here only reads, and {}. Change a store with add, remove and index"
+_ONLY_THE_STORE = "SQL here reads only the store, and no file of the machine: {}"
+
+_QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
+# Neither a file's name, nor that of one of DuckDB's own views, which tell of the machine.
+_CTE_NAME = re.compile(r"(?!duckdb_|pg_|pragma_|sqlite_)[\w ]+")
+
+# DuckDB's catalog says which scalar functions have side effects, but not which table functions.
+_SANDBOX_TABLE_FUNCTIONS = frozenset(
+    """
+    generate_series json_each json_tree range repeat repeat_row summary test_all_types unnest
+    """.split()  # noqa: SIM905
+)
+_TABLE_FUNCTIONS = _SANDBOX_TABLE_FUNCTIONS.union(
+    """
+    query_table glob read_blob read_text read_csv read_csv_auto sniff_csv read_duckdb
+    read_json read_json_auto read_json_objects read_json_objects_auto
+    read_ndjson read_ndjson_auto read_ndjson_objects
+    read_parquet parquet_scan parquet_bloom_probe parquet_file_metadata parquet_full_metadata
+    parquet_kv_metadata parquet_metadata parquet_page_index parquet_schema
+
+    duckdb_columns duckdb_constraints duckdb_databases duckdb_dependencies duckdb_extensions
+    duckdb_functions duckdb_indexes duckdb_keywords duckdb_memory duckdb_optimizers duckdb_schemas
+    duckdb_sequences duckdb_settings duckdb_table_sample duckdb_tables duckdb_temporary_files
+    duckdb_types duckdb_variables duckdb_views icu_calendar_names pg_timezone_names
+    pragma_collations pragma_database_size pragma_metadata_info pragma_platform pragma_show
+    pragma_storage_info pragma_table_info pragma_user_agent pragma_version
+    """.split()  # noqa: SIM905
+)
+
+# Where the catalog's word on side effects is not what matters here. It declares them for whatever
+# must not be computed only once, and none for a function that binds the SQL in a string.
+_ONLY_READS = dict.fromkeys(
+    ("error", "gen_random_uuid", "random", "setseed", "stats", "uuid", "uuidv4", "uuidv7"), True
+) | {"json_serialize_plan": False}
+
+# With these, the CSV reader makes tables, which could hide the store's own.
+_TABLE_MAKING_OPTIONS = {"store_rejects", "rejects_table", "rejects_scan"}
+
+
+def check_only_reads(session: Session, tree: Node, callers: frozenset[str] = frozenset()) -> None:
+    """Refuse a tree with anything but queries and allowed functions. `callers` are macros."""
+    called = set()
+    for node in nodes(tree):
+        if "cte_map" in node and node.get("type") not in _QUERY_NODES:
+            kind = str(node.get("type")).partition("_")[0]
+            raise QueryError(ONLY_READS.format(f"{kind} is not a query that does"))
+        if "function_name" in node:
+            called.add(node["function_name"].lower())
+        if node.get("type") == "TABLE_FUNCTION":
+            for option in _TABLE_MAKING_OPTIONS.intersection(_argument_names(node["function"])):
+                raise QueryError(ONLY_READS.format(f"{option} makes a table"))
+    if is_sandboxed() and not callers:
+        _check_tables(session, tree)
+    _check_functions(session, called - callers, callers)
+
+
+def _check_tables(session: Session, tree: Node) -> None:
+    """DuckDB takes a name that is no table's for a file's, even one such as `data.csv`."""
+    parts = list(nodes(tree))
+    names = {
+        tuple(part.lower() for part in node["qualified_name"]["path"])
+        for node in parts
+        if node.get("type") == "BASE_TABLE"
+    }
+    # Outside its scope the name of a CTE is looked up too, so it must be safe to look up.
+    ctes = (each["key"] for node in parts for each in node.get("cte_map", {}).get("map", ()))
+    names -= {(name.lower(),) for name in ctes if _CTE_NAME.fullmatch(name.lower())}
+    if names:
+        for schema, table in session.rows("user_sql.tables"):
+            names -= {(schema, table), *([(table,)] if schema == "main" else [])}
+    for name in sorted(names):
+        raise QueryError(_ONLY_THE_STORE.format(f"it has no table {'.'.join(name)!r}"))
+
+
+def _check_functions(session: Session, names: set[str], callers: frozenset[str]) -> None:
+    """Every function of each name must pass. A name that has none is left for DuckDB to report."""
+    kept_as = "functions that only read" + (" the store" if is_sandboxed() else "")
+    passed = session.cache.setdefault(kept_as, set())
+    if not (unchecked := names - passed):
+        return
+    functions = session.rows("user_sql.functions", names=sorted(unchecked))
+    for name, kind, has_side_effects, definition in functions:
+        if kind in ("macro", "table_macro"):
+            tree = query_tree(session, f"SELECT {definition}" if kind == "macro" else definition)
+            if is_allowed := tree is not None:
+                check_only_reads(session, tree, callers | {name})
+        elif kind == "table":
+            is_allowed = name in _TABLE_FUNCTIONS
+            if is_allowed and is_sandboxed() and name not in _SANDBOX_TABLE_FUNCTIONS:
+                raise QueryError(_ONLY_THE_STORE.format(f"{name}() is not offered"))
+        else:
+            is_allowed = _ONLY_READS.get(name, has_side_effects is False)
+        if not is_allowed:
+            raise QueryError(ONLY_READS.format(f"{name}() is not among the functions that do"))
+    if not callers:  # a macro's callers have yet to pass
+        passed.update(name for name, *_ in functions)
+
+
+def _argument_names(call: Node) -> Iterable[str]:
+    """A table function's options are written `name := value` or `name = value`."""
+    for argument in call.get("arguments", ()):
+        value = argument["expression"]
+        names = [
+            argument.get("name"),
+            value.get("alias"),
+            *value.get("left", {}).get("column_names", ()),
+        ]
+        yield from (name.lower() for name in names if name)

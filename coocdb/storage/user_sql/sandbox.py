@@ -1,0 +1,74 @@
+"""Calls made for someone else: their SQL reaches only the store, and they can be stopped."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from coocdb.errors import Error
+from coocdb.storage.session import Session
+
+_current: ContextVar["Sandbox | None"] = ContextVar("sandbox", default=None)
+
+
+class StoppedError(Error):
+    """A call that another thread stopped. Whatever it was changing is undone."""
+
+
+class Sandbox:
+    """One thread makes calls inside `applied`, and any other may `stop` them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._sessions: list[Session] = []
+        self._is_stopped = False
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            self.check()
+            yield
+        except (KeyboardInterrupt, Error):  # a stream tells of an interrupt as any failure
+            self.check()
+            raise
+        finally:
+            _current.reset(token)
+
+    def check(self) -> None:
+        if self._is_stopped:
+            raise StoppedError("the call was stopped")
+
+    def stop(self) -> None:
+        """Repeat this until the call ends: DuckDB misses it while a statement is starting."""
+        with self._lock:
+            self._is_stopped = True
+            for session in self._sessions:
+                session.is_stopped = True
+                session.interrupt()
+
+    @contextmanager
+    def _holding(self, session: Session) -> Iterator[None]:
+        with self._lock:
+            self.check()
+            self._sessions.append(session)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._sessions.remove(session)
+                session.is_stopped = False  # it has yet to roll back
+
+
+def is_sandboxed() -> bool:
+    return _current.get() is not None
+
+
+@contextmanager
+def stoppable(session: Session) -> Iterator[None]:
+    """Let this thread's sandbox, if any, stop the session's statements within a block."""
+    if (sandbox := _current.get()) is None:
+        yield
+    else:
+        with sandbox._holding(session):
+            yield

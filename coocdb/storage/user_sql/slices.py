@@ -1,0 +1,113 @@
+"""The documents that a user's condition or grouping picks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import pyarrow as pa
+
+from coocdb.errors import QueryError, listed
+from coocdb.fields.comparisons import Comparisons, ValuesOf
+from coocdb.fields.uses import all_uses
+from coocdb.fields.values import MISSING, NULL, Column
+from coocdb.runtime.arrays import flattened, numbers
+from coocdb.runtime.engine import Sql
+from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
+from coocdb.storage.tables.columns import (
+    PUBLIC_COLUMNS,
+    STORED,
+    Fields,
+    distinct_values,
+    typed_rows,
+)
+from coocdb.storage.tables.documents import Documents
+from coocdb.storage.user_sql.parse_trees import nodes
+from coocdb.storage.user_sql.statements import blaming, expression
+
+_ABSENT_COLUMN = re.compile(r'Referenced column "(.*?)" (?:was )?not found')
+
+
+class Expression:
+    """A user's SQL over the columns of `documents`."""
+
+    def __init__(self, session: Session, text: str, option: str) -> None:
+        self._session = session
+        self._place = f"{option} {text!r}"
+        self.sql, tree = expression(session, text, option)
+        parts = list(nodes(tree))
+        self._uses = all_uses(parts, tree if option == "--group-by" else None)
+        self.names = {name.lower() for node in parts for name in node.get("column_names", ())}
+        self._names_all = "documents" in self.names or any(n.get("class") == "STAR" for n in parts)
+
+    def uses(self, column: str) -> bool:
+        return self._names_all or column.lower() in self.names
+
+    def named(self, columns: Iterable[Column]) -> list[Column]:
+        """Its columns. Marks such as NA are text when alone, but never what is put in order."""
+        ordered = {use.column for use in self._uses if use.action == "order"}
+        return [
+            replace(each, kinds=Counter())
+            if each.name.lower() in ordered and each.kinds.keys() <= {NULL, MISSING}
+            else each
+            for each in columns
+            if self.uses(each.name)
+        ]
+
+    def check(self, columns: Sequence[Column], values_of: ValuesOf) -> Comparisons:
+        """Refuse it unless it treats every value rightly."""
+        comparisons = Comparisons(self.named(columns), values_of)
+        with blaming(self._place):
+            comparisons.check(self._uses)
+        return comparisons
+
+    @contextmanager
+    def blamed(self, columns: Sequence[Column], comparisons: Comparisons) -> Iterator[None]:
+        """Name it when a statement fails, with the fields that may be the cause."""
+        try:
+            with blaming(self._place):
+                yield
+        except QueryError as error:
+            if absent := _ABSENT_COLUMN.search(str(error)):
+                names = listed([*PUBLIC_COLUMNS, *(column.name for column in columns)], 30)
+                raise QueryError(
+                    f"{self._place}: no document has a field {absent[1]!r}. "
+                    f"The columns are {names}; text goes in 'single quotes'"
+                ) from error
+            if not self._session.is_aborted() and (cause := comparisons.explain_failure()):
+                raise QueryError(f"{error} Note that {cause}") from error
+            raise
+
+
+def matching(session: Session, where: str | None = None, option: str = "--where") -> Documents:
+    """The documents that match a user's condition, or all of them."""
+    if where is None:
+        return Documents.of(session.table("slices.all"))
+    condition, columns = Expression(session, where, option), Fields.load(session).columns()
+    comparisons = condition.check(columns, partial(distinct_values, session, STORED))
+    with condition.blamed(columns, comparisons):
+        documents = typed_rows(STORED, condition.named(columns))
+        return Documents.of(
+            session.table("slices.matching", documents=documents, where=condition.sql)
+        )
+
+
+def grouped(
+    session: Session, group_by: str, among: Documents | None
+) -> tuple[pa.Array, list[Documents]]:
+    """The values of a user's expression in order, and the documents that have each."""
+    rows: Sql | Query = STORED
+    if among is not None:
+        rows = Query("slices.listed", numbers=pa.table({"number": among.numbers}))
+    grouping, columns = Expression(session, group_by, "--group-by"), Fields.load(session).columns()
+    comparisons = grouping.check(columns, partial(distinct_values, session, rows))
+    with grouping.blamed(columns, comparisons):
+        documents = typed_rows(rows, grouping.named(columns))
+        groups = session.table("slices.grouped", documents=documents, group_by=grouping.sql)
+    (members, offsets), (lengths, _) = flattened(groups["numbers"]), flattened(groups["lengths"])
+    every = Documents(numbers(members), numbers(lengths))
+    return groups["group"], [every[start:stop] for start, stop in pairwise(offsets.tolist())]

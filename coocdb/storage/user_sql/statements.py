@@ -1,0 +1,147 @@
+"""SQL that users write: whole queries, conditions and expressions."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from coocdb.errors import OptionError, QueryError
+from coocdb.fields.comparisons import Comparisons
+from coocdb.fields.uses import Node, comparisons_in
+from coocdb.options.arguments import checked_text
+from coocdb.runtime.engine import Sql, identifier, log_statement
+from coocdb.storage.session import Session
+from coocdb.storage.tables.columns import STORED, Fields, distinct_values
+from coocdb.storage.tables.documents import documents_per_batch
+from coocdb.storage.user_sql.parse_trees import expression_tree, nodes, query_tree
+from coocdb.storage.user_sql.read_only import ONLY_READS, check_only_reads
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+_ROWS_AT_A_TIME = 1 << 16
+# In a type's name, outside the quotes of a field's name or an enum's value.
+_QUOTED_OR_NOT_IN_ARROW = re.compile(
+    r"""('[^']*'|"[^"]*")|\b(?:BIT|TIME WITH TIME ZONE)(?=[,)\[]|$)"""
+)
+
+
+def expression(session: Session, text: str, option: str) -> tuple[Sql, Node]:
+    """One expression that only reads, as it is safe to put inside a statement, and its tree."""
+    with blaming(f"{option} {text!r}"):
+        tree = expression_tree(session, text)
+        check_only_reads(session, tree)
+    return Sql(f"(\n{text}\n)"), tree  # on lines of its own, in case it ends in a comment
+
+
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Name the user's part of a statement that fails, and hide the rest."""
+    try:
+        yield
+    except QueryError as error:
+        raise QueryError(f"{place}: {_first_part(error)}") from error
+
+
+def reading_relation(
+    session: Session, query: str, parameters: Parameters = None
+) -> duckdb.DuckDBPyRelation:
+    """The user's query, refused unless it is one statement that only reads."""
+    with session.translating():
+        statements = session.connection.extract_statements(checked_text(query, "the query"))
+    if len(statements) != 1:
+        raise QueryError(f"give one SQL statement, not {len(statements)}")
+    if (tree := query_tree(session, query)) is None:
+        raise QueryError(ONLY_READS.format("this is not a query that does"))
+    check_only_reads(session, tree)
+    _check_comparisons(session, list(nodes(tree)), parameters)
+    # Such a PIVOT first makes a temporary type for its columns.
+    if session.writing and statements[0].type == duckdb.StatementType.MULTI:
+        raise QueryError("inside a transaction, a PIVOT must list its values: ON x IN (...)")
+    log_statement("the user's query", query, parameters)
+    with session.translating():
+        return session.connection.sql(query, params=parameters)
+
+
+@contextmanager
+def users_tables(session: Session, tables: Mapping[str, pa.Table]) -> Iterator[None]:
+    """Let queries read these tables by their names, which may hide none of the store's."""
+    taken = {name for (name,) in session.rows("user_sql.table_names")} if tables else set()
+    with ExitStack() as cleanup:
+        for name, table in tables.items():
+            if name.lower() in taken or not name or name.startswith("_"):
+                raise OptionError(f"tables: the name {name!r} is empty or taken: choose another")
+            taken.add(name.lower())
+            with session.translating():
+                session.connection.register(name, table)
+            cleanup.callback(session.unregister, name)
+        yield
+
+
+@contextmanager
+def query_reader(
+    session: Session, query: str, parameters: Parameters, limit: int | None
+) -> Iterator[pa.RecordBatchReader]:
+    size = min(_ROWS_AT_A_TIME, limit or _ROWS_AT_A_TIME)
+    relation = reading_relation(session, query, parameters)
+    if {"text", "fields"} & {*relation.columns}:
+        size = min(size, documents_per_batch(session))
+    with session.translating():
+        reader = _fit_for_arrow(relation).to_arrow_reader(size)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        wanted = limit
+        for batch in session.stream(reader):
+            yield batch.slice(0, wanted)
+            if wanted is not None and (wanted := wanted - len(batch)) <= 0:
+                return
+
+    with reader:
+        yield pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+
+def _fit_for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """With text for BIT and TIMETZ: Arrow would get DuckDB's own bytes, and no offset."""
+    types = [str(each) for each in relation.types]
+    fitting = [_QUOTED_OR_NOT_IN_ARROW.sub(lambda m: m[1] or "VARCHAR", each) for each in types]
+    if fitting == types:
+        return relation
+    columns = enumerate(zip(relation.columns, types, fitting, strict=True), 1)
+    return relation.project(
+        ", ".join(
+            f"#{place}{f'::{new}' * (new != old)} AS {identifier(name)}"
+            for place, (name, old, new) in columns
+        )
+    )
+
+
+def _check_comparisons(session: Session, parts: list[Node], parameters: Parameters) -> None:
+    """A query may sort, group and cast a mixed column, as that is how one looks into it."""
+    if not _names_documents(parts):
+        return
+    values = parameters or {}
+    values = values if isinstance(values, Mapping) else {str(n): v for n, v in enumerate(values, 1)}
+    for node in parts:
+        if node.get("class") == "PARAMETER":
+            node["bound"] = values.get(node["identifier"])
+    # An alias may stand for something else, except in the WHERE that is right over the view.
+    aliases = {str(node.get("alias")).lower() for node in parts}
+    uses = [use for use in comparisons_in(parts) if use.column not in aliases]
+    for select in (node for node in parts if node.get("where_clause") and "from_table" in node):
+        tables = list(nodes(select["from_table"]))
+        if _names_documents(tables) and not any("subquery" in node for node in tables):
+            uses += comparisons_in(nodes(select["where_clause"]))
+    if uses := [use for use in uses if use.action == "order" or use.constant is not None]:
+        values_of = partial(distinct_values, session, STORED)
+        Comparisons(Fields.load(session).columns(), values_of).check(uses)
+
+
+def _names_documents(parts: list[Node]) -> bool:
+    return any(str(node.get("table_name")).lower() == "documents" for node in parts)
+
+
+def _first_part(error: Exception) -> str:
+    return " ".join(str(error).partition("\n\nLINE")[0].split())

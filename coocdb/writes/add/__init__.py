@@ -1,0 +1,1 @@
+"""Adds documents to a store."""

@@ -1,0 +1,71 @@
+"""The part of adding that needs no store, and so runs on any thread or worker."""
+
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.options.index import TokenOptions
+from coocdb.runtime.arrays import as_lists, flattened, numbers, whole
+from coocdb.sources.batch import Batch, Group, Part
+from coocdb.sources.fields import items_of
+from coocdb.text.folding import fold
+from coocdb.text.tokenizer import Tokens, tokenize
+
+
+class Prepared(NamedTuple):
+    """A batch with the column `given`. Once it has `words`, its `tokens` are positions in them."""
+
+    batch: Batch
+    words: pa.Array | None = None
+    is_encoded: bool = False  # whether the store's ids have taken the place of the positions
+
+
+def size_of(part: Part) -> int:
+    """About how many bytes a part holds, where that is known before it is read."""
+    if isinstance(part, Batch):
+        return int(part.documents.nbytes)
+    return part.weight if isinstance(part, Group) else 0
+
+
+def prepare(part: Part, options: TokenOptions, defers: bool) -> Prepared:
+    """Read a part. If it `defers`, a batch of nothing but texts is not tokenised yet."""
+    batch = part.read()
+    batch.profiled()
+    given = batch.documents["tokens"].is_valid()
+    prepared = Prepared(replace(batch, documents=batch.documents.append_column("given", given)))
+    return prepared if defers and not numbers(given).any() else tokenized(prepared, options)
+
+
+def tokenized(prepared: Prepared, options: TokenOptions) -> Prepared:
+    if prepared.words is not None or prepared.is_encoded:
+        return prepared
+    batch, documents = prepared.batch, prepared.batch.documents
+    given = numbers(documents["given"])
+    groups = []
+    if not given.all() or not len(given):
+        texts = documents["text"].filter(~given) if given.any() else documents["text"]
+        groups.append(tokenize(whole(texts), options))
+    if given.any():
+        lists = documents["tokens"].drop_null()
+        groups.append(Tokens.of_lists(_folded(lists, options) if batch.has_keywords else lists))
+    tokens = groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
+    documents = documents.drop_columns("tokens").append_column("tokens", tokens.documents)
+    return Prepared(replace(batch, documents=documents), tokens.words)
+
+
+def _folded(keywords: pa.ChunkedArray, options: TokenOptions) -> pa.Array:
+    """Sets of keywords, in which two spellings may become one."""
+    folded = cache(lambda keyword: fold(keyword, options))
+    return pa.array([items_of(map(folded, each)) for each in keywords.to_pylist()], keywords.type)
+
+
+def _interleaved(groups: list[Tokens], rows: np.ndarray) -> Tokens:
+    """Groups of documents over one list of words, with the i-th document at `rows[i]`."""
+    spelled = []
+    for group in groups:
+        positions, offsets = flattened(group.documents)
+        spelled.append(as_lists(group.words.take(positions), offsets))
+    return Tokens.of_lists(pa.concat_arrays(spelled).take(np.argsort(rows)))

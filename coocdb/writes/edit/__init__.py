@@ -1,0 +1,1 @@
+"""Removes, updates and merges stored documents."""

@@ -1,0 +1,139 @@
+"""Adding other stores' documents, with the tokens and counts that those already have."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.counting.counter import Counter, Work, add_cells, count
+from coocdb.errors import OptionError, notify
+from coocdb.options.index import differences
+from coocdb.options.ingest import MergeOptions
+from coocdb.reports import Report
+from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
+from coocdb.sources.files.listing import home_of, source_name
+from coocdb.storage.session import Session
+from coocdb.storage.tables.catalog import MAIN, Index
+from coocdb.storage.tables.counts import stored_cells
+from coocdb.storage.tables.documents import CONTENT, batches
+from coocdb.storage.tables.word_cache import UNKNOWN
+from coocdb.storage.user_sql.slices import matching
+from coocdb.writes.add.id_policy import IdPolicy
+from coocdb.writes.add.meanings import settle_from
+from coocdb.writes.add.provenance import as_merged
+from coocdb.writes.add.sheets import save_sheets
+from coocdb.writes.change import Change
+
+_COPIED = (
+    "id",
+    "source",
+    "added_at",
+    '"positional"',
+    "unterminated",
+    "provenance",
+    "meanings",
+    "overlay",
+    "source_fields",
+    *CONTENT,
+)
+
+
+def merge(
+    session: Session, others: Sequence[AbstractContextManager[Session]], options: MergeOptions
+) -> Report:
+    policy = IdPolicy(Change(session), options.replace)
+    policy.repeat_remedy = "Merge these stores one at a time, or with an --id-prefix each"
+    for opening in others:
+        with opening as other:
+            ours, theirs = session.catalog.token_options, other.catalog.token_options
+            if unlike := differences(ours, theirs):
+                raise OptionError(
+                    f"cannot merge {other.place}, which has other tokens: "
+                    f"{session.place} was created with {unlike}"
+                )
+            _warn_of_baskets(session, other)
+            _take_file_records(session, other, options.id_prefix)
+            _merge_one(policy, other, options.id_prefix)
+    policy.change.retract(policy.finish())
+    policy.change.finish()
+    return policy.report
+
+
+def _warn_of_baskets(session: Session, other: Session) -> None:
+    ours, theirs = (each.catalog.index(MAIN).options for each in (session, other))
+    if theirs.context == "document" and not ours.counts_units:
+        notify(
+            f"{other.place} counts whole documents, but this store counts in a window. "
+            "That means nothing for baskets, whose items have no order"
+        )
+
+
+def _take_file_records(session: Session, other: Session, id_prefix: str) -> None:
+    """Merged documents keep the names that they had beside the other store, and their sheets."""
+    ours, theirs = (source_name(home_of(each.path), "") for each in (session, other))
+    for folder in [theirs, *(path for (path,) in other.rows("identity.folders"))]:
+        if folder not in ("", ours):
+            session.run("identity.add_folder", path=folder)
+    sheets = other.rows("identity.sheets")
+    save_sheets(session, [(id_prefix + prefix, source, name) for prefix, source, name in sheets])
+
+
+def _merge_one(policy: IdPolicy, other: Session, id_prefix: str) -> None:
+    change, resources = policy.change, policy.change.session.resources
+    new_ids = np.full(other.catalog.next_word, UNKNOWN, np.int32)
+    has_terms = any(index.options.makes_terms for index in other.catalog.indexes)
+    has_others = other.catalog.removed_tokens or has_terms
+    words = other.table("lexicon.in_use" if has_others else "lexicon.all")
+    for batch in words.to_batches(1 << 18):
+        new_ids[numbers(batch["id"])] = change.lexicon.enter(batch["word"])
+
+    # Terms are counted afresh, since the other store may have had them from another stemmer.
+    reusable = {i.options: i for i in other.catalog.indexes if not i.options.makes_terms}
+    alike = [reusable.get(index.options) for index in change.indexes]
+    shared = [place for place, theirs in enumerate(alike) if theirs]
+    lacking = [place for place, theirs in enumerate(alike) if not theirs]
+
+    has_earlier = change.session.catalog.documents > 0
+
+    def work() -> Iterator[Work]:
+        for batch in batches(other, matching(other), _COPIED, "Merging"):
+            tokens, offsets = flattened(batch["tokens"])
+            incoming = (
+                batch.drop_columns(["number", "id", "tokens", "provenance"])
+                .append_column("provenance", as_merged(batch["provenance"]))
+                .append_column("id", pc.binary_join_element_wise(id_prefix, batch["id"], ""))
+                .append_column("tokens", as_lists(new_ids.take(numbers(tokens)), offsets))
+            )
+            if has_earlier:
+                settle_from(change, incoming)
+            stored, skipped = policy.sift(incoming)
+            policy.store(stored)
+            rules = change.rules()
+            if len(skipped) and shared:  # the other's counts hold these too, and ours already do
+                overlap = [(skipped, [rules[place] for place in shared])]
+                count(overlap, [change.counters[place] for place in shared], resources, sign=-1)
+            yield stored, [rules[place] for place in lacking]
+
+    count(work(), [change.counters[place] for place in lacking], resources)
+    for theirs, counter in zip(alike, change.counters, strict=True):
+        if theirs:
+            _take_counts(other, theirs, counter, new_ids)
+
+
+def _take_counts(other: Session, index: Index, counter: Counter, new_ids: Integers) -> None:
+    words = other.table("index.words", index=index.key)
+    counter.add_words(words.set_column(0, "id", pa.array(new_ids[numbers(words["id"])])))
+    counter.units += index.units
+    renumber = partial(_renumbered, new_ids=new_ids, symmetric=index.options.symmetric)
+    add_cells(counter.pairs, stored_cells(other, index), renumber)
+
+
+def _renumbered(
+    rows: Integers, columns: Integers, counts: Integers, new_ids: Integers, symmetric: bool
+) -> tuple[Integers, Integers, Integers]:
+    rows, columns = new_ids.take(rows), new_ids.take(columns)
+    if symmetric:
+        rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
+    return rows, columns, counts

@@ -1,0 +1,48 @@
+"""Taking documents out."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from coocdb.errors import InputError, listed
+from coocdb.options.ingest import RemoveOptions
+from coocdb.reports import Report
+from coocdb.runtime.arrays import pc
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import NONE, Documents, read
+from coocdb.storage.user_sql.slices import matching
+from coocdb.storage.user_sql.statements import expression
+from coocdb.writes.add.id_policy import find_ids
+from coocdb.writes.change import Change
+
+
+def remove(session: Session, ids: Sequence[str] | None, options: RemoveOptions) -> Report:
+    documents = chosen(session, ids, options.where, options.missing_ok, "removed")
+    report = Report(removed=len(documents))
+    if options.dry_run:
+        report.ids = read(session, documents, ["id"])["id"].to_pylist()
+    else:
+        change = Change(session)
+        change.retract(documents)
+        change.finish()
+    return report
+
+
+def chosen(
+    session: Session, ids: Sequence[str] | None, where: str | None, missing_ok: bool, verb: str
+) -> Documents:
+    """The documents with some ids, or else those that match a condition, or else all."""
+    if ids is None:
+        if where is None or session.catalog.documents:
+            return matching(session, where)
+        expression(session, where, "--where")  # the fields went with the last document
+        return NONE
+    wanted = pa.array(ids, pa.string()).unique()
+    _, found = find_ids(session, wanted, ["length"], session.catalog.next_document)
+    absent = wanted.filter(pc.invert(pc.is_in(wanted, found["id"])))
+    if len(absent) and not missing_ok:
+        raise InputError(
+            f"no document has the id {listed(absent.to_pylist())}, so nothing was {verb}. "
+            "Use --missing-ok to pass over such ids"
+        )
+    return Documents.of(found.sort_by("number"))

@@ -1,0 +1,75 @@
+"""Changing the fields of stored documents. Nothing is counted again."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from coocdb.fields.notation import Notations
+from coocdb.fields.overlay import LAYERS, Layers, decoded, encoded, relayered
+from coocdb.options.ingest import NotationOptions, SourceOptions, UpdateOptions
+from coocdb.reports import Report
+from coocdb.runtime.arrays import Integers, numbers, pc, whole
+from coocdb.sources.fields import constants
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import Documents, batches, make_room
+from coocdb.writes.change import Change
+from coocdb.writes.edit.metadata import match_keys
+from coocdb.writes.edit.remove import chosen
+
+
+def update(session: Session, ids: Sequence[str] | None, options: UpdateOptions) -> Report:
+    """Set and unset fields or, given neither, settle the values that are in doubt."""
+    documents = chosen(session, ids, options.where, options.missing_ok, "updated")
+    notations = Notations(options)
+    if not (options.set or options.unset):
+        return _edit(
+            session, documents, partial(_settled, notations), np.zeros(len(documents), int)
+        )
+    patch = encoded(dict.fromkeys(options.unset or ()) | constants(SourceOptions(set=options.set)))
+    meanings = notations.meanings_of(pa.array([patch]), None)[0].as_py() or ""
+    sizes = np.full(len(documents), len(patch.encode()))
+    return _edit(session, documents, lambda layers: layers.patched(patch, meanings), sizes)
+
+
+def update_from(
+    session: Session, rows: pa.Table, delimiter: str | None, options: NotationOptions
+) -> Report:
+    """Give each row's `fields` to the documents that its `key` stands for."""
+    matches, unmatched = match_keys(session, rows)
+    meanings = Notations(options).meanings_of(rows["fields"], delimiter)
+    sizes = numbers(pc.binary_length(rows["fields"]).take(matches["row"])).astype(np.int64)
+    # One row may stand for all the documents of a file, so it is copied only a batch at a time.
+    patches = (
+        pa.DictionaryArray.from_arrays(whole(matches["row"]), whole(each))
+        for each in (rows["fields"], meanings)
+    )
+    report = _edit(session, Documents.of(matches), Layers.patched, sizes, *patches)
+    report.unmatched = unmatched
+    return report
+
+
+def _edit(
+    session: Session,
+    documents: Documents,
+    edit: Callable[..., Layers],
+    patch_sizes: Integers,
+    *more: pa.DictionaryArray,
+) -> Report:
+    change, report, done = Change(session), Report(), 0
+    growth = 2 * patch_sizes  # in `fields` and in `overlay`
+    make_room(session, documents.numbers, growth)  # once, and not for each batch
+    for batch in batches(session, documents, LAYERS, "Updating", growth):
+        given = (each.slice(done, len(batch)).dictionary_decode() for each in more)
+        edited = relayered(batch, edit, *given)
+        report.updated += change.set_fields(batch, edited)
+        done += len(batch)
+    report.skipped = len(documents) - report.updated
+    change.finish()
+    return report
+
+
+def _settled(notations: Notations, layers: Layers) -> Layers:
+    meant = notations.without_doubts(decoded(layers.fields), decoded(layers.meanings))
+    return layers._replace(meanings=encoded(meant) if meant else "")

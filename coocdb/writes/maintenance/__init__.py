@@ -1,0 +1,1 @@
+"""Creates, checks, compacts and upgrades stores."""

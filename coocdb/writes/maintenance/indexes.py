@@ -1,0 +1,109 @@
+"""Making a store, and adding and dropping its indexes."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from coocdb.errors import OptionError
+from coocdb.indexing.recount import recount, refuse_missing_annotations
+from coocdb.indexing.stored_vectors import fit_vectors_view
+from coocdb.indexing.terms import TermTables, forget_unused_terms
+from coocdb.options.index import CountingOptions, TokenOptions, differences
+from coocdb.storage.session import Session
+from coocdb.storage.tables import counts
+from coocdb.storage.tables.catalog import MAIN, Index, create_catalog, save_catalog
+from coocdb.storage.tables.items import counts_whole_lists
+from coocdb.storage.tables.lexicon import Lexicon
+from coocdb.storage.user_sql.slices import matching
+
+_TAKEN_BY_DUCKDB = ("coocdb", "coocdb_copy", "memory", "temp", "system")
+_BUILT_IN_SCHEMAS = ("information_schema", "pg_catalog")
+
+
+def create_store(
+    session: Session, token_options: TokenOptions, indexes: Mapping[str, CountingOptions]
+) -> None:
+    session.catalog = create_catalog(session, token_options)
+    for name, options in indexes.items():
+        counts.create_index(session, name, options)
+
+
+def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
+    """Token and counting options given for an existing store must be the ones that it has."""
+    tokens, main = session.catalog.token_options, session.catalog.index(MAIN).options
+    asked = replace(TokenOptions(), **vars(tokens) | TokenOptions.given(keywords))
+    if unlike := differences(tokens, asked):
+        raise OptionError(
+            f"{session.place} was created with {unlike}. Token options are fixed, and even "
+            "`index add` counts the stored tokens: for other tokens, make another store"
+        )
+    given = CountingOptions.given(keywords)
+    if unlike := differences(main, replace(main, **given)):
+        raise OptionError(
+            f"{session.place} counts with {unlike}. To count in another way too, "
+            "use `coocdb index add` (add_index in Python)"
+        )
+
+
+def new_options(session: Session, keywords: Mapping[str, Any]) -> CountingOptions:
+    """An index starts from the defaults, but a window would part the items of a basket."""
+    keeps_context = not CountingOptions.chooses_context(keywords) and counts_whole_lists(session)
+    return CountingOptions(context="document" if keeps_context else "window").overridden(keywords)
+
+
+def add_index(
+    session: Session,
+    name: str,
+    options: CountingOptions,
+    anew: bool,
+    fill: Callable[[Session, Index], None],
+) -> None:
+    indexes = session.catalog.indexes
+    earlier = next((each for each in indexes if each.name.lower() == str(name).lower()), None)
+    if earlier and not anew:
+        raise OptionError(
+            f"there is an index {name!r} already. "
+            "Define it anew with --replace, or choose another name"
+        )
+    if not earlier:
+        _check_name(session, name)
+    if session.catalog.documents:
+        refuse_missing_annotations(session, options)
+    if earlier:
+        forget_unused_terms(session, [each.options for each in indexes if each is not earlier])
+        counts.redefine_index(session, earlier, options)
+    fill(session, earlier or counts.create_index(session, name, options))
+    if earlier:
+        fit_vectors_view(session)
+
+
+def rebuild(session: Session, index: Index) -> None:
+    """Fill an index from the stored tokens."""
+    tables = TermTables(Lexicon(session))
+    tables.learn_stored(index.options)
+    (counter,) = recount(session, matching(session), [tables.rules(index.options)])
+    counts.clear(session, index)
+    counts.apply(session, index, counter)
+    save_catalog(session, session.catalog)
+
+
+def drop_index(session: Session, name: str) -> None:
+    index = session.catalog.index(name)
+    if index.name == MAIN:
+        raise OptionError("every store has the index 'main', so it cannot be dropped")
+    counts.drop_index(session, index)
+    forget_unused_terms(session, [each.options for each in session.catalog.indexes])
+    save_catalog(session, session.catalog)
+
+
+def _check_name(session: Session, name: str) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[^\W\d_]\w*", name):
+        raise OptionError(
+            f"an index's name is also its SQL schema: use letters, digits and _, "
+            f"starting with a letter, not {name!r}"
+        )
+    # A plain client calls the database by the file's stem, and would confuse it with the schema.
+    stem = session.path.name.partition(".")[0].lower() if session.path else ""
+    if name.lower() in (stem, *_TAKEN_BY_DUCKDB, *_BUILT_IN_SCHEMAS):
+        raise OptionError(f"in SQL, {name!r} already names a database or a schema: choose another")
