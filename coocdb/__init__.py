@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from coocdb.reports import CheckReport, Report
     from coocdb.store import Store, open
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BusyError",
