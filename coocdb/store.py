@@ -3,28 +3,18 @@
 Methods import what they need when called, so that each command starts quickly.
 """
 
+import dataclasses
 import html
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack
 
 from coocdb.errors import BusyError, NoStoreError, OptionError, StoreError
 from coocdb.options.access import AccessOptions
-from coocdb.options.analysis import (
-    ClusterOptions,
-    CoherenceOptions,
-    EmbedOptions,
-    NetworkOptions,
-    PlotKind,
-    PlotOptions,
-    RelatedOptions,
-    SimilarOptions,
-    TopicOptions,
-)
+from coocdb.options.analysis import CoherenceMeasure, EmbedOptions, Metric, PlotKind, PlotOptions
 from coocdb.options.arguments import (
     checked_flag,
     checked_parameters,
@@ -35,23 +25,17 @@ from coocdb.options.arguments import (
     one_or_many,
     resolved,
 )
-from coocdb.options.base import FilePath, Word, Words, declared
+from coocdb.options.base import FilePath, Option, Word, Words, declared
 from coocdb.options.index import CountingOptions, TokenOptions
-from coocdb.options.ingest import (
-    AddOptions,
-    CheckOptions,
-    CompactOptions,
-    IndexOptions,
-    MergeOptions,
-    RemoveOptions,
-    SourceOptions,
-    UpdateOptions,
-)
+from coocdb.options.ingest import AddOptions, MissingOk, Replace, SourceOptions, UpdateOptions
 from coocdb.options.keywords import (
     AccessKeywords,
     AddKeywords,
     CountingKeywords,
+    EmbedKeywords,
+    KwicKeywords,
     MatrixKeywords,
+    PlotKeywords,
     ScopeKeywords,
     SelectionKeywords,
     StoreKeywords,
@@ -61,20 +45,17 @@ from coocdb.options.query import (
     PAIR_SHAPERS,
     SCOPE_OPTIONS,
     WORD_CHOOSERS,
-    CompareOptions,
-    ContrastOptions,
-    GroupOptions,
+    Against,
+    BothEnds,
+    By,
+    GroupBy,
     KwicOptions,
-    LimitOptions,
+    Limit,
     MatrixOptions,
-    PairFileOptions,
-    PerWordOptions,
-    Ranking,
-    RankingOptions,
+    MinDocuments,
+    MinPairCount,
+    PerWord,
     ScopeOptions,
-    SketchOptions,
-    SpreadOptions,
-    WordListOptions,
 )
 from coocdb.options.signatures import takes
 from coocdb.reports import CheckReport, Report
@@ -204,14 +185,16 @@ class Store:
         home = None if relative_to is None else resolved(checked_path(relative_to, "relative_to"))
         return self._add(lambda reading: read_files(sources, reading, self.path, home), options)
 
-    @takes(RemoveOptions)
+    @takes()
     def remove(
         self,
         ids: Words | None = None,
         *,
-        where: str | None = None,
-        missing_ok: bool | None = None,
-        dry_run: bool | None = None,
+        where: Annotated[
+            str | None, Option("Remove the documents that match this.", metavar="SQL")
+        ] = None,
+        missing_ok: MissingOk = False,
+        dry_run: Annotated[bool, Option("Show what would go, and change nothing.")] = False,
         **options: Unpack[AccessKeywords],
     ) -> Report:
         """Take documents and their counts out, by their ids or by an SQL condition, `where`.
@@ -220,12 +203,13 @@ class Store:
         """
         from coocdb.writes.edit.remove import remove
 
-        removing = RemoveOptions.of(where=where, missing_ok=missing_ok, dry_run=dry_run)
+        if missing_ok and where is not None:
+            raise OptionError("--missing-ok has no effect with --where: it passes over ids")
         if (ids is None) == (where is None):
             raise OptionError("give either the ids of the documents to remove, or --where")
         ids = None if ids is None else checked_words(ids, "an id")
-        with (self._reading if removing.dry_run else self._writing)(options) as session:
-            return remove(session, ids, removing)
+        with (self._reading if dry_run else self._writing)(options) as session:
+            return remove(session, ids, where, missing_ok, dry_run)
 
     @takes(UpdateOptions)
     def update(self, ids: Words | None = None, **options: Unpack[UpdateKeywords]) -> Report:
@@ -246,13 +230,15 @@ class Store:
                 update_from(session, *table, updating) if table else update(session, ids, updating)
             )
 
-    @takes(MergeOptions)
+    @takes()
     def merge(
         self,
         others: "Store | FilePath | Iterable[Store | FilePath]",
         *,
-        replace: bool | None = None,
-        id_prefix: str | None = None,
+        replace: Replace = False,
+        id_prefix: Annotated[
+            str, Option("Put this before the other stores' ids.", metavar="TEXT")
+        ] = "",
         **options: Unpack[AccessKeywords],
     ) -> Report:
         """Add the documents of other stores, given as paths or `Store`s, reusing their counts.
@@ -262,7 +248,6 @@ class Store:
         """
         from coocdb.writes.edit.merge import merge
 
-        merging = MergeOptions.of(replace=replace, id_prefix=id_prefix)
         opened = partial(open, read_only=True, **vars(self._access_for(options)))
         stores = [
             each if isinstance(each, Store) else opened(path=checked_path(each, "a store"))
@@ -272,15 +257,17 @@ class Store:
             raise OptionError("give at least one store to merge, other than the store itself")
         with self._writing(options, self._creator_like(stores[0])) as session:
             self._refuse_other_options(self._settings)
-            return merge(session, [each._reading() for each in stores], merging)
+            return merge(session, [each._reading() for each in stores], replace, id_prefix)
 
-    @takes(IndexOptions, CountingOptions)
+    @takes(CountingOptions)
     def add_index(
         self,
         name: str,
         *,
-        replace: bool | None = None,
-        scheduler: Any = None,
+        replace: Annotated[
+            bool, Option("Define the index anew if it exists, even 'main'.")
+        ] = False,
+        scheduler: Annotated[Any, Option("Count on this Dask cluster.", metavar="ADDRESS")] = None,
         **options: Unpack[CountingKeywords],
     ) -> None:
         """Count the documents in one more way, which every later change keeps up to date.
@@ -290,17 +277,16 @@ class Store:
         """
         from coocdb.writes.maintenance.indexes import add_index, new_options, rebuild
 
-        indexing = IndexOptions.of(replace=replace, scheduler=scheduler)
         with ExitStack() as stack:
             fill: Callable[..., None] = rebuild
-            if indexing.scheduler is not None:
+            if scheduler is not None:
                 from coocdb.writes.cluster.client import connect
                 from coocdb.writes.cluster.indexing import fill_index
 
-                cluster = connect(indexing.scheduler, self._access_for(options).wait)
+                cluster = connect(scheduler, self._access_for(options).wait)
                 fill = partial(fill_index, stack.enter_context(cluster))
             session = stack.enter_context(self._writing(options))
-            add_index(session, name, new_options(session, options), indexing.replace, fill)
+            add_index(session, name, new_options(session, options), replace, fill)
         if name.lower() == "main":  # which no longer counts as the store was opened to
             self._settings = TokenOptions.given(self._settings)
 
@@ -312,12 +298,16 @@ class Store:
         with self._writing(options) as session:
             drop_index(session, checked_text(name, "an index's name"))
 
-    @takes(CompactOptions)
-    def compact(self, to: FilePath | None = None, **options: Unpack[AccessKeywords]) -> None:
+    @takes()
+    def compact(
+        self,
+        to: Annotated[FilePath | None, Option("Make a copy instead.", metavar="FILE")] = None,
+        **options: Unpack[AccessKeywords],
+    ) -> None:
         """Rewrite the file at its smallest, with no trace of removed documents, or a copy `to`."""
         from coocdb.writes.maintenance.compact import compact, compact_to
 
-        to, access = CompactOptions.of(to=to).to, self._access_for(options)
+        access = self._access_for(options)
         self._check_usable(write=to is None)
         if not self.path:
             with self._writing():  # one in memory comes into being when it is first written
@@ -327,12 +317,15 @@ class Store:
         else:
             compact_to(self._database, resolved(to), access)
 
-    @takes(CheckOptions)
-    def check(self, repair: bool | None = None, **options: Unpack[AccessKeywords]) -> CheckReport:
+    @takes()
+    def check(
+        self,
+        repair: Annotated[bool, Option("Keep the fresh counts.")] = False,
+        **options: Unpack[AccessKeywords],
+    ) -> CheckReport:
         """Count again from the stored tokens and compare; `repair` keeps the fresh counts."""
         from coocdb.writes.maintenance.check import check
 
-        repair = CheckOptions.of(repair=repair).repair
         opening = self._writing if repair else self._reading
         with opening(options, needs_sound_parts=False) as session:
             return check(session, repair)
@@ -347,22 +340,22 @@ class Store:
         with self._scope(options) as scope:
             return info(scope)
 
-    @takes(LimitOptions)
-    def indexes(self, *, limit: int | None = None, **options: Unpack[AccessKeywords]) -> "pa.Table":
+    @takes()
+    def indexes(self, *, limit: Limit = None, **options: Unpack[AccessKeywords]) -> "pa.Table":
         """Each index's name and counting options, in at most `limit` rows."""
         from coocdb.queries.info import indexes
 
         with self._reading(options) as session:
-            return indexes(session).slice(0, _rows(limit))
+            return indexes(session).slice(0, limit)
 
-    @takes(LimitOptions)
+    @takes()
     def sql(
         self,
         query: str,
         parameters: "Parameters" = None,
         tables: Mapping[str, Any] | None = None,
         *,
-        limit: int | None = None,
+        limit: Limit = None,
         **options: Unpack[AccessKeywords],
     ) -> "pa.Table":
         """At most `limit` rows of one query that only reads. `?` or `$name` is a parameter.
@@ -372,7 +365,7 @@ class Store:
         with self.sql_batches(query, parameters, tables=tables, limit=limit, **options) as reader:
             return reader.read_all()
 
-    @takes(LimitOptions)
+    @takes()
     @contextmanager
     def sql_batches(
         self,
@@ -380,13 +373,13 @@ class Store:
         parameters: "Parameters" = None,
         tables: Mapping[str, Any] | None = None,
         *,
-        limit: int | None = None,
+        limit: Limit = None,
         **options: Unpack[AccessKeywords],
     ) -> "Iterator[pa.RecordBatchReader]":
         """As `sql` with its `tables` and `limit`, for a large result. Read it in a `with` block."""
         from coocdb.storage.user_sql.statements import query_reader, users_tables
 
-        limit, parameters = _rows(limit), checked_parameters(parameters)
+        parameters = checked_parameters(parameters)
         with (
             self._reading(options) as session,
             users_tables(session, {} if tables is None else _arrow_tables(tables)),
@@ -414,18 +407,16 @@ class Store:
         with self._matrix_stream(options, must_fit) as stream:
             write_matrix(stream, path)
 
-    @takes(
-        RankingOptions, SpreadOptions, GroupOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER
-    )
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def collocates(
         self,
         word: Word,
         *,
-        by: Ranking | None = None,
-        min_pair_count: float | None = None,
-        min_documents: int | None = None,
-        group_by: str | None = None,
-        limit: int | None = None,
+        by: By = None,
+        min_pair_count: MinPairCount = 0,
+        min_documents: MinDocuments = None,
+        group_by: GroupBy = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """A word's contexts that it meets `min_pair_count` times, ranked `by` logdice by default.
@@ -435,19 +426,18 @@ class Store:
         """
         from coocdb.queries.collocates import collocates
 
-        ranking = RankingOptions.of(by=by, min_pair_count=min_pair_count)
-        group_by = GroupOptions.of(group_by=group_by).group_by
-        spread = SpreadOptions.of(min_documents=min_documents).min_documents
         with self._scope(options) as scope:
-            return collocates(scope, checked_word(word), ranking, group_by, _rows(limit), spread)
+            return collocates(
+                scope, checked_word(word), by, min_pair_count, group_by, limit, min_documents
+            )
 
-    @takes(SketchOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _LINKS_ONLY)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _LINKS_ONLY)
     def sketch(
         self,
         word: Word,
         *,
-        min_pair_count: float | None = None,
-        limit: int | None = None,
+        min_pair_count: MinPairCount = 0,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """A word's best partners in each grammatical relation, as its head and as its dependent.
@@ -456,19 +446,24 @@ class Store:
         """
         from coocdb.queries.sketch import sketch
 
-        least = SketchOptions.of(min_pair_count=min_pair_count).min_pair_count
-        with self._scope(SketchOptions.with_links(options)) as scope:
-            return sketch(scope, checked_word(word), least, _rows(limit))
+        given = CountingOptions.checked(options)
+        if given.get("context", "dependency") != "dependency":
+            raise OptionError("a sketch is of links to heads: drop --context")
+        # A sketch counts the links to heads, whatever its index counts.
+        direction = given.get("direction", "both")
+        links = {"context": "dependency", "direction": direction, "phrases": (), "window": None}
+        with self._scope({**options, **links}) as scope:
+            return sketch(scope, checked_word(word), min_pair_count, limit)
 
-    @takes(RankingOptions, SpreadOptions, PerWordOptions, LimitOptions, *SCOPE_OPTIONS)
+    @takes(*SCOPE_OPTIONS)
     def pairs(
         self,
         *,
-        by: Ranking | None = None,
-        min_pair_count: float | None = None,
-        min_documents: int | None = None,
-        per_word: int | None = None,
-        limit: int | None = None,
+        by: By = None,
+        min_pair_count: MinPairCount = 0,
+        min_documents: MinDocuments = None,
+        per_word: PerWord = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The top `limit` pairs that occur `min_pair_count` times, ranked `by` count by default.
@@ -486,16 +481,16 @@ class Store:
         ) as reader:
             return reader.read_all()
 
-    @takes(RankingOptions, SpreadOptions, PerWordOptions, LimitOptions, *SCOPE_OPTIONS)
+    @takes(*SCOPE_OPTIONS)
     @contextmanager
     def pairs_batches(
         self,
         *,
-        by: Ranking | None = None,
-        min_pair_count: float | None = None,
-        min_documents: int | None = None,
-        per_word: int | None = None,
-        limit: int | None = None,
+        by: By = None,
+        min_pair_count: MinPairCount = 0,
+        min_documents: MinDocuments = None,
+        per_word: PerWord = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "Iterator[pa.RecordBatchReader]":
         """As `pairs`, for a large result. Read it in a `with` block.
@@ -504,23 +499,22 @@ class Store:
         """
         from coocdb.queries.pairs import pairs_reader
 
-        ranking = RankingOptions.of(by=by, min_pair_count=min_pair_count)
-        per_word, limit = PerWordOptions.of(per_word=per_word).per_word, _rows(limit)
-        spread = SpreadOptions.of(min_documents=min_documents).min_documents
         with (
             reporting_to(options.get("progress") or self._progress),
             self._scope(options) as scope,
-            pairs_reader(scope, ranking, per_word, limit, spread) as reader,
+            pairs_reader(scope, by, min_pair_count, per_word, limit, min_documents) as reader,
         ):
             yield reader
 
-    @takes(PairFileOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def score(
         self,
         pairs: Any,
         *,
-        encoding: str | None = None,
-        limit: int | None = None,
+        encoding: Annotated[
+            str | None, Option("The file's encoding, if not UTF-8.", metavar="NAME")
+        ] = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The count and measures of the first `limit` pairs, in order; 0 and nulls if unseen.
@@ -530,18 +524,20 @@ class Store:
         from coocdb.queries.pairs import score
         from coocdb.sources.pairs import read_pairs
 
-        given = read_pairs(pairs, PairFileOptions.of(encoding=encoding).encoding)
+        given = read_pairs(pairs, encoding)
         with self._scope(options) as scope:
             scope.request.check_named_words()
-            return score(scope, given.slice(0, _rows(limit)))
+            return score(scope, given.slice(0, limit))
 
-    @takes(WordListOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_PAIRS)
+    @takes(*SCOPE_OPTIONS, refuses=_PAIRS)
     def words(
         self,
         word: Word | None = None,
         *,
-        size: int | None = None,
-        limit: int | None = None,
+        size: Annotated[
+            int, Option("List runs of this many words within a sentence.", low=1, high=20)
+        ] = 1,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The `limit` commonest words, or runs of `size` words, with their rate and dispersion.
@@ -550,21 +546,21 @@ class Store:
         """
         from coocdb.queries.words import words
 
-        listing = WordListOptions.of(size=size)
         with self._scope(options) as scope:
-            listing.check(scope.request)
-            return words(
-                scope, None if word is None else checked_word(word), listing.size, _rows(limit)
-            )
+            if size > 1:
+                scope.request.refuse("stopwords", because="runs of words keep their stopwords")
+                because = "it chooses single words, and --size is of runs"
+                scope.request.refuse("words", "rank_by", because=because)
+            return words(scope, None if word is None else checked_word(word), size, limit)
 
-    @takes(ContrastOptions, GroupOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _PAIRS)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _PAIRS)
     def keywords(
         self,
         *,
-        against: str | None = None,
-        both_ends: bool | None = None,
-        group_by: str | None = None,
-        limit: int | None = None,
+        against: Against = None,
+        both_ends: BothEnds = False,
+        group_by: GroupBy = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """Words from most typical of the slice `where` to most of `against`, or else of the rest.
@@ -574,13 +570,11 @@ class Store:
         """
         from coocdb.queries.keywords import keywords
 
-        contrast = ContrastOptions.of(against=against, both_ends=both_ends)
-        group_by = GroupOptions.of(group_by=group_by).group_by
         with self._scope(options) as scope:
-            return keywords(scope, contrast, group_by, _rows(limit))
+            return keywords(scope, against, group_by, limit, both_ends)
 
-    @takes(LimitOptions, *SCOPE_OPTIONS, refuses=_NOT_OF_PHRASES)
-    def phrases(self, *, limit: int | None = None, **options: Unpack[ScopeKeywords]) -> "pa.Table":
+    @takes(*SCOPE_OPTIONS, refuses=_NOT_OF_PHRASES)
+    def phrases(self, *, limit: Limit = None, **options: Unpack[ScopeKeywords]) -> "pa.Table":
         """The `limit` likeliest expressions of two to four words.
 
         Each is seen `min_count` times, 5 by default, and none starts or ends with a stopword.
@@ -588,22 +582,17 @@ class Store:
         from coocdb.analysis.phrases import phrases
 
         with self._scope(options) as scope:
-            return phrases(scope, _rows(limit))
+            return phrases(scope, limit)
 
-    @takes(KwicOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _WEIGHTING)
+    @takes(KwicOptions, *SCOPE_OPTIONS, refuses=_ORDER | _WEIGHTING)
     def kwic(
         self,
         word: Word,
         offsets: bool = False,
         totals: bool = False,
         *,
-        near: Word | None = None,
-        width: int | None = None,
-        sort: Words | None = None,
-        sample: int | None = None,
-        show: Words | None = None,
-        limit: int | None = None,
-        **options: Unpack[ScopeKeywords],
+        limit: Limit = None,
+        **options: Unpack[KwicKeywords],
     ) -> "pa.Table":
         """A word in its original text: a line for each occurrence, or each pair with `near`.
 
@@ -614,23 +603,23 @@ class Store:
         """
         from coocdb.queries.kwic import kwic
 
-        shape = KwicOptions.of(near=near, width=width, sort=sort, sample=sample, show=show)
+        shape = KwicOptions.of(options)
         offsets, totals = checked_flag(offsets, "offsets"), checked_flag(totals, "totals")
         with self._scope(options) as scope:
             shape.check(scope.request)
-            lines = kwic(scope, checked_word(word), shape, _rows(limit), totals)
+            lines = kwic(scope, checked_word(word), shape, limit, totals)
         return lines if offsets else lines.drop_columns(["near_start", "near_end"])
 
-    @takes(CompareOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def compare(
         self,
         word: Word | None = None,
         *,
         where: str,
-        against: str | None = None,
-        both_ends: bool | None = None,
-        min_pair_count: float | None = None,
-        limit: int | None = None,
+        against: Against = None,
+        both_ends: BothEnds = False,
+        min_pair_count: MinPairCount = 0,
+        limit: Limit = None,
         **options: Unpack[SelectionKeywords],
     ) -> "pa.Table":
         """A word's contexts, or else whole pairs, from most typical of the slice `where` to least.
@@ -641,25 +630,22 @@ class Store:
         from coocdb.queries.collocates import compare
         from coocdb.queries.compare import compare_pairs
 
-        comparing = CompareOptions.of(
-            against=against, both_ends=both_ends, min_pair_count=min_pair_count
-        )
         if where is None:
             raise OptionError("compare needs a slice to compare with others: give --where")
         with self._scope({**options, "where": where}) as scope:
             if word is None:
-                return compare_pairs(scope, comparing, _rows(limit))
-            return compare(scope, checked_word(word), comparing, _rows(limit))
+                return compare_pairs(scope, against, min_pair_count, limit, both_ends)
+            return compare(scope, checked_word(word), against, min_pair_count, limit, both_ends)
 
-    @takes(GroupOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def trend(
         self,
         word: Word,
         context_word: Word | None = None,
         /,
         *,
-        group_by: str,
-        limit: int | None = None,
+        group_by: GroupBy,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """A word's count and rate, or a pair's with its measures, in the first `limit` groups.
@@ -669,16 +655,16 @@ class Store:
         from coocdb.queries.collocates import trend
         from coocdb.queries.words import word_trend
 
-        if (grouping := GroupOptions.of(group_by=group_by).group_by) is None:
+        if group_by is None:
             raise OptionError('trend needs --group-by, such as "year // 10 * 10"')
         with self._scope(options) as scope:
             scope.request.check_named_words()
             if context_word is None:
                 scope.request.check_own_frequencies()
-                points = word_trend(scope, [checked_word(word)], grouping)
+                points = word_trend(scope, [checked_word(word)], group_by)
             else:
-                points = trend(scope, checked_word(word), [checked_word(context_word)], grouping)
-        return points.remove_column(1).slice(0, _rows(limit))
+                points = trend(scope, checked_word(word), [checked_word(context_word)], group_by)
+        return points.remove_column(1).slice(0, limit)
 
     # Vectors, topics and plots
 
@@ -686,15 +672,7 @@ class Store:
     def embed(
         self,
         dimensions: int | None = None,
-        *,
-        values: Literal["sqrt", "count", "binary", "ppmi"] | None = None,
-        smoothing: float | None = None,
-        shift: float | None = None,
-        exponent: float | None = None,
-        from_scratch: bool | None = None,
-        align_to: "Vectors | FilePath | None" = None,
-        out: FilePath | None = None,
-        **options: Unpack[ScopeKeywords],
+        **options: Unpack[EmbedKeywords],
     ) -> "Vectors":
         """Compute word vectors of some `dimensions`, and store them unless they are of a slice.
 
@@ -704,21 +682,13 @@ class Store:
         """
         from coocdb.analysis.embed import embed
 
-        embedding = EmbedOptions.of(
-            dimensions=dimensions,
-            values=values,
-            smoothing=smoothing,
-            shift=shift,
-            exponent=exponent,
-            from_scratch=from_scratch,
-            align_to=align_to,
-            out=out,
-        )
+        embedding = EmbedOptions.of(options, dimensions=dimensions)
         request = ScopeOptions.of(options)
         self._check_usable(write=request.selection.where is None)
         reading, writing = partial(self._reading, options), partial(self._writing, options)
-        is_refresh = not request.given and {values, smoothing, shift, exponent} == {None}
-        return embed(reading, writing, embedding, request, is_refresh and align_to is None)
+        shaping = {"values", "smoothing", "shift", "exponent", "align_to"}
+        is_refresh = not request.given and shaping.isdisjoint(EmbedOptions.given(options))
+        return embed(reading, writing, embedding, request, is_refresh)
 
     @takes()
     def vectors(self, **options: Unpack[AccessKeywords]) -> "Vectors":
@@ -728,14 +698,16 @@ class Store:
         with self._reading(options) as session:
             return load_vectors(session).copy()
 
-    @takes(SimilarOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _CLOSE_GAPS)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _CLOSE_GAPS)
     def similar(
         self,
         word: Words,
         *more: Word,
-        minus: Words | None = None,
-        metric: Literal["cosine", "dot", "euclidean"] | None = None,
-        limit: int | None = None,
+        minus: Annotated[
+            Words, Option("Subtract this word's vector. Repeatable.", metavar="WORD")
+        ] = (),
+        metric: Annotated[Metric, Option("How vectors are compared.")] = "cosine",
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The words nearest by a `metric` to the sum of these words' vectors, less `minus`.
@@ -746,31 +718,38 @@ class Store:
         from coocdb.analysis.word_vectors import similar
 
         words = checked_words(word) + checked_words(more)
-        nearness = SimilarOptions.of(minus=minus, metric=metric)
         with self._scope(options) as scope:
-            return similar(scope, words, nearness, _rows(limit))
+            return similar(scope, words, checked_words(minus), metric, limit)
 
-    @takes(RelatedOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _CLOSE_GAPS)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _CLOSE_GAPS)
     def related(
         self,
         *,
-        id: Word | None = None,
-        text: str | None = None,
-        limit: int | None = None,
+        id: Annotated[
+            Word | None, Option("Find documents like this stored one.", metavar="ID")
+        ] = None,
+        text: Annotated[
+            str | None, Option("Find documents like this text.", metavar="TEXT")
+        ] = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The documents nearest to the stored one `id`, or to `text`. `limit` is 20 by default."""
         from coocdb.analysis.related import related
 
+        if (id is None) == (text is None):
+            raise OptionError("related needs one thing to compare with: give --id or --text")
         with self._scope(options) as scope:
-            return related(scope, RelatedOptions.of(id=id, text=text), _rows(limit))
+            return related(scope, None if id is None else str(id), text, limit)
 
-    @takes(ClusterOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _CLOSE_GAPS)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _CLOSE_GAPS)
     def cluster(
         self,
-        clusters: int | None = None,
+        clusters: Annotated[
+            int, Option("How many clusters to make.", low=1, high=1000, metavar="K")
+        ] = 8,
         *,
-        limit: int | None = None,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """Each document's id, which of the `clusters` it is in, and that cluster's words.
@@ -780,27 +759,27 @@ class Store:
         from coocdb.analysis.clusters import cluster
 
         with self._scope(options) as scope:
-            return cluster(scope, ClusterOptions.of(clusters=clusters)).slice(0, _rows(limit))
+            return cluster(scope, clusters).slice(0, limit)
 
-    @takes(TopicOptions, LimitOptions, *SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS)
     def topics(
         self,
-        topics: int | None = None,
+        topics: Annotated[
+            int | None,
+            Option("How many topics to find. Default: up to 15.", low=1, high=500, metavar="K"),
+        ] = None,
         *,
-        topic_words: int | None = None,
-        limit: int | None = None,
+        topic_words: Annotated[int, Option("Words to list for each topic.", low=2, high=100)] = 10,
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The first `limit` of so many `topics`: `topic_words` words each, and their coherence."""
         from coocdb.analysis.topics import topics as find
 
-        wanted = TopicOptions.of(topics=topics, topic_words=topic_words)
         with self._scope(options, picks_words=True) as scope:
-            return find(scope, wanted).slice(0, _rows(limit))
+            return find(scope, topics, topic_words).slice(0, limit)
 
     @takes(
-        CoherenceOptions,
-        LimitOptions,
         *SCOPE_OPTIONS,
         refuses=_ORDER | _TOPIC_WORDS | _WINDOW_SHAPE,
     )
@@ -808,8 +787,11 @@ class Store:
         self,
         topics: Iterable[Words] | FilePath,
         *,
-        measure: Literal["npmi", "c_v", "umass"] | None = None,
-        limit: int | None = None,
+        measure: Annotated[
+            CoherenceMeasure,
+            Option("Its windows have 10 tokens for npmi and 110 for c_v; umass takes documents."),
+        ] = "npmi",
+        limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
         """The coherence by a `measure` of the first `limit` of any model's topics.
@@ -819,17 +801,17 @@ class Store:
         from coocdb.analysis.coherence import coherence
         from coocdb.options.topic_lists import checked_topics
 
-        lists, scoring = checked_topics(topics), CoherenceOptions.of(measure=measure)
+        lists = checked_topics(topics)
         with self._scope(options) as scope:
-            return coherence(scope, lists[: _rows(limit)], scoring)
+            return coherence(scope, lists[:limit], measure)
 
-    @takes(NetworkOptions, *SCOPE_OPTIONS, refuses=_ORDER)
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def network(
         self,
         *,
-        by: Ranking | None = None,
-        min_pair_count: float | None = None,
-        limit: int | None = None,
+        by: By = None,
+        min_pair_count: MinPairCount = 0,
+        limit: Annotated[int, Option("How many pairs to keep.", low=1, high=500)] = 100,
         **options: Unpack[ScopeKeywords],
     ) -> "Network":
         """The graph that `plot` draws, as tables of nodes and edges. It needs no matplotlib.
@@ -838,24 +820,15 @@ class Store:
         """
         from coocdb.analysis.network import network
 
-        wanted = NetworkOptions.of(by=by, min_pair_count=min_pair_count, limit=limit)
         with self._scope(options, picks_words=True) as scope:
-            return network(scope, wanted)
+            return network(scope, by, min_pair_count, limit)
 
     @takes(PlotOptions, *SCOPE_OPTIONS)
     def plot(
         self,
         kind: PlotKind,
         path: FilePath | None = None,
-        *,
-        by: Ranking | None = None,
-        group_by: str | None = None,
-        min_pair_count: float | None = None,
-        limit: int | None = None,
-        title: str | None = None,
-        x_label: str | None = None,
-        separately: bool | None = None,
-        **options: Unpack[ScopeKeywords],
+        **options: Unpack[PlotKeywords],
     ) -> "Figure":
         """Draw words, network, heatmap, zipf or trend under a `title`, and save it to any `path`.
 
@@ -869,15 +842,7 @@ class Store:
         from coocdb.plots.kinds import plot
 
         target = None if path is None else check_plot_path(path, kind)
-        drawing = PlotOptions.of(
-            by=by,
-            group_by=group_by,
-            min_pair_count=min_pair_count,
-            limit=limit,
-            title=title,
-            x_label=x_label,
-            separately=separately,
-        )
+        drawing = PlotOptions.of(options)
         with self._scope(options, picks_words=True) as scope:
             figure = plot(scope, kind, drawing)
         if target:
@@ -992,7 +957,7 @@ class Store:
         )
 
     def _access_for(self, options: Mapping[str, Any] | None) -> AccessOptions:
-        return replace(self._access, **AccessOptions.given(options or {}))
+        return dataclasses.replace(self._access, **AccessOptions.given(options or {}))
 
     def _creator_like(self, other: "Store") -> "Creator":
         """What makes this store with another's settings, where it was opened with none."""
@@ -1000,7 +965,9 @@ class Store:
 
         with other._reading() as session:
             indexes = {index.name: index.options for index in session.catalog.indexes}
-            tokens = replace(session.catalog.token_options, **TokenOptions.given(self._settings))
+            tokens = dataclasses.replace(
+                session.catalog.token_options, **TokenOptions.given(self._settings)
+            )
         if CountingOptions.given(self._settings):
             indexes = {"main": CountingOptions().overridden(self._settings)}
         return partial(create_store, token_options=tokens, indexes=indexes)
@@ -1068,7 +1035,3 @@ def _arrow_tables(tables: Mapping[str, Any]) -> "dict[str, pa.Table]":
             raise OptionError(f"tables[{name!r}] must be an Arrow, pandas or Polars table")
         converted[checked_text(name, "a name in tables")] = table
     return converted
-
-
-def _rows(limit: int | None) -> int | None:
-    return LimitOptions.of(limit=limit).limit

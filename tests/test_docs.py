@@ -17,7 +17,6 @@ import sys
 import tempfile
 import traceback
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -27,7 +26,6 @@ import coocdb
 import coocdb.cli
 from coocdb.cli.commands import COMMANDS
 from coocdb.options.base import flag
-from coocdb.options.ingest import ReportOptions
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -107,21 +105,20 @@ def cli_reference() -> str:
     """Every command, and then the groups of options that several of them take."""
     takers = {}
     for command in COMMANDS:
-        for group in dict.fromkeys(each.group for each in command.options.values()):
-            takers.setdefault(group, []).append(command)
-    shared = [group for group in takers if len(takers[group]) > 3]
+        for heading in dict.fromkeys(each.heading for each in command.options.values()):
+            takers.setdefault(heading, []).append(command)
+    shared = [heading for heading in takers if len(takers[heading]) > 3 and heading != "Options"]
     parts, sections = ["## Commands"], {}
     for command in sorted(COMMANDS, key=lambda command: command.name):
         parameters = [each for each in declared(command.name).params if not each.hidden]
         rows = {each.name: _row(each) for each in parameters if each.param_type_name == "option"}
-        taken = [group for group in shared if command in takers[group]]
-        for group in taken:
-            sections.setdefault(_title(group), {}).update(
-                {each.name: rows.pop(each.name) for each in fields(group) if each.name in rows}
-            )
+        taken = [heading for heading in shared if command in takers[heading]]
+        for name, option in command.options.items():
+            if option.heading in shared and name in rows:
+                sections.setdefault(option.heading, {})[name] = rows.pop(name)
         arguments = [each for each in parameters if each.param_type_name == "argument"]
         refused = _as_markdown(", ".join(map(flag, command.refused)))
-        links = dict.fromkeys(f"[{title}](#{title.lower()})" for title in map(_title, taken))
+        links = dict.fromkeys(f"[{title}](#{title.lower()})" for title in taken)
         parts += [
             f"### {command.name}",
             f"`coocdb {command.name} {' '.join(map(_usage, arguments))}`",
@@ -134,11 +131,6 @@ def cli_reference() -> str:
     for title, rows in sections.items():
         parts += [f"### {title}", _table(list(rows.values()))]
     return "\n" + "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _title(group) -> str:
-    """In `--help`, the format of a report and that of rows both stand under "Output"."""
-    return "Report" if group is ReportOptions else group.__doc__
 
 
 def _usage(argument) -> str:

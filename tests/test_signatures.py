@@ -23,11 +23,12 @@ from coocdb.cli import build_app
 from coocdb.cli.commands import COMMANDS
 from coocdb.errors import with_keywords
 from coocdb.options.access import AccessOptions, ProgressOptions
-from coocdb.options.base import FilePath, declared
+from coocdb.options.analysis import EmbedOptions, PlotOptions
+from coocdb.options.base import FilePath, Word, declared
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.options.ingest import AddOptions, SourceOptions, UpdateOptions
-from coocdb.options.query import MatrixOptions, SelectionOptions
-from coocdb.options.signatures import keywords_of
+from coocdb.options.query import KwicOptions, MatrixOptions, SelectionOptions
+from coocdb.options.signatures import options_of
 
 ROOT = Path(__file__).parent.parent
 KEYWORDS = ROOT / "coocdb" / "options" / "keywords.py"
@@ -43,6 +44,8 @@ from coocdb.options.base import FilePath, Word, Words
 '''
 SELECTION = dict(declared(SelectionOptions))
 WHERE = {"where": SELECTION.pop("where")}  # apart, since `compare` requires it
+EMBED = declared(EmbedOptions)
+del EMBED["dimensions"]  # `embed` also takes it by position
 # Each TypedDict, its base, and the options that it adds.
 SHARED = [
     ("AccessKeywords", "TypedDict", declared(AccessOptions, ProgressOptions)),
@@ -53,22 +56,23 @@ SHARED = [
     ("SelectionKeywords", "CountingKeywords", SELECTION),
     ("ScopeKeywords", "SelectionKeywords", WHERE),
     ("MatrixKeywords", "ScopeKeywords", declared(MatrixOptions)),
+    ("KwicKeywords", "ScopeKeywords", declared(KwicOptions)),
+    ("EmbedKeywords", "ScopeKeywords", EMBED),
+    ("PlotKeywords", "ScopeKeywords", declared(PlotOptions)),
 ]
 
 
 def keyword_type(option):
     """The source of the type that a caller may pass for an option."""
-    kind, details = option.kind, option.details
-    if "python" in details:
-        source = details["python"]
-    elif typing.get_origin(kind) is typing.Literal:
-        source = f"Literal{list(typing.get_args(kind))}"
+    kind = option.kind
+    if option.python:
+        source = option.python
+    elif option.choices:
+        source = f"Literal{list(option.choices)}"
     elif typing.get_origin(kind) is Sequence:
-        source = "Words | FilePath | Iterable[Word | FilePath]" if details.get("files") else "Words"
+        source = "Words | FilePath | Iterable[Word | FilePath]" if option.files else "Words"
     else:
-        source = (
-            "Word" if details.get("word") else "FilePath" if kind == FilePath else kind.__name__
-        )
+        source = "Word" if kind == Word else "FilePath" if kind == FilePath else kind.__name__
     return f"{source} | None"
 
 
@@ -100,13 +104,13 @@ def test_each_signature_has_its_declared_options_with_their_types_and_help():
     names = {}
     exec(HEADER, names)
     for function in functions():
-        taken, parameters = keywords_of(function), inspect.signature(function).parameters
+        taken, parameters = options_of(function), inspect.signature(function).parameters
         by_name = {name for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
         assert by_name <= set(taken.offered) <= set(parameters), function
         shown, written = pydoc.render_doc(function), inspect.unwrap(function)
         *own, rest = inspect.signature(written).parameters.values()
         shared = typing.get_args(rest.annotation)[0].__annotations__
-        assert set(shared) <= set(declared(*taken.groups)), function
+        assert set(shared) <= set(taken.declared), function
         for name, option in taken.offered.items():
             assert f"{name}: {with_keywords(option.help)}" in shown
             if option.kind is not typing.Any:
@@ -129,7 +133,7 @@ def test_each_command_has_the_options_of_its_method():
         method = getattr(coocdb.Store, methods.get(command.name, command.name))
         printing = {"format", "limit"} if command.name == "matrix" else {"format"}
         printing |= set() if command.name == "embed" else {"out"}
-        assert flags - printing == set(keywords_of(method).offered) - {"progress"}, command.name
+        assert flags - printing == set(options_of(method).offered) - {"progress"}, command.name
 
 
 def test_mypy_rejects_wrong_calls_and_accepts_the_manual(tmp_path):

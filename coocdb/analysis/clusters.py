@@ -12,7 +12,6 @@ from coocdb.analysis.kmeans import find_centres, membership, nearest
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import OptionError, notify
 from coocdb.matrices.rows import Floats
-from coocdb.options.analysis import ClusterOptions
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Integers, numbers, pc
 from coocdb.storage.tables.documents import read
@@ -26,8 +25,8 @@ _LEAST_LEAD = 0.01  # so that words which every document holds are still ranked 
 _NOWHERE = -1
 
 
-def cluster(scope: Scope, options: ClusterOptions) -> pa.Table:
-    session, clusters = scope.session, options.clusters
+def cluster(scope: Scope, clusters: int) -> pa.Table:
+    session = scope.session
     whole = Scope(session, scope.request.without("where"))
     documents = scope.documents
     _refuse_too_few(len(documents), clusters, "documents")

@@ -14,7 +14,7 @@ import pyarrow as pa
 from coocdb.counting.stream import Rules, Stream, stream_of
 from coocdb.errors import OptionError, listed, notify
 from coocdb.matrices.rows import Floats
-from coocdb.options.analysis import CoherenceOptions
+from coocdb.options.analysis import CoherenceMeasure
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Integers, numbers, offsets_of
 from coocdb.storage.tables.documents import Documents, batches, columns_for
@@ -59,11 +59,11 @@ _MEASURES: dict[str, tuple[int, Callable[[Floats], float]]] = {
 def coherence(
     scope: Scope,
     topics: Sequence[Sequence[str]],
-    options: CoherenceOptions,
+    measure: CoherenceMeasure,
     documents: Documents | None = None,
 ) -> pa.Table:
     """A row for each topic, judged by these documents or else by the --where slice."""
-    width, score = _MEASURES[options.measure]
+    width, score = _MEASURES[measure]
     rules, width = _windows_for(scope, width)
     found = _looked_up(scope, topics)
     ids = [np.array(list(words.values()), np.int64) for words in found]

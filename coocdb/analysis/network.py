@@ -10,8 +10,7 @@ from coocdb.analysis.layout import communities, positions
 from coocdb.analysis.subject import Subject
 from coocdb.errors import OptionError
 from coocdb.matrices.rows import Floats
-from coocdb.options.analysis import NetworkOptions
-from coocdb.options.query import RankingOptions
+from coocdb.options.query import Ranking
 from coocdb.queries.pairs import pairs
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Integers, numbers, pc
@@ -39,18 +38,17 @@ class Network:
         return _links(self.edges, self.nodes["word"])
 
 
-def network(scope: Scope, options: NetworkOptions) -> Network:
-    subject, limit = Subject(scope), options.limit
+def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int) -> Network:
+    subject = Subject(scope)
     chosen = subject.words(max(2, limit // 3 if subject.centre else 3 * limit // 4))
     scope = subject.among(chosen, contexts=scope.selection.contexts)
-    by = options.by or "log_likelihood"
+    by = by or "log_likelihood"
     # A pair may come twice, once for each direction, and each word may pair with itself.
-    ranking = RankingOptions(by=by, min_pair_count=options.min_pair_count)
-    top = pairs(scope, ranking, 2 * limit + len(chosen))
+    top = pairs(scope, by, min_pair_count, 2 * limit + len(chosen))
     chance = 1 if by == "lift" else 0  # words that avoid each other get no edge
     edges = _distinct(top.filter(pc.greater(top[by], chance)))[:limit]
     if not len(edges):
-        lower = "lower --min-pair-count, " if options.min_pair_count else ""
+        lower = "lower --min-pair-count, " if min_pair_count else ""
         raise OptionError(
             "there are no pairs to plot: none of these words meet often enough. "
             f"Add documents, select more words, {lower}or draw --by count"

@@ -13,7 +13,6 @@ from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import InputError, OptionError
 from coocdb.matrices.rows import Floats
 from coocdb.matrices.vectors import Vectors
-from coocdb.options.analysis import RelatedOptions
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Flags, Integers, pc
 from coocdb.storage.session import Session
@@ -57,17 +56,17 @@ class _PlacedDocuments:
             yield self.groups[place].numbers[part], points, matches[place][part]
 
 
-def related(scope: Scope, options: RelatedOptions, limit: int | None) -> pa.Table:
+def related(scope: Scope, id: str | None, text: str | None, limit: int | None) -> pa.Table:
     session = scope.session
     limit = _LIMIT if limit is None else limit
-    itself = None if options.id is None else _with_id(session, options.id)
+    itself = None if id is None else _with_id(session, id)
     placed = _placed(Scope(session, scope.request.without("where")))
     if itself is None:
-        query = _of_text(scope, placed.space, options.text or "")
+        query = _of_text(scope, placed.space, text or "")
     else:
         (query,) = placed.space.map(lambda wordings: wordings, scope, [itself])
     if not query.nnz:
-        asked = "--text" if itself is None else f"the document {options.id!r}"
+        asked = "--text" if itself is None else f"the document {id!r}"
         raise InputError(f"{asked} has no word that is counted in {session.place}")
     left_out = -1 if itself is None else int(itself.numbers[0])
     best, scores = _nearest(scope, placed, Probe.of(placed.space, query), limit, left_out)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from coocdb.analysis.content_words import content_words
 from coocdb.errors import OptionError
-from coocdb.options.query import ALL, RankingOptions
+from coocdb.options.query import ALL
 from coocdb.queries.collocates import collocates
 from coocdb.queries.plan.scope import Scope
 
@@ -49,8 +49,8 @@ class Subject:
                     "there are no words to plot but function words: name them, or give --max-words"
                 )
         else:
-            ranking = RankingOptions(by="log_likelihood")
-            top = collocates(self.among(self.candidates()), self.centre, ranking, None, most - 1)
+            among = self.among(self.candidates())
+            top = collocates(among, self.centre, "log_likelihood", 0, None, most - 1)
             words = [self.centre, *top["context"].to_pylist()]
         if not words:
             raise OptionError(NO_WORDS)

@@ -11,7 +11,6 @@ from coocdb.analysis.document_space import sample_of
 from coocdb.analysis.factorization import find_topics
 from coocdb.errors import notify
 from coocdb.matrices.matrix import Matrix
-from coocdb.options.analysis import CoherenceOptions, TopicOptions
 from coocdb.options.query import PAIR_SHAPERS
 from coocdb.queries.cells import word_matrix
 from coocdb.queries.plan.scope import Scope
@@ -28,32 +27,32 @@ _PASSAGE = 110
 _MOST_TOKENS = 30_000_000
 
 
-def topics(scope: Scope, options: TopicOptions) -> pa.Table:
-    candidates = _candidates(scope, options)
-    wanted = options.topics or math.ceil(math.sqrt(len(candidates)) / 3)
+def topics(scope: Scope, how_many: int | None, topic_words: int) -> pa.Table:
+    candidates = _candidates(scope, how_many, topic_words)
+    wanted = how_many or math.ceil(math.sqrt(len(candidates)) / 3)
     words, sample = candidates["word"].to_pylist(), sample_of(scope.documents, _MOST_TOKENS)
     groups = []
     if words:
         counts = _counts_among(words, scope, sample).csr.astype(np.float32).toarray()
-        found = find_topics(counts, numbers(candidates["frequency"]), wanted, options.topic_words)
+        found = find_topics(counts, numbers(candidates["frequency"]), wanted, topic_words)
         groups = [[words[row] for row in rows] for rows in found]
-    if len(groups) < (options.topics or 1):
+    if len(groups) < (how_many or 1):
         possible = f"more topics than {len(groups)}" if groups else "any topic"
         notify(f"too few words occur together for {possible}")
     # The same yardstick however the topics were found.
     request = scope.request.with_words(None).without(*PAIR_SHAPERS, "close_gaps", "rank_by")
     request = request.replacing(context="window", window=_PASSAGE)
-    return coherence(Scope(scope.session, request), groups, CoherenceOptions(), sample)
+    return coherence(Scope(scope.session, request), groups, "npmi", sample)
 
 
-def _candidates(scope: Scope, options: TopicOptions) -> pa.Table:
-    room = 5 * (options.topics or 0) * options.topic_words
+def _candidates(scope: Scope, how_many: int | None, topic_words: int) -> pa.Table:
+    room = 5 * (how_many or 0) * topic_words
     most = scope.selection.max_words or max(_WORDS, room)
     words = content_words(scope, min(most, _MOST_WORDS))
     if len(words) > _MOST_WORDS:
         notify(f"topics are made of the first {_MOST_WORDS:,} of the words that were listed")
     common = words.filter(numbers(words["frequency"]) >= _LEAST_FREQUENCY)
-    has_enough = len(common) >= 10 * options.topic_words
+    has_enough = len(common) >= 10 * topic_words
     return (common if has_enough and not scope.selection.hides_words else words)[:_MOST_WORDS]
 
 

@@ -9,7 +9,7 @@ from coocdb.analysis.embed import prepare_embedding
 from coocdb.errors import UnknownWordError, notify
 from coocdb.indexing.stored_vectors import CorpusState, counting_of, load_vectors, stored_vectors
 from coocdb.matrices.vectors import Vectors
-from coocdb.options.analysis import EmbedOptions, SimilarOptions
+from coocdb.options.analysis import EmbedOptions, Metric
 from coocdb.options.base import declared
 from coocdb.options.index import TERM_STEPS, CountingOptions
 from coocdb.options.query import ScopeOptions, SelectionOptions
@@ -71,7 +71,7 @@ def _as_terms(scope: Scope, vectors: Vectors, typed: Sequence[str]) -> Sequence[
 
 
 def similar(
-    scope: Scope, words: Sequence[str], options: SimilarOptions, limit: int | None
+    scope: Scope, words: Sequence[str], minus: Sequence[str], metric: Metric, limit: int | None
 ) -> pa.Table:
     if scope.request.gives(*_OTHER_PAIRS):
         vectors = vectors_for(scope)
@@ -86,11 +86,11 @@ def similar(
     if (counting := counting_of(vectors)).steps != scope.options.steps:
         steps = dict(zip(TERM_STEPS, counting.steps, strict=True))
         scope = Scope(scope.session, scope.request.replacing(**steps))
-    words, minus = (_as_terms(scope, vectors, each) for each in (words, options.minus or ()))
+    words, minus = (_as_terms(scope, vectors, each) for each in (words, minus))
     among = scope.select().rows["word"].to_pylist() if selects else None
     limit = _NEIGHBOURS if limit is None else limit
     try:
-        return vectors.similar(words, minus=minus, metric=options.metric, among=among, limit=limit)
+        return vectors.similar(words, minus=minus, metric=metric, among=among, limit=limit)
     except UnknownWordError as error:
         typed = error.word
     word = scope.word(typed)  # refuses a word that is not in the store either

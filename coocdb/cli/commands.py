@@ -12,15 +12,15 @@ import typer
 
 from coocdb.cli.parsers import CommandParser
 from coocdb.errors import OptionError, listed
-from coocdb.options.access import AccessOptions, ProgressOptions
+from coocdb.options.access import AccessOptions
 from coocdb.options.base import Option, Options, declared
 from coocdb.options.query import SCOPE_OPTIONS
-from coocdb.options.signatures import Keywords, keywords_of
+from coocdb.options.signatures import MethodOptions, options_of
 from coocdb.store import Store
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
-_SHARED = (*SCOPE_OPTIONS, AccessOptions)
+_SHARED = declared(*SCOPE_OPTIONS, AccessOptions)
 _METAVARS = {int: "N", float: "X"}
 
 
@@ -89,9 +89,11 @@ def command(
     It has the options of a method of `Store`, and `more`. The store comes opened, and `options`
     holds those that the user gave. With no method, the function gets the store's path instead.
     """
-    taken = keywords_of(method) if method else Keywords((), {})
-    own = [each for each in taken.groups if each not in (*_SHARED, ProgressOptions)]
-    options = declared(*own, *more, *(each for each in taken.groups if each in _SHARED))
+    taken = options_of(method) if method else MethodOptions({}, {})
+    offered = [each for each in taken.declared.values() if each.name != "progress"]
+    # The help lists the options that most commands share last.
+    ordered = sorted([*offered, *declared(*more).values()], key=lambda o: o in _SHARED.values())
+    options = {each.name: each for each in ordered}
 
     def declare(function: Function) -> Function:
         name = function.__name__.replace("_", " ")
@@ -105,15 +107,14 @@ def command(
 
 def _parsed(option: Option, typed: Any) -> Any:
     """The keyword's value, from the text of each use of the flag."""
-    details = option.details
     if option.kind is bool:
         return typed
-    if details.get("commas"):
+    if option.commas:
         return ",".join(typed)
-    if parse := details.get("parse"):
+    if parse := option.parse:
         return [item for each in typed for item in parse(each)]
     if typing.get_origin(option.kind) is Sequence:
-        return list(map(Path, typed)) if details.get("files") else typed
+        return list(map(Path, typed)) if option.files else typed
     if len(set(typed)) > 1:  # to keep only the last --where, say, would remove other documents
         raise OptionError(f"{option.flag} takes one value, but is given {listed(typed)}")
     if option.kind in (int, float):
@@ -124,14 +125,14 @@ def _parsed(option: Option, typed: Any) -> Any:
 
 def _parameter(option: Option, hidden: bool) -> inspect.Parameter:
     """Every option defaults to None, so that one that was not given can be told apart."""
-    metavar = "A,B,C" if option.details.get("commas") else _METAVARS.get(option.kind)
+    metavar = "A,B,C" if option.commas else _METAVARS.get(option.kind)
     declaration = typer.Option(
         option.flag,
         help=option.help,
-        metavar=option.details.get("metavar") or "|".join(option.choices) or metavar,
+        metavar=option.metavar or "|".join(option.choices) or metavar,
         show_default=False,
         hidden=hidden,
-        rich_help_panel=option.group.__doc__,
+        rich_help_panel=option.heading,
     )
     kind = bool if option.kind is bool else list[str]
     annotation = Annotated[kind | None, declaration]  # type: ignore[valid-type]

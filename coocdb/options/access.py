@@ -1,29 +1,29 @@
 """How a call shares the store and the machine."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from coocdb.errors import OptionError
 from coocdb.options.arguments import refuse
-from coocdb.options.base import Options, option
+from coocdb.options.base import Option, Options
 
 LEAST_MEMORY = 250 * 10**6
 _MOST_MEMORY = 10**15
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?)\s*([kmgt])(i?)b?", re.IGNORECASE)
 
 
-@dataclass(frozen=True, kw_only=True)
-class AccessOptions(Options):
-    """Resources"""
+class AccessOptions(Options, heading="Resources"):
+    """How long a call waits for the store, and how much memory it may use."""
 
-    wait: float = option(60, "How long to wait for a busy store.", low=0, metavar="SECONDS")
-    memory: Any = option(
-        "2GB",
-        "Memory to count in; more goes to temporary files.",
-        metavar="SIZE",
-        python="str | int",
-    )
+    wait: Annotated[
+        float, Option("How long to wait for a busy store.", low=0, metavar="SECONDS")
+    ] = 60
+    memory: Annotated[
+        Any,
+        Option(
+            "Memory to count in; more goes to temporary files.", metavar="SIZE", python="str | int"
+        ),
+    ] = "2GB"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,15 +42,16 @@ class AccessOptions(Options):
         return int(float(amount) * (1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1))
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProgressOptions(Options):
-    """Progress"""
+class ProgressOptions(Options, heading="Resources"):
+    """Where a call reports its progress. Only Python has this option."""
 
-    progress: Any = option(
-        None,
-        "Called with (description, done, total) as long steps advance, in place of a bar.",
-        python="Callable[[str, int, int | None], object]",
-    )
+    progress: Annotated[
+        Any,
+        Option(
+            "Called with (description, done, total) as long steps advance, in place of a bar.",
+            python="Callable[[str, int, int | None], object]",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         if not (self.progress is None or callable(self.progress)):

@@ -1,4 +1,4 @@
-"""Checks of what a caller passes. Each gives the value in one plain form, or an `OptionError`."""
+"""Checks of a caller's arguments. Each returns a plain Python value or raises `OptionError`."""
 
 import math
 import numbers
@@ -19,7 +19,7 @@ def refuse(what: str, expected: str, value: object) -> NoReturn:
 
 
 def native(value: Any) -> Any:
-    """A scalar or a column of NumPy, pandas, Arrow or Polars as Python's own; else the value."""
+    """Convert a NumPy, pandas, Arrow or Polars scalar or column to a Python value or list."""
     for method in ("to_pylist", "as_py", "tolist", "to_list"):
         if hasattr(type(value), method):
             return getattr(value, method)()
@@ -61,7 +61,7 @@ def checked_choice(value: object, choices: tuple[str, ...], what: str) -> str:
 
 
 def checked_text(value: object, what: str) -> str:
-    """A string or a path, as text that can be stored."""
+    """Return a string or a path as text, and refuse it if it cannot be stored as UTF-8."""
     if not isinstance(value, str | os.PathLike):
         refuse(what, "text", value)
     text = str(os.fspath(value))
@@ -74,7 +74,7 @@ def checked_text(value: object, what: str) -> str:
 
 
 def checked_path(value: object, what: str) -> str:
-    """A name that a file could have."""
+    """Return a path as a string, and refuse it if no file could have that name."""
     with suppress(UnicodeEncodeError):
         if isinstance(value, str | os.PathLike) and b"\0" not in (encoded := os.fsencode(value)):
             return os.fsdecode(encoded)
@@ -87,7 +87,7 @@ def resolved(path: str | os.PathLike[str]) -> Path:
 
 
 def checked_word(value: object, what: str = "a word") -> str:
-    """A word, a label or an id. A whole number stands for its digits, as it does in `add`."""
+    """Return a word, a label or an id as text. A whole number stands for its digits."""
     word = native(value)
     if isinstance(word, bool) or not isinstance(word, str | int):
         refuse(what, "a string or a whole number", value)
@@ -95,7 +95,7 @@ def checked_word(value: object, what: str = "a word") -> str:
 
 
 def checked_words(values: object, what: str = "a word") -> list[str]:
-    """One word or several, as a list."""
+    """Return one word or several as a list of strings."""
     words = one_or_many(values)
     if set(map(type, words)) == {str}:  # a whole vocabulary is checked in one step
         checked_text(" ".join(words), what)
@@ -104,7 +104,7 @@ def checked_words(values: object, what: str = "a word") -> list[str]:
 
 
 def checked_parameters(values: object) -> list[Any] | dict[str, Any] | None:
-    """The values for a query's `?` or `$name`."""
+    """Return a query's parameters: a list for `?`, or a dict for `$name`."""
     if isinstance(values, Mapping):
         return {checked_word(name, "a parameter's name"): each for name, each in values.items()}
     if not isinstance(given := native(values), list | tuple | range | None):

@@ -1,30 +1,33 @@
-"""What a token is, which is fixed for a store, and what a pair is, which defines an index."""
+"""The options that say what a token is in a store, and what a pair is in an index."""
 
 import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from coocdb.errors import OptionError, listed, notify
-from coocdb.options.base import Options, flag, option
+from coocdb.options.base import Option, Options, flag
 from coocdb.options.word_lists import checked_synonyms, named_stopwords, read_word_file
 from coocdb.stopwords import languages
 
 
-@dataclass(frozen=True, kw_only=True)
-class TokenOptions(Options):
-    """Tokens"""
+class TokenOptions(Options, heading="Tokens"):
+    """How text is cut into tokens. These options are fixed when a store is created."""
 
-    tokenizer: Literal["words", "social", "whitespace"] = option(
-        "words", "Split into words; into words, #tags, @names and emoji; or at whitespace alone."
+    tokenizer: Annotated[
+        Literal["words", "social", "whitespace"],
+        Option("Split into words; into words, #tags, @names and emoji; or at whitespace alone."),
+    ] = "words"
+    pattern: Annotated[str | None, Option("Tokens are the matches of this.", metavar="REGEX")] = (
+        None
     )
-    pattern: str | None = option(None, "Tokens are the matches of this.", metavar="REGEX")
-    keep_case: bool = option(False, "Do not lower-case the text.")
-    language: str = option("en", "The language, for sentences, elision and case.", metavar="CODE")
+    keep_case: Annotated[bool, Option("Do not lower-case the text.")] = False
+    language: Annotated[
+        str, Option("The language, for sentences, elision and case.", metavar="CODE")
+    ] = "en"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -33,7 +36,7 @@ class TokenOptions(Options):
                 f"--language {self.language!r} names no language. Give its ISO 639 code of two "
                 f"or three letters, such as {', '.join(languages())}"
             )
-        object.__setattr__(self, "language", language)
+        self._set("language", language)
         if self.pattern is None:
             return
         if self.tokenizer != "words":
@@ -45,7 +48,7 @@ class TokenOptions(Options):
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
-        """From a file of any version: 0.1.0 took a code of no language for English."""
+        """Read the options that a file recorded. 0.1.0 took an unknown language for English."""
         return cls(**{**values, "language": _standard_code(values.get("language", "en")) or "en"})
 
     @property
@@ -54,7 +57,7 @@ class TokenOptions(Options):
 
 
 def _standard_code(code: str) -> str | None:
-    """A code with its language in two letters where there are such, or None for no language."""
+    """Return the shortest code of a language, such as `de` for `deu`, or None if there is none."""
     if not (match := re.fullmatch(r"([A-Za-z]{2,3})([-_]\w+)?", code)):
         return None
     language, region = match[1].lower(), match[2] or ""
@@ -94,69 +97,82 @@ _SHAPERS = {
 _FINEST_SCALE = 720_720 * 1024
 
 
-@dataclass(frozen=True, kw_only=True)
-class CountingOptions(Options):
-    """Counting"""
+class CountingOptions(Options, heading="Counting"):
+    """Which tokens are counted and which of them form pairs. These options define an index."""
 
-    context: Literal["window", "sentence", "paragraph", "document", "dependency"] = option(
-        "window", "Count within a window, the units that hold both words, or links to heads."
+    context: Annotated[
+        Literal["window", "sentence", "paragraph", "document", "dependency"],
+        Option("Count within a window, the units that hold both words, or links to heads."),
+    ] = "window"
+    window: Annotated[int, Option("Count words up to this far apart.", low=1, high=MAX_WINDOW)] = 5
+    direction: Annotated[
+        Literal["both", "left", "right"],
+        Option("The side of the word on which its context stands."),
+    ] = "both"
+    weighting: Annotated[
+        Literal["none", "harmonic", "linear"],
+        Option("At distance d a pair weighs 1, 1/d, or (N + 1 - d)/N."),
+    ] = "none"
+    boundary: Annotated[
+        Literal["document", "paragraph", "sentence"], Option("What a window never crosses.")
+    ] = "document"
+    relations: Annotated[
+        Sequence[str], Option("Count only links of these relations.", commas=True)
+    ] = ()
+    fold: Annotated[
+        bool, Option("Fold supplied tokens as text is, and drop their punctuation.")
+    ] = False
+    lemmas: Annotated[bool, Option("Count lemmas: those supplied, or else looked up.")] = False
+    stem: Annotated[str, Option("Count Snowball stems, for a code such as en.", metavar="LANG")] = (
+        ""
     )
-    window: int = option(5, "Count words up to this far apart.", low=1, high=MAX_WINDOW)
-    direction: Literal["both", "left", "right"] = option(
-        "both", "The side of the word on which its context stands."
-    )
-    weighting: Literal["none", "harmonic", "linear"] = option(
-        "none", "At distance d a pair weighs 1, 1/d, or (N + 1 - d)/N."
-    )
-    boundary: Literal["document", "paragraph", "sentence"] = option(
-        "document", "What a window never crosses."
-    )
-    relations: Sequence[str] = option((), "Count only links of these relations.", commas=True)
-    fold: bool = option(False, "Fold supplied tokens as text is, and drop their punctuation.")
-    lemmas: bool = option(False, "Count lemmas: those supplied, or else looked up.")
-    stem: str = option("", "Count Snowball stems, for a code such as en.", metavar="LANG")
-    phrases: Sequence[str] = option(
-        (), "Count each phrase in this file as one term. Repeatable.", metavar="FILE", files=True
-    )
-    synonyms: Any = option(
-        (),
-        "Count variants as one term, from lines of 'term: variant, variant'.",
-        metavar="FILE",
-        python="Mapping[str, Words] | FilePath",
-    )
-    stopwords: Sequence[str] = option(
-        (),
-        "Take these words out first. Repeatable.",
-        metavar="CODE|FILE",
-        files=True,
-    )
-    vocabulary: Sequence[str] | None = option(
-        None,
-        "Count only the words in this file, one a line. Repeatable.",
-        metavar="FILE",
-        files=True,
-    )
-    keep_gaps: bool = option(False, "Words taken out still take up a position.")
-    tags: Sequence[str] = option((), "Count only tokens with these tags.", commas=True)
-    context_tags: Sequence[str] = option((), "Contexts must have these tags.", commas=True)
+    phrases: Annotated[
+        Sequence[str],
+        Option(
+            "Count each phrase in this file as one term. Repeatable.", metavar="FILE", files=True
+        ),
+    ] = ()
+    synonyms: Annotated[
+        Any,
+        Option(
+            "Count variants as one term, from lines of 'term: variant, variant'.",
+            metavar="FILE",
+            python="Mapping[str, Words] | FilePath",
+        ),
+    ] = ()
+    stopwords: Annotated[
+        Sequence[str],
+        Option("Take these words out first. Repeatable.", metavar="CODE|FILE", files=True),
+    ] = ()
+    vocabulary: Annotated[
+        Sequence[str] | None,
+        Option(
+            "Count only the words in this file, one a line. Repeatable.", metavar="FILE", files=True
+        ),
+    ] = None
+    keep_gaps: Annotated[bool, Option("Words taken out still take up a position.")] = False
+    tags: Annotated[Sequence[str], Option("Count only tokens with these tags.", commas=True)] = ()
+    context_tags: Annotated[
+        Sequence[str], Option("Contexts must have these tags.", commas=True)
+    ] = ()
 
     def __post_init__(self) -> None:
         # A bare string names a list; the strings in a list are words. Lists are then kept as
         # their words, so that an index never depends on a file.
         for name in ("stopwords", "vocabulary", "phrases"):
             if isinstance(getattr(self, name), str):
-                object.__setattr__(self, name, Path(getattr(self, name)))
+                self._set(name, Path(getattr(self, name)))
         super().__post_init__()
         for name in ("stopwords", "vocabulary", "phrases", "tags", "context_tags", "relations"):
             if (entries := getattr(self, name)) is not None:
                 words = {word for entry in entries for word in _expanded(entry, name)}
-                object.__setattr__(self, name, tuple(sorted(words)))
-        object.__setattr__(self, "synonyms", checked_synonyms(self.synonyms))
-        object.__setattr__(self, "stem", self.stem and _stemmer_code(self.stem))
+                self._set(name, tuple(sorted(words)))
+        self._set("synonyms", checked_synonyms(self.synonyms))
+        self._set("stem", self.stem and _stemmer_code(self.stem))
 
     @classmethod
     def checked(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """The counting options among the keywords, checked, and with their word lists read."""
+        """Check the counting options among the keywords, and return them with their files read."""
         given = cls.given(keywords)
         _warn_of_listed_codes(given.get("stopwords"))
         options = cls(**given)
@@ -165,11 +181,14 @@ class CountingOptions(Options):
 
     @classmethod
     def chooses_context(cls, keywords: Mapping[str, Any]) -> bool:
-        """Whether the keywords name a context, or shape one."""
+        """Return whether the keywords give --context, or an option of one, such as --window."""
         return not cls.given(keywords).keys().isdisjoint(["context", *chain(*_SHAPERS.values())])
 
     def overridden(self, keywords: Mapping[str, Any]) -> Self:
-        """These options with those among the keywords in their place."""
+        """Return a copy in which the keywords replace these options.
+
+        Options that the new context has no use for go back to their defaults.
+        """
         if not (given := self.checked(keywords)):
             return self
         merged = vars(self) | given
@@ -207,17 +226,17 @@ class CountingOptions(Options):
 
     @property
     def word_steps(self) -> tuple[bool, bool, str]:
-        """The steps that take one word to another."""
+        """The options that replace a single word by another."""
         return self.fold, self.lemmas, self.stem
 
     @property
     def steps(self) -> tuple[Any, ...]:
-        """All that decides the terms."""
+        """The values of all options that turn tokens into terms."""
         return tuple(getattr(self, name) for name in TERM_STEPS)
 
     @property
     def needs_single_tokens(self) -> str | None:
-        """Why no term may span several tokens, if that is so."""
+        """The reason why no term may span several tokens, or None if a term may."""
         if self.context == "dependency":
             return "--context dependency links single tokens"
         return "--tags and --context-tags choose single tokens" if self.uses_tags else None
@@ -247,7 +266,7 @@ class CountingOptions(Options):
         return self.window if self.weighting == "linear" else 1
 
     def weights(self) -> list[int]:
-        """The scaled weight of each distance from 1."""
+        """Return the weight of each distance, starting at 1, multiplied by `scale`."""
         scale, distances = self.scale, range(1, self.window + 1)
         if self.weighting == "harmonic":
             return [round(scale / distance) for distance in distances]
@@ -260,7 +279,7 @@ class CountingOptions(Options):
         return values | {"synonyms": {term: list(variants) for term, variants in self.synonyms}}
 
     def summary(self) -> str:
-        """The options as they would be typed, less those at their defaults."""
+        """Return the options as they would be typed, leaving out those at their defaults."""
         is_window = self.context == "window"
         parts = [f"--window {self.window}" if is_window else f"--context {self.context}"]
         for name, value in vars(self).items():
@@ -280,7 +299,7 @@ def _misplaced(name: str, context: str) -> OptionError:
 
 
 def spelled(name: str, value: Any) -> str:
-    """An option and its value, for a message."""
+    """Describe an option and its value, for a message."""
     if value is True:
         return flag(name)
     if value is None or value is False or value in ((), ""):
@@ -293,7 +312,7 @@ def spelled(name: str, value: Any) -> str:
 
 
 def differences(stored: Options, asked: Options) -> str:
-    """How two groups of options differ, for a message."""
+    """Describe how two groups of options differ, for a message."""
     unlike = []
     for name, value in vars(stored).items():
         if value != (other := getattr(asked, name)):

@@ -3,24 +3,23 @@
 import io
 import re
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from coocdb.errors import OptionError
-from coocdb.options.base import FilePath, Options, flag, option
+from coocdb.options.base import Option, Options, flag
 
 
-@dataclass(frozen=True, kw_only=True)
-class NotationOptions(Options):
-    """Sources"""
+class NotationOptions(Options, heading="Sources"):
+    """How dates and numbers are written in a file."""
 
-    day_first: bool = option(
-        False, "Read 01/02/2024 as 1 February, unless the file shows otherwise."
-    )
-    month_first: bool = option(False, "Read it as January 2.")
-    decimal_mark: Literal["point", "comma"] | None = option(
-        None, "How to read 1,234 and 1.234, unless the file shows it."
-    )
+    day_first: Annotated[
+        bool, Option("Read 01/02/2024 as 1 February, unless the file shows otherwise.")
+    ] = False
+    month_first: Annotated[bool, Option("Read it as January 2.")] = False
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None,
+        Option("How to read 1,234 and 1.234, unless the file shows it."),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,72 +56,100 @@ _INTERVAL = re.compile(
 _FOR_FILES = "split input_format encoding delimiter ignore_quotes column_names sheet"
 
 
-@dataclass(frozen=True, kw_only=True)
-class SourceOptions(NotationOptions):
-    """Sources"""
+class SourceOptions(NotationOptions, heading="Sources"):
+    """How files and Python values become documents."""
 
-    split: Literal["lines", "paragraphs"] | None = option(
-        None, "Make a document of each line or paragraph of a text file."
+    split: Annotated[
+        Literal["lines", "paragraphs"] | None,
+        Option("Make a document of each line or paragraph of a text file."),
+    ] = None
+    text_field: Annotated[
+        Sequence[str] | None,
+        Option(
+            "The field that holds the text, if not 'text'. Repeatable.",
+            metavar="FIELD",
+            python="str | Iterable[str]",
+        ),
+    ] = None
+    id_field: Annotated[
+        str | None,
+        Option(
+            "The field that holds the id, if not 'id'. With '', rows are numbered.", metavar="FIELD"
+        ),
+    ] = None
+    id_prefix: Annotated[str, Option("Put this before every id.", metavar="TEXT")] = ""
+    set: Annotated[
+        Sequence[str] | Mapping[str, Any] | None,
+        Option(
+            "Give every document this field. Repeatable.",
+            metavar="FIELD=VALUE",
+            mapping=True,
+            python="str | Iterable[str] | Mapping[str, Any]",
+        ),
+    ] = None
+    input_format: Annotated[InputFormat | None, Option("Read as this, whatever the extension.")] = (
+        None
     )
-    text_field: Sequence[str] | None = option(
-        None,
-        "The field that holds the text, if not 'text'. Repeatable.",
-        metavar="FIELD",
-        python="str | Iterable[str]",
-    )
-    id_field: str | None = option(
-        None,
-        "The field that holds the id, if not 'id'. With '', rows are numbered.",
-        metavar="FIELD",
-    )
-    id_prefix: str = option("", "Put this before every id.", metavar="TEXT")
-    set: Sequence[str] | Mapping[str, Any] | None = option(
-        None,
-        "Give every document this field. Repeatable.",
-        metavar="FIELD=VALUE",
-        mapping=True,
-        python="str | Iterable[str] | Mapping[str, Any]",
-    )
-    input_format: InputFormat | None = option(None, "Read as this, whatever the extension.")
-    encoding: str | None = option(None, "The text's encoding, if not UTF-8.", metavar="NAME")
-    skip_bad: bool = option(False, "Leave out rows that cannot be read, and list them.")
-    basket_field: str | None = option(
-        None, "Rows with the same value here make one basket.", metavar="FIELD"
-    )
-    token_field: str | None = option(
-        None,
-        "The field that holds a basket's item or a list of tokens; for CoNLL-U, form or lemma.",
-        metavar="FIELD",
-    )
-    order_field: str | None = option(
-        None, "Make each basket a session, with its items in this field's order.", metavar="FIELD"
-    )
-    separator: str | None = option(
-        None, "What separates the items in --token-field or in a line of baskets.", metavar="TEXT"
-    )
-    delimiter: str | None = option(
-        None, "What separates cells, if not a comma, semicolon, tab or bar.", metavar="CHARACTER"
-    )
-    ignore_quotes: bool = option(False, "In CSV and TSV, a quote is a character like any other.")
-    column_names: Sequence[str] | None = option(
-        None, "Name the columns of a table that has no header.", metavar="A,B,C", commas=True
-    )
-    sheet: str | None = option(None, "The sheet of a workbook, if not the first.", metavar="NAME")
-    source: str | None = option(
-        None, "A name for a pipe, or for Python values, which --sync knows by it.", metavar="NAME"
-    )
-    commit_every: Any = option(
-        None,
-        "Commit after this long, such as 5s or 2m, or after this many documents.",
-        metavar="5s|N",
-        python="str | int",
-    )
+    encoding: Annotated[
+        str | None, Option("The text's encoding, if not UTF-8.", metavar="NAME")
+    ] = None
+    skip_bad: Annotated[bool, Option("Leave out rows that cannot be read, and list them.")] = False
+    basket_field: Annotated[
+        str | None, Option("Rows with the same value here make one basket.", metavar="FIELD")
+    ] = None
+    token_field: Annotated[
+        str | None,
+        Option(
+            "The field that holds a basket's item or a list of tokens; for CoNLL-U, form or lemma.",
+            metavar="FIELD",
+        ),
+    ] = None
+    order_field: Annotated[
+        str | None,
+        Option(
+            "Make each basket a session, with its items in this field's order.", metavar="FIELD"
+        ),
+    ] = None
+    separator: Annotated[
+        str | None,
+        Option(
+            "What separates the items in --token-field or in a line of baskets.", metavar="TEXT"
+        ),
+    ] = None
+    delimiter: Annotated[
+        str | None,
+        Option("What separates cells, if not a comma, semicolon, tab or bar.", metavar="CHARACTER"),
+    ] = None
+    ignore_quotes: Annotated[
+        bool, Option("In CSV and TSV, a quote is a character like any other.")
+    ] = False
+    column_names: Annotated[
+        Sequence[str] | None,
+        Option("Name the columns of a table that has no header.", metavar="A,B,C", commas=True),
+    ] = None
+    sheet: Annotated[
+        str | None, Option("The sheet of a workbook, if not the first.", metavar="NAME")
+    ] = None
+    source: Annotated[
+        str | None,
+        Option(
+            "A name for a pipe, or for Python values, which --sync knows by it.", metavar="NAME"
+        ),
+    ] = None
+    commit_every: Annotated[
+        Any,
+        Option(
+            "Commit after this long, such as 5s or 2m, or after this many documents.",
+            metavar="5s|N",
+            python="str | int",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("delimiter", "separator"):
             if getattr(self, name) in (r"\t", "tab"):
-                object.__setattr__(self, name, "\t")
+                self._set(name, "\t")
         self._check_characters()
         self._check_fields()
         roles = [*(self.text_field or ["text"]), self.id_field or "id", self.order_field or ""]
@@ -135,12 +162,12 @@ class SourceOptions(NotationOptions):
 
     @property
     def assignments(self) -> dict[str, Any]:
-        """The fields of `set`. Values that came as FIELD=VALUE are still text."""
+        """The fields that --set gives. Values that were written as FIELD=VALUE are still text."""
         return _assignments(self.set)
 
     @property
     def commit_interval(self) -> tuple[int | None, float | None]:
-        """`commit_every` as a number of documents, or else of seconds."""
+        """The value of --commit-every as (documents, seconds). At most one of them is set."""
         if self.commit_every is None:
             return None, None
         found = _INTERVAL.fullmatch(str(self.commit_every).strip().lower())
@@ -229,27 +256,25 @@ def _check_set(given: Sequence[str] | Mapping[str, Any] | None, reserved: Sequen
             raise OptionError(f"--set needs a field other than the id and text, not {name!r}")
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Replacing(Options):
-    replace: bool = option(False, "Replace documents that are stored with other content.")
+Replace = Annotated[bool, Option("Replace documents that are stored with other content.")]
+MissingOk = Annotated[bool, Option("Pass over ids that are not stored.")]
 
 
-@dataclass(frozen=True, kw_only=True)
-class MergeOptions(_Replacing):
-    """Adding"""
+class AddOptions(Options, heading="Adding"):
+    """What `add` does with the documents that it has read."""
 
-    id_prefix: str = option("", "Put this before the other stores' ids.", metavar="TEXT")
-
-
-@dataclass(frozen=True, kw_only=True)
-class AddOptions(_Replacing):
-    """Adding"""
-
-    sync: bool = option(False, "Replace, and remove what the named sources no longer have.")
-    dry_run: bool = option(False, "Report what would change, and change nothing.")
-    extend: bool = option(False, "Add rows to the baskets that are already stored.")
-    where: str | None = option(None, "Take only documents that match this.", metavar="SQL")
-    scheduler: Any = option(None, "Read, store and count on this Dask cluster.", metavar="ADDRESS")
+    replace: Replace = False
+    sync: Annotated[bool, Option("Replace, and remove what the named sources no longer have.")] = (
+        False
+    )
+    dry_run: Annotated[bool, Option("Report what would change, and change nothing.")] = False
+    extend: Annotated[bool, Option("Add rows to the baskets that are already stored.")] = False
+    where: Annotated[str | None, Option("Take only documents that match this.", metavar="SQL")] = (
+        None
+    )
+    scheduler: Annotated[
+        Any, Option("Read, store and count on this Dask cluster.", metavar="ADDRESS")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -258,29 +283,41 @@ class AddOptions(_Replacing):
             raise OptionError(f"{rival} drops a stored basket and --extend keeps it: give one")
 
 
-@dataclass(frozen=True, kw_only=True)
-class UpdateOptions(NotationOptions):
-    """Updating"""
+class UpdateOptions(NotationOptions, heading="Updating"):
+    """Which documents `update` changes, and where their new fields come from."""
 
-    where: str | None = option(None, "Update the documents that match this.", metavar="SQL")
-    set: Sequence[str] | Mapping[str, Any] | None = option(
-        None,
-        "Give them this field. Repeatable.",
-        metavar="FIELD=VALUE",
-        mapping=True,
-        python="str | Iterable[str] | Mapping[str, Any]",
+    where: Annotated[str | None, Option("Update the documents that match this.", metavar="SQL")] = (
+        None
     )
-    unset: Sequence[str] | None = option(None, "Take this field away. Repeatable.", metavar="FIELD")
-    missing_ok: bool = option(False, "Pass over ids that are not stored.")
-    table: Any = option(None, "Take the fields from this table.", metavar="FILE", flag="--from")
-    key: str | None = option(
-        None, "Its column with ids or names of files, if not 'id'.", metavar="COLUMN"
-    )
-    input_format: Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx"] | None = option(
-        None, "Read the table as this, whatever the extension."
-    )
-    encoding: str | None = option(None, "The table's encoding, if not UTF-8.", metavar="NAME")
-    sheet: str | None = option(None, "The sheet of a workbook, if not the first.", metavar="NAME")
+    set: Annotated[
+        Sequence[str] | Mapping[str, Any] | None,
+        Option(
+            "Give them this field. Repeatable.",
+            metavar="FIELD=VALUE",
+            mapping=True,
+            python="str | Iterable[str] | Mapping[str, Any]",
+        ),
+    ] = None
+    unset: Annotated[
+        Sequence[str] | None, Option("Take this field away. Repeatable.", metavar="FIELD")
+    ] = None
+    missing_ok: MissingOk = False
+    table: Annotated[
+        Any, Option("Take the fields from this table.", metavar="FILE", flag="--from")
+    ] = None
+    key: Annotated[
+        str | None, Option("Its column with ids or names of files, if not 'id'.", metavar="COLUMN")
+    ] = None
+    input_format: Annotated[
+        Literal["jsonl", "json", "csv", "tsv", "parquet", "xlsx"] | None,
+        Option("Read the table as this, whatever the extension."),
+    ] = None
+    encoding: Annotated[
+        str | None, Option("The table's encoding, if not UTF-8.", metavar="NAME")
+    ] = None
+    sheet: Annotated[
+        str | None, Option("The sheet of a workbook, if not the first.", metavar="NAME")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -310,44 +347,7 @@ class UpdateOptions(NotationOptions):
             raise OptionError("give either the ids of the documents to update, or --where")
 
 
-@dataclass(frozen=True, kw_only=True)
-class IndexOptions(Options):
-    """Indexing"""
+class ReportOptions(Options, heading="Report"):
+    """How the command line prints the report of a change."""
 
-    replace: bool = option(False, "Define the index anew if it exists, even 'main'.")
-    scheduler: Any = option(None, "Count on this Dask cluster.", metavar="ADDRESS")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReportOptions(Options):
-    """Output"""
-
-    format: Literal["text", "json"] = option("text", "Print the report as this.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class RemoveOptions(Options):
-    """Removing"""
-
-    where: str | None = option(None, "Remove the documents that match this.", metavar="SQL")
-    missing_ok: bool = option(False, "Pass over ids that are not stored.")
-    dry_run: bool = option(False, "Show what would go, and change nothing.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.missing_ok and self.where is not None:
-            raise OptionError("--missing-ok has no effect with --where: it passes over ids")
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompactOptions(Options):
-    """Compacting"""
-
-    to: FilePath | None = option(None, "Make a copy instead.", metavar="FILE")
-
-
-@dataclass(frozen=True, kw_only=True)
-class CheckOptions(Options):
-    """Checking"""
-
-    repair: bool = option(False, "Keep the fresh counts.")
+    format: Annotated[Literal["text", "json"], Option("Print the report as this.")] = "text"

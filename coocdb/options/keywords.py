@@ -233,3 +233,68 @@ class MatrixKeywords(ScopeKeywords, total=False):
     """Take the cells from a query: row label, column label, value."""
     min_pair_count: float | None
     """Only pairs with at least this count. Default: 0."""
+
+
+class KwicKeywords(ScopeKeywords, total=False):
+    near: Word | None
+    """Only where this word is its context."""
+    width: int | None
+    """Tokens to show on each side. Default: 8."""
+    sort: Words | None
+    """Sort by neighbours such as R1 or L2, by word, or by fields."""
+    sample: int | None
+    """This many lines at random, the same each time."""
+    show: Words | None
+    """Add these fields as columns."""
+
+
+class EmbedKeywords(ScopeKeywords, total=False):
+    values: Literal["sqrt", "count", "binary", "ppmi"] | None
+    """What is factorised; sqrt is the counts' root, damped for common words. Default: sqrt."""
+    smoothing: float | None
+    """For ppmi: the power of each context's sum. Default: 1."""
+    shift: float | None
+    """For ppmi: subtract the log of this. Default: 1."""
+    exponent: float | None
+    """The vectors are U times S to this power. Default: 0.25."""
+    from_scratch: bool | None
+    """Ignore the stored vectors, and their orientation."""
+    align_to: Any | None
+    """Turn the vectors to match those in this .npz file."""
+    out: FilePath | None
+    """Also write them here: .vec, .bin, .npz, .parquet or .tsv."""
+
+
+class PlotKeywords(ScopeKeywords, total=False):
+    by: (
+        Literal[
+            "count",
+            "expected",
+            "pmi",
+            "npmi",
+            "lift",
+            "support",
+            "confidence",
+            "t_score",
+            "log_likelihood",
+            "chi_square",
+            "jaccard",
+            "logdice",
+            "mi",
+            "mi3",
+        ]
+        | None
+    )
+    """For network, heatmap and trend: count or a measure."""
+    group_by: str | None
+    """Count each value of this apart."""
+    min_pair_count: float | None
+    """Only pairs with at least this count. Default: 0."""
+    limit: int | None
+    """How many words to pick; for network, pairs."""
+    title: str | None
+    """A title above the plot."""
+    x_label: str | None
+    """For trend: what to call the groups."""
+    separately: bool | None
+    """For trend: each word's own rate, not pairs with the first."""

@@ -3,11 +3,11 @@
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, Unpack
+from typing import Annotated, Any, Literal, Self, Unpack
 
 from coocdb.errors import OptionError
-from coocdb.options.arguments import checked_text
-from coocdb.options.base import FilePath, Options, declared, option, refuse_unused
+from coocdb.options.arguments import checked_text, checked_word
+from coocdb.options.base import FilePath, Option, Options, declared
 from coocdb.options.index import CountingOptions
 from coocdb.options.keywords import ScopeKeywords
 from coocdb.options.word_lists import named_words, read_word_file
@@ -17,49 +17,61 @@ WORD_CHOOSERS = ("min_count", "max_words", "words", "words_file")
 PAIR_SHAPERS = ("context", "window", "direction", "weighting", "boundary", "keep_gaps", "relations")
 
 
-@dataclass(frozen=True, kw_only=True)
-class SelectionOptions(Options):
-    """Selection"""
+class SelectionOptions(Options, heading="Selection"):
+    """Which index, documents and words a query looks at."""
 
-    index: str = option("main", "The index to read.", metavar="NAME")
-    where: str | None = option(None, "Only documents that match this condition.", metavar="SQL")
-    min_count: int | None = option(None, "Only words that occur this often.", low=0)
-    max_words: int | None = option(None, "Only the top words.", low=1)
-    rank_by: Literal["frequency", "tfidf"] = option("frequency", "What picks the top words.")
-    words: Sequence[str] | None = option(None, "Exactly these words, in this order.", commas=True)
-    words_file: FilePath | None = option(None, "The same from a file, one a line.", metavar="FILE")
-    contexts: Sequence[str] | None = option(
-        None, "The columns, where they differ from the rows; or all.", commas=True
+    index: Annotated[str, Option("The index to read.", metavar="NAME")] = "main"
+    where: Annotated[
+        str | None, Option("Only documents that match this condition.", metavar="SQL")
+    ] = None
+    min_count: Annotated[int | None, Option("Only words that occur this often.", low=0)] = None
+    max_words: Annotated[int | None, Option("Only the top words.", low=1)] = None
+    rank_by: Annotated[Literal["frequency", "tfidf"], Option("What picks the top words.")] = (
+        "frequency"
     )
-    hide: Sequence[str] = option(
-        (),
-        "Hide these words, changing no count. Repeatable.",
-        metavar="CODE|FILE|A,B,C",
-        files=True,
-        parse=lambda name: named_words(checked_text(name, "--hide"), "hide"),
-    )
-    close_gaps: bool = option(False, "Count again with the unselected words taken out first.")
-    order: Literal["frequency", "word"] = option(
-        "frequency", "The order of rows and columns, and within a pair."
-    )
+    words: Annotated[
+        Sequence[str] | None, Option("Exactly these words, in this order.", commas=True)
+    ] = None
+    words_file: Annotated[
+        FilePath | None, Option("The same from a file, one a line.", metavar="FILE")
+    ] = None
+    contexts: Annotated[
+        Sequence[str] | None,
+        Option("The columns, where they differ from the rows; or all.", commas=True),
+    ] = None
+    hide: Annotated[
+        Sequence[str],
+        Option(
+            "Hide these words, changing no count. Repeatable.",
+            metavar="CODE|FILE|A,B,C",
+            files=True,
+            parse=lambda name: named_words(checked_text(name, "--hide"), "hide"),
+        ),
+    ] = ()
+    close_gaps: Annotated[
+        bool, Option("Count again with the unselected words taken out first.")
+    ] = False
+    order: Annotated[
+        Literal["frequency", "word"], Option("The order of rows and columns, and within a pair.")
+    ] = "frequency"
 
     def __post_init__(self) -> None:
         # The bare string means every context; in a list, "all" is a word like any other.
         all_contexts = isinstance(self.contexts, str) and self.contexts == ALL
         # As for stopwords, a bare string names a list, and the strings in a list are words.
         if isinstance(self.hide, str):
-            object.__setattr__(self, "hide", named_words(checked_text(self.hide, "--hide"), "hide"))
+            self._set("hide", named_words(checked_text(self.hide, "--hide"), "hide"))
         super().__post_init__()
         lists = ([e] if isinstance(e, str) else named_words(e, "hide") for e in self.hide)
-        # Repeats stay: a word that is named beside its language's list is hidden more surely.
-        object.__setattr__(self, "hide", tuple(sorted(word for each in lists for word in each)))
+        # Repeats are kept: they show that a word was also named by itself, not only in a stop list.
+        self._set("hide", tuple(sorted(word for each in lists for word in each)))
         if all_contexts:
-            object.__setattr__(self, "contexts", ALL)
+            self._set("contexts", ALL)
         if self.words_file is not None:
             if self.words is not None:
                 raise OptionError("--words and --words-file both list the words: give one")
-            object.__setattr__(self, "words", tuple(read_word_file(self.words_file, "words_file")))
-            object.__setattr__(self, "words_file", None)
+            self._set("words", tuple(read_word_file(self.words_file, "words_file")))
+            self._set("words_file", None)
         if self.words is not None and (self.min_count is not None or self.max_words is not None):
             raise OptionError(
                 "--words selects exactly the words listed, so --min-count and --max-words "
@@ -82,11 +94,11 @@ SCOPE_OPTIONS = (SelectionOptions, CountingOptions)
 
 @dataclass(frozen=True)
 class ScopeOptions:
-    """A call's selection and counting options. Those that it gave override the index's own."""
+    """A query's selection and counting options. Those that it gave override the index's own."""
 
     selection: SelectionOptions
     counting: CountingOptions
-    given: frozenset[str]
+    given: frozenset[str]  # the names of the options that the caller gave
     named: tuple[str, ...] = ()  # the words that the call asks about, where any is a pattern
 
     @classmethod
@@ -98,43 +110,48 @@ class ScopeOptions:
         return cls(selection, CountingOptions(**counting), frozenset({*given, *counting}))
 
     def gives(self, *names: str) -> bool:
+        """Return whether the caller gave any of these options."""
         return not self.given.isdisjoint(names)
 
     def counting_over(self, stored: CountingOptions) -> CountingOptions:
+        """Return an index's counting options, with the caller's in their place."""
         return stored.overridden(self._values())
 
     def replacing(self, **changes: Unpack[ScopeKeywords]) -> Self:
-        """These options with others in their place. `None` takes one out."""
+        """Return a copy with these options changed. A value of `None` removes an option."""
         return replace(self.of({**self._values(), **changes}), named=self.named)
 
     def without(self, *names: str) -> Self:
         return replace(self.of(self._values() | dict.fromkeys(names)), named=self.named)
 
     def with_words(self, words: Sequence[str] | None) -> Self:
-        """These options, with these words in place of those that they selected."""
+        """Return a copy that selects exactly these words, or all words for `None`."""
         return self.without(*WORD_CHOOSERS, "contexts", "order").replacing(words=words)
 
     def refuse(self, *names: str, because: str) -> None:
-        """Refuse those of these options that the call gave."""
+        """Raise an `OptionError` if the caller gave any of these options."""
         values = self._values()
         for name in names:
-            refuse_unused(declared(*SCOPE_OPTIONS)[name], values.get(name), because)
+            declared(*SCOPE_OPTIONS)[name].refuse(values.get(name), because)
 
     def check_selection(self, picks_words: bool = False) -> None:
-        """Refuse what needs a selection, unless there is one, or the call picks its own words."""
+        """Refuse --rank-by and --close-gaps where no words are selected.
+
+        `picks_words` says that the query selects words by itself, as a plot does.
+        """
         if not self.gives("max_words"):
             self.refuse("rank_by", because="it picks the words of --max-words, so give that too")
         if not (picks_words or self.gives(*WORD_CHOOSERS, "hide")):
             self.refuse("close_gaps", because="give --min-count, --max-words or --words too")
 
     def check_named_words(self) -> None:
-        """For a call about the words that it names, whichever others are selected."""
+        """Refuse a selection of words in a query that is only about the words that it names."""
         if not self.selection.close_gaps:
             because = "the words are named, so selecting others matters only to --close-gaps"
             self.refuse(*WORD_CHOOSERS, "contexts", "hide", because=because)
 
     def check_own_frequencies(self) -> None:
-        """For a call that counts the words that it names, and no pairs."""
+        """Refuse the options that shape pairs in a query that counts only single words."""
         because = "without a context, the word's own occurrences are counted"
         self.refuse(*PAIR_SHAPERS, "context_tags", "close_gaps", because=because)
 
@@ -161,22 +178,52 @@ Measure = Literal[
 Ranking = Literal["count", Measure]
 MEASURES: tuple[str, ...] = typing.get_args(Measure)
 
+# Options that several queries take, each as a parameter of its own.
+By = Annotated[Ranking | None, Option(f"Rank by count, {', '.join(MEASURES)}.", metavar="MEASURE")]
+MinPairCount = Annotated[float, Option("Only pairs with at least this count.", low=0, metavar="N")]
+MinDocuments = Annotated[
+    int | None,
+    Option("Only pairs found in this many documents, with a column of them.", low=0, high=10**15),
+]
+PerWord = Annotated[
+    int | None, Option("List this many contexts for every word.", low=1, high=10**9, metavar="K")
+]
+GroupBy = Annotated[str | None, Option("Count each value of this apart.", metavar="SQL")]
+Against = Annotated[
+    str | None, Option("The slice to compare with. Default: all other documents.", metavar="SQL")
+]
+BothEnds = Annotated[bool, Option("Take half of the --limit rows from the end of the ranking.")]
+Limit = Annotated[
+    int | None,
+    Option(
+        "At most this many rows. The command line's tables show 20.",
+        low=0,
+        high=10**15,
+        heading="Output",
+    ),
+]
 
-@dataclass(frozen=True, kw_only=True)
-class MatrixOptions(Options):
-    """Matrix"""
 
-    values: Literal["count", "binary", "ppmi", "tfidf", Measure] = option(
-        "count", "What the cells hold: count, binary, ppmi, tfidf or a measure.", metavar="NAME"
-    )
-    rows: Literal["words", "documents"] = option("words", "Documents give a document-term matrix.")
-    include_self: bool = option(False, "Add each word's own frequency to the diagonal.")
-    smoothing: float = option(1, "For ppmi: the power of each context's sum.", low=0, high=1)
-    shift: float = option(1, "For ppmi: subtract the log of this.", low=1e-9)
-    sql: str | None = option(
-        None, "Take the cells from a query: row label, column label, value.", metavar="QUERY"
-    )
-    min_pair_count: float = option(0, "Only pairs with at least this count.", low=0, metavar="N")
+class MatrixOptions(Options, heading="Matrix"):
+    """What the rows and cells of a matrix are."""
+
+    values: Annotated[
+        Literal["count", "binary", "ppmi", "tfidf", Measure],
+        Option("What the cells hold: count, binary, ppmi, tfidf or a measure.", metavar="NAME"),
+    ] = "count"
+    rows: Annotated[
+        Literal["words", "documents"], Option("Documents give a document-term matrix.")
+    ] = "words"
+    include_self: Annotated[bool, Option("Add each word's own frequency to the diagonal.")] = False
+    smoothing: Annotated[
+        float, Option("For ppmi: the power of each context's sum.", low=0, high=1)
+    ] = 1
+    shift: Annotated[float, Option("For ppmi: subtract the log of this.", low=1e-9)] = 1
+    sql: Annotated[
+        str | None,
+        Option("Take the cells from a query: row label, column label, value.", metavar="QUERY"),
+    ] = None
+    min_pair_count: MinPairCount = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -186,136 +233,47 @@ class MatrixOptions(Options):
             raise OptionError("--include-self needs a matrix of words by words from the counts")
 
 
-@dataclass(frozen=True, kw_only=True)
-class LimitOptions(Options):
-    """Output"""
+class LimitOptions(Options, heading="Output"):
+    """The limit on rows, for callers that are not methods of `Store`."""
 
-    limit: int | None = option(
-        None, "At most this many rows. The command line's tables show 20.", low=0, high=10**15
+    limit: Limit = None
+
+
+class FormatOptions(Options, heading="Output"):
+    """How the command line prints rows."""
+
+    format: Annotated[Literal["table", "csv", "tsv", "jsonl"], Option("How rows are printed.")] = (
+        "table"
     )
+    out: Annotated[
+        FilePath | None,
+        Option("Write all rows to a .csv, .tsv, .jsonl or .parquet file.", metavar="FILE"),
+    ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class FormatOptions(Options):
-    """Output"""
+class KwicOptions(Options, heading="Concordance"):
+    """Which lines a concordance has, and what each line shows."""
 
-    format: Literal["table", "csv", "tsv", "jsonl"] = option("table", "How rows are printed.")
-    out: FilePath | None = option(
-        None, "Write all rows to a .csv, .tsv, .jsonl or .parquet file.", metavar="FILE"
-    )
+    near: Annotated[
+        str | None, Option("Only where this word is its context.", metavar="WORD", python="Word")
+    ] = None
+    width: Annotated[int, Option("Tokens to show on each side.", low=0, high=10**6)] = 8
+    sort: Annotated[
+        Sequence[str],
+        Option("Sort by neighbours such as R1 or L2, by word, or by fields.", commas=True),
+    ] = ()
+    sample: Annotated[
+        int | None, Option("This many lines at random, the same each time.", low=1, high=10**15)
+    ] = None
+    show: Annotated[Sequence[str], Option("Add these fields as columns.", commas=True)] = ()
 
-
-@dataclass(frozen=True, kw_only=True)
-class _PairFilter(Options):
-    min_pair_count: float = option(0, "Only pairs with at least this count.", low=0, metavar="N")
-
-
-@dataclass(frozen=True, kw_only=True)
-class RankingOptions(_PairFilter):
-    """Question"""
-
-    by: Ranking | None = option(None, f"Rank by count, {', '.join(MEASURES)}.", metavar="MEASURE")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ContrastOptions(Options):
-    """Question"""
-
-    against: str | None = option(
-        None, "The slice to compare with. Default: all other documents.", metavar="SQL"
-    )
-    both_ends: bool = option(False, "Take half of the --limit rows from the end of the ranking.")
-
-    def ends(self, limit: int | None) -> tuple[int | None, int]:
-        """How many rows are wanted from the top of the ranking, and how many from its bottom."""
-        if limit is None or not self.both_ends:
-            return limit, 0
-        return limit - limit // 2, limit // 2
-
-
-@dataclass(frozen=True, kw_only=True)
-class SpreadOptions(Options):
-    """Question"""
-
-    min_documents: int | None = option(
-        None, "Only pairs found in this many documents, with a column of them.", low=0, high=10**15
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class PerWordOptions(Options):
-    """Question"""
-
-    per_word: int | None = option(
-        None, "List this many contexts for every word.", low=1, high=10**9, metavar="K"
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class PairFileOptions(Options):
-    """Question"""
-
-    encoding: str | None = option(None, "The file's encoding, if not UTF-8.", metavar="NAME")
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompareOptions(_PairFilter, ContrastOptions):
-    """Question"""
-
-
-@dataclass(frozen=True, kw_only=True)
-class WordListOptions(Options):
-    """Question"""
-
-    size: int = option(1, "List runs of this many words within a sentence.", low=1, high=20)
+    def __post_init__(self) -> None:
+        if self.near is not None:
+            self._set("near", checked_word(self.near, "--near"))
+        super().__post_init__()
 
     def check(self, scope: ScopeOptions) -> None:
-        if self.size > 1:
-            scope.refuse("stopwords", because="runs of words keep their stopwords")
-            scope.refuse(
-                "words", "rank_by", because="it chooses single words, and --size is of runs"
-            )
-
-
-@dataclass(frozen=True, kw_only=True)
-class SketchOptions(_PairFilter):
-    """Question"""
-
-    @staticmethod
-    def with_links(keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """A call's keywords, made to count the links to heads, whatever its index counts."""
-        given = CountingOptions.checked(keywords)
-        if given.get("context", "dependency") != "dependency":
-            raise OptionError("a sketch is of links to heads: drop --context")
-        direction = given.get("direction", "both")
-        links = {"context": "dependency", "direction": direction, "phrases": (), "window": None}
-        return {**keywords, **links}
-
-
-@dataclass(frozen=True, kw_only=True)
-class GroupOptions(Options):
-    """Question"""
-
-    group_by: str | None = option(None, "Count each value of this apart.", metavar="SQL")
-
-
-@dataclass(frozen=True, kw_only=True)
-class KwicOptions(Options):
-    """Question"""
-
-    near: str | None = option(
-        None, "Only where this word is its context.", metavar="WORD", word=True
-    )
-    width: int = option(8, "Tokens to show on each side.", low=0, high=10**6)
-    sort: Sequence[str] = option(
-        (), "Sort by neighbours such as R1 or L2, by word, or by fields.", commas=True
-    )
-    sample: int | None = option(
-        None, "This many lines at random, the same each time.", low=1, high=10**15
-    )
-    show: Sequence[str] = option((), "Add these fields as columns.", commas=True)
-
-    def check(self, scope: ScopeOptions) -> None:
+        """Refuse the selection and counting options that would not change this concordance."""
         scope.check_named_words()
         if self.near is None:
             because = "without --near, every occurrence is shown"

@@ -1,82 +1,114 @@
-"""Ties a function's keywords to their declarations, for `help()` and for the other fronts."""
+"""`@takes`, which checks the options of a `Store` method and lists them for `help()`.
+
+The command line and the server read the same list, through `options_of`.
+"""
 
 import difflib
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from coocdb.errors import OptionError, listed, with_keywords
 from coocdb.options.access import AccessOptions, ProgressOptions
-from coocdb.options.base import Option, Options, declared, refuse_unused
+from coocdb.options.base import Option, Options, declared, option_in
 from coocdb.runtime.progress import reporting_to
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _BY_NAME = inspect.Parameter.KEYWORD_ONLY
-_in_python = cache(with_keywords)  # most methods share most options
+_in_python = cache(with_keywords)  # Most methods share most of their help texts.
 
 
-@dataclass(frozen=True)
-class Keywords:
-    """The groups of options that a function takes, and why it refuses some of their members."""
+class MethodOptions(NamedTuple):
+    """All options of a method, and for each shared one that it refuses, the reason."""
 
-    groups: tuple[type[Options], ...]
+    declared: Mapping[str, Option]
     refused: Mapping[str, str]
 
     @property
     def offered(self) -> dict[str, Option]:
-        return {k: v for k, v in declared(*self.groups).items() if k not in self.refused}
+        return {name: each for name, each in self.declared.items() if name not in self.refused}
 
 
-def keywords_of(function: Callable[..., Any]) -> Keywords:
-    return cast(Keywords, vars(function)["keywords"])
+def options_of(function: Callable[..., Any]) -> MethodOptions:
+    return cast(MethodOptions, vars(function)["options"])
 
 
 def takes(
     *groups: type[Options], refuses: Mapping[str, str] | None = None
 ) -> Callable[[Function], Function]:
-    """Declare the options of a function that names its own, and ends in `**options: Unpack[…]`.
+    """Declare the groups of options that a method takes in its `**options: Unpack[…]`.
 
-    Its signature and docstring come to list them all, and any other keyword is an `OptionError`.
-    `refuses` gives the reason for each shared option that could have no effect on it.
-    It reports to the call's `progress`, or else to that of its store.
+    The method's own options are its annotated parameters. They reach it checked, and `None` gives
+    their default. An unknown keyword raises an `OptionError`, and so does an option in `refuses`,
+    which maps those that could have no effect to the reason. Long steps of the call report to its
+    `progress`, or else to that of its store.
     """
-    keywords = Keywords((*groups, AccessOptions, ProgressOptions), refuses or {})
+    shared = declared(*groups, AccessOptions, ProgressOptions)
 
     def declare(function: Function) -> Function:
-        signature, offered = inspect.signature(function), keywords.offered
-        *own, rest = signature.parameters.values()
-        shared = typing.get_args(rest.annotation)[0].__annotations__
-        parameters = {each.name: each for each in own} | {
-            name: inspect.Parameter(name, _BY_NAME, default=None, annotation=shared[name])
-            for name in offered
-            if name in shared
-        }
-        names = [k for k, p in parameters.items() if p.kind in (_BY_NAME, p.POSITIONAL_OR_KEYWORD)]
-        # The function itself says what is missing, better than a TypeError would.
-        required = {p.name: None for p in own if p.kind is _BY_NAME and p.default is p.empty}
+        *parameters, rest = inspect.signature(function).parameters.values()
+        own = {each.name: option for each in parameters if (option := _option_of(each))}
+        options = MethodOptions(own | shared, refuses or {})
+        signature = _public_signature(function, parameters, rest, options.offered)
+        names = [name for name in signature.parameters if name != "self"]
+        positional = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+        # The method itself says what is missing, better than a TypeError would.
+        required = {p.name: None for p in parameters if p.kind is _BY_NAME and p.default is p.empty}
+
+        def checked(name: str, value: Any) -> Any:
+            if name in options.refused:
+                options.declared[name].refuse(value, options.refused[name])
+            if name not in own:
+                return value  # The method checks it, often by making its group.
+            return own[name].default if value is None else own[name].checked(value)
 
         @wraps(function)
-        def checked(*arguments: Any, **given: Any) -> Any:
-            for name, value in given.items():
-                if name in keywords.refused:
-                    refuse_unused(declared(*groups)[name], value, keywords.refused[name])
-                elif name not in names:
-                    raise _unknown(name, [each for each in names if each != "self"])
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            for name in keywords:
+                if name not in names and name not in options.refused:
+                    raise _unknown(name, names)
+            arguments = (*map(checked, positional, arguments), *arguments[len(positional) :])
+            keywords = required | {name: checked(name, value) for name, value in keywords.items()}
             of_store = getattr(arguments[0], "_progress", None) if arguments else None
-            with reporting_to(ProgressOptions.of(given).progress or of_store):
-                return function(*arguments, **required | given)
+            with reporting_to(ProgressOptions.of(keywords).progress or of_store):
+                return function(*arguments, **keywords)
 
-        helps = [f"    {name}: {_in_python(each.help)}" for name, each in offered.items()]
-        checked.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Keyword Args:", *helps])
-        signature = signature.replace(parameters=list(parameters.values()))
-        vars(checked).update(__signature__=signature, keywords=keywords)
-        return cast(Function, checked)
+        helps = [f"    {name}: {_in_python(each.help)}" for name, each in options.offered.items()]
+        call.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Keyword Args:", *helps])
+        vars(call).update(__signature__=signature, options=options)
+        return cast(Function, call)
 
     return declare
+
+
+def _option_of(parameter: inspect.Parameter) -> Option | None:
+    default = None if parameter.default is parameter.empty else parameter.default
+    return option_in(parameter.annotation, parameter.name, default, "Options")
+
+
+def _public_signature(
+    function: Callable[..., Any],
+    parameters: list[inspect.Parameter],
+    rest: inspect.Parameter,
+    offered: Mapping[str, Option],
+) -> inspect.Signature:
+    """Return the signature that `help()` shows, with plain types and `**options` written out."""
+    types = typing.get_args(rest.annotation)[0].__annotations__
+    shown = {
+        each.name: each.replace(annotation=each.annotation.__origin__)
+        if hasattr(each.annotation, "__metadata__")
+        else each
+        for each in parameters
+    }
+    for name in offered:
+        if name not in shown:
+            hint = types.get(name, Any)  # A new option is missing until keywords.py is written.
+            shown[name] = inspect.Parameter(name, _BY_NAME, default=None, annotation=hint)
+    returned = function.__annotations__["return"]
+    return inspect.Signature(list(shown.values()), return_annotation=returned)
 
 
 def _unknown(name: str, known: list[str]) -> OptionError:

@@ -10,7 +10,7 @@ from coocdb.analysis.subject import Subject
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import OptionError, UnknownWordError, listed, notify
 from coocdb.matrices.matrix import Matrix
-from coocdb.options.analysis import PLOT_KINDS, NetworkOptions, PlotOptions
+from coocdb.options.analysis import PLOT_KINDS, PlotOptions
 from coocdb.options.arguments import checked_choice
 from coocdb.options.base import flag
 from coocdb.options.query import ALL, MatrixOptions
@@ -77,8 +77,8 @@ def _words(subject: Subject, options: PlotOptions) -> Plot:
 
 
 def _network(subject: Subject, options: PlotOptions) -> Plot:
-    wanted = NetworkOptions.of(vars(options))
-    return plot_network(network(subject.scope, wanted), subject.scope.options, subject.centre)
+    graph = network(subject.scope, options.by, options.min_pair_count, options.limit or 100)
+    return plot_network(graph, subject.scope.options, subject.centre)
 
 
 def _heatmap(subject: Subject, options: PlotOptions) -> Plot:

@@ -13,8 +13,8 @@ from coocdb.counting.stream import Rules
 from coocdb.counting.sums.cells import Run, pack, row_sums
 from coocdb.errors import notify
 from coocdb.indexing.recount import grouped_work, recount_focus
-from coocdb.options.query import ALL, WORD_CHOOSERS, CompareOptions, RankingOptions
-from coocdb.queries.compare import other_slice
+from coocdb.options.query import ALL, WORD_CHOOSERS, Ranking
+from coocdb.queries.compare import other_slice, ranking_ends
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import Selection
 from coocdb.queries.plan.typed_words import Word
@@ -30,13 +30,14 @@ _FEW_GROUPS = 20
 def collocates(
     scope: Scope,
     typed: str,
-    ranking: RankingOptions,
+    by: Ranking | None,
+    min_pair_count: float,
     group_by: str | None,
     limit: int | None,
     min_documents: int | None = None,
 ) -> pa.Table:
     session, word = scope.session, scope.word(typed)
-    order = {"by": Sql(ranking.by or "logdice"), "min_pair_count": ranking.min_pair_count}
+    order = {"by": Sql(by or "logdice"), "min_pair_count": min_pair_count}
     if group_by is None and min_documents is None and scope.is_stored:
         with scope.counts() as counts:
             contexts: Sql | Query = Sql(f"_margins_{counts.index.key}")
@@ -80,26 +81,33 @@ def trend(scope: Scope, typed: str, typed_contexts: Sequence[str], group_by: str
     return rows.set_column(0, "group", values.take(rows["group"]))
 
 
-def compare(scope: Scope, typed: str, options: CompareOptions, limit: int | None) -> pa.Table:
+def compare(
+    scope: Scope,
+    typed: str,
+    against: str | None,
+    min_pair_count: float,
+    limit: int | None,
+    both_ends: bool,
+) -> pa.Table:
     session, word = scope.session, scope.word(typed)
-    slices = [scope.documents, other_slice(scope, options.against)]
+    slices = [scope.documents, other_slice(scope, against)]
     # Both slices must show the same contexts, or a hidden one would pass for an absent one.
     selection = scope.select(Documents.union(slices)) if scope.selection.hides_cells else None
     counts = _focused(scope, word, slices, scope.rules(selection, (word,)))
     sums = counts.row_sum.at(pack(np.arange(2), np.zeros(2, int)))
     totals = (sums / scope.options.scale).tolist()
-    others = "do not match --where" if options.against is None else "match --against"
+    others = "do not match --where" if against is None else "match --against"
     for total, which in zip(totals, ("match --where", others), strict=True):
         if not total:
             notify(f"{word.text!r} has no contexts in the documents that {which}")
-    first, last = options.ends(limit)
+    first, last = ranking_ends(limit, both_ends)
     return session.table(
         "compare",
         spellings=scope.lexicon.table,
         cells=_with_margins(scope, word, counts, _among(counts.cells, selection)),
         here_total=totals[0],
         there_total=totals[1],
-        min_pair_count=options.min_pair_count,
+        min_pair_count=min_pair_count,
         first=first,
         last=last,
     )

@@ -5,7 +5,6 @@ from typing import Any
 import pyarrow as pa
 
 from coocdb.errors import notify
-from coocdb.options.query import CompareOptions
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.engine import Sql
 from coocdb.storage.tables.counts import totals_of
@@ -15,6 +14,13 @@ from coocdb.storage.user_sql.slices import matching
 _BARS = (20, 0)  # few cells have high counts, so those are tried first
 _FROM_TOP = {"down": Sql("DESC"), "up": Sql("ASC")}
 _FROM_BOTTOM = {"down": Sql("ASC"), "up": Sql("DESC")}
+
+
+def ranking_ends(limit: int | None, both_ends: bool) -> tuple[int | None, int]:
+    """Return how many rows to take from the top of a ranking, and how many from its bottom."""
+    if limit is None or not both_ends:
+        return limit, 0
+    return limit - limit // 2, limit // 2
 
 
 def other_slice(scope: Scope, against: str | None) -> Documents:
@@ -28,15 +34,17 @@ def other_slice(scope: Scope, against: str | None) -> Documents:
     return others
 
 
-def compare_pairs(scope: Scope, options: CompareOptions, limit: int | None) -> pa.Table:
+def compare_pairs(
+    scope: Scope, against: str | None, min_pair_count: float, limit: int | None, both_ends: bool
+) -> pa.Table:
     session, whole = scope.session, Scope(scope.session, scope.request.without("where"))
-    within = options.against is None and whole.is_stored
-    others = None if within else other_slice(scope, options.against)
+    within = against is None and whole.is_stored
+    others = None if within else other_slice(scope, against)
     # Both slices must show the same words, or a hidden one would pass for an absent one.
     selection = None
     if scope.selection.hides_cells or not whole.is_stored:
         both = None
-        if options.against is not None and others is not None:
+        if against is not None and others is not None:
             both = Documents.union([scope.documents, others])
         selection = whole.select(both)
     with scope.counts(None, selection) as here, whole.counts(others, selection) as there:
@@ -56,10 +64,10 @@ def compare_pairs(scope: Scope, options: CompareOptions, limit: int | None) -> p
             "scale": scope.options.scale,
             "here_total": here_total,
             "there_total": there_total,
-            "min_pair_count": options.min_pair_count,
+            "min_pair_count": min_pair_count,
         }
         session.run("compare_pairs.keep_both", **blanks)
-        return _ends(scope, blanks, *options.ends(limit))
+        return _ends(scope, blanks, *ranking_ends(limit, both_ends))
 
 
 def _ends(scope: Scope, blanks: dict[str, Any], first: int | None, last: int) -> pa.Table:

@@ -6,8 +6,7 @@ import pyarrow as pa
 from coocdb.counting.sums.cells import HALF, Run
 from coocdb.errors import OptionError, notify
 from coocdb.indexing.recount import recount_focus
-from coocdb.options.query import ContrastOptions
-from coocdb.queries.compare import other_slice
+from coocdb.queries.compare import other_slice, ranking_ends
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.words import word_rules
 from coocdb.runtime.arrays import Integers, numbers
@@ -15,7 +14,7 @@ from coocdb.storage.tables.documents import Documents
 
 
 def keywords(
-    scope: Scope, options: ContrastOptions, group_by: str | None, limit: int | None
+    scope: Scope, other_side: str | None, group_by: str | None, limit: int | None, both_ends: bool
 ) -> pa.Table:
     session, where = scope.session, scope.selection.where
     if where is None and group_by is None:
@@ -24,7 +23,7 @@ def keywords(
     values, groups = None, [scope.documents]
     if group_by is not None:
         values, groups = scope.groups(group_by)
-    against = None if options.against is None else other_slice(scope, options.against)
+    against = None if other_side is None else other_slice(scope, other_side)
     words, all_tokens = _selected(scope, against, is_grouped=values is not None)
     sides = groups if against is None else [*groups, against]
     counted = recount_focus(session, sides, word_rules(scope), None).frequency
@@ -39,7 +38,7 @@ def keywords(
     if totals.any() and not other_totals.all():
         notify("there are no other documents to compare with, so no word stands out")
 
-    first, last = options.ends(limit)
+    first, last = ranking_ends(limit, both_ends)
     group, row, count = _candidates(counted, len(groups), ids, of_others, first, last)
     counts = {
         "group": group,

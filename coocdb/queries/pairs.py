@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from coocdb.counting.document_frequency import pair_spread
 from coocdb.counting.stream import Rules
-from coocdb.options.query import RankingOptions
+from coocdb.options.query import Ranking
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up
 from coocdb.runtime.arrays import whole
@@ -19,26 +19,27 @@ from coocdb.storage.tables.layout import CELLS
 _ROWS_AT_A_TIME = 1 << 16
 
 
-def pairs(scope: Scope, ranking: RankingOptions, limit: int | None) -> pa.Table:
-    with pairs_reader(scope, ranking, None, limit) as reader:
+def pairs(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int | None) -> pa.Table:
+    with pairs_reader(scope, by, min_pair_count, None, limit) as reader:
         return reader.read_all()
 
 
 @contextmanager
 def pairs_reader(
     scope: Scope,
-    ranking: RankingOptions,
+    by: Ranking | None,
+    min_pair_count: float,
     per_word: int | None,
     limit: int | None,
     min_documents: int | None = None,
 ) -> Iterator[pa.RecordBatchReader]:
-    by, order = ranking.by or "count", scope.selection.order
+    by, order = by or "count", scope.selection.order
     with scope.counts() as counts:
         name = "pairs.top" if per_word is None else "pairs.per_word"
         blanks = counts.blanks | {
             "cells": Sql(f"_cells_{counts.index.key}"),
             "by": Sql(by),
-            "min_pair_count": ranking.min_pair_count,
+            "min_pair_count": min_pair_count,
             "order": order,
             "surer_first": by == "confidence" and order != "word",
             "per_word": per_word,

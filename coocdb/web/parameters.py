@@ -2,6 +2,7 @@
 
 import csv
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from coocdb.errors import OptionError, with_keywords
 from coocdb.options.access import AccessOptions
 from coocdb.options.base import Option, Word, Words
-from coocdb.options.signatures import keywords_of
+from coocdb.options.signatures import options_of
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.store import Store
 
@@ -27,7 +28,7 @@ class Parameters:
         self.name = name
         self._more = more
         method = getattr(Store, name)
-        self._options = keywords_of(method).offered
+        self._options = options_of(method).offered
         _, *own = inspect.signature(method).parameters.values()
         self._positional = [each.name for each in own if each.kind is each.POSITIONAL_ONLY]
         fields: dict[str, Any] = {}
@@ -60,11 +61,11 @@ class Parameters:
             return value
         if _takes_language_codes(option):
             return [word for each in value for word in _listed_words(name, each)]
-        return value[0] if option.details.get("commas") and len(value) == 1 else value
+        return value[0] if option.commas and len(value) == 1 else value
 
 
 def _takes_language_codes(option: Option) -> bool:
-    return "CODE|" in option.details.get("metavar", "")
+    return "CODE|" in option.metavar
 
 
 def _listed_words(name: str, value: str) -> list[str]:
@@ -86,24 +87,20 @@ def _between_commas(name: str, value: str) -> list[str]:
 
 
 def _type_of(option: Option) -> Any:
-    details, kind = option.details, option.kind
-    if details.get("metavar") == "CODE|FILE|A,B,C":
+    kind = option.kind
+    if option.metavar == "CODE|FILE|A,B,C":
         return list[str]
     if _takes_language_codes(option):
         return list[Literal[*languages()]]  # type: ignore[misc]
-    if (
-        option.group is AccessOptions
-        or details.get("files")
-        or "FILE" in details.get("metavar", "")
-    ):
+    if option.name in AccessOptions.declared or option.files or "FILE" in option.metavar:
         return None
     if kind in (bool, int, float, str) or option.choices:
         return kind
-    return list[str] if kind == Sequence[str] else None
+    return {Word: str, Sequence[str]: list[str]}.get(kind)
 
 
 def _described(option: Option) -> dict[str, Any]:
     # The options check their own bounds, with better messages.
-    names = {"low": "minimum", "high": "maximum"}
-    bounds = {names[name]: value for name, value in option.details.items() if name in names}
+    limits = {"minimum": option.low, "maximum": option.high}
+    bounds = {name: value for name, value in limits.items() if math.isfinite(value)}
     return {"description": with_keywords(option.help), "json_schema_extra": bounds}

@@ -10,7 +10,6 @@ import pyarrow as pa
 from coocdb.counting.counter import Counter, Work, add_cells, count
 from coocdb.errors import OptionError, notify
 from coocdb.options.index import differences
-from coocdb.options.ingest import MergeOptions
 from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
 from coocdb.sources.files.listing import home_of, source_name
@@ -41,9 +40,12 @@ _COPIED = (
 
 
 def merge(
-    session: Session, others: Sequence[AbstractContextManager[Session]], options: MergeOptions
+    session: Session,
+    others: Sequence[AbstractContextManager[Session]],
+    replace: bool,
+    id_prefix: str,
 ) -> Report:
-    policy = IdPolicy(Change(session), options.replace)
+    policy = IdPolicy(Change(session), replace)
     policy.repeat_remedy = "Merge these stores one at a time, or with an --id-prefix each"
     for opening in others:
         with opening as other:
@@ -54,8 +56,8 @@ def merge(
                     f"{session.place} was created with {unlike}"
                 )
             _warn_of_baskets(session, other)
-            _take_file_records(session, other, options.id_prefix)
-            _merge_one(policy, other, options.id_prefix)
+            _take_file_records(session, other, id_prefix)
+            _merge_one(policy, other, id_prefix)
     policy.change.retract(policy.finish())
     policy.change.finish()
     return policy.report

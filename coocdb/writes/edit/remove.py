@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from coocdb.errors import InputError, listed
-from coocdb.options.ingest import RemoveOptions
 from coocdb.reports import Report
 from coocdb.runtime.arrays import pc
 from coocdb.storage.session import Session
@@ -16,10 +15,12 @@ from coocdb.writes.add.id_policy import find_ids
 from coocdb.writes.change import Change
 
 
-def remove(session: Session, ids: Sequence[str] | None, options: RemoveOptions) -> Report:
-    documents = chosen(session, ids, options.where, options.missing_ok, "removed")
+def remove(
+    session: Session, ids: Sequence[str] | None, where: str | None, missing_ok: bool, dry_run: bool
+) -> Report:
+    documents = chosen(session, ids, where, missing_ok, "removed")
     report = Report(removed=len(documents))
-    if options.dry_run:
+    if dry_run:
         report.ids = read(session, documents, ["id"])["id"].to_pylist()
     else:
         change = Change(session)
