@@ -71,7 +71,7 @@ if TYPE_CHECKING:
     from coocdb.matrices.stream import MatrixStream
     from coocdb.matrices.vectors import Vectors
     from coocdb.queries.plan.scope import Scope
-    from coocdb.sources.batch import Source
+    from coocdb.sources.chunks import Input
     from coocdb.storage.file.database import Creator
     from coocdb.storage.session import Session
     from coocdb.storage.user_sql.statements import Parameters
@@ -881,7 +881,7 @@ class Store:
         indexes = [f"index {each.name}: {each.options.summary()}" for each in catalog.indexes]
         return [f"{catalog.documents:,} documents, {catalog.tokens:,} tokens", *indexes]
 
-    def _add(self, read: "Callable[[SourceOptions], Source]", options: AddKeywords) -> Report:
+    def _add(self, read: "Callable[[SourceOptions], Input]", options: AddKeywords) -> Report:
         from coocdb.writes.add.call import add
 
         self._check_usable(write=True)

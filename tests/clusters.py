@@ -32,8 +32,8 @@ def cluster_of_threads():
 def make_tasks_small(monkeypatch):
     """So that a few documents take several tasks in each step."""
     monkeypatch.setattr("coocdb.sources.values.BATCH_ROWS", 10)
-    monkeypatch.setattr("coocdb.sources.files.chunks.BATCH_BYTES", 1000)
-    monkeypatch.setattr("coocdb.sources.batch.BATCH_BYTES", 1000)
+    monkeypatch.setattr("coocdb.sources.files.blocks.BATCH_BYTES", 1000)
+    monkeypatch.setattr("coocdb.sources.chunks.BATCH_BYTES", 1000)
     monkeypatch.setattr("coocdb.writes.cluster.staging.LEAST_PER_TASK", 1000)
     monkeypatch.setattr("coocdb.writes.cluster.cells.LEAST_PER_RANGE", 128)
     monkeypatch.setattr("coocdb.writes.cluster.client._FAN_IN", 2)

@@ -1,20 +1,12 @@
-"""What every source produces."""
+"""The batch of documents that every reader produces, and the limits on its size."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from coocdb.fields.profile import Profile
-from coocdb.runtime.arrays import Integers
-
-if TYPE_CHECKING:
-    from coocdb.sources.files.streams import File
-
-Item = TypeVar("Item")
 
 # One row for each document.
 DOCUMENTS = pa.schema(
@@ -78,47 +70,22 @@ class Batch:
         self.documents = documents
 
     def read(self) -> "Batch":
-        """A batch that had to be parsed where it was drawn is its own part."""
+        """Return this batch, so that one that is already parsed can stand for a `LazyBatch`."""
         return self
 
     def split(self, rows: int) -> tuple["Batch", "Batch"]:
-        """The first rows, and the rest. What is counted in a report goes with the first."""
+        """Return the first rows and the rest. The figures for the report go with the first."""
         first = replace(self, documents=self.documents[:rows], profile=None)
         rest = replace(first, documents=self.documents[rows:], size=0, without_text=0)
         rest.bad_rows, rest.passed_over = [], {}
         return first, rest
 
 
-class Part(Protocol):
-    """About BATCH_BYTES of a source. It can be pickled, and read by any thread or worker."""
-
-    def read(self) -> Batch: ...
-
-
-@dataclass
-class Source:
-    """All that one call adds."""
-
-    parts: Iterator[Part]  # lazy, and in order
-    size: int | None = None  # the sum of the batches' sizes, where it is known
-    passed_over: list[str] = field(default_factory=list)  # complete once `parts` is exhausted
-    baskets: bool = False
-    roots: list[str] = field(default_factory=list)  # the real paths of the named files and folders
-    # For what lies outside those folders, the link that leads to it. Both are named as sources are.
-    links: dict[str, str] = field(default_factory=dict)
-    is_unnamed: bool = False  # whether some of it is in no file
-    is_pipe: bool = False
-    is_stream: bool = False  # whether it may never end
-    files: "list[File] | None" = None  # that give the parts, if another process can open them all
-
-
 NO_DOCUMENTS = pa.Table.from_batches([], DOCUMENTS)
-# Among the parts of a feed, this follows each file on disk.
-END_OF_FILE = Batch(NO_DOCUMENTS)
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """Several batches as one, in order."""
+    """Join several batches into one, in order."""
     tables = [batch.documents for batch in batches] or [NO_DOCUMENTS]
     return Batch(
         pa.concat_tables(tables).combine_chunks(),
@@ -136,65 +103,3 @@ def joined(batches: Sequence[Batch]) -> Batch:
         has_keywords=any(batch.has_keywords for batch in batches),
         unterminated=[id for batch in batches for id in batch.unterminated],
     )
-
-
-def batched(items: Iterable[tuple[Item, int]]) -> Iterator[tuple[list[Item], Integers, int]]:
-    """Items that come with their sizes, as batches: the items, their numbers, and the size."""
-    remaining, first = iter(items), 1
-    while True:
-        some, total = [], 0
-        for item, size in islice(remaining, BATCH_ROWS):
-            some.append(item)
-            if (total := total + size) >= BATCH_BYTES:
-                break
-        if not some:
-            return
-        yield some, np.arange(len(some)) + first, total
-        first += len(some)
-
-
-class Piece(NamedTuple):
-    """At most a batch of one file."""
-
-    part: Part
-    weight: int  # bytes, once unpacked
-    rows: int
-
-
-@dataclass
-class Group:
-    """Pieces that make a batch. Neighbours that have one `read_all` are read by a call of it.
-
-    That is for small files: a table for each would cost more than reading it.
-    """
-
-    parts: list[Part] = field(default_factory=list)
-    size: int = 0  # on disk
-    weight: int = 0
-    rows: int = 0
-
-    def read(self) -> Batch:
-        batches = []
-        for read_all, run in groupby(self.parts, lambda part: getattr(part, "read_all", None)):
-            parts = list(run)
-            batches += [read_all(parts)] if read_all else [part.read() for part in parts]
-        batch = joined(batches)
-        batch.size = self.size
-        return batch
-
-
-def grouped(pieces: Iterator[tuple[Piece | None, int]]) -> Iterator[Part]:
-    """Each piece comes with the bytes on disk that were read since the last."""
-    group = Group()
-    for piece, size in pieces:
-        if piece is not None:
-            is_full = group.weight + piece.weight > BATCH_BYTES
-            if group.parts and (is_full or group.rows + piece.rows > BATCH_ROWS):
-                yield group
-                group = Group()
-            group.parts.append(piece.part)
-            group.weight += piece.weight
-            group.rows += piece.rows
-        group.size += size
-    if group.parts or group.size:
-        yield group

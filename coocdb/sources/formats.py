@@ -4,13 +4,13 @@ import importlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coocdb.sources.batch import Piece
+from coocdb.sources.chunks import Chunk
 from coocdb.sources.documents.plain_text import extracted
 from coocdb.sources.files.streams import File
 
 
 class Format(NamedTuple):
-    """`reader` is a module of this package, whose `pieces(file)` cuts a file into documents.
+    """`reader` is a module of this package, whose `chunks(file)` cuts a file into documents.
 
     Where a file is one document, `text_of` names the module's function from bytes to text instead.
     It is called as `function(data, origin)` on any thread or worker, and raises `InputError`.
@@ -56,10 +56,10 @@ _NOT_TEXT = (
 NOT_TEXT = frozenset(_NOT_TEXT.split()).difference(FORMAT_OF_SUFFIX)
 
 
-def read_as(format: Format, file: File) -> Iterator[Piece]:
+def read_as(format: Format, file: File) -> Iterator[Chunk]:
     """Readers are imported on first use, as some of their libraries are slow to load."""
     reader = importlib.import_module(f"coocdb.sources.{format.reader}")
     if format.text_of:
         yield from extracted(file, getattr(reader, format.text_of))
     else:
-        yield from reader.pieces(file)
+        yield from reader.chunks(file)

@@ -62,7 +62,7 @@ def _from_file(path: str, encoding: str | None) -> pa.Table:
     roles = {"text_field": "word", "id_field": "context", "encoding": encoding}
     options = SourceOptions.of(roles, input_format=None if is_table else "csv")
     try:
-        rows = joined([part.read() for part in read_files([path], options, None).parts]).documents
+        rows = joined([part.read() for part in read_files([path], options, None).batches]).documents
     except MissingFieldError as error:
         raise InputError(f"{path} needs a header with the columns word and context") from error
     except InputError as error:

@@ -105,7 +105,7 @@ def unfit(what: str, error: Exception) -> str:
 ANNOTATIONS = {"tags": "tag", "lemmas": "lemma", "heads": "head", "relations": "relation"}
 
 
-class Given(NamedTuple):
+class Pretokenized(NamedTuple):
     tokens: list[str]
     sentences: list[int] | None
     tags: list[str] | None = None
@@ -114,7 +114,7 @@ class Given(NamedTuple):
     relations: list[str | None] | None = None
 
 
-def given(tokens: list[Any], annotations: dict[str, Any]) -> Given:
+def given(tokens: list[Any], annotations: dict[str, Any]) -> Pretokenized:
     """Check a list of tokens or of sentences, and the lists beside it."""
     words, sentences = _flat(tokens)
     lists: dict[str, Any] = {}
@@ -131,14 +131,14 @@ def given(tokens: list[Any], annotations: dict[str, Any]) -> Given:
             lists[name] = _heads(items, sentences := sentences or lengths)
         else:
             lists[name] = _strings(items, what, may_lack=name != "tags")
-    return Given(_strings(words, "token"), sentences, **lists)
+    return Pretokenized(_strings(words, "token"), sentences, **lists)
 
 
-def token_columns(rows: Sequence[Given | None]) -> dict[str, pa.Array]:
-    columns = zip(*(row or [None] * len(Given._fields) for row in rows), strict=True)
+def token_columns(rows: Sequence[Pretokenized | None]) -> dict[str, pa.Array]:
+    columns = zip(*(row or [None] * len(Pretokenized._fields) for row in rows), strict=True)
     return {
         name: pa.array(column, DOCUMENTS.field(name).type)
-        for name, column in zip(Given._fields, columns, strict=True)
+        for name, column in zip(Pretokenized._fields, columns, strict=True)
     }
 
 

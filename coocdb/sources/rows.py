@@ -19,7 +19,7 @@ from coocdb.sources.order import positions
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults, MissingFieldError
 from coocdb.sources.plain import (
     ANNOTATIONS,
-    Given,
+    Pretokenized,
     as_text,
     given,
     is_missing,
@@ -36,7 +36,7 @@ Column: TypeAlias = pa.Array | list[Any]
 
 
 @dataclass
-class Rows:
+class RawRows:
     """Rows as a reader has them: Arrow columns, or a dict a row. Both are emptied as they are read.
 
     Ids, texts and tokens stay in Arrow where it can cast them; all else goes through Python.
@@ -192,7 +192,7 @@ class Rows:
             column = column.cast(pa.timestamp("us", zone) if zone else coarser, safe=False)
         return self.faults.each(plain, column.to_pylist(maps_as_pydicts="lossy"))
 
-    def _take_tokens(self, texts: list[Any], has_texts: bool) -> list[Given | None]:
+    def _take_tokens(self, texts: list[Any], has_texts: bool) -> list[Pretokenized | None]:
         """Tokens are a list in the text field or in the tokens field, and only they have tags.
 
         So a count of tokens, or an article's topics named `tags`, is a field like any other.
@@ -201,7 +201,7 @@ class Rows:
         token_names = self._spellings(roles.tokens)
         beside = {name: names for name in ANNOTATIONS if (names := self._spellings(name))}
 
-        def take(row: int) -> Given | None:
+        def take(row: int) -> Pretokenized | None:
             record = self.records[row]
             tokens = next((record[name] for name in token_names if name in record), None)
             if isinstance(texts[row], list):
@@ -245,7 +245,7 @@ class Rows:
 
 def read_texts(texts: pa.Array, numbers: Integers, faults: Faults) -> Batch:
     """Rows that are texts alone, whichever fields the call names for its other files."""
-    return Rows(faults.without_roles(), numbers, columns={"text": texts}).batch()
+    return RawRows(faults.without_roles(), numbers, columns={"text": texts}).batch()
 
 
 def read_items(items: list[Any], numbers: Integers, faults: Faults, is_first: bool) -> Batch:
@@ -261,7 +261,7 @@ def read_items(items: list[Any], numbers: Integers, faults: Faults, is_first: bo
         raise BadValue(f"expected a text, a list of tokens or fields, not {reprlib.repr(item)}")
 
     records = [each or {} for each in faults.each(record, items)] if has_bare_items else items
-    rows = Rows(faults, numbers, records)
+    rows = RawRows(faults, numbers, records)
     if is_first and rows.names:
         try:
             require_fields(faults.origin, sorted(rows.names))

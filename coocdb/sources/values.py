@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from coocdb.errors import InputError
 from coocdb.options.ingest import SourceOptions
-from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch, Part, Source
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch
+from coocdb.sources.chunks import Input, LazyBatch
 from coocdb.sources.fields import constants
 from coocdb.sources.files.waiting import awaited
 from coocdb.sources.origin import BadValue, Faults, Origin
@@ -23,7 +24,7 @@ _FRAME_ROWS = 10_000
 _CURSOR_ROWS = 100
 
 
-def read_values(values: Any, options: SourceOptions) -> Source:
+def read_values(values: Any, options: SourceOptions) -> Input:
     """Values are parsed as they are drawn: they may change later, and may not be picklable."""
     options.check_values()
     constants(options)
@@ -48,8 +49,8 @@ def read_values(values: Any, options: SourceOptions) -> Source:
     is_stream = not isinstance(values, Sized) or any(
         isinstance(each, pa.RecordBatchReader) for each in tables
     )
-    parts = Collector(Origin.passing("", options)).parts(items)
-    return Source(parts, baskets=bool(options.basket_field), is_unnamed=True, is_stream=is_stream)
+    parts = Collector(Origin.passing("", options)).batches(items)
+    return Input(parts, baskets=bool(options.basket_field), is_unnamed=True, is_stream=is_stream)
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,11 @@ class Collector:
         self.is_feed = origin.options.commit_every is not None
         self._start_at(1)
 
-    def parts(self, values: Iterator[Any]) -> Iterator[Part]:
+    def batches(self, values: Iterator[Any]) -> Iterator[LazyBatch]:
         yield from self._full_parts(awaited(values))
         yield from self._flush()
 
-    def _full_parts(self, values: Iterable[Any]) -> Iterator[Part]:
+    def _full_parts(self, values: Iterable[Any]) -> Iterator[LazyBatch]:
         for value in values:
             if isinstance(value, str | dict | list) or not _is_table(value):
                 try:

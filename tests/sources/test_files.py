@@ -68,7 +68,7 @@ def zipped(files):
 def read(paths, **options):
     """Read as a worker would, and hold the source to its promises."""
     source = read_files(paths, SourceOptions(**options), STORE)
-    batches = [pickle.loads(pickle.dumps(part)).read() for part in source.parts]
+    batches = [pickle.loads(pickle.dumps(part)).read() for part in source.batches]
     batch = joined(
         list(gathered(batches, SourceOptions(**options), 1 << 28)) if source.baskets else batches
     )
@@ -109,7 +109,7 @@ def test_lines_are_those_of_splitlines(limit):
 
 def test_a_part_of_a_plain_file_carries_no_text():
     write("a.txt", "some words\n" * 250_000)
-    parts = list(read_files("a.txt", SourceOptions(split="lines"), STORE).parts)
+    parts = list(read_files("a.txt", SourceOptions(split="lines"), STORE).batches)
     assert len(parts) == 3
     assert all(len(pickle.dumps(part)) < 2000 for part in parts)
 
@@ -119,7 +119,7 @@ def test_a_file_has_one_id_from_any_folder(tmp_path, monkeypatch):
     write("b.txt", "b")
     monkeypatch.chdir("home/in")
     for store, inside in [(tmp_path / "home/s.duckdb", "in/a.txt"), (None, Path.cwd() / "a.txt")]:
-        (part,) = read_files(["../in/a.txt", Path("../../b.txt")], SourceOptions(), store).parts
+        (part,) = read_files(["../in/a.txt", Path("../../b.txt")], SourceOptions(), store).batches
         assert column(part.read(), "id") == [str(inside), str(tmp_path / "b.txt")]
 
 
@@ -432,7 +432,7 @@ def test_options_that_make_no_sense(options):
 
 def test_a_file_may_grow_after_it_is_cut_into_parts_but_not_change():
     Path("a.txt").write_text("one\ntwo\n")
-    (part,) = read_files("a.txt", SourceOptions(split="lines"), STORE).parts
+    (part,) = read_files("a.txt", SourceOptions(split="lines"), STORE).batches
     Path("a.txt").write_text("one\ntwo\nthree\n")
     assert part.read().documents["text"].to_pylist() == ["one", "two"]
     Path("a.txt").write_text("zero\none\ntwo\n")

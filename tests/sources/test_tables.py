@@ -211,7 +211,7 @@ def test_lines_of_a_cell_may_each_have_a_comma(store, cell):
 
 @pytest.mark.parametrize("size", [9, 20, 33, 1 << 20])
 def test_an_ambiguous_cell_is_found_wherever_the_file_is_cut(store, monkeypatch, size):
-    monkeypatch.setattr("coocdb.sources.files.chunks.BATCH_BYTES", size)
+    monkeypatch.setattr("coocdb.sources.files.blocks.BATCH_BYTES", size)
     write("a.tsv", "".join(f"x\t{text}\n" for text in ["text", *SAID * 5]))
     report = store.add_files("a.tsv", skip_bad=True)
     assert [int(row.split(":")[1]) for row in report.bad_rows] == [2, 5, 8, 11, 14]
@@ -241,7 +241,7 @@ def test_quotes_may_be_escaped_with_backslashes(store):
 @pytest.mark.parametrize(("name", "mark"), [("a.csv", ","), ("a.tsv", "\t")])
 @pytest.mark.parametrize("size", [50, 1 << 20])
 def test_stray_quotes_hide_no_row(store, monkeypatch, name, mark, size):
-    monkeypatch.setattr("coocdb.sources.files.chunks.BATCH_BYTES", size)
+    monkeypatch.setattr("coocdb.sources.files.blocks.BATCH_BYTES", size)
     generator = random.Random(3)
     forms = ["a b"] * 6 + ['"a b', '"a" b', 'a "b" c', '"a b"'] + ['a b"'] * (mark == "\t")
     lines = [f"{n}{mark}{generator.choice(forms)}{mark}x" for n in range(300)]

@@ -17,7 +17,7 @@ from coocdb.sources.values import read_values
 
 
 def read(values, **options):
-    return joined([part.read() for part in read_values(values, SourceOptions(**options)).parts])
+    return joined([part.read() for part in read_values(values, SourceOptions(**options)).batches])
 
 
 def contents(values, **options):
@@ -106,7 +106,7 @@ def test_a_generator_is_streamed_and_may_reuse_its_dict():
             row["seen"] = drawn
             yield row
 
-    batch = next(read_values(rows(), SourceOptions()).parts).read()
+    batch = next(read_values(rows(), SourceOptions()).batches).read()
     assert batch.documents["fields"].to_pylist() == ['{"seen":[0]}', '{"seen":[0,1]}']
 
 

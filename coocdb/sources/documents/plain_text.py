@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from coocdb.errors import InputError
 from coocdb.runtime.arrays import Integers
-from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, Piece, joined
-from coocdb.sources.files.chunks import Chunk, Cutter, every_line
+from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, joined
+from coocdb.sources.chunks import Chunk
+from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
 from coocdb.sources.files.lines import Lines, spans
 from coocdb.sources.files.streams import File, Readable, decode, reading
 from coocdb.sources.origin import PLACES_PER_FILE, TOO_LARGE, Faults, Origin
@@ -28,31 +29,31 @@ class Excerpt(NamedTuple):
 Extractor = Callable[[bytes, Origin], str | Excerpt]
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     split = file.origin.options.split or ("lines" if file.origin.made_up else None)
     if split is None:
         yield whole_text(file, decode)
         return
     with file.open() as stream:
         last_lines = every_line if split == "lines" else _paragraph_ends
-        for chunk, size, rows in Cutter(file, stream).chunks(last_lines):
-            yield Piece(SplitText(chunk), size, rows)
+        for block, size, rows in Cutter(file, stream).blocks(last_lines):
+            yield Chunk(SplitText(block), size, rows)
 
 
 @dataclass(frozen=True)
 class SplitText:
-    chunk: Chunk
+    block: LineBlock
 
     def read(self) -> Batch:
-        origin = self.chunk.origin
-        lines = Lines.of(self.chunk.load())
+        origin = self.block.origin
+        lines = Lines.of(self.block.load())
         is_filled = ~lines.are_blank()
         first = last = np.flatnonzero(is_filled)
         if origin.options.split == "paragraphs":
             edges = np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
             first, last = edges[::2], edges[1::2] - 1
         texts = spans(lines.data, lines.offsets[first], lines.ends[last])
-        numbers = first + self.chunk.first_line
+        numbers = first + self.block.first_line
         batch = read_texts(texts, numbers, faults := Faults(origin, numbers))
         ends_in_text = len(last) and lines.ends[last[-1]] == len(lines.data)
         if ends_in_text and origin.files and numbers[-1] not in faults.causes:
@@ -60,25 +61,25 @@ class SplitText:
         return batch
 
 
-def extracted(file: File, text_of: Extractor) -> Iterator[Piece]:
+def extracted(file: File, text_of: Extractor) -> Iterator[Chunk]:
     """A file whose text has to be taken out of it, and is then read as a text file is."""
     if file.origin.options.split is None:
         yield whole_text(file, text_of)
         return
     with file.open() as stream:
         text, unread = _extract(text_of, _all(stream, file.origin), file.origin)
-    yield from (Piece(batch, 0, 0) for batch in unread)
+    yield from (Chunk(batch, 0, 0) for batch in unread)
     origin = replace(file.origin, options=replace(file.origin.options, encoding=None))
-    yield from pieces(replace(file, origin=origin, content=io.BytesIO(text)))
+    yield from chunks(replace(file, origin=origin, content=io.BytesIO(text)))
 
 
-def whole_text(file: File, text_of: Extractor) -> Piece:
+def whole_text(file: File, text_of: Extractor) -> Chunk:
     """A file that is one document. One on disk is left for a worker to open."""
     if file.path:
-        return Piece(WholeText(file.origin, file.path, text_of), file.size, 1)
+        return Chunk(WholeText(file.origin, file.path, text_of), file.size, 1)
     with file.open() as stream:
         data = _all(stream, file.origin)
-    return Piece(WholeText(file.origin, data, text_of), len(data), 1)
+    return Chunk(WholeText(file.origin, data, text_of), len(data), 1)
 
 
 @dataclass(frozen=True)

@@ -11,27 +11,28 @@ import numpy as np
 from coocdb.errors import OptionError
 from coocdb.runtime import extras
 from coocdb.runtime.arrays import Integers
-from coocdb.sources.batch import NO_DOCUMENTS, Batch, Piece, joined
-from coocdb.sources.files.chunks import Chunk, Cutter
+from coocdb.sources.batch import NO_DOCUMENTS, Batch, joined
+from coocdb.sources.chunks import Chunk
+from coocdb.sources.files.blocks import Cutter, LineBlock
 from coocdb.sources.files.lines import Lines
 from coocdb.sources.files.streams import File, decoded
 from coocdb.sources.origin import BadValue, Faults, Origin
-from coocdb.sources.rows import Rows
+from coocdb.sources.rows import RawRows
 
 _NEWDOC = re.compile(rb"#[ \t]*newdoc(?:[ _\t]*id)?[ \t]*(?:=[ \t]*([^\r\n]*))?(?![^\r\n])")
 _COLUMNS = ("id", "form", "lemma", "upos")
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     if file.origin.options.token_field not in (None, "form", "lemma"):
         raise OptionError(f"--token-field must be form or lemma for {file.origin.name}")
     with file.open() as stream:
-        for chunk, size, rows in Cutter(file, stream).chunks(_last_lines, "; add '# newdoc' lines"):
-            yield Piece(Treebank(chunk), size, rows)
+        for block, size, rows in Cutter(file, stream).blocks(_last_lines, "; add '# newdoc' lines"):
+            yield Chunk(Treebank(block), size, rows)
 
 
-class Word(NamedTuple):
-    row: int  # of the chunk's lines
+class _Token(NamedTuple):
+    row: int  # of the block's lines
     id: int
     token: str
     tag: str
@@ -44,7 +45,7 @@ class Word(NamedTuple):
 class Document:
     line: int  # of its `# newdoc`; 0 where it has none, which makes its id the bare path
     id: bytes | None = None
-    sentences: list[list[Word]] = field(default_factory=lambda: [[]])
+    sentences: list[list[_Token]] = field(default_factory=lambda: [[]])
 
     def record(self) -> dict[str, Any]:
         words = list(chain.from_iterable(self.sentences))
@@ -59,24 +60,24 @@ class Document:
 
 @dataclass(frozen=True)
 class Treebank:
-    chunk: Chunk
+    block: LineBlock
 
     def read(self) -> Batch:
-        origin = self.chunk.origin
+        origin = self.block.origin
         parser = extras.require("conllu.parser", "conllu", f"Reading {origin.name}")
-        lines = self.chunk.load().splitlines()
+        lines = self.block.load().splitlines()
         documents = [Document(0)]
 
         def take(row: int) -> None:
             text = decoded(lines[row], origin.options).lstrip("\ufeff")
             if newdoc := _NEWDOC.match(lines[row]):
-                documents.append(Document(self.chunk.first_line + row, (newdoc[1] or b"").strip()))
+                documents.append(Document(self.block.first_line + row, (newdoc[1] or b"").strip()))
             elif not text.strip():
                 documents[-1].sentences.append([])
             elif not text.startswith("#"):
                 _add_word(documents[-1], row, text, parser, origin.options.token_field or "form")
 
-        faults = Faults(origin, np.arange(len(lines)) + self.chunk.first_line)
+        faults = Faults(origin, np.arange(len(lines)) + self.block.first_line)
         faults.each(take, range(len(lines)))
         for document in documents:
             document.sentences = [_with_heads_placed(each, faults) for each in document.sentences]
@@ -91,7 +92,7 @@ class Treebank:
 def _batch(documents: list[Document], origin: Origin) -> Batch:
     numbers = np.array([document.line for document in documents])
     records = [document.record() for document in documents]
-    return Rows(Faults(origin, numbers).without_roles(), numbers, records).batch()
+    return RawRows(Faults(origin, numbers).without_roles(), numbers, records).batch()
 
 
 def _add_word(document: Document, row: int, line: str, parser: Any, token_field: str) -> None:
@@ -109,12 +110,12 @@ def _add_word(document: Document, row: int, line: str, parser: Any, token_field:
         if not (head.isdecimal() or head in ("_", "")):
             raise BadValue(f"the head must be the id of a word, 0 or _, not {head[:40]!r}")
         link = int(head) if head.isdecimal() else None, None if relation == "_" else relation
-        document.sentences[-1].append(Word(row, word["id"], token, word["upos"], lemma, *link))
+        document.sentences[-1].append(_Token(row, word["id"], token, word["upos"], lemma, *link))
 
 
-def _with_heads_placed(sentence: list[Word], faults: Faults) -> list[Word]:
+def _with_heads_placed(sentence: list[_Token], faults: Faults) -> list[_Token]:
     """Heads by their places. Those are the ids, unless a line is bad or a blank one is missing."""
-    placed: list[Word] = []
+    placed: list[_Token] = []
     starts = [at for at, word in enumerate(sentence) if not at or word.id <= sentence[at - 1].id]
     for start, stop in pairwise([*starts, len(sentence)]):
         words = sentence[start:stop]
@@ -128,7 +129,7 @@ def _with_heads_placed(sentence: list[Word], faults: Faults) -> list[Word]:
     return placed
 
 
-def _is_by_bad_line(words: list[Word], faults: Faults) -> bool:
+def _is_by_bad_line(words: list[_Token], faults: Faults) -> bool:
     first, last = (int(faults.places[word.row]) for word in (words[0], words[-1]))
     return any(line in faults.causes for line in range(first - 1, last + 2))
 

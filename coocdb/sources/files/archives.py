@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from coocdb.errors import InputError
 from coocdb.sources.files.listing import partitions, printable
-from coocdb.sources.files.streams import File, Stream, reading
+from coocdb.sources.files.streams import CountingReader, File, reading
 from coocdb.sources.formats import COMPRESSED, TARRED
 
 if sys.version_info >= (3, 14):
@@ -54,7 +54,7 @@ def check_expansion(file: File, unpacked: int, packed: int) -> None:
         )
 
 
-class Unpacked(Stream):
+class Unpacked(CountingReader):
     """A member's bytes, counted against the limit on expansion."""
 
     def __init__(self, stream: Any, archive: File, tell: Callable[[], int]) -> None:
@@ -77,7 +77,7 @@ def _compressed(file: File) -> Iterator[File]:
     codec = COMPRESSED[file.suffix]
     name = file.filename[: -len(file.suffix)] + (".tar" if file.suffix in TARRED else "")
     with file.open() as stream:
-        packed: Any = stream if file.path else Stream(stream)
+        packed: Any = stream if file.path else CountingReader(stream)
         with _decompressed(packed, codec) as opened:
             yield File(file.origin, name, file.meter, Unpacked(opened, file, packed.tell))
 
@@ -116,7 +116,7 @@ def _name(entry: zipfile.ZipInfo) -> str:
 
 def _tar(file: File) -> Iterator[File]:
     with file.open() as stream:
-        packed = Stream(stream)
+        packed = CountingReader(stream)
         with tarfile.open(fileobj=packed, mode="r|", bufsize=1 << 16) as archive:
             for entry in archive:
                 if entry.isfile():

@@ -8,11 +8,12 @@ from pathlib import Path
 from coocdb.errors import InputError, OptionError
 from coocdb.options.base import FilePath
 from coocdb.options.ingest import TABLES, SourceOptions
-from coocdb.sources.batch import END_OF_FILE, NO_DOCUMENTS, Batch, Piece, Source, grouped
+from coocdb.sources.batch import NO_DOCUMENTS, Batch
+from coocdb.sources.chunks import END_OF_FILE, Chunk, Input, grouped
 from coocdb.sources.fields import constants
 from coocdb.sources.files.archives import members
 from coocdb.sources.files.listing import Listing, is_hidden
-from coocdb.sources.files.streams import File, Stream, is_binary, reading
+from coocdb.sources.files.streams import CountingReader, File, is_binary, reading
 from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, read_as
 from coocdb.sources.origin import MissingFieldError
 
@@ -26,7 +27,7 @@ def read_files(
     options: SourceOptions,
     store_path: Path | None,
     home: Path | None = None,
-) -> Source:
+) -> Input:
     """The documents at one path or at many. "-" is standard input."""
     constants(options)
     listing = Listing(options, store_path, home)
@@ -36,11 +37,11 @@ def read_files(
         options.check_formats({walk.format_of(file) for file in files})
     is_measured = all(file.path for file in files)
     size = sum(file.size for file in files) if is_measured else None
-    pieces, is_pipe = walk.measured(files), any(file.origin.made_up for file in files)
-    # A feed must not hold a piece back until the next one comes.
-    singly = (piece.part if piece else END_OF_FILE for piece, _ in pieces)
-    return Source(
-        singly if options.commit_every else grouped(pieces),
+    chunks, is_pipe = walk.measured(files), any(file.origin.made_up for file in files)
+    # A feed must not hold a chunk back until the next one comes.
+    singly = (chunk.content if chunk else END_OF_FILE for chunk, _ in chunks)
+    return Input(
+        singly if options.commit_every else grouped(chunks),
         size,
         listing.passed_over,
         baskets=bool(options.basket_field),
@@ -64,22 +65,22 @@ class Walk:
     def format_of(self, file: File) -> str:
         return self.options.input_format or FORMAT_OF_SUFFIX.get(file.suffix, "text")
 
-    def measured(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
-        yield from self.pieces(files)
+    def measured(self, files: list[File]) -> Iterator[tuple[Chunk | None, int]]:
+        yield from self.chunks(files)
         if self.formats:  # what archives hold is known only now
             self.options.check_formats(self.formats)
 
-    def pieces(self, files: list[File]) -> Iterator[tuple[Piece | None, int]]:
-        """Pieces, each with the bytes on disk that it accounts for. None ends each file."""
+    def chunks(self, files: list[File]) -> Iterator[tuple[Chunk | None, int]]:
+        """Chunks, each with the bytes on disk that it accounts for. None ends each file."""
         for file in files:
             told = 0
-            for piece in self._pieces(file, depth=0):
+            for chunk in self._chunks(file, depth=0):
                 position = max(told, min(file.meter.position, file.size))
-                yield piece, position - told
+                yield chunk, position - told
                 told = position
             yield None, file.size - told
 
-    def _pieces(self, file: File, depth: int) -> Iterator[Piece]:
+    def _chunks(self, file: File, depth: int) -> Iterator[Chunk]:
         try:
             with reading(file.origin):
                 if file.suffix in PACKED:
@@ -93,26 +94,26 @@ class Walk:
             if lacks_texts and is_metadata(file.filename):
                 self.passed_over.append(file.origin.name)
             else:
-                yield Piece(file.origin.left_out(error), 0, 0)
+                yield Chunk(file.origin.left_out(error), 0, 0)
 
-    def _unpack(self, file: File, depth: int) -> Iterator[Piece]:
+    def _unpack(self, file: File, depth: int) -> Iterator[Chunk]:
         for member in members(file, depth):
             is_entry = member.origin is not file.origin
             if is_entry and any(map(is_hidden, member.filename.split("/"))):
                 self.passed_over.append(member.origin.name)
             else:
-                yield from self._pieces(member, depth + 1)
+                yield from self._chunks(member, depth + 1)
 
-    def _read(self, file: File) -> Iterator[Piece]:
+    def _read(self, file: File) -> Iterator[Chunk]:
         self.formats.add(self.format_of(file))
         if file.origin.folders and self.format_of(file) not in TABLES:
             file.origin = replace(file.origin, folders=())
         is_empty = True
-        for piece in read_as(FORMATS[self.format_of(file)], file):
+        for chunk in read_as(FORMATS[self.format_of(file)], file):
             is_empty = False
-            yield piece
+            yield chunk
         if is_empty:  # --replace must still learn that it was read
-            yield Piece(Batch(NO_DOCUMENTS, files=file.origin.files), 0, 0)
+            yield Chunk(Batch(NO_DOCUMENTS, files=file.origin.files), 0, 0)
 
     def _is_wanted(self, file: File) -> bool:
         """What cannot give documents is passed over where found, and refused where named."""
@@ -151,7 +152,7 @@ def _head(file: File) -> bytes:
     with file.open() as stream:
         head: bytes = stream.read(_HEAD_BYTES)
     if file.path is None:
-        file.content = Stream(stream, head)
+        file.content = CountingReader(stream, head)
     return head
 
 

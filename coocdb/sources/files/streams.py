@@ -34,7 +34,7 @@ class Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-class Stream(io.RawIOBase):
+class CountingReader(io.RawIOBase):
     """Tells its position, as a pipe cannot. `head` is what was read from it already."""
 
     def __init__(self, rest: Readable, head: bytes = b"") -> None:

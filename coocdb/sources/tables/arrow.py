@@ -13,7 +13,7 @@ from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch
 from coocdb.sources.fields import typed
 from coocdb.sources.origin import Faults, Origin
 from coocdb.sources.roles import Roles, require_fields, spellings
-from coocdb.sources.rows import Column, Rows, null_if_blank
+from coocdb.sources.rows import Column, RawRows, null_if_blank
 
 UNNAMED = "column_"
 
@@ -74,7 +74,7 @@ def read_table(table: pa.RecordBatch, numbers: Integers, faults: Faults) -> Batc
     columns = dict(zip(names, table.columns, strict=True))
     columns.pop("__index_level_0__", None)  # the row numbers of a pandas frame
     try:
-        return Rows(faults, numbers, columns=columns).batch()
+        return RawRows(faults, numbers, columns=columns).batch()
     except InputError:
         raise
     except (pa.ArrowException, ValueError, OverflowError) as error:
@@ -82,7 +82,7 @@ def read_table(table: pa.RecordBatch, numbers: Integers, faults: Faults) -> Batc
         raise InputError(f"a value at or after {place} cannot be read: {error}") from error
 
 
-class Cells(Rows):
+class Cells(RawRows):
     """Rows whose columns are all strings. Ids and texts stay so, and the rest are typed."""
 
     def _take(self, role: str) -> Column:

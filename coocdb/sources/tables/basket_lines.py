@@ -8,17 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from coocdb.errors import InputError
-from coocdb.sources.batch import Batch, Piece
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import Chunk
 from coocdb.sources.fields import items_of
-from coocdb.sources.files.chunks import Chunk, Cutter, every_line
+from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
 from coocdb.sources.files.streams import File, decoded
 from coocdb.sources.origin import BadValue, Faults
-from coocdb.sources.rows import Rows
+from coocdb.sources.rows import RawRows
 
 _OTHER_SEPARATOR = re.compile(rb"[;\t|]|(?m:^\d+( )\d+[ \d]*\r?$)")
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     with file.open() as stream:
         cutter = Cutter(file, stream)
         is_in_doubt = not file.origin.options.separator and b"," not in cutter.buffer
@@ -27,23 +28,23 @@ def pieces(file: File) -> Iterator[Piece]:
             raise InputError(
                 f"{file.origin.name} has no commas between its items: try --separator {mark!r}"
             )
-        for chunk, size, rows in cutter.chunks(every_line):
-            yield Piece(Baskets(chunk), size, rows)
+        for block, size, rows in cutter.blocks(every_line):
+            yield Chunk(Baskets(block), size, rows)
 
 
 @dataclass(frozen=True)
 class Baskets:
-    chunk: Chunk
+    block: LineBlock
 
     def read(self) -> Batch:
-        lines = self.chunk.load().splitlines()
-        numbers = np.arange(len(lines)) + self.chunk.first_line
-        faults = Faults(self.chunk.origin, numbers)
+        lines = self.block.load().splitlines()
+        numbers = np.arange(len(lines)) + self.block.first_line
+        faults = Faults(self.block.origin, numbers)
         records = [{"tokens": items or None} for items in faults.each(self._items, lines)]
-        return Rows(faults.without_roles(), numbers, records).batch()
+        return RawRows(faults.without_roles(), numbers, records).batch()
 
     def _items(self, line: bytes) -> list[str]:
-        options = self.chunk.origin.options
+        options = self.block.origin.options
         text, mark = decoded(line, options).strip("\ufeff\x1a"), options.separator or ","
         if '"' not in text or len(mark) > 1:
             return items_of(text.split(mark))

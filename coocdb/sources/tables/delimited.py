@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from coocdb.runtime.arrays import Integers, offsets_of, whole
-from coocdb.sources.batch import Batch, Piece, joined
-from coocdb.sources.files.chunks import Chunk, Cutter, every_line
+from coocdb.sources.batch import Batch, joined
+from coocdb.sources.chunks import Chunk
+from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
 from coocdb.sources.files.lines import Lines, between, sizes
 from coocdb.sources.files.streams import File, check_utf8, reading
 from coocdb.sources.origin import PLACES_PER_FILE, Faults
@@ -33,7 +34,7 @@ _CAUSES = {
 }
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     with file.open() as stream:
         cutter = Cutter(file, stream)
         if cutter.is_at_end and not cutter.buffer.strip():
@@ -56,17 +57,17 @@ def pieces(file: File) -> Iterator[Piece]:
             ambiguous = (starts[kinds == Quoting.AMBIGUOUS] + cutter.line).tolist()
             return found
 
-        for chunk, size, rows in cutter.chunks(last_lines, _QUOTES_HINT):
-            yield Piece(Delimited(chunk, header, is_quoting, lines_are_rows, ambiguous), size, rows)
+        for block, size, rows in cutter.blocks(last_lines, _QUOTES_HINT):
+            yield Chunk(Delimited(block, header, is_quoting, lines_are_rows, ambiguous), size, rows)
 
 
 @dataclass(frozen=True)
 class Delimited:
-    chunk: Chunk
+    block: LineBlock
     header: Header
     needs_quotes: bool  # not part of the header, by which small files are read together
     lines_are_rows: bool  # where cutting the file has shown that already
-    ambiguous: list[int]  # lines that open such a cell, whose end may lie beyond the chunk
+    ambiguous: list[int]  # lines that open such a cell, whose end may lie beyond the block
 
     def read(self) -> Batch:
         return self.read_all([self])
@@ -78,11 +79,13 @@ class Delimited:
 
 def _read(parts: list[Delimited]) -> Batch:
     """Chunks that have the same header, as one table."""
-    header, chunks = parts[0].header, [part.chunk for part in parts]
-    loaded = [data if data.endswith(b"\n") else data + b"\n" for data in map(Chunk.load, chunks)]
+    header, blocks = parts[0].header, [part.block for part in parts]
+    loaded = [
+        data if data.endswith(b"\n") else data + b"\n" for data in map(LineBlock.load, blocks)
+    ]
     lines = Lines.of(b"".join(loaded))
     first_lines = np.searchsorted(lines.offsets, offsets_of(np.array([*map(len, loaded)])))
-    files = np.repeat(np.arange(len(chunks)), np.diff(first_lines))
+    files = np.repeat(np.arange(len(blocks)), np.diff(first_lines))
     if all(part.lines_are_rows for part in parts):
         last_lines, kinds = every_line(lines), np.zeros(len(lines), np.int64)
     else:
@@ -90,10 +93,10 @@ def _read(parts: list[Delimited]) -> Batch:
         last_lines, kinds = rows_of(lines, header.dialect, need_quotes, files)
     bounds = np.append(0, last_lines + 1)
     starts, files = bounds[:-1], files[bounds[:-1]]
-    first_rows = [chunk.first_row for chunk in chunks] - np.searchsorted(starts, first_lines[:-1])
+    first_rows = [block.first_row for block in blocks] - np.searchsorted(starts, first_lines[:-1])
     numbers = np.arange(len(starts)) + first_rows[files]
-    places = starts + ([chunk.first_line for chunk in chunks] - first_lines[:-1])[files]
-    faults = Faults([chunk.origin for chunk in chunks], places + files * PLACES_PER_FILE)
+    places = starts + ([block.first_line for block in blocks] - first_lines[:-1])[files]
+    faults = Faults([block.origin for block in blocks], places + files * PLACES_PER_FILE)
 
     for file, part in enumerate(parts):
         if part.ambiguous:

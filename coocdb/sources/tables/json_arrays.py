@@ -8,13 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from coocdb.errors import InputError
-from coocdb.sources.batch import (
-    MAX_DOCUMENT_BYTES,
-    Piece,
-    batched,
-    joined,
-)
-from coocdb.sources.files.chunks import Cutter
+from coocdb.sources.batch import MAX_DOCUMENT_BYTES, joined
+from coocdb.sources.chunks import Chunk, batched
+from coocdb.sources.files.blocks import Cutter
 from coocdb.sources.files.streams import File, undecodable
 from coocdb.sources.origin import TOO_LARGE, Faults
 from coocdb.sources.rows import read_items
@@ -32,7 +28,7 @@ _MARGIN = 64
 _MORE = "not valid JSON: more follows the array; try --input-format jsonl"
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     origin = replace(file.origin, counts_lines=False)
     with file.open() as stream:
         for items, numbers, size in batched(_with_error(_rows(Cutter(file, stream)))):
@@ -40,7 +36,7 @@ def pieces(file: File) -> Iterator[Piece]:
             faults = Faults(origin, numbers[: len(items)])
             left_out = [origin.left_out(error)] if error else []
             batch = read_items(items, numbers[: len(items)], faults, is_first=numbers[0] == 1)
-            yield Piece(joined([batch, *left_out]), size, len(items))
+            yield Chunk(joined([batch, *left_out]), size, len(items))
 
 
 def _with_error(rows: Iterator[tuple[Any, int]]) -> Iterator[tuple[Any, int]]:

@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from coocdb.sources.batch import Batch, Piece
-from coocdb.sources.files.chunks import Chunk, Cutter, every_line
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import Chunk
+from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
 from coocdb.sources.files.streams import File, decoded
 from coocdb.sources.origin import BadValue, Faults
 from coocdb.sources.plain import MAX_NESTING
@@ -18,23 +19,23 @@ from coocdb.sources.rows import read_items
 _decode = msgspec.json.Decoder().decode
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     with file.open() as stream:
-        for chunk, size, rows in Cutter(file, stream).chunks(every_line):
-            yield Piece(JsonLines(chunk), size, rows)
+        for block, size, rows in Cutter(file, stream).blocks(every_line):
+            yield Chunk(JsonLines(block), size, rows)
 
 
 @dataclass(frozen=True)
 class JsonLines:
-    chunk: Chunk
+    block: LineBlock
 
     def read(self) -> Batch:
-        lines = self.chunk.load().splitlines()
-        numbers = np.arange(len(lines)) + self.chunk.first_line
-        faults = Faults(self.chunk.origin, numbers)
+        lines = self.block.load().splitlines()
+        numbers = np.arange(len(lines)) + self.block.first_line
+        faults = Faults(self.block.origin, numbers)
         parsed = faults.each(self._parse, lines)
         items: list[Any] = [{} if item is None else item for item in parsed]
-        return read_items(items, numbers, faults, is_first=self.chunk.first_line == 1)
+        return read_items(items, numbers, faults, is_first=self.block.first_line == 1)
 
     def _parse(self, line: bytes) -> Any:
         try:
@@ -42,7 +43,7 @@ class JsonLines:
         except (msgspec.DecodeError, ValueError, RecursionError):
             pass
         # Python's own module writes NaN, which is not JSON. It reads it too.
-        text = decoded(line, self.chunk.origin.options).lstrip("\ufeff")
+        text = decoded(line, self.block.origin.options).lstrip("\ufeff")
         try:
             return json.loads(text) if text.strip().strip("\x1a") else None
         except (ValueError, RecursionError) as error:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, NO_DOCUMENTS, Batch, Piece, joined
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, NO_DOCUMENTS, Batch, joined
+from coocdb.sources.chunks import Chunk
 from coocdb.sources.files.streams import File, reading
 from coocdb.sources.origin import Faults, Origin
 from coocdb.sources.roles import Roles, spellings
@@ -17,25 +18,25 @@ from coocdb.sources.tables.arrow import read_table, require_columns, rows_per_ba
 _LARGE_GROUP = 4 * BATCH_BYTES
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     origin = replace(file.origin, counts_lines=False)
     with file.seekable() as stream:
         parquet = pq.ParquetFile(file.path or stream, buffer_size=1 << 20, pre_buffer=False)
         index = _range_index(parquet)
         require_columns(origin, [*parquet.schema_arrow, *(pa.field(n, pa.int64()) for n in index)])
         if spellings(Roles.of(origin.options).id, index):
-            yield Piece(Batch(NO_DOCUMENTS, indexed=origin.files), 0, 0)
+            yield Chunk(Batch(NO_DOCUMENTS, indexed=origin.files), 0, 0)
         row, total = 1, parquet.metadata.num_rows
         for groups, size, rows in _runs(parquet.metadata):
             if file.path and size <= _LARGE_GROUP and rows <= BATCH_ROWS:
-                found = iter([Piece(RowGroups(origin, file.path, groups, row), size, rows)])
+                found = iter([Chunk(RowGroups(origin, file.path, groups, row), size, rows)])
             else:
                 found = _streamed(parquet, groups, rows_per_batch(rows, size), origin, row)
-            for piece in found:
-                row += piece.rows
+            for chunk in found:
+                row += chunk.rows
                 if file.path:
                     file.meter.position = file.size * (row - 1) // total
-                yield piece
+                yield chunk
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class RowGroups:
     def read(self) -> Batch:
         with reading(self.origin), pq.ParquetFile(self.path, pre_buffer=False) as parquet:
             found = _streamed(parquet, self.groups, BATCH_ROWS, self.origin, self.first_row)
-            return joined([piece.part.read() for piece in found])
+            return joined([chunk.content.read() for chunk in found])
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,12 @@ class Loaded:
 
 def _streamed(
     parquet: pq.ParquetFile, groups: range, step: int, origin: Origin, row: int
-) -> Iterator[Piece]:
+) -> Iterator[Chunk]:
     index = _range_index(parquet)
     for table in slices(parquet.iter_batches(step, list(groups), use_threads=False)):
         for name, labels in index.items():
             table = table.append_column(name, pa.array(labels[row - 1 : row - 1 + table.num_rows]))
-        yield Piece(Loaded(origin, table, row), table.nbytes, table.num_rows)
+        yield Chunk(Loaded(origin, table, row), table.nbytes, table.num_rows)
         row += table.num_rows
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from coocdb.errors import listed
 from coocdb.runtime import extras
-from coocdb.sources.batch import NO_DOCUMENTS, Batch, Piece, Sheet, batched
+from coocdb.sources.batch import NO_DOCUMENTS, Batch, Sheet
+from coocdb.sources.chunks import Chunk, batched
 from coocdb.sources.files.archives import check_expansion
 from coocdb.sources.files.streams import File, reading
 from coocdb.sources.origin import Faults, MissingFieldError
@@ -24,7 +25,7 @@ from coocdb.sources.tables.headers import (
 )
 
 
-def pieces(file: File) -> Iterator[Piece]:
+def chunks(file: File) -> Iterator[Chunk]:
     calamine = extras.require("python_calamine", "xlsx", f"Reading {file.origin.name}")
     origin, options = replace(file.origin, counts_lines=False), file.origin.options
     with reading(origin, calamine.CalamineError, zipfile.BadZipFile), file.seekable() as stream:
@@ -46,7 +47,7 @@ def pieces(file: File) -> Iterator[Piece]:
     read = dict.fromkeys(
         origin.files, Sheet(sheet.name, sheet.name == default, workbook.sheet_names)
     )
-    yield Piece(Batch(NO_DOCUMENTS, files=origin.files, sheets=read), 0, 0)
+    yield Chunk(Batch(NO_DOCUMENTS, files=origin.files, sheets=read), 0, 0)
     if sheet.start is None:
         return
     rows = ([_spelled(cell) for cell in row] for row in sheet.iter_rows())
@@ -67,7 +68,7 @@ def pieces(file: File) -> Iterator[Piece]:
         cells = (pa.array(column, pa.string()) for column in zip(*some, strict=True))
         columns = dict(zip(names, cells, strict=True))
         batch = Cells(Faults(origin, numbers + above), numbers, columns=columns).batch()
-        yield Piece(replace(batch, sheets=read), size, len(some))
+        yield Chunk(replace(batch, sheets=read), size, len(some))
 
 
 def _spelled(cell: Any) -> str:

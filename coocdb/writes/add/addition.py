@@ -13,7 +13,8 @@ from coocdb.reports import Report
 from coocdb.runtime.parallel import drawn_ahead
 from coocdb.runtime.progress import track
 from coocdb.sources.baskets import gathered
-from coocdb.sources.batch import Batch, Source
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import Input
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import NONE, Documents, columns_for, read
 from coocdb.storage.tables.lexicon import Lookup
@@ -67,9 +68,9 @@ class Addition:
         self.change.merge_deltas()
         if is_last:
             self._meanings.revisit(files.files, first)
-        return self.run(Source(iter([files]), links=links))
+        return self.run(Input(iter([files]), links=links))
 
-    def run(self, source: Source) -> Report:
+    def run(self, source: Input) -> Report:
         session, where = self._session, self._options.where
         refuse_misplaced_baskets(session, self._reading, self._options.extend)
         condition = None if where is None else Expression(session, where, "--where")
@@ -112,7 +113,7 @@ class Addition:
         batch.partly_read = list({*batch.partly_read, *self._seen.partly_read})
         batch.sheets |= self._sheets.read
 
-    def _take(self, source: Source, condition: Expression | None, defers: bool) -> str | None:
+    def _take(self, source: Input, condition: Expression | None, defers: bool) -> str | None:
         """Store and count the documents that are new. Returns the digest of a `Fingerprint`."""
         session = self._session
         # These steps are lazy, so that a few batches are in memory at a time.
@@ -130,8 +131,8 @@ class Addition:
     def _retract(self, documents: Documents) -> None:
         self.change.retract(documents)
 
-    def _read(self, source: Source, defers: bool) -> Iterator[Prepared]:
-        session, parts, name = self._session, source.parts, self._reading.source
+    def _read(self, source: Input, defers: bool) -> Iterator[Prepared]:
+        session, parts, name = self._session, source.batches, self._reading.source
         if source.baskets:
             rows = session.resources.workers.map(lambda part: part.read(), parts)
             parts = gathered(rows, self._reading, session.access.memory_bytes // 2)
@@ -172,7 +173,7 @@ class Addition:
                     "and --id-field '' keeps the numbers"
                 )
 
-    def _sift(self, batches: Iterable[Prepared], source: Source) -> Iterator[Prepared]:
+    def _sift(self, batches: Iterable[Prepared], source: Input) -> Iterator[Prepared]:
         """Leave out the documents that are stored already."""
         for prepared in batches:
             if self._policy.is_refused and source.is_stream:  # which may never end
@@ -219,7 +220,7 @@ class Addition:
         names = () if self.change.was_empty else self._seen.files
         return [StoredFile(name, self._sheets.in_ids(name)) for name in names]
 
-    def _follow_moves(self, source: Source) -> None:
+    def _follow_moves(self, source: Input) -> None:
         if self._seen.files:
             note_home(self._session, self.change.first_new)
         first = self._policy.first_new
@@ -229,7 +230,7 @@ class Addition:
             self._report.moved += moves.follow(files, self._seen.partly_read)
             self._seen.renamed = moves.renamed
 
-    def _missing(self, source: Source) -> Documents:
+    def _missing(self, source: Input) -> Documents:
         """What the sources no longer have, if the call removes that or must say so."""
         policy, seen, options = self._policy, self._seen, self._options
         policy.check_last_lines()
@@ -246,7 +247,7 @@ class Addition:
         gone = no_longer_given(policy, source, seen, self._sheets.read, self._reading)
         return Documents.union([missing, gone])
 
-    def _list_passed_over(self, source: Source) -> None:
+    def _list_passed_over(self, source: Input) -> None:
         self._report.passed_over = list(source.passed_over)
         if self._reading.sheet is None:
             self._report.passed_over += self._sheets.unread()

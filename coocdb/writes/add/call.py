@@ -8,7 +8,8 @@ from coocdb.errors import OptionError
 from coocdb.fields.notation import Notations
 from coocdb.options.ingest import AddOptions, SourceOptions
 from coocdb.reports import Report
-from coocdb.sources.batch import NO_DOCUMENTS, Batch, Source
+from coocdb.sources.batch import NO_DOCUMENTS, Batch
+from coocdb.sources.chunks import Input
 from coocdb.storage.file.database import Database
 from coocdb.storage.session import Session
 from coocdb.writes.add.addition import Addition
@@ -25,7 +26,7 @@ class _DryRun(Exception):
 def add(
     database: Database,
     writing: Writing,
-    source: Source,
+    source: Input,
     options: AddOptions,
     reading: SourceOptions,
     begin: Callable[..., Addition] = Addition,
@@ -53,13 +54,13 @@ def _add_feed(
     database: Database,
     writing: Writing,
     start: Callable[[Session], Addition],
-    source: Source,
+    source: Input,
     reading: SourceOptions,
 ) -> Report:
     files, first, merged_at = Batch(NO_DOCUMENTS), None, time.monotonic()
     judged: set[str] = set()
 
-    def commit(some: Source, rest_of_file: Source) -> Report:
+    def commit(some: Input, rest_of_file: Input) -> Report:
         nonlocal first, merged_at
         some.links = rest_of_file.links = source.links
         may_merge = time.monotonic() - merged_at >= SECONDS_BETWEEN_FEED_MERGES
@@ -95,7 +96,7 @@ def _add_feed(
 
 
 def _refuse_conflicts(
-    database: Database, source: Source, options: AddOptions, reading: SourceOptions
+    database: Database, source: Input, options: AddOptions, reading: SourceOptions
 ) -> None:
     in_transaction = database.is_in_transaction
     name = _needing_one_commit(source, options, in_transaction)
@@ -118,7 +119,7 @@ def _refuse_conflicts(
 
 
 def _needing_one_commit(
-    source: Source, options: AddOptions, in_transaction: bool = False
+    source: Input, options: AddOptions, in_transaction: bool = False
 ) -> str | None:
     needs = {
         "--sync": options.sync,

@@ -18,7 +18,8 @@ from typing import Any
 
 from coocdb.errors import Error, notify
 from coocdb.reports import Report
-from coocdb.sources.batch import BATCH_BYTES, END_OF_FILE, Batch, Part, Piece, Source, grouped
+from coocdb.sources.batch import BATCH_BYTES, Batch
+from coocdb.sources.chunks import END_OF_FILE, Chunk, Input, LazyBatch, grouped
 from coocdb.sources.files.waiting import Stop, awaited, current_stop
 from coocdb.sources.values import Value
 
@@ -44,7 +45,7 @@ class Feed:
         self,
         documents: int | None,
         seconds: float | None,
-        commit: Callable[[Source, Source], Report],
+        commit: Callable[[Input, Input], Report],
         release: Callable[[], None],
     ) -> None:
         self._documents, self._seconds = documents, seconds
@@ -55,16 +56,16 @@ class Feed:
         self._signal: tuple[int, float] | None = None  # the first to come, and when
         self._wake: Callable[[], None] = lambda: None
         self._changed = threading.Condition()  # guards all below
-        self._pending: deque[tuple[Piece, int]] = deque()  # each with the number of its file
+        self._pending: deque[tuple[Chunk, int]] = deque()  # each with the number of its file
         self._file_read = self._file_taken = 0  # the numbers of those under way
         self._pending_since = 0.0
         self._rows = self._bytes = 0  # that are pending, or taken for the open commit
-        self._taken: list[Piece] = []
+        self._taken: list[Chunk] = []
         self._rows_beyond = 0  # that the open commit holds beyond those
         self._has_ended = False
         self._failure: BaseException | None = None
 
-    def run(self, source: Source, finish: Callable[[bool], Report]) -> Report:
+    def run(self, source: Input, finish: Callable[[bool], Report]) -> Report:
         """Whatever ends the feed early is raised with what was committed as its `report`.
 
         Unless that is an error, `finish` follows the last commit, and is told if the source ended.
@@ -81,14 +82,14 @@ class Feed:
             raise
         return self.report
 
-    def _read_and_commit(self, source: Source) -> None:
+    def _read_and_commit(self, source: Input) -> None:
         committer = threading.Thread(
             target=copy_context().run, args=[self._commit_all], daemon=True
         )
         committer.start()
         token, interrupt = current_stop.set(self._stop), None
         try:
-            for part in awaited(source.parts):
+            for part in awaited(source.batches):
                 if part is END_OF_FILE:
                     with self._changed:
                         self._file_read += 1
@@ -108,9 +109,9 @@ class Feed:
         if failure := self._failure or interrupt:
             raise failure
 
-    def _put(self, part: Part) -> None:
+    def _put(self, part: LazyBatch) -> None:
         if isinstance(part, Value):
-            piece = Piece(part, part.weight + _BYTES_PER_PIECE, 1)
+            piece = Chunk(part, part.weight + _BYTES_PER_PIECE, 1)
         else:
             piece = _piece_of(part.read())
         with self._changed:
@@ -158,7 +159,7 @@ class Feed:
         self._taken = []
         self._changed.notify_all()
 
-    def _rest_of_file(self) -> Iterator[Piece]:
+    def _rest_of_file(self) -> Iterator[Chunk]:
         def is_read() -> bool:
             return self._file_read > self._file_taken
 
@@ -182,9 +183,9 @@ class Feed:
         left = self._pending_since + self._seconds - time.monotonic()
         return min(max(left, 0), threading.TIMEOUT_MAX)
 
-    def _take(self) -> list[Piece]:
+    def _take(self) -> list[Chunk]:
         """What the next commit adds, once it is due. Nothing when the feed is over."""
-        taken: list[Piece] = []
+        taken: list[Chunk] = []
         with self._changed:
             while (left := self._seconds_left()) != 0:
                 self._changed.wait(left)
@@ -193,10 +194,10 @@ class Feed:
             )
             while self._pending and not self._failure and (room or not self._pending[0][0].rows):
                 piece, file = self._pending.popleft()
-                if isinstance(piece.part, Batch) and piece.part.files:  # a pipe may never end
+                if isinstance(piece.content, Batch) and piece.content.files:  # a pipe may never end
                     self._file_taken = file
                 if piece.rows > room:
-                    first, rest = map(_piece_of, piece.part.read().split(room))
+                    first, rest = map(_piece_of, piece.content.read().split(room))
                     self._bytes += first.weight + rest.weight - piece.weight
                     self._pending.appendleft((rest, file))
                     piece = first
@@ -246,13 +247,13 @@ class Feed:
         self._stop.request()
 
 
-def _source_of(pieces: Iterable[Piece]) -> Source:
-    return Source(grouped((piece, piece.weight) for piece in pieces))
+def _source_of(pieces: Iterable[Chunk]) -> Input:
+    return Input(grouped((piece, piece.weight) for piece in pieces))
 
 
-def _piece_of(batch: Batch) -> Piece:
+def _piece_of(batch: Batch) -> Chunk:
     notes = 10 + len(batch.bad_rows)  # a table costs about as much as that many values
-    return Piece(batch, batch.documents.nbytes + notes * _BYTES_PER_PIECE, len(batch.documents))
+    return Chunk(batch, batch.documents.nbytes + notes * _BYTES_PER_PIECE, len(batch.documents))
 
 
 def _signal_main_thread(number: signal.Signals) -> None:
@@ -270,22 +271,22 @@ def _deliver(number: int) -> None:
     handler(number, None)
 
 
-def with_hint(source: Source) -> Source:
+def with_hint(source: Input) -> Input:
     """The same source, which points to --commit-every if it stays open."""
     hint = (
         "the input is still open, and nothing is committed until it ends. "
         "For a feed, use --commit-every, such as 5s"
     )
 
-    def parts() -> Iterator[Part]:
+    def parts() -> Iterator[LazyBatch]:
         # A long generator is far more often a finite one than a long pipe is.
         seconds = _SECONDS_BEFORE_A_HINT * (1 if source.is_pipe else 10)
         timer = threading.Timer(seconds, notify, [hint])
         timer.daemon = True
         timer.start()
         try:
-            yield from source.parts
+            yield from source.batches
         finally:
             timer.cancel()
 
-    return replace(source, parts=parts())
+    return replace(source, batches=parts())

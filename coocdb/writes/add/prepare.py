@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import as_lists, flattened, numbers, whole
-from coocdb.sources.batch import Batch, Group, Part
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import ChunkGroup, LazyBatch
 from coocdb.sources.fields import items_of
 from coocdb.text.folding import fold
 from coocdb.text.tokenizer import Tokens, tokenize
@@ -23,14 +24,14 @@ class Prepared(NamedTuple):
     is_encoded: bool = False  # whether the store's ids have taken the place of the positions
 
 
-def size_of(part: Part) -> int:
+def size_of(part: LazyBatch) -> int:
     """About how many bytes a part holds, where that is known before it is read."""
     if isinstance(part, Batch):
         return int(part.documents.nbytes)
-    return part.weight if isinstance(part, Group) else 0
+    return part.weight if isinstance(part, ChunkGroup) else 0
 
 
-def prepare(part: Part, options: TokenOptions, defers: bool) -> Prepared:
+def prepare(part: LazyBatch, options: TokenOptions, defers: bool) -> Prepared:
     """Read a part. If it `defers`, a batch of nothing but texts is not tokenised yet."""
     batch = part.read()
     batch.profiled()

@@ -11,7 +11,8 @@ import pyarrow as pa
 from coocdb.errors import listed, notify
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import pc, whole
-from coocdb.sources.batch import Batch, Sheet, Source
+from coocdb.sources.batch import Batch, Sheet
+from coocdb.sources.chunks import Input
 from coocdb.sources.files.listing import home_of, link_to, source_name, source_path
 from coocdb.storage.tables.documents import NONE, Documents, read
 from coocdb.writes.add.homes import FormerHomes
@@ -50,7 +51,7 @@ class Reading:
 
 def no_longer_given(
     policy: IdPolicy,
-    source: Source,
+    source: Input,
     seen: Reading,
     sheets: Mapping[str, Sheet],
     options: SourceOptions,
@@ -101,7 +102,7 @@ def _not_given(policy: IdPolicy, sources: pa.Table) -> Documents:
 class _Files:
     """Everything under a named path was read, passed over or reported as bad, or else is gone."""
 
-    def __init__(self, policy: IdPolicy, source: Source, seen: Reading, stored: list[str]) -> None:
+    def __init__(self, policy: IdPolicy, source: Input, seen: Reading, stored: list[str]) -> None:
         session = policy.change.session
         self._home, self._seen = home_of(session.path), seen
         self._former_homes, self._locations = FormerHomes(session), policy.locations

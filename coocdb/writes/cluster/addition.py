@@ -13,7 +13,8 @@ from coocdb.counting.counter import count
 from coocdb.fields.notation import Notations
 from coocdb.reports import Report
 from coocdb.runtime.arrays import whole
-from coocdb.sources.batch import Batch, Source
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import Input
 from coocdb.storage.parquet.part_files import WrittenDocuments, write_documents
 from coocdb.storage.tables.documents import Documents, columns_for
 from coocdb.storage.user_sql.slices import Expression
@@ -44,11 +45,11 @@ class ClusterAddition(Addition):
         self._cluster = cluster
         self._incoming: Sequence[HasDocuments] = ()
 
-    def run(self, source: Source) -> Report:
+    def run(self, source: Input) -> Report:
         with workplace(self._session, self._cluster) as self._place:
             return super().run(source)
 
-    def _take(self, source: Source, condition: Expression | None, defers: bool) -> str | None:
+    def _take(self, source: Input, condition: Expression | None, defers: bool) -> str | None:
         """The counting waits for `_retract`, so that the cells are summed only once."""
         place, digest = self._place, None
         found = self._read_all(place, source, defers, takes_all=not (defers or condition))
@@ -90,7 +91,7 @@ class ClusterAddition(Addition):
         change.discard(documents)
 
     def _read_all(
-        self, place: Workplace, source: Source, defers: bool, takes_all: bool
+        self, place: Workplace, source: Input, defers: bool, takes_all: bool
     ) -> list[Read]:
         sheets, bundles = self._sheets, cut(place, source, self._reading)
         reader = Reader(

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.baskets import gathered
-from coocdb.sources.batch import Batch, Part, Source, grouped
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import Input, LazyBatch, grouped
 from coocdb.sources.files.discovery import Walk
 from coocdb.sources.files.streams import File
 from coocdb.writes.add.prepare import size_of
@@ -16,7 +17,7 @@ from coocdb.writes.cluster.staging import Staged, Workplace, stage_all
 from coocdb.writes.cluster.worker import resources
 
 # A part of a plain file is only its place in it. Other parts hold what was unpacked or parsed.
-Bundle = Staged[Part]
+Bundle = Staged[LazyBatch]
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class _Cut:
     formats: set[str]
 
 
-def cut(place: Workplace, source: Source, options: SourceOptions) -> list[Bundle]:
+def cut(place: Workplace, source: Input, options: SourceOptions) -> list[Bundle]:
     if source.files is None:  # Python values and pipes, which only this process has
-        bundles = _bundled(place.folder, source.parts, place.task_bytes)
+        bundles = _bundled(place.folder, source.batches, place.task_bytes)
     else:
         size = place.task_bytes(sum(file.size for file in source.files))
         cutting = partial(_cut_files, place.folder, options, size)
@@ -58,15 +59,17 @@ def _in_groups(files: Sequence[File], size: int) -> Iterator[list[File]]:
 
 def _cut_files(folder: Path, options: SourceOptions, size: int, files: list[File]) -> _Cut:
     walk = Walk(options, [])
-    bundles = _bundled(folder, grouped(walk.pieces(files)), lambda _: size)
+    bundles = _bundled(folder, grouped(walk.chunks(files)), lambda _: size)
     return _Cut(bundles, walk.passed_over, walk.formats)
 
 
-def _bundled(folder: Path, parts: Iterable[Part], size_after: Callable[[int], int]) -> list[Bundle]:
+def _bundled(
+    folder: Path, parts: Iterable[LazyBatch], size_after: Callable[[int], int]
+) -> list[Bundle]:
     """`size_after` gives the bytes that a bundle should have, from those of all before it."""
     remaining, done = iter(parts), 0
 
-    def next_bundle(first: Part) -> Iterator[Part]:
+    def next_bundle(first: LazyBatch) -> Iterator[LazyBatch]:
         nonlocal done
         end = done + size_after(done)
         for part in chain([first], remaining):

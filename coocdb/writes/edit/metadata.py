@@ -31,7 +31,7 @@ def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.T
             source = read_files([options.table], reading, store_path)
         else:
             source = read_values(options.table, reading)
-        batch = joined([part.read() for part in source.parts])
+        batch = joined([part.read() for part in source.batches])
     except (InputError, OptionError) as error:
         message = error.args[0].replace("--text-field", "--key")
         if isinstance(error, MissingFieldError):

@@ -1,4 +1,4 @@
-"""A stream of lines, cut between documents into chunks that are parsed elsewhere."""
+"""A stream of lines, cut between documents into blocks that are parsed elsewhere."""
 
 import codecs
 import time
@@ -35,7 +35,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chunk:
+class LineBlock:
     """Whole lines of UTF-8: their place in a plain file, or else the bytes."""
 
     origin: Origin
@@ -87,14 +87,14 @@ class Cutter:
         if self.path:
             self.file.meter.position = self.offset
 
-    def chunks(
+    def blocks(
         self, last_lines: Callable[[Lines], Integers], hint: str = ""
-    ) -> Iterator[tuple[Chunk, int, int]]:
+    ) -> Iterator[tuple[LineBlock, int, int]]:
         """Chunks with their bytes and rows. `last_lines` finds the lines that end a row."""
         is_small = self.is_at_end and 0 < len(self.buffer) <= BATCH_BYTES // 64
         if is_small and not self.documents_per_commit:  # not worth cutting
             rows = max(self.buffer.count(b"\n"), self.buffer.count(b"\r")) + 1
-            yield self._chunk(0, len(self.buffer), self.line, 1), len(self.buffer), rows
+            yield self._block(0, len(self.buffer), self.line, 1), len(self.buffer), rows
             return
         row = 1
         while self.buffer or not self.is_at_end:
@@ -106,7 +106,7 @@ class Cutter:
             stops = lines.offsets[cuts]
             done = line = start = 0
             while done < len(cuts):
-                # A bad row fails its chunk, which therefore ends where a commit does.
+                # A bad row fails its block, which therefore ends where a commit does.
                 most = self.documents_per_commit
                 most = min(BATCH_ROWS, most - (row - 1) % most) if most else BATCH_ROWS
                 last = min(done + most - 1, int(np.searchsorted(stops, start + BATCH_BYTES)))
@@ -114,7 +114,7 @@ class Cutter:
                     break
                 last = min(last, len(cuts) - 1)
                 stop, rows = int(stops[last]), last + 1 - done
-                yield self._chunk(start, stop, self.line + line, row), stop - start, rows
+                yield self._block(start, stop, self.line + line, row), stop - start, rows
                 done, line, start, row = last + 1, int(cuts[last]), stop, row + rows
             if len(self.buffer) - (stops[-1] if len(cuts) else 0) > MAX_DOCUMENT_BYTES:
                 place = self.file.origin.place(self.line + int(cuts[-1] if len(cuts) else 0))
@@ -122,13 +122,13 @@ class Cutter:
             self.drop(start, line)
             self.fill()
 
-    def _chunk(self, start: int, stop: int, line: int, row: int) -> Chunk:
+    def _block(self, start: int, stop: int, line: int, row: int) -> LineBlock:
         if self.path is None:
-            return Chunk(self.file.origin, self.buffer[start:stop], line, row)
+            return LineBlock(self.file.origin, self.buffer[start:stop], line, row)
         self.file.meter.position = self.offset + stop
         ending = self.buffer[max(start, stop - _ENDING_BYTES) : stop]
         span = Span(self.path, self.offset + start, stop - start, ending)
-        return Chunk(self.file.origin, span, line, row)
+        return LineBlock(self.file.origin, span, line, row)
 
     def fill(self) -> None:
         """Read a little over a batch, or double the buffer if it holds that much."""
@@ -148,7 +148,7 @@ class Cutter:
         self.buffer = b"".join(blocks)
 
     def _next_arrival(self, arrivals: Iterator[bytes]) -> bytes:
-        if self.is_trickling:  # a chunk for each line would cost far more than the line
+        if self.is_trickling:  # a block for each line would cost far more than the line
             time.sleep(_PAUSE_SECONDS)
         block = next(arrivals, b"")
         self.is_trickling = len(block) < _TRICKLE_BYTES
