@@ -6,7 +6,7 @@ import pyarrow as pa
 from support import built
 
 from coocdb.counting.counter import add_cells, count
-from coocdb.counting.sums.external_sort import Tally
+from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.indexing.terms import TermTables
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.part_files import read_cells, write_cells, write_documents
@@ -53,7 +53,7 @@ def add_as_parts(store, documents, per_part=3, to_delta=False):
 def _summed(session, folder, blocks, old):
     parts = []
     for low, high in ((0, 3), (3, 2**31 - 1)):
-        tally = Tally(session.resources)
+        tally = CellAccumulator(session.resources)
         for block in blocks:
             tally.add(block.between(low << 32, high << 32))
         for file in old:

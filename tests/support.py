@@ -159,7 +159,7 @@ _TINY = {
     "storage.tables.documents.BATCH_TOKENS": 30,
     "indexing.occurrences._FIRST_STRETCH": 3,
     "storage.tables.counts._CELLS_AT_A_TIME": 7,
-    "storage.tables.counts._DELTA_ALLOWANCE": 5,
+    "indexing.updates._DELTA_ALLOWANCE": 5,
     "storage.session._RUNS_SHARE": 1e-7,
     "storage.tables.documents._BYTES_PER_ROW": 64,
     "text.tokenizer._PASSAGE_BYTES": 40,

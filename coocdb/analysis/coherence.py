@@ -11,13 +11,14 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.stream import Rules, Stream, stream_of
+from coocdb.counting.rules import Rules, columns_for, stream_of
+from coocdb.counting.stream import TermStream
 from coocdb.errors import OptionError, listed, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import CoherenceMeasure
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Integers, numbers, offsets_of
-from coocdb.storage.tables.documents import Documents, batches, columns_for
+from coocdb.storage.tables.documents import Documents, batches
 from coocdb.storage.tables.word_cache import UNKNOWN
 
 _EPSILON = 1e-12  # the paper's, which keeps the logarithm of a pair that never meets finite
@@ -125,7 +126,7 @@ def _probabilities(
     return [summed / max(total, 1) for summed in sums]
 
 
-def _spans(stream: Stream, ids: Integers, width: int) -> tuple[int, list[Floats]]:
+def _spans(stream: TermStream, ids: Integers, width: int) -> tuple[int, list[Floats]]:
     """The number of windows and, for each of the sorted ids, the runs of windows that hold it.
 
     A word's runs are given as start, end, start, end and so on, and no two of them touch.

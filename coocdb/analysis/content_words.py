@@ -6,7 +6,7 @@ import pyarrow as pa
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Flags, Integers, numbers, pc
 from coocdb.stopwords import languages, stopwords_of
-from coocdb.storage.tables.items import holds_items
+from coocdb.storage.tables.documents import holds_items
 
 _COMMON_WORDS = 5000
 # A language is present if its list covers this share of the tokens, or if this share of the

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from coocdb.counting.stream import stream_of
+from coocdb.counting.rules import columns_for, stream_of
 from coocdb.matrices.blocks import for_each_cell
 from coocdb.matrices.rows import Floats, row_lengths, unit_rows
 from coocdb.matrices.svd import main_axes, one_blas_thread
@@ -18,7 +18,7 @@ from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Integers, numbers, offsets_of, pc, spans_of_about
 from coocdb.runtime.parallel import Result
 from coocdb.runtime.progress import track
-from coocdb.storage.tables.documents import BATCH_TOKENS, Documents, columns_for, read
+from coocdb.storage.tables.documents import BATCH_TOKENS, Documents, read
 
 # The share of a similarity that comes from having words in common.
 _WORDING_SHARE = 1 / 3

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from coocdb.analysis.content_words import are_listed
-from coocdb.counting.ngrams import Batch, Corpus, Ngrams
+from coocdb.counting.ngrams import Corpus, Ngrams, SegmentedBatch
 from coocdb.counting.replacements import Matches, Replacements, Sequences, lie_between
 from coocdb.counting.stream import GAP
 from coocdb.counting.terms import Sentences
@@ -76,7 +76,7 @@ def _punctuated(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
     """How often each has punctuation inside, within a sentence. `kwic` and --phrases take those."""
     finder = Replacements(runs, np.arange(len(runs)))
 
-    def across_clauses(batch: Batch) -> tuple[Matches, int]:
+    def across_clauses(batch: SegmentedBatch) -> tuple[Matches, int]:
         places = np.flatnonzero(batch.words != GAP)
         found = finder.all_matches(batch.words.take(places))
         firsts, lasts = places[found.firsts], places[found.lasts]
@@ -111,10 +111,10 @@ def _punctuated(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
 def _clauses(scope: Scope) -> Corpus:
     session = scope.session
 
-    def prepared(documents: pa.Table) -> Batch:
+    def prepared(documents: pa.Table) -> SegmentedBatch:
         tokens, offsets = flattened(documents["tokens"])
         clauses = clause_offsets(documents, session.catalog.token_options)
-        return Batch.of(numbers(tokens), clauses, offsets)
+        return SegmentedBatch.of(numbers(tokens), clauses, offsets)
 
     read = batches(session, scope.documents, _COLUMNS, "Counting")
     workers = session.resources.workers

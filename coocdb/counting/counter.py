@@ -10,12 +10,14 @@ import pyarrow as pa
 from coocdb.counting.contexts.dependencies import dependency_jobs
 from coocdb.counting.contexts.units import incidence, refuse_huge_units, unit_jobs
 from coocdb.counting.contexts.windows import window_jobs
-from coocdb.counting.stream import Rules, Stream, owners, stream_of
-from coocdb.counting.sums.cells import HALF, LOW_HALF, Run, pack, sum_cells
-from coocdb.counting.sums.external_sort import Resources, Tally
+from coocdb.counting.rules import Rules, stream_of
+from coocdb.counting.stream import TermStream, owners
+from coocdb.counting.sums.cells import HALF, LOW_HALF, Cells, pack, sum_cells
+from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.counting.sums.pairs import Pairs
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers, numbers, run_offsets
+from coocdb.runtime.parallel import Resources
 
 # What is kept for each word. In a unit index its two sums are the units that hold it.
 STATISTICS = ("frequency", "documents", "row_sum", "column_sum")
@@ -24,15 +26,15 @@ FREQUENCY, DOCUMENTS, ROW_SUM, COLUMN_SUM = range(len(STATISTICS))
 # Documents with their tokens as word ids, and the rules of each counter that they go to.
 Work = tuple[pa.Table, Sequence[Rules]]
 Amounts = tuple[Integers, Integers]  # ids, which may repeat, and how much each gets
-Cells = tuple[Integers, Integers, Integers]  # rows, columns and counts
+Triplets = tuple[Integers, Integers, Integers]  # rows, columns and counts
 
 
-class Counter:
+class IndexCounter:
     """The change that some documents make to one index."""
 
     def __init__(self, options: CountingOptions, resources: Resources) -> None:
         self.options = options
-        self.pairs = Tally(resources)
+        self.pairs = CellAccumulator(resources)
         self.units = 0
         self._statistics = np.zeros((len(STATISTICS), 0), np.int64)
 
@@ -50,7 +52,7 @@ class Counter:
             if self.options.counts_units or statistic in (FREQUENCY, DOCUMENTS):
                 self.add_statistic(statistic, numbers(words["id"]), sign * numbers(words[name]))
 
-    def blocks(self) -> Iterator[Run]:
+    def blocks(self) -> Iterator[Cells]:
         """The summed cells. A window's row and column sums are complete once these are read."""
         if self.options.counts_units:
             yield from self.pairs.blocks()
@@ -69,17 +71,17 @@ class Counter:
         return pa.table({"id": ids.astype(np.int32), **dict(zip(STATISTICS, changed, strict=True))})
 
 
-def _with_margins(block: Run) -> tuple[Run, Amounts, Amounts]:
+def _with_margins(block: Cells) -> tuple[Cells, Amounts, Amounts]:
     """The block, and what it adds to the sums of rows and of columns."""
     rows, offsets = _words_of(block)
     counts = block.counts.astype(np.int64, copy=False)
     return block, (rows, np.add.reduceat(counts, offsets[:-1])), (block.keys & LOW_HALF, counts)
 
 
-def counters_for(options: Sequence[CountingOptions], resources: Resources) -> list[Counter]:
+def counters_for(options: Sequence[CountingOptions], resources: Resources) -> list[IndexCounter]:
     """Counters that share the memory between them."""
     share = replace(resources, memory=resources.memory // max(len(options), 1))
-    return [Counter(each, share) for each in options]
+    return [IndexCounter(each, share) for each in options]
 
 
 @dataclass(frozen=True)
@@ -88,19 +90,19 @@ class Plan:
 
     statistics: list[tuple[int, Integers, Integers]]
     units: int
-    jobs: list[Callable[[], Run | Pairs]]
+    jobs: list[Callable[[], Cells | Pairs]]
 
 
 def count(
     work: Iterable[Work],
-    counters: Sequence[Counter],
+    counters: Sequence[IndexCounter],
     resources: Resources,
     sign: int = 1,
     pairs: bool = True,
 ) -> None:
     """Count documents into the counters, or with a sign of -1 out of them."""
 
-    def jobs() -> Iterator[tuple[Counter, Callable[[], Run | Pairs]]]:
+    def jobs() -> Iterator[tuple[IndexCounter, Callable[[], Cells | Pairs]]]:
         planning = partial(_plans, pairs=pairs)
         for plans in resources.workers.map(planning, work, lambda each: each[0].nbytes):
             for counter, plan in zip(counters, plans, strict=True):
@@ -114,11 +116,13 @@ def count(
 
 
 def add_cells(
-    tally: Tally, cells: Iterable[pa.RecordBatch], transform: Callable[..., Cells] | None = None
+    tally: CellAccumulator,
+    cells: Iterable[pa.RecordBatch],
+    transform: Callable[..., Triplets] | None = None,
 ) -> None:
     """Feed a tally with cells that come in any order. `transform` drops one by a negative id."""
 
-    def as_run(batch: pa.RecordBatch) -> Run:
+    def as_run(batch: pa.RecordBatch) -> Cells:
         rows, columns, counts = map(numbers, batch.columns)
         if transform:
             rows, columns, counts = transform(rows, columns, counts)
@@ -139,7 +143,7 @@ def _plans(work: Work, pairs: bool) -> list[Plan]:
 
 
 def plan_of(
-    stream: Stream, documents: pa.Table, options: CountingOptions, pairs: bool = True
+    stream: TermStream, documents: pa.Table, options: CountingOptions, pairs: bool = True
 ) -> Plan:
     statistics = _occurrences(stream)
     if not pairs:
@@ -158,7 +162,7 @@ def plan_of(
     return Plan(statistics, units, list(unit_jobs(words, contexts, units, options.symmetric)))
 
 
-def _occurrences(stream: Stream) -> list[tuple[int, Integers, Integers]]:
+def _occurrences(stream: TermStream) -> list[tuple[int, Integers, Integers]]:
     """How often each word occurs, and in how many documents."""
     keys = pack(stream.counted, owners(stream.document_offsets))
     keys.sort()
@@ -171,7 +175,7 @@ def _occurrences(stream: Stream) -> list[tuple[int, Integers, Integers]]:
     return [(FREQUENCY, ids, frequencies), (DOCUMENTS, ids, documents)]
 
 
-def _words_of(held: Run) -> tuple[Integers, Integers]:
+def _words_of(held: Cells) -> tuple[Integers, Integers]:
     rows = held.rows
     offsets = run_offsets(rows)
     return rows[offsets[:-1]], offsets

@@ -11,16 +11,20 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.counter import plan_of
-from coocdb.counting.row_counts import GroupedWork, count_focus
-from coocdb.counting.stream import GAP, Rules, owners, stream_of
-from coocdb.counting.sums.cells import EMPTY, HALF, Run, count_keys, joined, pack
-from coocdb.counting.sums.external_sort import Resources, Tally
+from coocdb.counting.row_counts import GroupedWork, count_row
+from coocdb.counting.rules import Rules, stream_of
+from coocdb.counting.stream import GAP, owners
+from coocdb.counting.sums.cells import EMPTY, HALF, Cells, count_keys, joined, pack
+from coocdb.counting.sums.external_sort import CellAccumulator
+from coocdb.runtime.parallel import Resources
 
 
-def pair_spread(batches: Iterable[pa.Table], rules: Rules, resources: Resources) -> Tally:
+def pair_document_frequencies(
+    batches: Iterable[pa.Table], rules: Rules, resources: Resources
+) -> CellAccumulator:
     """The documents of each cell. Those of a symmetric index are a triangle, as its counts are."""
     resources = replace(resources, memory=resources.memory // 2)
-    spread = Tally(resources)
+    spread = CellAccumulator(resources)
     for batch in batches:
         stream = stream_of(batch, rules)
         # Within a document the labels keep the order of the words, and so the triangle.
@@ -32,7 +36,7 @@ def pair_spread(batches: Iterable[pa.Table], rules: Rules, resources: Resources)
             for side in (stream.words, stream.contexts)
         )
         relabelled = replace(stream, words=words, contexts=contexts)
-        cells, jobs = Tally(resources), plan_of(relabelled, batch, rules.options).jobs
+        cells, jobs = CellAccumulator(resources), plan_of(relabelled, batch, rules.options).jobs
         for run in resources.workers.map(lambda job: job(), jobs):
             cells.add(run)
         for block in cells.blocks():
@@ -40,11 +44,13 @@ def pair_spread(batches: Iterable[pa.Table], rules: Rules, resources: Resources)
     return spread
 
 
-def focus_spread(work: Iterable[GroupedWork], rules: Rules, word: int, resources: Resources) -> Run:
+def row_document_frequencies(
+    work: Iterable[GroupedWork], rules: Rules, word: int, resources: Resources
+) -> Cells:
     """For each group and context, the documents in which the word has that context."""
-    spread = Tally(resources)
+    spread = CellAccumulator(resources)
     for batch, groups in work:
         apart = batch, np.arange(len(batch), dtype=np.int32)
-        cells = count_focus([apart], rules, word, resources).cells
+        cells = count_row([apart], rules, word, resources).cells
         spread.add(count_keys(pack(groups[cells.rows], cells.columns)))
     return joined([EMPTY, *spread.blocks()])

@@ -1,7 +1,6 @@
 """Runs of words that occur often, counted one length at a time.
 
-Only a frequent run is extended, and its place among those of its length stands for it. So a run of
-any length is a cell, of that place and one more word, and a `Tally` sums it in bounded memory.
+Only a frequent n-gram is extended, and its place among those of its length stands for it.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -13,9 +12,10 @@ from typing import TypeVar
 import numpy as np
 
 from coocdb.counting.stream import GAP
-from coocdb.counting.sums.cells import EMPTY, Run, joined, pack
-from coocdb.counting.sums.external_sort import Resources, SpillFile, Tally
+from coocdb.counting.sums.cells import EMPTY, Cells, joined, pack
+from coocdb.counting.sums.external_sort import CellAccumulator, SpillFile
 from coocdb.runtime.arrays import Integers, run_offsets
+from coocdb.runtime.parallel import Resources
 
 Result = TypeVar("Result")
 # Given a batch's words, the positions at which runs may start.
@@ -23,12 +23,14 @@ Starts = Callable[[Integers], Integers]
 
 
 @dataclass(frozen=True)
-class Batch:
+class SegmentedBatch:
     words: Integers  # with a GAP after each segment, so that no run leaves one
     document_offsets: Integers
 
     @classmethod
-    def of(cls, words: Integers, segment_offsets: Integers, document_offsets: Integers) -> "Batch":
+    def of(
+        cls, words: Integers, segment_offsets: Integers, document_offsets: Integers
+    ) -> "SegmentedBatch":
         ends = segment_offsets[1:]
         gaps_before = np.searchsorted(ends, document_offsets, side="right")
         gaps_before[0] = 0  # those of empty segments at the start must lie in a document too
@@ -60,7 +62,7 @@ class _Shelf:
 class Corpus:
     """Batches that are read many times."""
 
-    def __init__(self, batches: Iterable[Batch], resources: Resources) -> None:
+    def __init__(self, batches: Iterable[SegmentedBatch], resources: Resources) -> None:
         # A share each for the words, the occurrences of two lengths, and the tally.
         self.resources = replace(resources, memory=resources.memory // 4)
         self.frequency: Integers = np.zeros(1, np.int64)  # by id, and last a 0 for GAP
@@ -71,8 +73,8 @@ class Corpus:
             self.frequency = counts
             self._shelf.add(batch.words, batch.document_offsets)
 
-    def __iter__(self) -> Iterator[Batch]:
-        return (Batch(*arrays) for arrays in self._shelf)
+    def __iter__(self) -> Iterator[SegmentedBatch]:
+        return (SegmentedBatch(*arrays) for arrays in self._shelf)
 
 
 class Ngrams:
@@ -82,21 +84,23 @@ class Ngrams:
         self._corpus, self._starts = corpus, starts
         self._is_frequent = corpus.frequency >= max(least, 1)
         # By length from 2. A cell's row is the run less its last word, and its column that word.
-        self._levels: list[Run] = []
+        self._levels: list[Cells] = []
         # For each batch, what `_extended` gave for the greatest length so far.
         self._found: Iterable[list[Integers]] = repeat([])
         for _ in range(size - 1):
-            tally, found = Tally(corpus.resources), _Shelf(corpus.resources)
+            tally, found = CellAccumulator(corpus.resources), _Shelf(corpus.resources)
             for lasts, run in self.map(self._extended):
                 tally.add(run)
                 found.add(lasts, run.keys, run.counts)
             self._levels.append(joined([EMPTY, *(b[b.counts >= least] for b in tally.blocks())]))
             self._found = found
 
-    def map(self, function: Callable[[Batch, Integers, Integers], Result]) -> Iterator[Result]:
+    def map(
+        self, function: Callable[[SegmentedBatch, Integers, Integers], Result]
+    ) -> Iterator[Result]:
         """Call it with each batch, and the last positions and the places of its longest runs."""
 
-        def call(work: tuple[Batch, list[Integers]]) -> Result:
+        def call(work: tuple[SegmentedBatch, list[Integers]]) -> Result:
             batch, found = work
             if found:
                 lasts, keys, counts = found
@@ -132,7 +136,9 @@ class Ngrams:
             places = _places_in(level, pack(places, column))
         return places
 
-    def _extended(self, batch: Batch, lasts: Integers, places: Integers) -> tuple[Integers, Run]:
+    def _extended(
+        self, batch: SegmentedBatch, lasts: Integers, places: Integers
+    ) -> tuple[Integers, Cells]:
         """The runs of one word more, and the last positions of each in turn."""
         following = batch.words[1:].take(lasts)
         kept = np.flatnonzero(self._is_frequent.take(following))
@@ -140,11 +146,11 @@ class Ngrams:
         order = np.argsort(keys)
         keys = keys.take(order)
         offsets = run_offsets(keys)
-        run = Run(keys.take(offsets[:-1]), np.diff(offsets).astype(np.int32))
+        run = Cells(keys.take(offsets[:-1]), np.diff(offsets).astype(np.int32))
         return lasts.take(kept).take(order) + 1, run
 
 
-def _places_in(run: Run, keys: Integers) -> Integers:
+def _places_in(run: Cells, keys: Integers) -> Integers:
     """Each key's place in the run, or -1."""
     if not len(run):
         return np.full(len(keys), -1)

@@ -11,26 +11,27 @@ import pyarrow as pa
 
 from coocdb.counting.contexts.units import incidence, unit_jobs
 from coocdb.counting.contexts.windows import context_weights, window_jobs
-from coocdb.counting.counter import COLUMN_SUM, DOCUMENTS, FREQUENCY, ROW_SUM, Counter, Plan
+from coocdb.counting.counter import COLUMN_SUM, DOCUMENTS, FREQUENCY, ROW_SUM, IndexCounter, Plan
 from coocdb.counting.row_counts import sums_by_word
-from coocdb.counting.stream import GAP, Rules, Stream, stream_of
-from coocdb.counting.sums.cells import Run
-from coocdb.counting.sums.external_sort import Resources
+from coocdb.counting.rules import Rules, stream_of
+from coocdb.counting.stream import GAP, TermStream
+from coocdb.counting.sums.cells import Cells
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Flags, Integers, offsets_of
+from coocdb.runtime.parallel import Resources
 
 _OPPOSITE = {"left": "right", "right": "left", "both": "both"}
 
 
-class _PartialCounter(Counter):
-    def blocks(self) -> Iterator[Run]:
+class _PartialCounter(IndexCounter):
+    def blocks(self) -> Iterator[Cells]:
         """These cells are too few to give the sums."""
         return self.pairs.blocks()
 
 
-def count_among(
+def count_submatrix(
     batches: Iterable[pa.Table], rules: Rules, wanted: Flags, words: pa.Table, resources: Resources
-) -> Counter:
+) -> IndexCounter:
     """`wanted` has a flag for each id, and last one for GAP. `words` has the frequencies."""
     options, counter = rules.options, _PartialCounter(rules.options, resources)
     for statistic, name in ((FREQUENCY, "frequency"), (DOCUMENTS, "documents")):
@@ -49,7 +50,7 @@ def count_among(
     return counter
 
 
-def _in_units(stream: Stream, wanted: Flags, options: CountingOptions) -> Plan:
+def _in_units(stream: TermStream, wanted: Flags, options: CountingOptions) -> Plan:
     words = incidence(stream.words, stream.segment_offsets)
     contexts = words if options.symmetric else incidence(stream.contexts, stream.segment_offsets)
     sums = [(ROW_SUM, *_by_id(words.rows)), (COLUMN_SUM, *_by_id(contexts.rows))]
@@ -58,7 +59,7 @@ def _in_units(stream: Stream, wanted: Flags, options: CountingOptions) -> Plan:
     return Plan(sums, units, list(unit_jobs(sides[0], sides[1], units, options.symmetric)))
 
 
-def _in_windows(stream: Stream, wanted: Flags, options: CountingOptions) -> Plan:
+def _in_windows(stream: TermStream, wanted: Flags, options: CountingOptions) -> Plan:
     sums = [(COLUMN_SUM, *_by_id(stream.contexts, context_weights(stream, options)))]
     if not options.symmetric:  # or else the counter mirrors them
         turned = replace(stream, words=stream.contexts, contexts=stream.words)
@@ -68,7 +69,7 @@ def _in_windows(stream: Stream, wanted: Flags, options: CountingOptions) -> Plan
     return Plan(sums, 0, list(window_jobs(_thinned(stream, wanted, options.window), options)))
 
 
-def _thinned(stream: Stream, wanted: Flags, window: int) -> Stream:
+def _thinned(stream: TermStream, wanted: Flags, window: int) -> TermStream:
     """The wanted tokens that have another within reach, at their distances."""
     hits = np.flatnonzero(wanted.take(stream.counted))
     is_joined = np.zeros(len(hits) + 1, bool)  # to the one before
@@ -80,7 +81,7 @@ def _thinned(stream: Stream, wanted: Flags, window: int) -> Stream:
     words, contexts = np.full((2, ends[-1]), GAP, np.int32)
     words[ends[1:] - 1], contexts[ends[1:] - 1] = stream.words[hits], stream.contexts[hits]
     segments = np.append(ends[:-1][~is_joined], ends[-1])
-    return Stream(words, contexts, segments, segments, None)
+    return TermStream(words, contexts, segments, segments, None)
 
 
 def _by_id(words: Integers, amounts: Integers | None = None) -> tuple[Integers, Integers]:

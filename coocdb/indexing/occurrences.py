@@ -7,18 +7,18 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.stream import Rules, stream_of
+from coocdb.counting.rules import Rules, columns_for, stream_of
 from coocdb.counting.terms import TermRules
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import NONE, Documents, batch_spans, columns_for, read
+from coocdb.storage.tables.documents import NONE, Documents, batch_spans, read
 
 _FIRST_BATCH = 32
 _FIRST_STRETCH = 1_000_000  # tokens
 
 
-class Holders:
+class Postings:
     """At least the documents that have a term: those with a word to start it and to end it.
 
     Iterating gives them by stretches of the store, each searched only when it is first reached.
@@ -55,7 +55,7 @@ class Holders:
         return Documents.union([found, search("documents.holding_lemmas", lemmas=lemmas)])
 
 
-def occurs(session: Session, holders: Holders, rules: Rules, term: int) -> bool:
+def occurs(session: Session, holders: Postings, rules: Rules, term: int) -> bool:
     """Whether the word lists let the term through anywhere."""
     rules = replace(rules, options=CountingOptions())
     return any(

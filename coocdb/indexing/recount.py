@@ -4,42 +4,35 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from coocdb.counting.counter import Counter, count, counters_for
-from coocdb.counting.row_counts import FocusCounts, GroupedWork, count_focus
-from coocdb.counting.stream import Rules, is_covered
+from coocdb.counting.counter import IndexCounter, Work, count, counters_for
+from coocdb.counting.row_counts import GroupedWork, RowCounts, count_row
+from coocdb.counting.rules import Rules, columns_for, is_covered
 from coocdb.errors import OptionError, listed
 from coocdb.options.base import flag
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import (
-    BATCH_TOKENS,
-    NONE,
-    Documents,
-    batches,
-    columns_for,
-    stored_work,
-)
+from coocdb.storage.tables.documents import BATCH_TOKENS, NONE, Documents, batches
 
 
 def recount(
     session: Session, documents: Documents, rules: Sequence[Rules], pairs: bool = True
-) -> list[Counter]:
+) -> list[IndexCounter]:
     counters = counters_for([each.options for each in rules], session.resources)
     count(stored_work(session, documents, rules), counters, session.resources, pairs=pairs)
     return counters
 
 
-def recount_focus(
+def recount_row(
     session: Session,
     groups: Sequence[Documents],
     rules: Rules,
     word: int | None,
     with_documents: bool = False,
-) -> FocusCounts:
+) -> RowCounts:
     """One word's cells in each group."""
     work = grouped_work(session, groups, rules)
-    return count_focus(work, rules, word, session.resources, with_documents)
+    return count_row(work, rules, word, session.resources, with_documents)
 
 
 def grouped_work(
@@ -93,3 +86,8 @@ def _refuse_unknown_tags(session: Session, options: CountingOptions) -> None:
             "--tags and --context-tags need tagged documents, and there are none. "
             "Add CoNLL-U files, or documents that have tokens and tags"
         )
+
+
+def stored_work(session: Session, documents: Documents, rules: Sequence[Rules]) -> Iterator[Work]:
+    for batch in batches(session, documents, columns_for(rules), "Counting"):
+        yield batch, rules

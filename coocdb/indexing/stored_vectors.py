@@ -49,7 +49,7 @@ class StoredVectors:
 def save_vectors(session: Session, vectors: Vectors, made_from: CorpusState) -> None:
     table = vectors.to_arrow().append_column("place", pa.arange(0, len(vectors)))
     session.run("embedding.create", dimensions=Sql(vectors.dimensions))
-    session.make_room(4 * table.nbytes)
+    session.raise_memory_limit(4 * table.nbytes)
     session.run("embedding.insert_vectors", vectors=table)
     session.run(
         "embedding.insert_embedding",

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.replacements import Replacements, Sequences
-from coocdb.counting.stream import Rules
+from coocdb.counting.rules import Rules
 from coocdb.counting.terms import DROPPED, TermRules, beside_tokens
 from coocdb.indexing.listed_terms import Lists, compile_lists
 from coocdb.options.index import CountingOptions

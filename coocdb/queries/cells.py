@@ -9,10 +9,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from coocdb.counting.counter import Cells, Work, add_cells
-from coocdb.counting.stream import stream_of
-from coocdb.counting.sums.cells import EMPTY, Run, count_sorted, pack, sum_cells
-from coocdb.counting.sums.external_sort import Tally
+from coocdb.counting.counter import Triplets, Work, add_cells
+from coocdb.counting.rules import stream_of
+from coocdb.counting.sums.cells import EMPTY, Cells, count_sorted, pack, sum_cells
+from coocdb.counting.sums.external_sort import CellAccumulator
+from coocdb.indexing.recount import stored_work
 from coocdb.matrices.blocks import with_values
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.index import CountingOptions
@@ -20,7 +21,7 @@ from coocdb.queries.plan.scope import Counts, Scope
 from coocdb.runtime.arrays import Integers, numbers
 from coocdb.runtime.machine import fits_in_memory, refuse_matrix
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import read, stored_work
+from coocdb.storage.tables.documents import read
 from coocdb.storage.tables.word_cache import UNKNOWN
 
 
@@ -35,12 +36,12 @@ def word_matrix(
     ids = np.concatenate([numbers(rows["id"]), numbers(columns["id"])])
     ids = ids[ids != UNKNOWN]
 
-    def placed(a: Integers, b: Integers, values: Integers) -> Cells:
+    def placed(a: Integers, b: Integers, values: Integers) -> Triplets:
         if options.symmetric:
             a, b, values = np.append(a, b), np.append(b, a), np.append(values, values)
         return row_of.take(a), column_of.take(b), values
 
-    tally = Tally(session.resources)
+    tally = CellAccumulator(session.resources)
     bounds = (int(ids.min()), int(ids.max())) if len(ids) else (0, -1)
     add_cells(tally, counts.cells(*bounds), placed)
     if include_self:
@@ -74,7 +75,7 @@ def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
     )
 
 
-def _as_blocks(runs: Iterable[Run], shape: tuple[int, int], divisor: int | None) -> Iterator[Any]:
+def _as_blocks(runs: Iterable[Cells], shape: tuple[int, int], divisor: int | None) -> Iterator[Any]:
     """Runs of whole rows as CSR blocks that leave out no row."""
     first = 0
     for run in runs:
@@ -84,7 +85,7 @@ def _as_blocks(runs: Iterable[Run], shape: tuple[int, int], divisor: int | None)
     yield _block(EMPTY, range(first, shape[0]), shape[1], divisor)
 
 
-def _block(run: Run, rows: range, width: int, divisor: int | None) -> csr_array:
+def _block(run: Cells, rows: range, width: int, divisor: int | None) -> csr_array:
     starts = pack(np.arange(rows.start, rows.stop + 1), np.zeros(1, np.int32))
     offsets = np.searchsorted(run.keys, starts).astype(np.int32)
     values = run.counts / divisor if divisor else run.counts.astype(np.int64, copy=False)
@@ -103,7 +104,7 @@ def places_of(ids: pa.ChunkedArray, size: int) -> Integers:
     return places
 
 
-def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptions) -> Run:
+def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptions) -> Cells:
     own = numbers(rows["row_sum" if options.counts_units else "frequency"]) * options.scale
     keys = pack(np.arange(len(rows)), column_of[numbers(rows["id"])])
     return sum_cells(keys[keys >= 0], own[keys >= 0])

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.document_frequency import focus_spread
-from coocdb.counting.row_counts import FocusCounts
-from coocdb.counting.stream import Rules
-from coocdb.counting.sums.cells import Run, pack, row_sums
+from coocdb.counting.document_frequency import row_document_frequencies
+from coocdb.counting.row_counts import RowCounts
+from coocdb.counting.rules import Rules
+from coocdb.counting.sums.cells import Cells, pack, row_sums
 from coocdb.errors import notify
-from coocdb.indexing.recount import grouped_work, recount_focus
+from coocdb.indexing.recount import grouped_work, recount_row
 from coocdb.options.query import ALL, WORD_CHOOSERS, Ranking
 from coocdb.queries.compare import other_slice, ranking_ends
 from coocdb.queries.plan.scope import Scope
@@ -137,7 +137,9 @@ def _cells(
         if min_documents is None:
             return _with_margins(scope, word, counts, shown)
         work = grouped_work(scope.session, scope.holders(groups, [word.id]), rules)
-        found = focus_spread(work, rules, word.id, scope.session.resources).at(shown.keys)
+        found = row_document_frequencies(work, rules, word.id, scope.session.resources).at(
+            shown.keys
+        )
         cells = _with_margins(scope, word, counts, shown)
         cells = cells.add_column(3, "documents", pa.array(found, pa.int64()))
         return cells.filter(found >= min_documents)
@@ -160,9 +162,9 @@ def _focused(
     groups: Sequence[Documents],
     rules: Rules,
     with_documents: bool = False,
-) -> FocusCounts:
+) -> RowCounts:
     """A pattern changes only the documents that hold it, so only they are counted with it."""
-    counted = partial(recount_focus, scope.session, word=word.id, with_documents=with_documents)
+    counted = partial(recount_row, scope.session, word=word.id, with_documents=with_documents)
     if len(groups) > _FEW_GROUPS:  # those without the word have no cells, and need no margins
         holders = scope.holders(groups, [word.id])
         groups = [group if len(held) else NONE for group, held in zip(groups, holders, strict=True)]
@@ -176,25 +178,25 @@ def _focused(
     return counted(groups, plain).changed(before, after)
 
 
-def _stored_margins(scope: Scope, counts: FocusCounts) -> FocusCounts:
+def _stored_margins(scope: Scope, counts: RowCounts) -> RowCounts:
     """The counts of one word, with the margins of the whole index."""
     words = scope.session.table("index.statistics", index=scope.stored.key)
     ids = numbers(words["id"]).astype(np.int64)
-    sums = {name: Run(ids, numbers(words[name])) for name in words.column_names[1:]}
+    sums = {name: Cells(ids, numbers(words[name])) for name in words.column_names[1:]}
     sums = {name: run[run.counts != 0] for name, run in sums.items()}
     total = scope.stored.units if scope.options.counts_units else sums["column_sum"].counts.sum()
-    return replace(counts, **sums, total=Run(np.zeros(1, np.int64), np.array([total])))
+    return replace(counts, **sums, total=Cells(np.zeros(1, np.int64), np.array([total])))
 
 
-def _visible(scope: Scope, cells: Run) -> Run:
+def _visible(scope: Scope, cells: Cells) -> Cells:
     return cells[~np.isin(cells.columns, scope.hidden.ids)] if scope.selection.hide else cells
 
 
-def _among(cells: Run, selection: Selection | None) -> Run:
+def _among(cells: Cells, selection: Selection | None) -> Cells:
     return cells[np.isin(cells.columns, numbers(selection.columns["id"]))] if selection else cells
 
 
-def _among_top_words(scope: Scope, counts: FocusCounts, groups: Sequence[Documents]) -> Run:
+def _among_top_words(scope: Scope, counts: RowCounts, groups: Sequence[Documents]) -> Cells:
     """The cells whose contexts pass --min-count and --max-words in their own group."""
     options, cells, words = scope.selection, _visible(scope, counts.cells), counts.frequency
     least = options.min_count or 0
@@ -218,7 +220,7 @@ def _among_top_words(scope: Scope, counts: FocusCounts, groups: Sequence[Documen
     return cells[np.isin(cells.keys, pack(numbers(top["group"]), numbers(top["id"])))]
 
 
-def _with_margins(scope: Scope, word: Word, counts: FocusCounts, cells: Run) -> pa.Table:
+def _with_margins(scope: Scope, word: Word, counts: RowCounts, cells: Cells) -> pa.Table:
     """Cells as the macro `_scored` takes them, after their `group` and their context's `id`."""
     options, groups = scope.options, cells.rows
     of_group = pack(groups, np.zeros(1, int))

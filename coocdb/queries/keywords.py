@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.sums.cells import HALF, Run
+from coocdb.counting.sums.cells import HALF, Cells
 from coocdb.errors import OptionError, notify
-from coocdb.indexing.recount import recount_focus
+from coocdb.indexing.recount import recount_row
 from coocdb.queries.compare import other_slice, ranking_ends
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.words import word_rules
@@ -26,7 +26,7 @@ def keywords(
     against = None if other_side is None else other_slice(scope, other_side)
     words, all_tokens = _selected(scope, against, is_grouped=values is not None)
     sides = groups if against is None else [*groups, against]
-    counted = recount_focus(session, sides, word_rules(scope), None).frequency
+    counted = recount_row(session, sides, word_rules(scope), None).frequency
 
     # The rest is not counted: it is the whole, less the group.
     ids, of_others = numbers(words["id"]), numbers(words["frequency"])
@@ -67,7 +67,7 @@ def _selected(scope: Scope, against: Documents | None, is_grouped: bool) -> tupl
 
 
 def _candidates(
-    counted: Run, groups: int, ids: Integers, of_others: Integers, first: int | None, last: int
+    counted: Cells, groups: int, ids: Integers, of_others: Integers, first: int | None, last: int
 ) -> Integers:
     """The group, the word's row and its count, for all that can be among the wanted rows.
 

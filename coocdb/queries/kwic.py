@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.contexts.dependencies import links_of
-from coocdb.counting.stream import Rules, Stream, stream_of
+from coocdb.counting.rules import Rules, columns_for, stream_of
+from coocdb.counting.stream import TermStream
 from coocdb.errors import OptionError, listed
 from coocdb.indexing.occurrences import growing
 from coocdb.options.query import KwicOptions
@@ -23,7 +24,7 @@ from coocdb.runtime.engine import Sql, identifier
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.columns import PUBLIC_COLUMNS, Fields, typed_rows
-from coocdb.storage.tables.documents import batches, columns_for
+from coocdb.storage.tables.documents import batches
 
 # What lines can be sorted by, besides fields: a token to the left or right, or the match's first.
 _NEIGHBOUR = re.compile(r"(?i)([LR])([1-9]\d{0,5})|word")
@@ -153,7 +154,9 @@ def _fields(
     return dict(zip(names, values.take(places).columns, strict=True))
 
 
-def _hits(stream: Stream, batch: pa.Table, rules: Rules, word: Word, near: Word | None) -> Integers:
+def _hits(
+    stream: TermStream, batch: pa.Table, rules: Rules, word: Word, near: Word | None
+) -> Integers:
     """For each: its row of the batch, then the first and last token of the word and of the near
     word, from 0 within the document."""
     words = nears = np.flatnonzero(stream.words == word.id)
@@ -172,7 +175,7 @@ def _hits(stream: Stream, batch: pa.Table, rules: Rules, word: Word, near: Word 
 
 
 def _pairs(
-    stream: Stream, rules: Rules, words: Integers, contexts: Integers
+    stream: TermStream, rules: Rules, words: Integers, contexts: Integers
 ) -> tuple[Integers, Integers]:
     """The positions of each pair that was counted: all in a window, and one for each unit."""
     options = rules.options

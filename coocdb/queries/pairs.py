@@ -5,15 +5,15 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from coocdb.counting.document_frequency import pair_spread
-from coocdb.counting.stream import Rules
+from coocdb.counting.document_frequency import pair_document_frequencies
+from coocdb.counting.rules import Rules, columns_for
 from coocdb.options.query import Ranking
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up
 from coocdb.runtime.arrays import whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.statements import Query
-from coocdb.storage.tables.documents import batches, columns_for
+from coocdb.storage.tables.documents import batches
 from coocdb.storage.tables.layout import CELLS
 
 _ROWS_AT_A_TIME = 1 << 16
@@ -58,7 +58,7 @@ def _keep_spread(scope: Scope, rules: Rules, min_documents: int) -> None:
     """Make a temporary table of the pairs that are found in enough documents."""
     session = scope.session
     read = batches(session, scope.documents, columns_for([rules]), "Counting")
-    blocks = pair_spread(read, rules, session.resources).blocks()
+    blocks = pair_document_frequencies(read, rules, session.resources).blocks()
     kept = (block[block.counts >= min_documents] for block in blocks)
     cells = (pa.record_batch([c.rows, c.columns, c.counts], schema=CELLS) for c in kept)
     found = pa.RecordBatchReader.from_batches(CELLS, cells)

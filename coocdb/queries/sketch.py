@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.contexts.dependencies import links_of
-from coocdb.counting.stream import stream_of
+from coocdb.counting.rules import columns_for, stream_of
 from coocdb.counting.terms import beside_tokens
 from coocdb.queries.plan.scope import Scope
-from coocdb.storage.tables.documents import Documents, batches, columns_for
+from coocdb.storage.tables.documents import Documents, batches
 
 _LINKS = pa.schema({"relation": pa.string(), "is_head": pa.bool_(), "id": pa.int32()})
 

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.ngrams import Batch, Corpus, Ngrams, Result
+from coocdb.counting.ngrams import Corpus, Ngrams, Result, SegmentedBatch
 from coocdb.counting.replacements import Sequences, hold_any
-from coocdb.counting.stream import GAP, Rules, owners, stream_of
-from coocdb.counting.sums.cells import Run, count_keys, pack
+from coocdb.counting.rules import Rules, columns_for, stream_of
+from coocdb.counting.stream import GAP, owners
+from coocdb.counting.sums.cells import Cells, count_keys, pack
 from coocdb.errors import notify
-from coocdb.indexing.recount import recount_focus
+from coocdb.indexing.recount import recount_row
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Integers, as_lists, numbers, pc
-from coocdb.storage.tables.documents import Documents, batches, columns_for
+from coocdb.storage.tables.documents import Documents, batches
 
 # In prose, the k-th commonest run of three words occurs more than once in this times k tokens.
 _TOKENS_PER_RANK = 1000
@@ -47,7 +48,7 @@ def word_trend(scope: Scope, typed: Sequence[str], group_by: str) -> pa.Table:
     words = [scope.word(each) for each in typed]
     values, groups = scope.groups(group_by)
     holders = scope.holders(groups, [word.id for word in words])
-    frequency = recount_focus(scope.session, holders, word_rules(scope), None).frequency
+    frequency = recount_row(scope.session, holders, word_rules(scope), None).frequency
     places = np.repeat(np.arange(len(groups)), len(words))
     counts = frequency.at(pack(places, np.tile([word.id for word in words], len(groups))))
     tokens = np.array([group.tokens for group in groups], np.int64)[places]
@@ -98,7 +99,7 @@ def _single_words(
     ids = numbers(listed["id"])
     rows = _rows_by_id(ids)
 
-    def held(batch: Batch) -> tuple[Run, int]:
+    def held(batch: SegmentedBatch) -> tuple[Cells, int]:
         found = rows.take(np.minimum(batch.words, len(rows) - 1))
         positions = np.flatnonzero(found >= 0)
         return _by_document(batch, positions, found.take(positions))
@@ -176,24 +177,26 @@ def _rows_by_id(ids: Integers) -> Integers:
 
 
 def _map_batches(
-    scope: Scope, documents: Documents, rules: Rules, function: Callable[[Batch], Result]
+    scope: Scope, documents: Documents, rules: Rules, function: Callable[[SegmentedBatch], Result]
 ) -> Iterator[Result]:
     def prepared(batch: pa.Table) -> Result:
         stream = stream_of(batch, rules)
-        return function(Batch.of(stream.counted, stream.segment_offsets, stream.document_offsets))
+        return function(
+            SegmentedBatch.of(stream.counted, stream.segment_offsets, stream.document_offsets)
+        )
 
     read = batches(scope.session, documents, columns_for([rules]), "Counting")
     return scope.session.resources.workers.map(prepared, read, lambda each: each.nbytes)
 
 
-def _by_document(batch: Batch, positions: Integers, rows: Integers) -> tuple[Run, int]:
+def _by_document(batch: SegmentedBatch, positions: Integers, rows: Integers) -> tuple[Cells, int]:
     """How often each listed item occurs in each of a batch's documents, and how many those are."""
     documents = owners(batch.document_offsets).take(positions)
     return count_keys(pack(rows, documents)), len(batch.document_offsets) - 1
 
 
 def _with_spread(
-    scope: Scope, documents: Documents, listed: pa.Table, counted: Iterable[tuple[Run, int]]
+    scope: Scope, documents: Documents, listed: pa.Table, counted: Iterable[tuple[Cells, int]]
 ) -> pa.Table:
     """Adds each item's rate, its documents and Gries's DP.
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from coocdb.runtime import forks
@@ -54,6 +55,15 @@ class Workers:
         finally:
             for future, _ in pending:
                 future.cancel()
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The threads, the memory and the disk that one piece of work may use."""
+
+    workers: Workers
+    memory: int  # the bytes of intermediate results to hold before they go to disk
+    folder: Path | None = None  # where temporary files go
 
 
 def drawn_ahead(items: Iterable[Item], nbytes: Callable[[Item], int]) -> Iterator[Item]:

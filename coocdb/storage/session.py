@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import duckdb
 import pyarrow as pa
 
-from coocdb.counting.sums.external_sort import Resources
 from coocdb.options.access import AccessOptions
 from coocdb.runtime.engine import Sql, literal
-from coocdb.runtime.parallel import CORES, threads
+from coocdb.runtime.parallel import CORES, Resources, threads
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.catalog import Catalog
 
@@ -137,7 +136,7 @@ class Session(Statements):
         self._is_sharing = was_sharing
         self.fit_memory()
 
-    def make_room(self, nbytes: int) -> None:
+    def raise_memory_limit(self, nbytes: int) -> None:
         """Raise DuckDB's memory limit for this call, for data that it cannot work on in parts."""
         self._room = max(self._room, nbytes)
         self.fit_memory()

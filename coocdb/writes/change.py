@@ -8,27 +8,26 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.counter import Work, count, counters_for
-from coocdb.counting.stream import Rules
+from coocdb.counting.rules import Rules, columns_for
 from coocdb.fields.notation import Notations
 from coocdb.fields.overlay import LAYERS
 from coocdb.fields.profile import Profile, changes_by_meanings
+from coocdb.indexing import updates
 from coocdb.indexing.terms import TermTables
 from coocdb.runtime.arrays import Flags, Integers, numbers, pc, whole
 from coocdb.sources.batch import DOCUMENTS
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.part_files import WrittenDocuments
 from coocdb.storage.session import Session
-from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import save_catalog
 from coocdb.storage.tables.columns import FIELDS, Fields
 from coocdb.storage.tables.documents import (
     ANALYSIS,
     Documents,
     batches,
-    columns_for,
     delete,
     insert,
-    make_room,
+    pad_rows,
     read,
     update,
 )
@@ -151,11 +150,11 @@ class Change:
     def _store_fields(self, documents: pa.Table) -> None:
         session, catalog = self.session, self.session.catalog
         growing, growth = numbers(documents["number"]), numbers(documents["growth"])
-        make_room(session, growing, growth)
+        pad_rows(session, growing, growth)
         # DuckDB keeps updated values in memory until the commit.
         self._updated_bytes += documents.nbytes
         most = int(session.access.memory_bytes * _UPDATES_SHARE)
-        session.make_room(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
+        session.raise_memory_limit(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
         self.set_columns("fields.set", documents)
         if growth.max() > 0:
             sizes = read(session, Documents(growing, np.zeros_like(growing)), ["size"])["size"]
@@ -174,7 +173,7 @@ class Change:
         session, catalog = self.session, self.session.catalog
         if self.has_changed:
             for index, counter in zip(self.indexes, self.counters, strict=True):
-                counts.apply(session, index, counter)
+                updates.apply(session, index, counter)
             if catalog.removed_tokens > catalog.tokens * _PRUNING_SHARE:
                 prune_words(session)
             catalog.is_copy = False
@@ -186,8 +185,8 @@ class Change:
         save_catalog(session, catalog)
 
     def merge_deltas(self) -> None:
-        for index in filter(counts.is_merge_due, self.indexes if self.may_merge else ()):
-            counts.merge_deltas(self.session, index)
+        for index in filter(updates.is_merge_due, self.indexes if self.may_merge else ()):
+            updates.merge_deltas(self.session, index)
 
 
 def _bytes_of_layers(documents: pa.Table) -> Integers:

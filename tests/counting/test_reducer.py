@@ -10,13 +10,13 @@ from oracle import window_counts
 from support import examples, tiny_sizes
 
 from coocdb.counting.contexts.windows import following, window_jobs
-from coocdb.counting.stream import GAP, Stream
+from coocdb.counting.stream import GAP, TermStream
 from coocdb.counting.sums import pairs
 from coocdb.counting.sums.cells import pack, sum_cells
-from coocdb.counting.sums.external_sort import Resources, Tally
+from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import offsets_of
-from coocdb.runtime.parallel import threads
+from coocdb.runtime.parallel import Resources, threads
 
 word_ids = st.sampled_from([0, 1, 2, 65_536, 2**30, 2**31 - 2, 2**31 - 1]) | st.integers(
     0, 2**31 - 1
@@ -61,7 +61,7 @@ def test_cells_are_summed_and_sorted(cells):
 @given(st.lists(cell_lists, max_size=6), st.sampled_from([0, 200, 10**9]))
 def test_a_tally_sums_runs_in_any_memory(batches, memory):
     with tiny_sizes():
-        tally = Tally(Resources(threads(2), memory))
+        tally = CellAccumulator(Resources(threads(2), memory))
         for cells in batches:
             tally.add(run_of(cells).narrowed())
         for cells in batches[:1]:
@@ -77,7 +77,7 @@ def test_a_tally_sums_runs_in_any_memory(batches, memory):
 def stream_of_ids(segments, has_own_contexts=False):
     words, contexts = np.array([token for each in segments for token in each], np.int32).T.copy()
     offsets = offsets_of(np.array([len(each) for each in segments]))
-    return Stream(words, contexts if has_own_contexts else words, offsets, offsets, None)
+    return TermStream(words, contexts if has_own_contexts else words, offsets, offsets, None)
 
 
 def expected_cells(segments, options):
@@ -107,7 +107,7 @@ def test_ids_at_the_edge_of_every_key_width_are_counted_exactly(shape, weighting
         tokens = list(zip(words.tolist(), contexts.tolist(), strict=True))
         segments = [tokens[:1], [], tokens[1:7], tokens[7:9], tokens[9:]]
         with tiny_sizes(tiny := (bits + window) % 5 == 0 and window < 1000):
-            tally = Tally(Resources(threads(2), 600 if tiny and bits % 2 else 10**9))
+            tally = CellAccumulator(Resources(threads(2), 600 if tiny and bits % 2 else 10**9))
             for job in window_jobs(stream_of_ids(segments, has_own_contexts), options):
                 tally.add(job())
             for job in window_jobs(stream_of_ids(segments[:-1], has_own_contexts), options):

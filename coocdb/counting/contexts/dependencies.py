@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from coocdb.counting.stream import GAP, NO_HEAD, Stream
-from coocdb.counting.sums.cells import Run, count_keys, pack
+from coocdb.counting.stream import GAP, NO_HEAD, TermStream
+from coocdb.counting.sums.cells import Cells, count_keys, pack
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers
 
@@ -21,7 +21,7 @@ class Links:
     dependents: Integers
 
 
-def links_of(stream: Stream, direction: str) -> Links:
+def links_of(stream: TermStream, direction: str) -> Links:
     """The word is the head in the direction `right`, and the dependent in `left`."""
     assert stream.heads is not None
     dependents = np.flatnonzero(stream.heads != NO_HEAD)
@@ -33,11 +33,11 @@ def links_of(stream: Stream, direction: str) -> Links:
     return Links(words[counts], contexts[counts], dependents[counts])
 
 
-def dependency_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[], Run]]:
+def dependency_jobs(stream: TermStream, options: CountingOptions) -> Iterator[Callable[[], Cells]]:
     yield partial(_count_links, stream, options)
 
 
-def _count_links(stream: Stream, options: CountingOptions) -> Run:
+def _count_links(stream: TermStream, options: CountingOptions) -> Cells:
     links = links_of(stream, "right" if options.symmetric else options.direction)
     words, contexts = stream.words[links.words], stream.contexts[links.contexts]
     if options.symmetric:  # one triangle is enough

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.stream import Stream, owners
-from coocdb.counting.sums.cells import Run, count_keys, pack, sum_cells
+from coocdb.counting.stream import TermStream, owners
+from coocdb.counting.sums.cells import Cells, count_keys, pack, sum_cells
 from coocdb.errors import InputError
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers, run_offsets, run_sums, spans_of_about
@@ -20,13 +20,13 @@ MAX_UNIT_WORDS = 60_000
 _PAIRS_PER_JOB = 1_000_000  # a cell takes some 80 bytes on its way from the product to a run
 
 
-def incidence(words: Integers, offsets: Integers) -> Run:
+def incidence(words: Integers, offsets: Integers) -> Cells:
     """How often each word (the row) occurs in each stretch (the column)."""
     return count_keys(pack(words, owners(offsets)))
 
 
 def refuse_huge_units(
-    held: Run, stream: Stream, ids: pa.ChunkedArray, options: CountingOptions
+    held: Cells, stream: TermStream, ids: pa.ChunkedArray, options: CountingOptions
 ) -> None:
     sizes = np.bincount(held.columns, minlength=1)
     if (size := int(sizes.max())) > MAX_UNIT_WORDS:
@@ -41,8 +41,8 @@ def refuse_huge_units(
 
 
 def unit_jobs(
-    words: Run, contexts: Run, units: int, symmetric: bool
-) -> Iterator[Callable[[], Run]]:
+    words: Cells, contexts: Cells, units: int, symmetric: bool
+) -> Iterator[Callable[[], Cells]]:
     """The work of counting, a few rows at a time: one long unit has millions of pairs."""
     if not len(words) or not len(contexts):
         return
@@ -54,7 +54,7 @@ def unit_jobs(
         yield partial(_count_rows, by_word, by_unit, rows, word_ids, context_ids, symmetric)
 
 
-def _compressed(held: Run, units: int) -> "tuple[Integers, csr_array]":
+def _compressed(held: Cells, units: int) -> "tuple[Integers, csr_array]":
     """The ids of the words that occur, and a matrix of those words by units."""
     from scipy.sparse import csr_array
 
@@ -71,7 +71,7 @@ def _count_rows(
     word_ids: Integers,
     context_ids: Integers,
     symmetric: bool,
-) -> Run:
+) -> Cells:
     product = by_word[rows] @ (by_unit[:, : rows.stop] if symmetric else by_unit)
     words = np.repeat(word_ids[rows], np.diff(product.indptr))
     contexts = context_ids.take(product.indices)

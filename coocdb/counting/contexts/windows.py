@@ -8,7 +8,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.stream import GAP, Stream
+from coocdb.counting.stream import GAP, TermStream
 from coocdb.counting.sums.pairs import KeyFormat, Keys, Pairs
 from coocdb.errors import Error
 from coocdb.options.index import MAX_WINDOW, CountingOptions
@@ -25,7 +25,7 @@ _local = threading.local()
 forks.in_child.append(lambda: vars(_local).clear())
 
 
-def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[], Pairs]]:
+def window_jobs(stream: TermStream, options: CountingOptions) -> Iterator[Callable[[], Pairs]]:
     """The work of counting a stream, in pieces of bounded size."""
     reach = min(options.window, int(np.diff(stream.segment_offsets).max(initial=0)) - 1)
     if reach < 1:
@@ -39,7 +39,7 @@ def window_jobs(stream: Stream, options: CountingOptions) -> Iterator[Callable[[
         yield partial(_pair_span, stream, slice(start, min(start + size, total)), reach, options)
 
 
-def context_weights(stream: Stream, options: CountingOptions) -> Integers:
+def context_weights(stream: TermStream, options: CountingOptions) -> Integers:
     """What the pairs with each token as their context weigh in all, without making the pairs.
 
     That is a full window, less what lies beyond the token's segment or in a gap.
@@ -87,7 +87,7 @@ def _following_query(reach: int) -> str:
     return "\n".join([select, *leads, table.format(stream="stream")])
 
 
-def _pair_span(stream: Stream, span: slice, reach: int, options: CountingOptions) -> Pairs:
+def _pair_span(stream: TermStream, span: slice, reach: int, options: CountingOptions) -> Pairs:
     """The pairs whose earlier token lies in the span."""
     weights = (1,) if options.weighting == "none" else tuple(options.weights())
     weight_bits = (len(weights) - 1).bit_length()

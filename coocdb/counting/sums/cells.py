@@ -21,7 +21,7 @@ def pack(rows: Integers, columns: Integers) -> Integers:
 
 
 @dataclass(frozen=True)
-class Run:
+class Cells:
     """Cells in order of row, then column, each once and none of them zero."""
 
     keys: Integers
@@ -30,11 +30,11 @@ class Run:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, cells: slice | Flags | Integers) -> "Run":
-        return Run(self.keys[cells], self.counts[cells])
+    def __getitem__(self, cells: slice | Flags | Integers) -> "Cells":
+        return Cells(self.keys[cells], self.counts[cells])
 
-    def __neg__(self) -> "Run":
-        return Run(self.keys, -self.counts)
+    def __neg__(self) -> "Cells":
+        return Cells(self.keys, -self.counts)
 
     @property
     def rows(self) -> Integers:
@@ -54,7 +54,7 @@ class Run:
         is_held = np.append(self.keys, -1)[places] == keys
         return np.where(is_held, np.append(self.counts, 0)[places], 0)
 
-    def plus(self, few: "Run") -> "Run":
+    def plus(self, few: "Cells") -> "Cells":
         """The sum with a far shorter run, for which this one need not be sorted again."""
         places = np.searchsorted(self.keys, few.keys)
         is_new = self.at(few.keys) == 0
@@ -62,41 +62,41 @@ class Run:
         counts[places[~is_new]] += few.counts[~is_new]
         keys = np.insert(self.keys, places[is_new], few.keys[is_new])
         counts = np.insert(counts, places[is_new], few.counts[is_new])
-        return Run(keys, counts)[counts != 0]
+        return Cells(keys, counts)[counts != 0]
 
     def sampled_rows(self, step: int) -> Integers:
         return self.keys[::step] >> HALF
 
-    def between(self, low: int, high: int) -> "Run":
+    def between(self, low: int, high: int) -> "Cells":
         return next(self.split(np.array([low, high])))
 
-    def split(self, bounds: Integers) -> Iterator["Run"]:
+    def split(self, bounds: Integers) -> Iterator["Cells"]:
         """The cells from each of some keys up to the next."""
         for start, stop in pairwise(self.keys.searchsorted(bounds).tolist()):
             yield self[start:stop] if start < stop else EMPTY
 
-    def narrowed(self) -> "Run":
+    def narrowed(self) -> "Cells":
         """The same in the smallest type that holds the counts: most are tiny."""
         largest = max(int(self.counts.max(initial=0)), -int(self.counts.min(initial=0)))
-        return Run(self.keys, self.counts.astype(np.min_scalar_type(-largest - 1), copy=False))
+        return Cells(self.keys, self.counts.astype(np.min_scalar_type(-largest - 1), copy=False))
 
 
-EMPTY = Run(np.empty(0, np.int64), np.empty(0, np.int64))
+EMPTY = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def count_keys(keys: Integers) -> Run:
+def count_keys(keys: Integers) -> Cells:
     """How often each key occurs, negative ones aside. Sorts `keys` in place."""
     keys.sort()
     return count_sorted(keys[np.searchsorted(keys, 0) :])
 
 
-def count_sorted(keys: Integers) -> Run:
+def count_sorted(keys: Integers) -> Cells:
     """How often each of some keys in order occurs. They keep their type."""
     is_last = np.ones(len(keys), bool)
     np.not_equal(keys[:-1], keys[1:], out=is_last[:-1])
     cells = np.count_nonzero(is_last)
     counts: Integers = np.empty(cells, np.int32 if len(keys) < 1 << 31 else np.int64)
-    run, done, last = Run(np.empty(cells, keys.dtype), counts), 0, -1
+    run, done, last = Cells(np.empty(cells, keys.dtype), counts), 0, -1
     # A slice at a time, so that what is computed on the way stays in the cache.
     for start in range(0, len(keys), _SLICE):
         if len(lasts := np.flatnonzero(is_last[start : start + _SLICE])):
@@ -108,7 +108,7 @@ def count_sorted(keys: Integers) -> Run:
     return run
 
 
-def sum_cells(keys: Integers, counts: Integers) -> Run:
+def sum_cells(keys: Integers, counts: Integers) -> Cells:
     """Sum the counts of equal keys, given in any order."""
     if not len(keys):
         return EMPTY
@@ -141,22 +141,22 @@ def sum_cells(keys: Integers, counts: Integers) -> Run:
     keys *= squeeze
     keys += cells
     keys += first_row << HALF
-    run = Run(keys, sums)
+    run = Cells(keys, sums)
     return run if sums.all() else run[sums != 0]
 
 
-def row_sums(run: Run) -> Run:
+def row_sums(run: Cells) -> Cells:
     """The sum of each row, in the column 0."""
     offsets = run_offsets(run.rows)
-    return Run(run.keys[offsets[:-1]] >> HALF << HALF, run_sums(run.counts, offsets))
+    return Cells(run.keys[offsets[:-1]] >> HALF << HALF, run_sums(run.counts, offsets))
 
 
-def joined(runs: Sequence[Run]) -> Run:
+def joined(runs: Sequence[Cells]) -> Cells:
     """Runs end to end, which is a run only if each starts after the one before."""
-    return Run(np.concatenate([r.keys for r in runs]), np.concatenate([r.counts for r in runs]))
+    return Cells(np.concatenate([r.keys for r in runs]), np.concatenate([r.counts for r in runs]))
 
 
-def merged(runs: Sequence[Run]) -> Run:
+def merged(runs: Sequence[Cells]) -> Cells:
     runs = [run for run in runs if len(run)] or [EMPTY]
     if len(runs) == 1:
         return runs[0]

@@ -6,18 +6,17 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from coocdb.counting.sums.cells import EMPTY, HALF, Run
+from coocdb.counting.sums.cells import EMPTY, HALF, Cells
 from coocdb.counting.sums.pairs import Pairs, summed
 from coocdb.errors import StoreError
 from coocdb.runtime.arrays import Integers
-from coocdb.runtime.parallel import Workers
+from coocdb.runtime.parallel import Resources
 from coocdb.runtime.progress import track
 
 _BLOCK_CELLS = 1 << 18
@@ -25,26 +24,17 @@ _SAMPLE_STEP = 1 << 9
 _PAST_ALL_KEYS = np.iinfo(np.int64).max
 
 
-@dataclass(frozen=True)
-class Resources:
-    """What counting may use."""
-
-    workers: Workers
-    memory: int  # bytes of runs to hold before they go to disk
-    folder: Path | None = None  # for the temporary file
-
-
-class Tally:
+class CellAccumulator:
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self.workers = resources.workers
-        self._held: list[Run | Pairs] = []
+        self._held: list[Cells | Pairs] = []
         self._held_bytes = 0
         self._spilled: list[_SpilledRun] = []
         self._file: SpillFile | None = None
         self.cells = 0  # at least as many as the sum will have
 
-    def add(self, run: Run | Pairs) -> None:
+    def add(self, run: Cells | Pairs) -> None:
         if not len(run):
             return
         self._held.append(run)
@@ -53,7 +43,7 @@ class Tally:
         if self._held_bytes > self._resources.memory:
             self._spill()
 
-    def blocks(self, description: str = "Summing") -> Iterator[Run]:
+    def blocks(self, description: str = "Summing") -> Iterator[Cells]:
         """The sum, in consecutive blocks of whole rows. This empties the tally."""
         spilled, self._spilled = self._spilled, []
         file, self._file = self._file, None
@@ -67,7 +57,7 @@ class Tally:
             if file:
                 file.close()
 
-    def _merge(self, spilled: "list[_SpilledRun]") -> Iterator[tuple[Run, int]]:
+    def _merge(self, spilled: "list[_SpilledRun]") -> Iterator[tuple[Cells, int]]:
         """Merge by ranges of keys that hold about equally many cells, in parallel."""
         held, self._held, self._held_bytes = self._held, [], 0
         samples = [run.sampled_rows(_SAMPLE_STEP) for run in held]
@@ -77,7 +67,7 @@ class Tally:
         firsts = np.array([run.samples[0] for run in spilled], np.int64)
         lasts = np.array([run.last_key for run in spilled], np.int64)
 
-        def merge_range(job: tuple[Any, ...]) -> tuple[Run, int]:
+        def merge_range(job: tuple[Any, ...]) -> tuple[Cells, int]:
             (low, high), *parts = job
             overlapping = np.flatnonzero((firsts < high) & (lasts >= low))
             parts += [spilled[place].between(low, high) for place in overlapping]
@@ -133,15 +123,15 @@ def _close_quietly(file: IO[bytes]) -> None:
 
 
 class _SpilledRun:
-    def __init__(self, run: Run, file: SpillFile) -> None:
+    def __init__(self, run: Cells, file: SpillFile) -> None:
         self._file = file
         self._length = len(run)
         self._columns = [(file.append(each), each.dtype) for each in (run.keys, run.counts)]
         self.samples = run.keys[::_SAMPLE_STEP].copy()
         self.last_key = int(run.keys[-1])
 
-    def between(self, low: int, high: int) -> Run:
+    def between(self, low: int, high: int) -> Cells:
         first, last = np.searchsorted(self.samples, [low, high]).tolist()
         start, stop = max(first - 1, 0) * _SAMPLE_STEP, min(last * _SAMPLE_STEP, self._length)
         keys, counts = (self._file.read(*column, start, stop) for column in self._columns)
-        return Run(keys, counts).between(low, high)
+        return Cells(keys, counts).between(low, high)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coocdb.counting.sums.cells import HALF, Run, count_sorted, merged, pack
+from coocdb.counting.sums.cells import HALF, Cells, count_sorted, merged, pack
 from coocdb.runtime.arrays import Integers, offsets_of, run_offsets, run_sums
 
 Keys = NDArray[Any]  # of the type that their format names
@@ -68,7 +68,7 @@ class Pairs:
 
     keys: dict[KeyFormat, Keys]
     weights: tuple[int, ...]
-    cells: Run
+    cells: Cells
 
     @classmethod
     def of(cls, keys: dict[KeyFormat, Keys], weights: tuple[int, ...]) -> "Pairs":
@@ -113,7 +113,7 @@ def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:
     return int(saved.argmax()) * step
 
 
-def summed(parts: Sequence[Run | Pairs]) -> Run:
+def summed(parts: Sequence[Cells | Pairs]) -> Cells:
     """The cells of all the parts, each once."""
     alike: dict[tuple[int, ...], dict[KeyFormat, list[Keys]]] = defaultdict(dict)
     for part in parts:
@@ -121,7 +121,7 @@ def summed(parts: Sequence[Run | Pairs]) -> Run:
             for form, keys in part.keys.items():
                 if len(keys):
                     alike[part.weights].setdefault(form, []).append(keys)
-    runs = [part if isinstance(part, Run) else part.cells for part in parts]
+    runs = [part if isinstance(part, Cells) else part.cells for part in parts]
     for weights, pieces in alike.items():
         keys, form, first_row = _in_one_format({f: np.concatenate(pieces[f]) for f in pieces})
         keys.sort()
@@ -129,7 +129,7 @@ def summed(parts: Sequence[Run | Pairs]) -> Run:
     return merged(runs)
 
 
-def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) -> Run:
+def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) -> Cells:
     distinct = count_sorted(keys)
     cells = distinct.keys
     if form.weight_bits:
@@ -143,7 +143,7 @@ def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) 
     rows = cells >> form.column_bits
     rows += first_row
     cells &= (1 << form.column_bits) - 1
-    return Run(pack(rows, cells), counts)
+    return Cells(pack(rows, cells), counts)
 
 
 def _in_one_format(parts: dict[KeyFormat, Keys]) -> tuple[Keys, KeyFormat, int]:

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.replacements import Sequences, hold_any
-from coocdb.counting.stream import Rules, stream_of
+from coocdb.counting.rules import Rules, columns_for, stream_of
 from coocdb.indexing.listed_terms import PATTERN_MARKS
 from coocdb.indexing.terms import TermTables
 from coocdb.options.index import CountingOptions
 from coocdb.queries.plan.patterns import Patterns
 from coocdb.runtime.arrays import Flags, Integers
 from coocdb.stopwords import languages, stopwords_of
-from coocdb.storage.tables.documents import batches, columns_for
+from coocdb.storage.tables.documents import batches
 from coocdb.storage.user_sql.slices import matching
 from coocdb.text.folding import listed_spellings
 from coocdb.text.roots import is_word

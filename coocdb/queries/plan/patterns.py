@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.replacements import Sequences
-from coocdb.counting.stream import Rules
+from coocdb.counting.rules import Rules
 from coocdb.errors import OptionError
 from coocdb.indexing.listed_terms import PATTERN_MARKS, ListReader, readings
 from coocdb.indexing.terms import TermTables

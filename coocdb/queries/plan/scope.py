@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import Counter
-from coocdb.counting.stream import Rules
-from coocdb.counting.submatrix import count_among
+from coocdb.counting.counter import IndexCounter
+from coocdb.counting.rules import Rules, columns_for
+from coocdb.counting.submatrix import count_submatrix
 from coocdb.errors import OptionError, notify
+from coocdb.indexing import updates
 from coocdb.indexing.recount import recount, refuse_missing_annotations
 from coocdb.options.query import ALL, PAIR_SHAPERS, ScopeOptions, SelectionOptions
 from coocdb.queries.plan.hidden import Hidden
@@ -25,7 +26,7 @@ from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index
-from coocdb.storage.tables.documents import Documents, batches, columns_for
+from coocdb.storage.tables.documents import Documents, batches
 from coocdb.storage.tables.word_cache import UNKNOWN
 from coocdb.storage.user_sql.slices import grouped, matching
 
@@ -41,7 +42,7 @@ class Counts:
     index: Index
     documents: int
     pinned: Selection | None = None  # words that were chosen from another count
-    pending: Counter | None = None  # has the cells and their sums, until `settle`
+    pending: IndexCounter | None = None  # has the cells and their sums, until `settle`
 
     def __post_init__(self) -> None:
         self.session, self.options = self.scope.session, self.scope.selection
@@ -65,7 +66,7 @@ class Counts:
         """Put the words' sums in the index's tables, and the cells that are still pending."""
         if self.pending:
             counts.create_tables(self.session, self.index)
-            counts.apply(self.session, self.index, self.pending, self.scope.lexicon.table)
+            updates.apply(self.session, self.index, self.pending, self.scope.lexicon.table)
             self.pending = None
 
     @property
@@ -160,7 +161,7 @@ class Scope(TypedWords):
         index = Index(next(_temporary_numbers), self.stored.name, self.options, temporary=True)
         counts.create_tables(session, index)
         counts.create_views(session, index)
-        apply = counts.apply_to_words if pending else counts.apply
+        apply = updates.apply_to_words if pending else updates.apply
         apply(session, index, counter, self.lexicon.table)
         size = len(self.documents if documents is None else documents)
         yield Counts(self, index, size, pinned, counter if pending else None)
@@ -241,7 +242,7 @@ class Scope(TypedWords):
         key = "statistics", self.stored.name, self.options, self.selection.where, named
         return self._once(key, counted) if documents is None else counted()
 
-    def _recount(self, documents: Documents | None, selection: Selection | None) -> Counter:
+    def _recount(self, documents: Documents | None, selection: Selection | None) -> IndexCounter:
         """With few selected words, only the pairs among those are counted."""
         session, counted = self.session, self.documents if documents is None else documents
         rules = self.rules(selection)
@@ -254,7 +255,7 @@ class Scope(TypedWords):
             wanted[numbers(side["id"])] = True
         wanted[UNKNOWN] = False
         read = batches(session, counted, columns_for([rules]), "Counting")
-        return count_among(read, rules, wanted, self._statistics(documents), session.resources)
+        return count_submatrix(read, rules, wanted, self._statistics(documents), session.resources)
 
 
 def _most_words(options: SelectionOptions) -> float:

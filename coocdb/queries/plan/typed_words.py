@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.replacements import Replacements, Sequences
-from coocdb.counting.stream import Rules, stream_of
+from coocdb.counting.rules import Rules, stream_of
 from coocdb.errors import LONGEST_TYPO, UnknownWordError
 from coocdb.indexing.listed_terms import PATTERN_MARKS
-from coocdb.indexing.occurrences import Holders, occurs
+from coocdb.indexing.occurrences import Postings, occurs
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.arguments import checked_word
 from coocdb.options.index import CountingOptions
@@ -119,7 +119,7 @@ class TypedWords:
         rules = replace(self._tables.rules(self.options), options=CountingOptions())
         return stream_of(document, rules).words
 
-    def holding(self, term: int) -> Holders:
+    def holding(self, term: int) -> Postings:
         """At least the documents of the whole store that have a term."""
         return self._holding(term, self._variants.get(term))
 
@@ -151,10 +151,10 @@ class TypedWords:
             known[key] = find()
         return known[key]
 
-    def _holding(self, term: int, variants: Sequences | None = None) -> Holders:
-        def find() -> Holders:
+    def _holding(self, term: int, variants: Sequences | None = None) -> Postings:
+        def find() -> Postings:
             rules = _with_replacements(self._index_rules, {term: variants} if variants else {})
-            return Holders(self.session, rules.terms, term)
+            return Postings(self.session, rules.terms, term)
 
         return self._once(("holding", self.options, term, variants and variants.key), find)
 
@@ -223,7 +223,7 @@ class TypedWords:
         if not len(variants := Patterns(self._tables, rules).variants(typed)):
             return False
         rules = _with_replacements(rules, {id: variants})
-        return occurs(self.session, Holders(self.session, rules.terms, id), rules, id)
+        return occurs(self.session, Postings(self.session, rules.terms, id), rules, id)
 
     def _with_patterns(self) -> Rules:
         if self._rules is None:

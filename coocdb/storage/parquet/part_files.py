@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.sums.cells import Run, joined
 from coocdb.runtime.arrays import Integers, numbers, offsets_of, run_offsets, spans_of_about, whole
 from coocdb.storage.parquet.parts import Part, checksum, writing_in
 from coocdb.storage.tables.columns import Fields
 from coocdb.storage.tables.documents import NONE, id_hashes, sizes_of
-from coocdb.storage.tables.layout import CELLS
+from coocdb.storage.tables.layout import CELLS, CellBlock, as_batch
 
 _STRINGS, _INTEGERS = pa.list_(pa.string()), pa.list_(pa.int32())
 # The columns of `_document`, in its order.
@@ -96,8 +95,8 @@ def write_documents(
     return WrittenDocuments(replace(part, largest=largest), tokens, fields) if part else None
 
 
-def write_cells(folder: Path, blocks: Iterable[Run]) -> Part | None:
-    """Write the blocks of a tally. None if they hold no cell."""
+def write_cells(folder: Path, blocks: Iterable[CellBlock]) -> Part | None:
+    """Write blocks of sorted cells. None if they hold no cell."""
     return _write(folder, "cells", CELLS, _groups_of_cells(blocks), _CELL_ENCODINGS)
 
 
@@ -156,30 +155,30 @@ def _groups_of_documents(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield waiting
 
 
-def _groups_of_cells(blocks: Iterable[Run]) -> Iterator[pa.RecordBatch]:
+def _groups_of_cells(blocks: Iterable[CellBlock]) -> Iterator[pa.RecordBatch]:
     """Strips of whole rows, each cut into row groups by `b`.
 
     A word's cells lie in its row and its column. That is then one strip, and one group of each
     other. Parquet is slower to scan than a table, whose bands in `layout.py` would be too wide.
     """
-    waiting: list[Run] = []
-    for block in filter(len, blocks):
+    waiting: list[pa.RecordBatch] = []
+    for block in filter(len, map(as_batch, blocks)):
         waiting.append(block)
         if sum(map(len, waiting)) >= _CELLS_PER_STRIP:
-            strip, waiting = joined(waiting), []
+            strip, waiting = pa.concat_batches(waiting), []
             yield from _cut_by_column(strip)
     if waiting:
-        yield from _cut_by_column(joined(waiting))
+        yield from _cut_by_column(pa.concat_batches(waiting))
 
 
-def _cut_by_column(strip: Run) -> Iterator[pa.RecordBatch]:
-    columns = strip.columns
+def _cut_by_column(strip: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    columns = numbers(strip["b"])
     # The leading bits of a float are a quick logarithm, here with 32 steps to each doubling.
     steps = columns.astype(np.float32).view(np.int32) >> 18
     cells_in_step = np.bincount(steps)
     group_of_step = (offsets_of(cells_in_step)[:-1] // _CELLS_PER_GROUP).astype(np.int16)
     order = np.argsort(group_of_step.take(steps), stable=True)
-    cells = strip.rows, columns, strip.counts.astype(np.int64, copy=False)
+    cells = [numbers(column) for column in strip.columns]
     for places in np.split(order, offsets_of(cells_in_step)[run_offsets(group_of_step)[1:-1]]):
         yield pa.record_batch([each.take(places) for each in cells], schema=CELLS)
 

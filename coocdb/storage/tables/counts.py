@@ -6,27 +6,18 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from coocdb.counting.counter import Counter, add_cells
-from coocdb.counting.sums.cells import Run
-from coocdb.counting.sums.external_sort import Tally
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import numbers
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.storage.parquet import stored_parts
-from coocdb.storage.parquet.part_files import write_cells
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.catalog import Index, as_json
-from coocdb.storage.tables.layout import CELLS, banded, in_one_piece, row_groups
-from coocdb.storage.tables.lexicon import STORED_WORDS
+from coocdb.storage.tables.layout import CELLS, CellBlock, banded, in_one_piece, row_groups
 
 _CELLS_AT_A_TIME = 1 << 19
 _LARGEST_ID = 2**31 - 1
-# Deltas are merged into the base when they pass this share of it. That bounds what they add to
-# a query, and spreads each rewrite over changes of a like size.
-_DELTA_SHARE = 0.2
-_DELTA_ALLOWANCE = 20_000
 
 
 def create_index(session: Session, name: str, options: CountingOptions) -> Index:
@@ -120,43 +111,10 @@ def create_tables(session: Session, index: Index) -> None:
     index.units = 0
 
 
-def apply(
-    session: Session, index: Index, counter: Counter, spellings: Sql | Query = STORED_WORDS
-) -> None:
-    """Add a counter's change to an index."""
-    _append(session, index, counter.blocks())
-    apply_to_words(session, index, counter, spellings)
-
-
-def apply_to_words(
-    session: Session, index: Index, counter: Counter, spellings: Sql | Query
-) -> None:
-    """The same without the cells. A window's sums are of those that were read so far."""
-    index.units += counter.units
-    _change_words(session, index, counter.words(), spellings)
-    set_totals(session, index)
-
-
-def is_merge_due(index: Index) -> bool:
-    return index.delta_cells > index.base_cells * _DELTA_SHARE + _DELTA_ALLOWANCE
-
-
-def merge_deltas(session: Session, index: Index) -> None:
-    if index.delta_cells:
-        tally = Tally(session.resources)
-        add_cells(tally, stored_cells(session, index))
-        if not session.catalog.cell_parts(index):
-            set_cells(session, index, tally.blocks())
-            return
-        folder = stored_parts.work_folder(session)
-        part = write_cells(folder, tally.blocks())
-        replace_cells(session, index, folder, [part] if part else [])
-
-
-def set_cells(session: Session, index: Index, blocks: Iterable[Run]) -> None:
+def set_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> None:
     """Make these all the cells of an index, in the store's own file."""
     _clear_cells(session, index)
-    _append(session, index, blocks)
+    add_cells(session, index, blocks)
     _fit_views(session, index)
 
 
@@ -205,7 +163,7 @@ def _clear_cells(session: Session, index: Index) -> None:
     index.base_cells = index.delta_cells = 0
 
 
-def _append(session: Session, index: Index, blocks: Iterable[Run]) -> None:
+def add_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> None:
     written = 0
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -226,9 +184,7 @@ def _append(session: Session, index: Index, blocks: Iterable[Run]) -> None:
         index.base_cells += written
 
 
-def _change_words(
-    session: Session, index: Index, changes: pa.Table, spellings: Sql | Query
-) -> None:
+def change_words(session: Session, index: Index, changes: pa.Table, spellings: Sql | Query) -> None:
     if not len(changes):
         return
     if session.run("index.update_words", changes=changes, index=index.key) < len(changes):

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import Work
-from coocdb.counting.stream import Rules
 from coocdb.runtime.arrays import (
     Flags,
     Integers,
@@ -25,6 +23,7 @@ from coocdb.runtime.progress import track
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
+from coocdb.storage.tables.catalog import MAIN
 from coocdb.storage.tables.columns import STORED
 
 # The columns that make two documents with one id the same or not.
@@ -106,7 +105,7 @@ def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> N
         )
 
 
-def make_room(session: Session, growing: Integers, growth: Integers) -> None:
+def pad_rows(session: Session, growing: Integers, growth: Integers) -> None:
     """Before the documents with these numbers, in order, grow by so many bytes each."""
     if growth.max(initial=0) < _BYTES_PER_ROW:
         return
@@ -263,24 +262,16 @@ def documents_per_batch(session: Session) -> int:
     return max(1, int(BATCH_TOKENS * _BYTES_PER_TOKEN / size))
 
 
-def columns_for(all_rules: Sequence[Rules]) -> list[str]:
-    """The columns that counting by these rules looks at."""
-    columns = ["tokens"]
-    if any(rules.options.counts_units for rules in all_rules):
-        columns += ["id"]
-    if any(rules.options.uses_tags for rules in all_rules):
-        columns += ["tags"]
-    if any(rules.needs_text for rules in all_rules):
-        columns += ["text", "given", "sentences"]
-    if any(rules.terms.folded is not None for rules in all_rules):
-        columns += ["given"]
-    if any(rules.terms.supplied is not None for rules in all_rules):
-        columns += ["lemmas"]
-    if any(rules.options.context == "dependency" for rules in all_rules):
-        columns += ["heads", "relations", "sentences"]
-    return list(dict.fromkeys(columns))
+def counts_whole_lists(session: Session) -> bool:
+    """Whether documents are supplied tokens, which `main` pairs wherever they stand."""
+    return _sample_shows(session, "are_lists")
 
 
-def stored_work(session: Session, documents: Documents, rules: Sequence[Rules]) -> Iterator[Work]:
-    for batch in batches(session, documents, columns_for(rules), "Counting"):
-        yield batch, rules
+def holds_items(session: Session) -> bool:
+    """Whether those lists hardly ever repeat a token, as tokenised text does."""
+    return _sample_shows(session, "are_items")
+
+
+def _sample_shows(session: Session, column: str) -> bool:
+    counts_documents = session.catalog.index(MAIN).options.context == "document"
+    return counts_documents and bool(session.table("documents.lists")[column][0].as_py())

@@ -3,18 +3,38 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.sums.cells import Run
+from coocdb.runtime.arrays import Integers
 from coocdb.storage.appends import ROW_GROUP
 
 CELLS = pa.schema({"a": pa.int32(), "b": pa.int32(), "count": pa.int64()})
 _SMALLEST_BAND = 8
 
 
-def banded(block: Run) -> dict[int, pa.RecordBatch]:
+class CellBlock(Protocol):
+    """Cells to be stored, in order of row and then column. Each array has an entry for each."""
+
+    @property
+    def rows(self) -> Integers: ...
+
+    @property
+    def columns(self) -> Integers: ...
+
+    @property
+    def counts(self) -> Integers: ...
+
+
+def as_batch(block: CellBlock) -> pa.RecordBatch:
+    """Return the cells with the columns of the stored tables."""
+    counts = block.counts.astype(np.int64, copy=False)
+    return pa.record_batch([block.rows, block.columns, counts], schema=CELLS)
+
+
+def banded(block: CellBlock) -> dict[int, pa.RecordBatch]:
     """Split cells into bands of `b`, each twice as wide as the last.
 
     DuckDB skips a row group by its least and greatest values. In order of `a` alone, every group

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import starmap
 
 from coocdb.counting.counter import Work, count
+from coocdb.counting.rules import columns_for
 from coocdb.errors import InputError, listed, notify
 from coocdb.fields.notation import Notations
 from coocdb.indexing.recount import refuse_missing_annotations
@@ -16,7 +17,7 @@ from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Input
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import NONE, Documents, columns_for, read
+from coocdb.storage.tables.documents import NONE, Documents, read
 from coocdb.storage.tables.lexicon import Lookup
 from coocdb.storage.user_sql.slices import Expression
 from coocdb.writes.add.baskets import refuse_misplaced_baskets

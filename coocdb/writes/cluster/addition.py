@@ -10,13 +10,14 @@ from typing import Any
 import pyarrow as pa
 
 from coocdb.counting.counter import count
+from coocdb.counting.rules import columns_for
 from coocdb.fields.notation import Notations
 from coocdb.reports import Report
 from coocdb.runtime.arrays import whole
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Input
 from coocdb.storage.parquet.part_files import WrittenDocuments, write_documents
-from coocdb.storage.tables.documents import Documents, columns_for
+from coocdb.storage.tables.documents import Documents
 from coocdb.storage.user_sql.slices import Expression
 from coocdb.writes.add.addition import Addition
 from coocdb.writes.add.condition import with_settled_meanings

@@ -9,10 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from coocdb.counting.counter import COLUMN_SUM, STATISTICS, Counter, add_cells, count, counters_for
-from coocdb.counting.stream import Rules
+from coocdb.counting.counter import (
+    COLUMN_SUM,
+    STATISTICS,
+    IndexCounter,
+    add_cells,
+    count,
+    counters_for,
+)
+from coocdb.counting.rules import Rules, columns_for
 from coocdb.counting.sums.cells import HALF
-from coocdb.counting.sums.external_sort import Tally
+from coocdb.counting.sums.external_sort import CellAccumulator
+from coocdb.indexing import updates
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import numbers
 from coocdb.runtime.progress import log
@@ -21,7 +29,6 @@ from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index
-from coocdb.storage.tables.documents import columns_for
 from coocdb.writes.cluster.shuffle import PAST_ALL_KEYS, RunFile, Sample, key_ranges, write_run
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.stored import HasDocuments
@@ -69,7 +76,11 @@ def _count(
 
 
 def store_cells(
-    session: Session, place: Workplace, index: Index, counter: Counter, counted: Sequence[Counted]
+    session: Session,
+    place: Workplace,
+    index: Index,
+    counter: IndexCounter,
+    counted: Sequence[Counted],
 ) -> None:
     """Give the index these cells, and its counter the rest of the change."""
     counter.units += sum(each.units for each in counted)
@@ -87,7 +98,7 @@ def store_cells(
     # The writer copies a delta alone, while all threads share the summing of a new base.
     is_quicker = cells <= max(LEAST_PER_RANGE, index.base_cells // place.threads())
     grown = replace(index, delta_cells=index.delta_cells + cells)
-    if index.base_cells and is_quicker and not counts.is_merge_due(grown):
+    if index.base_cells and is_quicker and not updates.is_merge_due(grown):
         counts.append_cells(session, index, place.folder, _summed(place, runs, [], samples, cells))
         return
     earlier = counts.cell_files(session, index, place.folder)
@@ -98,7 +109,7 @@ def store_cells(
     )
 
 
-def _add_totals(counter: Counter, words: pa.Table) -> None:
+def _add_totals(counter: IndexCounter, words: pa.Table) -> None:
     """Take in `words` with their sums. A symmetric window has one sum under two names."""
     is_folded = counter.options.symmetric and not counter.options.counts_units
     for statistic, name in enumerate(STATISTICS):
@@ -107,7 +118,7 @@ def _add_totals(counter: Counter, words: pa.Table) -> None:
 
 
 def _sum_words(options: CountingOptions, group: Sequence[Staged[pa.Table]]) -> Staged[pa.Table]:
-    counter = Counter(options, resources())
+    counter = IndexCounter(options, resources())
     for words in group:
         _add_totals(counter, words.load())
     return stage(group[0].path.parent, counter.words())
@@ -134,7 +145,7 @@ def _summed(
 def _sum_range(
     inputs: Staged[tuple[list[RunFile], list[Path]]], bounds: tuple[int, int]
 ) -> Part | None:
-    (runs, earlier), (low, high), tally = inputs.load(), bounds, Tally(resources())
+    (runs, earlier), (low, high), tally = inputs.load(), bounds, CellAccumulator(resources())
     for run in runs:
         tally.add(run.between(low, high))
     for path in earlier:

@@ -1,11 +1,13 @@
 """`index add` on a cluster."""
 
-from coocdb.counting.counter import Counter
+from coocdb.counting.counter import IndexCounter
+from coocdb.counting.rules import columns_for
+from coocdb.indexing import updates
 from coocdb.indexing.terms import TermTables
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index, save_catalog
-from coocdb.storage.tables.documents import columns_for, not_in_parts
+from coocdb.storage.tables.documents import not_in_parts
 from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.writes.cluster.cells import count_portions, store_cells
 from coocdb.writes.cluster.client import Cluster
@@ -17,7 +19,7 @@ from coocdb.writes.cluster.terms import columns_for_terms, examples
 def fill_index(cluster: Cluster, session: Session, index: Index) -> None:
     """Fill an index from the stored tokens."""
     tables, options = TermTables(Lexicon(session)), index.options
-    counter = Counter(options, session.resources)
+    counter = IndexCounter(options, session.resources)
     counts.clear(session, index)
     with workplace(session, cluster) as place:
         if columns := columns_for_terms([options]):
@@ -27,7 +29,7 @@ def fill_index(cluster: Cluster, session: Session, index: Index) -> None:
         portions = _all_documents(session, place, columns_for(rules))
         for counted in count_portions(place, portions, rules):
             store_cells(session, place, index, counter, counted)
-    counts.apply(session, index, counter)
+    updates.apply(session, index, counter)
     save_catalog(session, session.catalog)
 
 

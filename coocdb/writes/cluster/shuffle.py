@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coocdb.counting.sums.cells import EMPTY, HALF, Run, joined
+from coocdb.counting.sums.cells import EMPTY, HALF, Cells, joined
 from coocdb.runtime.arrays import Integers, offsets_of
 from coocdb.writes.cluster.staging import Staged, new_file, stage
 
@@ -36,7 +36,7 @@ class RunFile:
     blocks: Staged[list[_Block]]
     cells: int
 
-    def between(self, low: int, high: int) -> Run:
+    def between(self, low: int, high: int) -> Cells:
         runs = [EMPTY.narrowed()]
         for block in self.blocks.load():
             if block.first_key < high and block.last_key >= low:
@@ -44,16 +44,16 @@ class RunFile:
                 keys = np.memmap(self.path, np.int64, "r", block.position, block.cells)
                 after = block.position + keys.nbytes
                 counts = np.memmap(self.path, block.count_type, "r", after, block.cells)
-                runs.append(Run(keys, counts).between(low, high))
+                runs.append(Cells(keys, counts).between(low, high))
         return joined(runs)
 
 
-def write_run(folder: Path, blocks: Iterable[Run], step: int) -> tuple[RunFile, Sample]:
+def write_run(folder: Path, blocks: Iterable[Cells], step: int) -> tuple[RunFile, Sample]:
     """The sample has one cell in each `step`, from a random start, since tasks' runs are alike."""
     path, written, rows = new_file(folder), [], [EMPTY.keys]
     start = int(np.random.default_rng().integers(step))
     with path.open("xb") as file:
-        for block in map(Run.narrowed, filter(len, blocks)):
+        for block in map(Cells.narrowed, filter(len, blocks)):
             first, last = block.keys[[0, -1]].tolist()
             written.append(_Block(first, last, file.tell(), len(block), block.counts.dtype.str))
             file.write(block.keys.data)

@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import coocdb
-from coocdb.counting.sums.external_sort import Resources
 from coocdb.errors import Error, StoreError, collecting_notices
 from coocdb.runtime.engine import connect
 from coocdb.runtime.extras import require
-from coocdb.runtime.parallel import Workers
+from coocdb.runtime.parallel import Resources, Workers
 from coocdb.storage.statements import Statements
 
 SAME_VERSIONS = "Install the same versions on every worker as here, and restart them"

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import Counter, Work, add_cells, count
+from coocdb.counting.counter import IndexCounter, Work, add_cells, count
 from coocdb.errors import OptionError, notify
 from coocdb.options.index import differences
 from coocdb.reports import Report
@@ -124,7 +124,7 @@ def _merge_one(policy: IdPolicy, other: Session, id_prefix: str) -> None:
             _take_counts(other, theirs, counter, new_ids)
 
 
-def _take_counts(other: Session, index: Index, counter: Counter, new_ids: Integers) -> None:
+def _take_counts(other: Session, index: Index, counter: IndexCounter, new_ids: Integers) -> None:
     words = other.table("index.words", index=index.key)
     counter.add_words(words.set_column(0, "id", pa.array(new_ids[numbers(words["id"])])))
     counter.units += index.units

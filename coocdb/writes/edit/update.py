@@ -13,7 +13,7 @@ from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, numbers, pc, whole
 from coocdb.sources.fields import constants
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import Documents, batches, make_room
+from coocdb.storage.tables.documents import Documents, batches, pad_rows
 from coocdb.writes.change import Change
 from coocdb.writes.edit.metadata import match_keys
 from coocdb.writes.edit.remove import chosen
@@ -59,7 +59,7 @@ def _edit(
 ) -> Report:
     change, report, done = Change(session), Report(), 0
     growth = 2 * patch_sizes  # in `fields` and in `overlay`
-    make_room(session, documents.numbers, growth)  # once, and not for each batch
+    pad_rows(session, documents.numbers, growth)  # once, and not for each batch
     for batch in batches(session, documents, LAYERS, "Updating", growth):
         given = (each.slice(done, len(batch)).dictionary_decode() for each in more)
         edited = relayered(batch, edit, *given)

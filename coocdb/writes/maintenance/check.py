@@ -1,7 +1,7 @@
 """Comparing what a store holds with a fresh count of its tokens, and repairing the difference."""
 
-from coocdb.counting.counter import Counter, add_cells
-from coocdb.counting.sums.external_sort import Tally
+from coocdb.counting.counter import IndexCounter, add_cells
+from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.errors import StoreError, listed, notify
 from coocdb.indexing.recount import recount
 from coocdb.indexing.terms import tables_for_questions
@@ -81,8 +81,8 @@ def _wrong_fields(session: Session) -> Fields | None:
     return fresh if any(fresh.tally.values()) else None
 
 
-def _faults(session: Session, index: Index, fresh: Counter) -> list[str]:
-    difference = Tally(session.resources)
+def _faults(session: Session, index: Index, fresh: IndexCounter) -> list[str]:
+    difference = CellAccumulator(session.resources)
     for block in fresh.blocks():
         difference.add(-block.narrowed())
     add_cells(difference, stored_cells(session, index))

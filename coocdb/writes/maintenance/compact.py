@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from coocdb.counting.counter import add_cells
-from coocdb.counting.sums.external_sort import Tally
+from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.errors import Error, OptionError, StoreError, listed
 from coocdb.indexing.stored_vectors import drop_removed_words
+from coocdb.indexing.updates import merge_deltas
 from coocdb.options.access import AccessOptions
 from coocdb.runtime.engine import literal
 from coocdb.storage.file.database import Database, database_at
@@ -20,7 +21,7 @@ from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.parquet.part_files import write_documents
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import Catalog, save_catalog
-from coocdb.storage.tables.counts import merge_deltas, set_cells, stored_cells
+from coocdb.storage.tables.counts import set_cells, stored_cells
 from coocdb.storage.tables.documents import AS_GIVEN, batches, in_part, insert, measure_largest
 from coocdb.storage.tables.lexicon import prune_words
 from coocdb.storage.user_sql.slices import matching
@@ -112,7 +113,7 @@ def _take_in_parts(source: Session, file: Path) -> None:
         for batch in batches(source, matching(source), [AS_GIVEN], "Copying"):
             insert(copy, batch)
         for index in filter(source.catalog.cell_parts, catalog.indexes):
-            tally = Tally(copy.resources)
+            tally = CellAccumulator(copy.resources)
             add_cells(tally, stored_cells(source, index))
             copy.run("parts.drop_base", index=index.key)
             set_cells(copy, index, tally.blocks())

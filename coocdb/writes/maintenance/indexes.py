@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from coocdb.errors import OptionError
+from coocdb.indexing import updates
 from coocdb.indexing.recount import recount, refuse_missing_annotations
 from coocdb.indexing.stored_vectors import fit_vectors_view
 from coocdb.indexing.terms import TermTables, forget_unused_terms
@@ -13,7 +14,7 @@ from coocdb.options.index import CountingOptions, TokenOptions, differences
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import MAIN, Index, create_catalog, save_catalog
-from coocdb.storage.tables.items import counts_whole_lists
+from coocdb.storage.tables.documents import counts_whole_lists
 from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.storage.user_sql.slices import matching
 
@@ -84,7 +85,7 @@ def rebuild(session: Session, index: Index) -> None:
     tables.learn_stored(index.options)
     (counter,) = recount(session, matching(session), [tables.rules(index.options)])
     counts.clear(session, index)
-    counts.apply(session, index, counter)
+    updates.apply(session, index, counter)
     save_catalog(session, session.catalog)
 
 

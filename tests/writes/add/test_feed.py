@@ -249,7 +249,7 @@ def test_a_new_file_is_committed_in_steps_though_another_is_gone(folder):
 
 @pytest.mark.parametrize("seconds", [0, 3600])
 def test_a_feed_chooses_when_the_deltas_are_merged(monkeypatch, seconds):
-    monkeypatch.setattr("coocdb.storage.tables.counts._DELTA_ALLOWANCE", 0)
+    monkeypatch.setattr("coocdb.indexing.updates._DELTA_ALLOWANCE", 0)
     for module in ("add.call", "change"):
         monkeypatch.setattr(f"coocdb.writes.{module}.SECONDS_BETWEEN_FEED_MERGES", seconds)
     store = built(["owl bee"])

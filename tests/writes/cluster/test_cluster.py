@@ -123,7 +123,7 @@ def test_every_kind_of_index(twins):
 
 
 def test_a_small_add_leaves_the_cells_where_they_are_and_a_large_one_sums_them(twins, monkeypatch):
-    monkeypatch.setattr("coocdb.storage.tables.counts._DELTA_ALLOWANCE", 0)
+    monkeypatch.setattr("coocdb.indexing.updates._DELTA_ALLOWANCE", 0)
     twins.call("add", TEXTS[:60])
     cells = set(parts("cells"))
     twins.call("add", TEXTS[60:61])
@@ -305,7 +305,7 @@ def test_ids_that_share_their_stored_hash_are_not_compared(twins, monkeypatch):
 
 
 def test_a_sync_that_only_removes(twins, monkeypatch):
-    monkeypatch.setattr("coocdb.storage.tables.counts._DELTA_ALLOWANCE", 0)
+    monkeypatch.setattr("coocdb.indexing.updates._DELTA_ALLOWANCE", 0)
     twins.locally("add", TEXTS[:10], source="crm")
     twins.locally("add_index", "whole", context="document")
     twins.call("add", TEXTS, source="crm")

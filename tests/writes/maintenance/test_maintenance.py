@@ -9,7 +9,7 @@ import pytest
 from support import built, corpus, ids, lines, tiny_sizes, views
 
 import coocdb
-from coocdb.counting.counter import Counter
+from coocdb.counting.counter import IndexCounter
 
 A, B = {"id": "a", "text": "owl bee"}, {"id": "b", "text": "bee cow"}
 
@@ -147,13 +147,13 @@ def test_deltas_are_merged_without_compact():
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 def test_ctrl_c_while_counts_are_written_stays_ctrl_c(monkeypatch, error):
-    store, blocks = built([A]), Counter.blocks
+    store, blocks = built([A]), IndexCounter.blocks
 
     def interrupted(counter):
         yield from blocks(counter)
         raise error
 
-    monkeypatch.setattr(Counter, "blocks", interrupted)
+    monkeypatch.setattr(IndexCounter, "blocks", interrupted)
     with tiny_sizes(), pytest.raises(error):
         store.add(lines(20))
     assert ids(store) == ["a"]
