@@ -160,7 +160,7 @@ _TINY = {
     "indexing.occurrences._FIRST_STRETCH": 3,
     "storage.tables.counts._CELLS_AT_A_TIME": 7,
     "indexing.updates._DELTA_ALLOWANCE": 5,
-    "storage.session._RUNS_SHARE": 1e-7,
+    "storage.session.CELLS_SHARE": 1e-7,
     "storage.tables.documents._BYTES_PER_ROW": 64,
     "text.tokenizer._PASSAGE_BYTES": 40,
     "counting.contexts.windows._PAIRS_PER_JOB": 25,

@@ -15,6 +15,7 @@ from coocdb.matrices.rows import Floats
 from coocdb.matrices.vectors import Vectors
 from coocdb.queries.plan.scope import Scope
 from coocdb.runtime.arrays import Flags, Integers, pc
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, id_hashes
 
@@ -22,13 +23,13 @@ _LIMIT = 20
 _FIRST_CANDIDATES = 8  # for each row of the answer
 _MEMORY_PER_GROUP = 60 * 10**6  # of --memory, for each that waits its turn: ten times its size
 _CACHE_SHARE = 0.25  # of --memory
+_PLACED_DOCUMENTS = Slot["_PlacedDocuments"]()
 
 
 @dataclass
 class _PlacedDocuments:
     """A store's documents in groups, with the points of as many groups as memory allows."""
 
-    key: object
     vectors: Vectors
     space: DocumentSpace
     groups: list[Documents]
@@ -106,16 +107,13 @@ def _nearest(
 def _placed(scope: Scope) -> _PlacedDocuments:
     session, vectors = scope.session, vectors_for(scope)
     memory = session.access.memory_bytes
-    key = replace(session.catalog, indexes=[]), scope.options, scope.selection, memory
-    placed: _PlacedDocuments | None = session.cache.pop("related", None)
-    if placed is None or placed.key != key or placed.vectors is not vectors:
-        del placed  # free it before the next is made
-        placed = _PlacedDocuments(
-            key, vectors, DocumentSpace(scope, vectors), in_groups(scope.documents)
-        )
-    if not session.writing:  # a transaction may be undone, and its revision given out again
-        session.cache["related"] = placed
-    return placed
+    # The cached value holds on to its vectors, so no other object can get their id meanwhile.
+    key = replace(session.catalog, indexes=[]), scope.options, scope.selection, memory, id(vectors)
+
+    def place() -> _PlacedDocuments:
+        return _PlacedDocuments(vectors, DocumentSpace(scope, vectors), in_groups(scope.documents))
+
+    return session.cache.get(_PLACED_DOCUMENTS, key, place, keep=not session.writing)
 
 
 def _with_id(session: Session, id: str) -> Documents:

@@ -15,12 +15,14 @@ from coocdb.options.index import TERM_STEPS, CountingOptions
 from coocdb.options.query import ScopeOptions, SelectionOptions
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import first_known
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 
 _NEIGHBOURS = 20
 _QUICK_TOKENS = 3_000_000
 # Alone, `stopwords` only keeps words out of an answer.
 _OTHER_PAIRS = {"index", "where", *declared(CountingOptions)} - {"stopwords"}
+_UNSAVED_VECTORS = Slot[Vectors]()
 
 
 def vectors_for(scope: Scope) -> Vectors:
@@ -51,15 +53,16 @@ def _stored_for(session: Session, counting: CountingOptions) -> Vectors | None:
 def _unsaved(session: Session, request: ScopeOptions) -> Vectors:
     counting = Scope(session, request).options  # an index or a word list may have changed
     key = replace(session.catalog, indexes=[]), request, counting
-    known_key, vectors = session.cache.get("unsaved vectors", (None, None))
-    if isinstance(vectors, Vectors) and known_key == key:
+
+    def embed() -> Vectors:
+        vectors = prepare_embedding(session, EmbedOptions(from_scratch=True), request).vectors()
+        if session.path and not request.given:
+            notify(
+                f"word vectors were made for this call: `coocdb embed {session.path}` keeps them"
+            )
         return vectors
-    vectors = prepare_embedding(session, EmbedOptions(from_scratch=True), request).vectors()
-    if session.path and not request.given:
-        notify(f"word vectors were made for this call: `coocdb embed {session.path}` keeps them")
-    if not session.writing:  # a transaction may be undone, and its revision given out again
-        session.cache["unsaved vectors"] = key, vectors
-    return vectors
+
+    return session.cache.get(_UNSAVED_VECTORS, key, embed, keep=not session.writing)
 
 
 def _as_terms(scope: Scope, vectors: Vectors, typed: Sequence[str]) -> Sequence[str]:

@@ -14,8 +14,11 @@ from coocdb.matrices.vectors import Vectors
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import numbers, whole
 from coocdb.runtime.engine import Sql
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import Catalog
+
+_STORED_VECTORS = Slot["StoredVectors"]()
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class StoredVectors:
 def save_vectors(session: Session, vectors: Vectors, made_from: CorpusState) -> None:
     table = vectors.to_arrow().append_column("place", pa.arange(0, len(vectors)))
     session.run("embedding.create", dimensions=Sql(vectors.dimensions))
-    session.raise_memory_limit(4 * table.nbytes)
+    session.memory.raise_limit(4 * table.nbytes)
     session.run("embedding.insert_vectors", vectors=table)
     session.run(
         "embedding.insert_embedding",
@@ -91,17 +94,17 @@ def stored_vectors(session: Session) -> StoredVectors | None:
     if not _has_vectors(session):
         return None
     ((version, singular_values, settings, *state),) = session.rows("embedding.embedding")
-    key = version, session.catalog.revision
-    known: tuple[object, StoredVectors] | None = session.cache.get("vectors")
-    if not known or known[0] != key:
+
+    def load() -> StoredVectors:
         table = session.table("embedding.vectors")
         if len(hidden := session.table("embedding.hidden")):
             table = table.filter(~np.isin(table["place"], hidden["place"]))
         array = numbers(whole(table["vector"]).flatten()).reshape(len(table), len(singular_values))
         array.flags.writeable = False  # every caller shares it
         vectors = Vectors(array, table["word"].to_pylist(), singular_values, json.loads(settings))
-        known = session.cache["vectors"] = key, StoredVectors(vectors, CorpusState(*state))
-    return known[1]
+        return StoredVectors(vectors, CorpusState(*state))
+
+    return session.cache.get(_STORED_VECTORS, (version, session.catalog.revision), load)
 
 
 def load_vectors(session: Session) -> Vectors:

@@ -18,6 +18,7 @@ from coocdb.counting.terms import DROPPED, TermRules, beside_tokens
 from coocdb.indexing.listed_terms import Lists, compile_lists
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import batches
 from coocdb.storage.tables.lexicon import Lexicon, prune_words
@@ -26,6 +27,7 @@ from coocdb.text import roots
 
 _UNMAPPED = -3
 _FOLD, _LEMMA, _SUPPLIED = "fold", "lemma", "supplied"
+_TERM_TABLES = Slot["TermTables"]()
 
 
 class WordMap:
@@ -192,12 +194,9 @@ class TermTables:
 
 def tables_for_questions(session: Session) -> TermTables:
     """Tables that change nothing in the store, and give one call's terms the same ids."""
-    catalog, tables = session.memo.get("terms", (None, None))
-    if catalog != session.catalog:
-        tables = TermTables(Lexicon(session, is_kept=False))
-        session.memo["terms"] = session.catalog.copy(), tables
-    assert isinstance(tables, TermTables)
-    return tables
+    return session.call_cache.get(
+        _TERM_TABLES, session.catalog.copy(), lambda: TermTables(Lexicon(session, is_kept=False))
+    )
 
 
 def forget_unused_terms(session: Session, in_use: Sequence[CountingOptions]) -> None:

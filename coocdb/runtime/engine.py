@@ -70,7 +70,10 @@ def cursor_of(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnectio
 
 def _set_up(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     forks.never_closed_in_child.add(connection)
-    connection.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
+    connection.execute("SET python_enable_replacements = false")
+    # In Jupyter without ipywidgets the bar is off already, and DuckDB refuses to set it at all.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     return connection
 
 

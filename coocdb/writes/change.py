@@ -99,7 +99,7 @@ class Change:
             catalog.largest_document = max(catalog.largest_document, each.part.largest)
             self._field_changes.add(each.fields.tally)
             self.has_changed = True
-        session.fit_memory()
+        session.memory.fit()
 
     def retract(self, documents: Documents) -> None:
         """Count stored documents out, and delete them."""
@@ -154,12 +154,12 @@ class Change:
         # DuckDB keeps updated values in memory until the commit.
         self._updated_bytes += documents.nbytes
         most = int(session.access.memory_bytes * _UPDATES_SHARE)
-        session.raise_memory_limit(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
+        session.memory.raise_limit(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
         self.set_columns("fields.set", documents)
         if growth.max() > 0:
             sizes = read(session, Documents(growing, np.zeros_like(growing)), ["size"])["size"]
             catalog.largest_document = max(catalog.largest_document, int(numbers(sizes).max()))
-            session.fit_memory()
+            session.memory.fit()
 
     def set_columns(self, statement: str, documents: pa.Table) -> None:
         """Run an UPDATE that leaves counts and vectors as they are."""

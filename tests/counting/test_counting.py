@@ -119,7 +119,7 @@ def test_a_count_beyond_32_bits():
 
 def test_a_corpus_of_many_batches_that_spills(tmp_path, monkeypatch):
     monkeypatch.setattr("coocdb.sources.values.BATCH_ROWS", 3000)
-    monkeypatch.setattr("coocdb.storage.session._RUNS_SHARE", 1e-3)
+    monkeypatch.setattr("coocdb.storage.session.CELLS_SHARE", 1e-3)
     texts = lines(20_000)
     numbers = np.array([[int(word[1:]) for word in text.split()] for text in texts])
     expected = np.zeros((2000, 2000), int)

@@ -16,6 +16,7 @@ from coocdb.options.index import CountingOptions
 from coocdb.queries.plan.patterns import Patterns
 from coocdb.runtime.arrays import Flags, Integers
 from coocdb.stopwords import languages, stopwords_of
+from coocdb.storage.cache import Slot
 from coocdb.storage.tables.documents import batches
 from coocdb.storage.user_sql.slices import matching
 from coocdb.text.folding import listed_spellings
@@ -24,6 +25,7 @@ from coocdb.text.tokenizer import tokenize_each
 
 # Of a term's occurrences. So `beings` do not save the stem `be`, but `mining` saves `mine`.
 _FUNCTION_WORD_SHARE = 0.9
+_CONTENT_WORDS = Slot[set[str]]()
 
 
 class Hidden:
@@ -85,12 +87,12 @@ class Hidden:
         if not (function_words and (options.stem or options.lemmas or options.synonyms)):
             return set()
         key = replace(self._session.catalog, indexes=[]), options, function_words
-        known_key, found = self._session.cache.get("content words", (None, set()))
-        if known_key != key:
-            found = set(self._lexicon.spell(self._often_spared(function_words)).to_pylist())
-        if not self._session.writing:  # a transaction may be undone, and its revision used again
-            self._session.cache["content words"] = key, found
-        return set(found)
+
+        def find() -> set[str]:
+            return set(self._lexicon.spell(self._often_spared(function_words)).to_pylist())
+
+        keep = not self._session.writing
+        return set(self._session.cache.get(_CONTENT_WORDS, key, find, keep))
 
     def _often_spared(self, function_words: list[str]) -> Integers:
         """Their terms of which --stopwords would leave more than a little."""

@@ -22,6 +22,7 @@ from coocdb.queries.plan.hidden import Hidden
 from coocdb.queries.plan.selection import Selection, Vocabulary, look_up, select
 from coocdb.queries.plan.typed_words import TypedWords, Word
 from coocdb.runtime.arrays import numbers
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.tables import counts
@@ -32,6 +33,7 @@ from coocdb.storage.user_sql.slices import grouped, matching
 
 _FEW_WORDS = 5000
 _temporary_numbers = count(1)
+_MENTIONED_STOPWORDS = Slot[set[object]]()
 
 
 @dataclass
@@ -208,9 +210,10 @@ class Scope(TypedWords):
 
     def _mention_replaced_stopwords(self) -> None:
         stored, given = self.stored.options.stopwords, self.options.stopwords
-        is_news = given and given != stored and self.session.memo.get("stopwords") != given
+        mentioned = self.session.call_cache.get(_MENTIONED_STOPWORDS, None, set)
+        is_news = given and given != stored and given not in mentioned
         if is_news and (lost := len({*stored} - {*given})):
-            self.session.memo["stopwords"] = given
+            mentioned.add(given)
             notify(
                 f"--stopwords replaces the list of the index {self.stored.name!r}, so {lost:,} of "
                 "its stopwords count here. To keep words out of the answer instead, use --hide"

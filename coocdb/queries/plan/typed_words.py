@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ from coocdb.queries.plan.patterns import Patterns
 from coocdb.queries.plan.selection import look_up
 from coocdb.runtime.arrays import Integers, offsets_of, run_sums
 from coocdb.sources.batch import DOCUMENTS
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import NONE, Documents
 from coocdb.storage.tables.word_cache import UNKNOWN
@@ -29,6 +30,7 @@ from coocdb.text.folding import fold
 from coocdb.text.tokenizer import tokenize, tokenize_each
 
 Found = TypeVar("Found")
+_FOUND = Slot[dict[Hashable, Any]]()
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ class TypedWords:
 
     def _once(self, key: tuple[Hashable, ...], find: Callable[[], Found]) -> Found:
         """The scopes of one call share what they have found."""
-        known: dict[Hashable, Found] = self.session.memo.setdefault("scopes", {})
+        known: dict[Hashable, Found] = self.session.call_cache.get(_FOUND, None, dict)
         if key not in known:
             known[key] = find()
         return known[key]

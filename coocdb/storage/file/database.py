@@ -118,7 +118,7 @@ class Database:
                 raise
             finally:
                 current.open_calls -= 1
-                session.memo.clear()
+                session.call_cache.clear()
 
     @contextmanager
     def transaction(self, access: AccessOptions) -> Iterator[None]:

@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
@@ -20,13 +19,15 @@ from coocdb.options.access import AccessOptions
 from coocdb.runtime.descriptors import is_duckdb_file
 from coocdb.runtime.engine import Failure, connect, cursor_of, failure_of, literal
 from coocdb.runtime.progress import log
+from coocdb.storage.cache import Cache
 from coocdb.storage.file.drafts import Draft, clear_abandoned_draft
 from coocdb.storage.file.locks import POLL_SECONDS, HeldError, SecondLock, Wait, is_held
 from coocdb.storage.file.paths import FileState, check_name, delete_database, file_state, wal_path
 from coocdb.storage.file.turns import Queue
+from coocdb.storage.memory import MemoryLimit
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.parts import Part
-from coocdb.storage.session import MemoryLimit, Session
+from coocdb.storage.session import Session
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.catalog import Catalog, load_catalog
 
@@ -71,8 +72,8 @@ class Lease:
         self._instance: Statements | None = None
         self._attachment: _Attachment | None = None
         self._catalog: Catalog | None = None  # as last committed, where that is known
-        self._cache: dict[str, Any] = {}
-        self._memory = MemoryLimit()
+        self._cache = Cache()
+        self._memory = MemoryLimit(can_spill=self.path is not None)
         self._whole_inode: int | None = None  # of a file that was found not to be cut short
         self._whole_state: FileState | None = None
         self._is_broken = False
@@ -157,7 +158,7 @@ class Lease:
             with suppress(OSError):
                 delete_database(self.path)
         self.is_provisional = self._is_broken = False
-        self._cache, self._memory = {}, MemoryLimit()
+        self._cache, self._memory = Cache(), MemoryLimit(can_spill=self.path is not None)
         if instance:
             instance.close()
         self._unlock()

@@ -15,9 +15,12 @@ from coocdb.runtime.arrays import Flags, Integers, numbers
 from coocdb.runtime.engine import Sql, literal, statement
 from coocdb.runtime.parallel import threads
 from coocdb.runtime.progress import track
+from coocdb.storage.cache import Slot
 from coocdb.storage.parquet import parts
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
+
+_VERIFIED_TIMES = Slot[dict[str, int]]()
 
 
 def folder_of(session: Session) -> Path:
@@ -179,8 +182,7 @@ def as_pattern(path: Path) -> Sql:
 
 def _verified_times(session: Session) -> dict[str, int]:
     """By name, the files' times at which this process has found their checksums right."""
-    times: dict[str, int] = session.cache.setdefault("verified parts", {})
-    return times
+    return session.cache.get(_VERIFIED_TIMES, None, dict)
 
 
 def _file_of(session: Session) -> Path:

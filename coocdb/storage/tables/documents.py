@@ -90,7 +90,7 @@ def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> N
     sizes = sizes_of(documents)
     catalog = session.catalog
     catalog.largest_document = max(catalog.largest_document, int(sizes.max(initial=0)))
-    session.fit_memory()
+    session.memory.fit()
     documents = documents.append_column("id_hash", id_hashes(documents["id"]))
     documents = documents.append_column("size", pa.array(sizes))
     padded = sizes + room
@@ -242,7 +242,7 @@ def batches(
         spans = spans_of_about(BATCH_TOKENS * _BYTES_PER_TOKEN, 4 * documents.lengths + 16)
     else:
         spans = batch_spans(session, documents, growth)
-    with session.sharing_memory():
+    with session.memory.sharing():
         for span in track(spans, description, len(spans), lambda _: 1):
             yield read(session, documents[span], columns)
 

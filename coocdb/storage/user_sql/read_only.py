@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from coocdb.errors import QueryError
 from coocdb.fields.uses import Node
+from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.user_sql.parse_trees import nodes, query_tree
 from coocdb.storage.user_sql.sandbox import is_sandboxed
@@ -52,6 +53,9 @@ _ONLY_READS = dict.fromkeys(
 # With these, the CSV reader makes tables, which could hide the store's own.
 _TABLE_MAKING_OPTIONS = {"store_rejects", "rejects_table", "rejects_scan"}
 
+# The functions that have passed the check, outside a sandbox and inside one.
+_ALLOWED_FUNCTIONS = {False: Slot[set[str]](), True: Slot[set[str]]()}
+
 
 def check_only_reads(session: Session, tree: Node, callers: frozenset[str] = frozenset()) -> None:
     """Refuse a tree with anything but queries and allowed functions. `callers` are macros."""
@@ -90,8 +94,7 @@ def _check_tables(session: Session, tree: Node) -> None:
 
 def _check_functions(session: Session, names: set[str], callers: frozenset[str]) -> None:
     """Every function of each name must pass. A name that has none is left for DuckDB to report."""
-    kept_as = "functions that only read" + (" the store" if is_sandboxed() else "")
-    passed = session.cache.setdefault(kept_as, set())
+    passed = session.cache.get(_ALLOWED_FUNCTIONS[is_sandboxed()], None, set)
     if not (unchecked := names - passed):
         return
     functions = session.rows("user_sql.functions", names=sorted(unchecked))

@@ -18,7 +18,7 @@ from coocdb.writes.maintenance.indexes import rebuild
 
 
 def check(session: Session, repair: bool) -> CheckReport:
-    with session.sharing_memory():
+    with session.memory.sharing():
         return _check(session, repair)
 
 

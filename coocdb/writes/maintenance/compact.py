@@ -61,7 +61,7 @@ def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
 def _copy(session: Session, file: Path) -> None:
     session.run("copying.attach_copy", path=literal(os.fspath(file)))
     try:
-        with session.sharing_memory():
+        with session.memory.sharing():
             session.run("copying.copy")
     finally:
         with suppress(Error):  # the copy is complete by now, or has failed already
