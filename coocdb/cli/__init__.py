@@ -29,7 +29,7 @@ _GROUPS = {"index": "Count the same documents in more ways."}
 
 
 def build_app(only: str | None = None) -> typer.Typer:
-    """All commands, or, which starts quicker, only the one that is being run."""
+    """Build the Typer application. If `only` names a command, skip the others to start sooner."""
     app = typer.Typer(
         cls=GroupParser, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
     )
@@ -83,7 +83,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 class _WithoutPandas:
-    """Where pandas is installed, Arrow imports it for nothing, which outlasts most commands."""
+    """An import hook that hides pandas.
+
+    Arrow imports pandas if it is installed. No command needs it, and the import takes longer than
+    most commands do.
+    """
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> None:
         if name == "pandas":
@@ -91,10 +95,11 @@ class _WithoutPandas:
 
 
 def main() -> None:
+    """Run the command in `sys.argv` and exit. The settings here suit a short process."""
     sys.meta_path.insert(0, _WithoutPandas())
     # Idle BLAS threads otherwise spin for a tenth of a second, on cores that counting needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    # Collecting among the objects that imports make, and again at exit, is a fifth of a short run.
+    # Garbage collection during imports and at exit would take a fifth of a short command's time.
     gc.set_threshold(50_000)
     sys.unraisablehook = _exit_if_interrupted
     try:
@@ -111,9 +116,9 @@ def main() -> None:
 
 
 def _exit_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
-    """A Ctrl-C inside a finaliser or a library's callback would be printed, and then ignored.
+    """Exit on a Ctrl-C inside a finaliser or a callback, which Python would print and then ignore.
 
-    Leaving at once is safe: an unfinished change is undone, as after a crash.
+    Exiting at once is safe: an unfinished change is undone, as after a crash.
     """
     if unraisable.exc_type is KeyboardInterrupt:
         os._exit(128 + signal.SIGINT)

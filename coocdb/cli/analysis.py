@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from coocdb.cli.commands import argument, command
-from coocdb.cli.output import Output
-from coocdb.cli.reports import Printer
+from coocdb.cli.output import ReportPrinter, RowPrinter
 from coocdb.cli.tables import clipped, show_table
 from coocdb.cli.terminal import harmless, say, show
 from coocdb.errors import OptionError
@@ -25,7 +24,7 @@ def embed(store: Store, **options: Any) -> None:
     """Compute word vectors and store them, or refresh the stored ones."""
     if "where" in options and "out" not in options:
         raise OptionError("the vectors of a --where slice are not stored: give --out FILE")
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     vectors = store.embed(**options)
     printer.report(Report(), "", words=len(vectors), dimensions=vectors.dimensions)
     size = f"{len(vectors):,} vectors of {vectors.dimensions} dimensions"
@@ -42,7 +41,7 @@ def similar(
     **options: Any,
 ) -> None:
     """The nearest words by their vectors: 20 by default."""
-    output = Output(options, table_rows=None)
+    output = RowPrinter(options, table_rows=None)
     output.print(store.similar(chosen, limit=output.limit, **options))
 
 
@@ -51,7 +50,7 @@ def related(store: Store, **options: Any) -> None:
     """The documents nearest to a stored one or to a text, among those that match --where."""
     from coocdb.runtime.engine import template
 
-    output = Output(options, table_rows=None)
+    output = RowPrinter(options, table_rows=None)
 
     def show_with_openings(rows: "pa.Table") -> None:
         ids = rows["id"].to_pylist()
@@ -66,7 +65,7 @@ def related(store: Store, **options: Any) -> None:
 @command(Store.cluster, FormatOptions, example="cluster news.duckdb --clusters 6")
 def cluster(store: Store, **options: Any) -> None:
     """Group documents by what they are about, and name each group by its telling words."""
-    output = Output(options)
+    output = RowPrinter(options)
     rows = store.cluster(**options)
 
     def show_with_summary(first_rows: "pa.Table") -> None:
@@ -84,7 +83,7 @@ def cluster(store: Store, **options: Any) -> None:
 @command(Store.topics, FormatOptions, example="topics news.duckdb --topics 6")
 def topics(store: Store, **options: Any) -> None:
     """Groups of words that occur together, each with its NPMI coherence."""
-    output = Output(options, table_rows=None)
+    output = RowPrinter(options, table_rows=None)
     output.print(store.topics(**options))
 
 
@@ -95,7 +94,7 @@ def coherence(
     **options: Any,
 ) -> None:
     """Score any model's topics by how often their words occur together."""
-    output = Output(options, table_rows=None)
+    output = RowPrinter(options, table_rows=None)
     output.print(store.coherence(file, limit=output.limit, **options))
 
 

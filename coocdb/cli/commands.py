@@ -45,6 +45,8 @@ class _DryRunStore(Store):
 
 @dataclass(frozen=True)
 class Command:
+    """A command's function, with all that is needed to parse its arguments and call it."""
+
     name: str
     function: Callable[..., None]
     options: Mapping[str, Option]
@@ -54,6 +56,8 @@ class Command:
     opens_store: bool
 
     def register(self, app: typer.Typer, panel: str | None) -> None:
+        """Add the command to `app`, under the title `panel` in the help."""
+
         def run(store: str, **arguments: Any) -> None:
             given = {name: value for name, value in arguments.items() if value is not None}
             for name in given.keys() & self.options.keys():
@@ -84,10 +88,11 @@ COMMANDS: list[Command] = []
 def command(
     method: Callable[..., Any] | None, *more: type[Options], example: str, writes: bool = False
 ) -> Callable[[Function], Function]:
-    """Declare `function(store, its arguments, **options)`; `index_add` is `index add`.
+    """Turn a function into the command of its name. `index_add` becomes `coocdb index add`.
 
-    It has the options of a method of `Store`, and `more`. The store comes opened, and `options`
-    holds those that the user gave. With no method, the function gets the store's path instead.
+    The command has the options of `method`, a method of `Store`, and those of the groups in `more`.
+    The function is called with the opened store, its own arguments, and the options that the user
+    gave. If `method` is None, it gets the store's path in place of the store.
     """
     taken = options_of(method) if method else MethodOptions({}, {})
     offered = [each for each in taken.declared.values() if each.name != "progress"]
@@ -106,7 +111,7 @@ def command(
 
 
 def _parsed(option: Option, typed: Any) -> Any:
-    """The keyword's value, from the text of each use of the flag."""
+    """Convert the strings that were typed for a flag, one for each use, to its keyword's value."""
     if option.kind is bool:
         return typed
     if option.commas:
@@ -115,16 +120,16 @@ def _parsed(option: Option, typed: Any) -> Any:
         return [item for each in typed for item in parse(each)]
     if typing.get_origin(option.kind) is Sequence:
         return list(map(Path, typed)) if option.files else typed
-    if len(set(typed)) > 1:  # to keep only the last --where, say, would remove other documents
+    if len(set(typed)) > 1:  # keeping only the last --where could remove the wrong documents
         raise OptionError(f"{option.flag} takes one value, but is given {listed(typed)}")
     if option.kind in (int, float):
-        with suppress(ValueError):  # the option refuses what is no number
+        with suppress(ValueError):  # the option itself refuses text that is not a number
             return option.kind(typed[0])
     return typed[0]
 
 
 def _parameter(option: Option, hidden: bool) -> inspect.Parameter:
-    """Every option defaults to None, so that one that was not given can be told apart."""
+    """Declare an option to Typer. Its default is None, which shows that it was not given."""
     metavar = "A,B,C" if option.commas else _METAVARS.get(option.kind)
     declaration = typer.Option(
         option.flag,

@@ -1,4 +1,4 @@
-"""Results that are not plain tables: a store's description, and concordance lines."""
+"""Prints the results that are not plain tables: a store's description, and a concordance."""
 
 import re
 import shutil
@@ -47,7 +47,7 @@ def _vectors(vectors: dict[str, Any] | None) -> str:
 
 
 def show_concordance(lines: "pa.Table") -> None:
-    """Lines centred on their word, with it and the near word highlighted."""
+    """Print concordance lines with their words aligned. The word and the --near word are bold."""
     rows = lines.to_pylist()
     labels = []  # the id and any fields, each with its header first
     for name in lines.column_names[: lines.column_names.index("before")]:
@@ -72,12 +72,15 @@ def show_concordance(lines: "pa.Table") -> None:
 
 
 def _sides(row: dict[str, Any], room: int) -> tuple[str, int, str]:
-    """What stands left of the word, its width, and the word with what follows."""
+    """Return the text left of the word, its width, and the word with the text right of it.
+
+    Each side is shortened to `room` columns.
+    """
     start, end, at = row["near_start"], row["near_end"], len(row["before"])
     after_at = at + len(row["word"])
     left = _pieces(row["before"], start, end)
     right = _pieces(row["after"], start - after_at, end - after_at)
-    # Mirrored, the left side too runs from the word outwards.
+    # The left side is reversed for `_within`, which expects text that runs away from the word.
     left = [piece[::-1] for piece in _within([piece[::-1] for piece in left[::-1]], room)][::-1]
     right = _within(right, room)
     word = bold(harmless(row["word"]))
@@ -85,7 +88,10 @@ def _sides(row: dict[str, Any], room: int) -> tuple[str, int, str]:
 
 
 def _within(pieces: list[str], room: int) -> list[str]:
-    """Shorten what lies beyond the near word, and if need be what lies before it."""
+    """Shorten one side of a line to `room` columns, while keeping the --near word in sight.
+
+    `pieces` are the text between the two words, the --near word, and the text beyond it.
+    """
     between, near, beyond = pieces
     if not near:
         return [clipped(between + beyond, room), "", ""]
@@ -96,7 +102,7 @@ def _within(pieces: list[str], room: int) -> list[str]:
 
 
 def _pieces(text: str, start: int, end: int) -> list[str]:
-    """The text before, of and after the near word, on one line."""
+    """Cut text into three printable pieces: before the --near word, that word, and after it."""
     is_inside = 0 <= start < end <= len(text)
     pieces = [text[:start], text[start:end], text[end:]] if is_inside else [text, "", ""]
     return [harmless(_LEADER.sub(r"\1\1\1", _SPACES.sub(" ", piece))) for piece in pieces]

@@ -1,7 +1,7 @@
-"""Typer's commands, made to hand on each value as it was typed.
+"""Subclasses of Typer's parsers that pass on each value as a string, just as it was typed.
 
-Typer would convert them with pydantic, whose import is a fifth of a short command's time. The
-options check their own values, and so say the same of them as in Python.
+Typer would convert the values with pydantic, and importing that takes a fifth of a short command's
+time. coocdb's options check their own values, so a bad value gets the same message as in Python.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ class _Argument(TyperArgument):
         return [self.display_name_raw]
 
     def display_type_rich(self, ctx: Any) -> None:
-        """The help has no column of Python's types."""
+        """Leave the column of Python types out of the help."""
 
 
 class _Option(TyperOption):
@@ -31,7 +31,8 @@ class _Option(TyperOption):
 
 
 def _as_typed(parameters: list[Any]) -> list[Any]:
-    for each in parameters:  # Typer lets a program choose its commands' class, but not theirs
+    # Typer lets a program choose the class of a command, but not that of its parameters.
+    for each in parameters:
         each.__class__ = _Option if isinstance(each, TyperOption) else _Argument
     return parameters
 

@@ -10,7 +10,7 @@ import typer
 
 from coocdb.cli.commands import argument, command
 from coocdb.cli.layouts import show_concordance, show_info
-from coocdb.cli.output import TABLE_ROWS, Output
+from coocdb.cli.output import TABLE_ROWS, RowPrinter
 from coocdb.cli.tables import show_table
 from coocdb.cli.terminal import harmless, say, show
 from coocdb.options.arguments import checked_choice
@@ -26,7 +26,8 @@ _ROWS_PER_GROUP = 10
 # A terminal has room for some of the measures; the other formats have them all.
 _SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_million")
 _SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
-# These put rare pairs first, so a table asks for the first of these counts that some pair has.
+# These measures rank rare pairs first, so a table hides the pairs seen fewer than 5 times. If no
+# pair is that common, it tries 2.
 _FAVOUR_RARE_PAIRS = ("pmi", "npmi", "mi", "lift")
 _LEAST_COUNTS = (5, 2)
 _CHOOSERS = {*WORD_CHOOSERS, "sql"}
@@ -58,7 +59,7 @@ def sql(
     **options: Any,
 ) -> None:
     """Query documents, tokens, vocabulary, counts, associations and vectors."""
-    output = Output(options)
+    output = RowPrinter(options)
     with store.sql_batches(query, limit=output.limit) as rows:
         output.print(rows)
 
@@ -72,7 +73,7 @@ def matrix(store: Store, **options: Any) -> None:
 
     lists_its_rows = options.keys() & {"max_words", "words", "words_file"}
     has_word_rows = options.get("rows", "words") == "words"
-    output = Output(options, None if lists_its_rows and has_word_rows else TABLE_ROWS)
+    output = RowPrinter(options, None if lists_its_rows and has_word_rows else TABLE_ROWS)
     if not options.keys() & _CHOOSERS:
         if options.get("close_gaps") or options.get("values") == "tfidf":
             say(f"The matrix is of the top {TABLE_ROWS} words alone, which shapes these values.")
@@ -103,7 +104,7 @@ def collocates(store: Store, word: Word, **options: Any) -> None:
     if "group_by" in options:
         output = _by_group(options)
     else:
-        output = Output(options)
+        output = RowPrinter(options)
         options["limit"] = output.limit
     rows = _without_rare_pairs(output, options, partial(store.collocates, word))
     _print_scores(output, rows, options.get("by"))
@@ -119,7 +120,7 @@ def sketch(store: Store, word: Word, **options: Any) -> None:
 @command(Store.pairs, FormatOptions, example="pairs news.duckdb --by log_likelihood")
 def pairs(store: Store, **options: Any) -> None:
     """The top pairs, ranked by count by default."""
-    output = Output(options)
+    output = RowPrinter(options)
     if output.format == "table":
         rows = _without_rare_pairs(output, options, partial(store.pairs, limit=output.limit))
         _print_scores(output, rows, options.get("by"))
@@ -135,7 +136,7 @@ def score(
     **options: Any,
 ) -> None:
     """The count and the measures of each pair in a file."""
-    output = Output(options)
+    output = RowPrinter(options)
     output.refuse_to_replace(Path(file))
     _print_scores(output, store.score(file, limit=output.limit, **options), None)
 
@@ -149,7 +150,7 @@ def words(
     **options: Any,
 ) -> None:
     """The commonest words or runs of words, with their rate and how evenly they are spread."""
-    output = Output(options)
+    output = RowPrinter(options)
     output.print(store.words(word, limit=output.limit, **options))
 
 
@@ -165,14 +166,14 @@ def keywords(store: Store, **options: Any) -> None:
 @command(Store.phrases, FormatOptions, example="phrases news.duckdb --out phrases.txt")
 def phrases(store: Store, **options: Any) -> None:
     """Likely expressions of two to four words, each seen 5 times or --min-count."""
-    output = Output(options, is_list=True)
+    output = RowPrinter(options, is_list=True)
     output.print(store.phrases(limit=output.limit, **options))
 
 
 @command(Store.kwic, FormatOptions, example="kwic news.duckdb energy --sort R1,R2 --show year")
 def kwic(store: Store, word: Word, **options: Any) -> None:
     """The lines of text behind a count."""
-    output = Output(options)
+    output = RowPrinter(options)
     is_table = output.format == "table"
     lines = store.kwic(word, offsets=is_table, totals=is_table, limit=output.limit, **options)
     output.print(lines, show_concordance)
@@ -207,21 +208,21 @@ def trend(
     **options: Any,
 ) -> None:
     """A word's or a pair's count and rate per million tokens in each group."""
-    output = Output(options)
+    output = RowPrinter(options)
     _print_scores(output, store.trend(word, context_word, **options), None)
 
 
-def _by_group(options: dict[str, Any]) -> Output:
-    """Leaves --limit to the method, which applies it to each group."""
+def _by_group(options: dict[str, Any]) -> RowPrinter:
+    """Return a printer that cuts no rows, since the store applies --limit to each group."""
     limit = options.pop("limit", None)
-    output = Output(options, table_rows=None)
+    output = RowPrinter(options, table_rows=None)
     options["limit"] = _ROWS_PER_GROUP if limit is None and output.format == "table" else limit
     return output
 
 
 def _print_ranking(options: dict[str, Any], ask: "Callable[..., pa.Table]") -> None:
-    """A table with no --limit shows both ends, since the last rows say as much as the first."""
-    output = Output(options)
+    """Print a comparison. A table with no --limit shows the rows most typical of both sides."""
+    output = RowPrinter(options)
     if not output.is_cut:
         output.print(ask(limit=output.limit, **options))
         return
@@ -234,8 +235,9 @@ def _print_ranking(options: dict[str, Any], ask: "Callable[..., pa.Table]") -> N
 
 
 def _without_rare_pairs(
-    output: Output, options: dict[str, Any], ask: "Callable[..., pa.Table]"
+    output: RowPrinter, options: dict[str, Any], ask: "Callable[..., pa.Table]"
 ) -> "pa.Table":
+    """Run `ask`, and leave rare pairs out of a table whose measure favours them."""
     by, is_filtered = options.get("by"), options.keys() & {"min_pair_count", "min_documents"}
     if output.format == "table" and by in _FAVOUR_RARE_PAIRS and not is_filtered:
         for least in _LEAST_COUNTS:
@@ -248,6 +250,9 @@ def _without_rare_pairs(
     return ask(**options)
 
 
-def _print_scores(output: Output, rows: "pa.Table | pa.RecordBatchReader", by: str | None) -> None:
+def _print_scores(
+    output: RowPrinter, rows: "pa.Table | pa.RecordBatchReader", by: str | None
+) -> None:
+    """Print scored pairs. A table has only the usual measures and the one that ranks them."""
     shown = [name for name in rows.schema.names if name in (*_SHOWN, *_SHOWN_MEASURES, by)]
     output.print(rows, lambda table: show_table(table.select(shown)))

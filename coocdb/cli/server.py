@@ -10,7 +10,7 @@ from coocdb.store import Store
 
 
 class _ServedStore(Store):
-    """A dashboard may start before its feed's first commit."""
+    """A store that need not exist yet, since a server may start before a feed's first commit."""
 
     _may_come_later = True
 

@@ -1,4 +1,4 @@
-"""Rows laid out for people to read."""
+"""Prints rows as a table of aligned columns, for people to read."""
 
 import os
 import shutil
@@ -19,6 +19,7 @@ _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 
 
 def width_of(text: str) -> int:
+    """Return how many columns of a terminal the text takes. A Chinese character takes two."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -36,7 +37,7 @@ def bold(text: str) -> str:
 
 
 def show_table(table: "pa.Table", is_grid: bool = False) -> None:
-    """In a grid all columns hold the same kind of number, and so are rounded alike."""
+    """Print a table. With `is_grid`, as for a matrix, all columns get the same decimals."""
     import pyarrow as pa
 
     from coocdb.exports.intervals import shown_values
@@ -82,7 +83,10 @@ def cell_text(value: Any, decimals: int = 3) -> str:
 
 
 def _fitted(widths: list[int], are_numbers: list[bool]) -> list[int]:
-    """On a terminal, narrow the widest text columns, and then leave out those that overflow."""
+    """Return the widths of the columns that fit the terminal.
+
+    The widest text columns are narrowed first. If that is not enough, the last columns are dropped.
+    """
     if not sys.stdout.isatty():
         return widths
     room = shutil.get_terminal_size().columns + len(_GAP)
@@ -95,6 +99,7 @@ def _fitted(widths: list[int], are_numbers: list[bool]) -> list[int]:
 
 
 def clipped(text: str, width: int, keep_end: bool = False) -> str:
+    """Shorten text to `width` columns with an ellipsis, keeping its start or else its end."""
     if width_of(text) <= width:
         return text
     from rich.cells import set_cell_size

@@ -1,4 +1,4 @@
-"""Text on its way to a terminal."""
+"""Writes to standard output and standard error, so that users' text cannot control a terminal."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ _HARMFUL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 
 
 def harmless(text: str) -> str:
-    """Text with each control character spelled out, as Python would."""
+    """Replace each control character by its Python escape, such as `\\x1b`."""
     return _HARMFUL.sub(lambda match: ascii(match.group())[1:-1], text)
 
 

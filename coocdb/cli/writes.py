@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 from coocdb.cli.commands import argument, command
-from coocdb.cli.output import Output
-from coocdb.cli.reports import Printer
+from coocdb.cli.output import ReportPrinter, RowPrinter
 from coocdb.cli.terminal import byte_size, harmless, say
 from coocdb.errors import StoreError, listed
 from coocdb.options.arguments import resolved
@@ -31,11 +30,11 @@ def add(
     **options: Any,
 ) -> None:
     """Add documents and count them. The first add creates the store."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     try:
         report = store.add_files(_expanded(sources), **options)
     except (KeyboardInterrupt, SystemExit) as stop:
-        if hasattr(stop, "report"):  # a feed's, which has committed what it had read
+        if hasattr(stop, "report"):  # a stopped feed has committed what it had read
             printer.report(stop.report)
         raise
     printer.report(report)
@@ -54,7 +53,7 @@ def update(
     **options: Any,
 ) -> None:
     """Change documents' fields, without counting again."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     report = store.update(ids or None, **options)
     unchanged = f", unchanged {report.skipped:,}" if report.skipped else ""
     printer.report(report, f"updated {report.updated:,}{unchanged}")
@@ -69,7 +68,7 @@ def remove(
     **options: Any,
 ) -> None:
     """Take documents and their counts out."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     report = store.remove(ids or None, **options)
     if not options.get("dry_run"):
         printer.report(report, f"removed {report.removed:,}")
@@ -87,7 +86,7 @@ def merge(
     **options: Any,
 ) -> None:
     """Add other stores' documents, reusing their counts."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     printer.report(store.merge(_expanded(others), **options))
 
 
@@ -96,7 +95,7 @@ def merge(
 )
 def compact(store: Store, to: str | None = None, **options: Any) -> None:
     """Rewrite the file at its smallest, with no trace of removed documents."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     store.compact(to)
     if written := to or store.path:
         size = resolved(written).stat().st_size
@@ -107,7 +106,7 @@ def compact(store: Store, to: str | None = None, **options: Any) -> None:
 @command(Store.check, ReportOptions, example="check news.duckdb", writes=True)
 def check(store: Store, repair: bool = False, **options: Any) -> None:
     """Count again from the stored tokens, and compare."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     report = store.check(repair)
     problems = "; ".join(report.problems)
     text = f"repaired: {problems}" if report.repaired else "ok: the counts match the documents"
@@ -121,7 +120,7 @@ def check(store: Store, repair: bool = False, **options: Any) -> None:
 )
 def index_add(store: Store, name: IndexName, **options: Any) -> None:
     """Count the stored documents in one more way, kept up to date by every change."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     store.add_index(name, **options)
     printer.report(Report(), f"added the index {name}", index=name)
 
@@ -129,19 +128,22 @@ def index_add(store: Store, name: IndexName, **options: Any) -> None:
 @command(Store.indexes, FormatOptions, example="index list news.duckdb")
 def index_list(store: Store, **options: Any) -> None:
     """List the indexes and their options."""
-    Output(options).print(store.indexes())
+    RowPrinter(options).print(store.indexes())
 
 
 @command(Store.drop_index, ReportOptions, example="index drop news.duckdb narrow", writes=True)
 def index_drop(store: Store, name: IndexName, **options: Any) -> None:
     """Drop an index."""
-    printer = Printer(options)
+    printer = ReportPrinter(options)
     store.drop_index(name)
     printer.report(Report(), f"dropped the index {name}", index=name)
 
 
 def _expanded(paths: Iterable[str]) -> list[str]:
-    """Windows leaves wildcards to the program. Typer would expand them in SQL and ids too."""
+    """Expand wildcards in paths on Windows, whose shell leaves that to the program.
+
+    Typer can do this, but it would also expand the stars in SQL and in ids.
+    """
     return [match for path in paths for match in _matches(path) or [path]]
 
 

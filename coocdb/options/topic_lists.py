@@ -1,4 +1,4 @@
-"""Topics that a user brings: lists of words, from Python or from a file."""
+"""Reads the topics that `coherence` scores: lists of words, from Python or from a file."""
 
 import csv
 import math
@@ -16,6 +16,7 @@ _SEPARATORS = re.compile(r"\t|;|(?<!\d),|,(?!\d)")
 
 
 def checked_topics(topics: object) -> list[list[str]]:
+    """Return each topic's words, given a list of lists or a file with one topic a line."""
     if isinstance(topics, str | os.PathLike):
         lists = _read(checked_path(topics, "the file of topics"))
     else:
@@ -61,7 +62,7 @@ def _read(path: str) -> list[list[str]]:
 
 
 def _words_of(line: str) -> list[str]:
-    """Between tabs, semicolons or commas if it has any, so that an item may hold spaces."""
+    """Split a line at its tabs, semicolons or commas. Only a line with none is split at spaces."""
     if not (separator := _SEPARATORS.search(line)) and len(words := line.split()) > 1:
         return words
     delimiter = separator[0] if separator else ","
