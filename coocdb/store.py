@@ -1,6 +1,8 @@
-"""`Store`, the front that Python programs and the command line both use.
+"""`Store`, the public class that Python programs, the command line and the server all use.
 
-Methods import what they need when called, so that each command starts quickly.
+Each method declares its options, checks them, opens a session for reading or writing, and leaves
+the work to a function in `writes/`, `queries/`, `analysis/` or `plots/`. It imports that function
+when it is called, so that each command starts quickly.
 """
 
 import dataclasses
@@ -79,7 +81,8 @@ if TYPE_CHECKING:
 IN_MEMORY = ":memory:"
 
 _ADD_OPTIONS = (AddOptions, SourceOptions, TokenOptions, CountingOptions)
-# Shared options that can have no effect on some methods, and why.
+# Some methods refuse shared options that could have no effect on them. Each of these tables maps
+# such options to the reason that the message gives.
 _ORDER = {"order": "it orders the rows and columns of a matrix, and this gives none"}
 _CONTEXTS = {"contexts": "this works from one list of words, which --words selects"}
 _CLOSE_GAPS = {"close_gaps": "it shapes the vectors, so give it to embed"}
@@ -123,7 +126,7 @@ class Store:
         read_only: bool = False,
         **options: Unpack[StoreKeywords],
     ) -> None:
-        """As `coocdb.open`."""
+        """Open a store, as `coocdb.open` does."""
         from coocdb.storage.file.database import database_at
 
         if path is not None:
@@ -144,13 +147,13 @@ class Store:
                     raise
 
     def close(self) -> None:
-        """Let go of the file at once. An idle store does so by itself after a moment."""
+        """Release the file at once. An idle store also releases it by itself after a moment."""
         self._is_closed = True
         self._database.close()
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
-        """Make the changes in a `with` block one: all of them are kept, or none."""
+        """Group the changes in a `with` block, so that either all of them are kept or none is."""
         self._check_usable(write=True)
         with self._database.transaction(self._access):
             yield self
@@ -197,9 +200,10 @@ class Store:
         dry_run: Annotated[bool, Option("Show what would go, and change nothing.")] = False,
         **options: Unpack[AccessKeywords],
     ) -> Report:
-        """Take documents and their counts out, by their ids or by an SQL condition, `where`.
+        """Remove documents and their counts, given their ids or an SQL condition, `where`.
 
-        `missing_ok` passes over ids that are not stored, and `dry_run` only reports what would go.
+        With `missing_ok`, ids that are not stored are passed over. With `dry_run`, the report lists
+        the documents that would be removed, and nothing changes.
         """
         from coocdb.writes.edit.remove import remove
 
@@ -270,10 +274,10 @@ class Store:
         scheduler: Annotated[Any, Option("Count on this Dask cluster.", metavar="ADDRESS")] = None,
         **options: Unpack[CountingKeywords],
     ) -> None:
-        """Count the documents in one more way, which every later change keeps up to date.
+        """Count the documents in one more way, and keep these counts up to date from now on.
 
-        `replace` defines an index of that name anew, even `main`. `scheduler` is a Dask cluster
-        that does the counting.
+        With `replace`, an index of the same name is defined anew, even `main`. If `scheduler` is
+        given, that Dask cluster does the counting.
         """
         from coocdb.writes.maintenance.indexes import add_index, new_options, rebuild
 
@@ -323,7 +327,10 @@ class Store:
         repair: Annotated[bool, Option("Keep the fresh counts.")] = False,
         **options: Unpack[AccessKeywords],
     ) -> CheckReport:
-        """Count again from the stored tokens and compare; `repair` keeps the fresh counts."""
+        """Count the stored tokens again, and report where the stored counts differ.
+
+        With `repair`, the fresh counts replace the stored ones.
+        """
         from coocdb.writes.maintenance.check import check
 
         opening = self._writing if repair else self._reading
@@ -334,7 +341,7 @@ class Store:
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def info(self, **options: Unpack[ScopeKeywords]) -> dict[str, Any]:
-        """The numbers of documents, tokens, words and pairs, their statistics, and the settings."""
+        """Describe the store: its settings and its numbers of documents, tokens and pairs."""
         from coocdb.queries.info import info
 
         with self._scope(options) as scope:
@@ -342,7 +349,7 @@ class Store:
 
     @takes()
     def indexes(self, *, limit: Limit = None, **options: Unpack[AccessKeywords]) -> "pa.Table":
-        """Each index's name and counting options, in at most `limit` rows."""
+        """List each index with its counting options, in at most `limit` rows."""
         from coocdb.queries.info import indexes
 
         with self._reading(options) as session:
@@ -358,9 +365,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[AccessKeywords],
     ) -> "pa.Table":
-        """At most `limit` rows of one query that only reads. `?` or `$name` is a parameter.
+        """Run one SQL query that only reads, and return at most `limit` rows.
 
-        `tables` gives names to Arrow, pandas or Polars tables, for the query to join.
+        `parameters` holds the values for `?` or `$name` in the query. `tables` gives names to your
+        own Arrow, pandas or Polars tables, so that the query can use them.
         """
         with self.sql_batches(query, parameters, tables=tables, limit=limit, **options) as reader:
             return reader.read_all()
@@ -376,7 +384,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[AccessKeywords],
     ) -> "Iterator[pa.RecordBatchReader]":
-        """As `sql` with its `tables` and `limit`, for a large result. Read it in a `with` block."""
+        """Run a query as `sql` does, and stream its rows in batches inside a `with` block.
+
+        `tables` and `limit` mean the same as in `sql`.
+        """
         from coocdb.storage.user_sql.statements import query_reader, users_tables
 
         parameters = checked_parameters(parameters)
@@ -389,7 +400,7 @@ class Store:
 
     @takes(MatrixOptions, *SCOPE_OPTIONS)
     def matrix(self, **options: Unpack[MatrixKeywords]) -> "Matrix":
-        """The selected words' counts, or other `values`, as a labelled sparse matrix."""
+        """Return the selected words' counts, or other `values`, as a labelled sparse matrix."""
         from coocdb.matrices.matrix import Matrix
 
         with self._matrix_stream(options, must_fit=True) as stream:
@@ -397,7 +408,7 @@ class Store:
 
     @takes(MatrixOptions, *SCOPE_OPTIONS)
     def export(self, path: FilePath, **options: Unpack[MatrixKeywords]) -> None:
-        """Write what `matrix` would give to a file, in the format of its extension."""
+        """Write what `matrix` would return to a file, in the format that its extension names."""
         from coocdb.exports.matrices import check_matrix_path, write_matrix
 
         path = checked_path(path, "the file for a matrix")
@@ -419,10 +430,11 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """A word's contexts that it meets `min_pair_count` times, ranked `by` logdice by default.
+        """Rank the words that occur with `word`, `by` a measure. The default is logdice.
 
-        With `group_by`, an SQL expression over `documents`, `limit` applies to each group.
-        `min_documents` keeps the pairs that so many documents have, and adds that column.
+        A pair must occur `min_pair_count` times. With `min_documents`, it must also occur in that
+        many documents, and their number becomes a column. `group_by` is an SQL expression over
+        `documents`: each of its values is then ranked apart, with up to `limit` rows.
         """
         from coocdb.queries.collocates import collocates
 
@@ -440,9 +452,9 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """A word's best partners in each grammatical relation, as its head and as its dependent.
+        """List a word's best partners in each grammatical relation, as head and as dependent.
 
-        `limit` applies to each relation and role, and each partner is met `min_pair_count` times.
+        A pair must occur `min_pair_count` times. `limit` applies to each relation and role.
         """
         from coocdb.queries.sketch import sketch
 
@@ -466,10 +478,11 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The top `limit` pairs that occur `min_pair_count` times, ranked `by` count by default.
+        """Rank all pairs `by` a measure, and return the first `limit`. The default is the count.
 
-        A symmetric pair comes once. With `per_word`, every word comes with so many contexts.
-        `min_documents` keeps the pairs that so many documents have, and adds that column.
+        A pair must occur `min_pair_count` times. With `min_documents`, it must also occur in that
+        many documents, and their number becomes a column. Where the counts are symmetric, each pair
+        is listed once. With `per_word`, every word is listed with that many of its best contexts.
         """
         with self.pairs_batches(
             by=by,
@@ -493,9 +506,9 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "Iterator[pa.RecordBatchReader]":
-        """As `pairs`, for a large result. Read it in a `with` block.
+        """Rank pairs as `pairs` does, and stream the rows in batches inside a `with` block.
 
-        It takes the same `by`, `min_pair_count`, `min_documents`, `per_word` and `limit`.
+        `by`, `min_pair_count`, `min_documents`, `per_word` and `limit` mean the same as there.
         """
         from coocdb.queries.pairs import pairs_reader
 
@@ -517,9 +530,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The count and measures of the first `limit` pairs, in order; 0 and nulls if unseen.
+        """Return the count and the measures of each given pair, up to `limit` of them.
 
-        Give (word, context) tuples, or a frame or a file with those columns, and its `encoding`.
+        `pairs` is a list of (word, context) tuples, or a DataFrame or a file with those two
+        columns. `encoding` is the file's. A pair that never occurs has the count 0 and no measures.
         """
         from coocdb.queries.pairs import score
         from coocdb.sources.pairs import read_pairs
@@ -540,9 +554,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The `limit` commonest words, or runs of `size` words, with their rate and dispersion.
+        """List the `limit` commonest words with their rate and dispersion.
 
-        With a `word` or a pattern, its matches are listed, or the runs that hold one.
+        With `size`, runs of that many words are listed instead. If `word` is given, which may be a
+        pattern, only its matches are listed, or only the runs that contain one.
         """
         from coocdb.queries.words import words
 
@@ -563,10 +578,11 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """Words from most typical of the slice `where` to most of `against`, or else of the rest.
+        """Rank words by how typical they are of the documents that match `where`.
 
-        With `group_by`, each group is compared, and `limit` applies to each. `both_ends` takes
-        half of those rows from the end.
+        Those documents are compared with the ones that match `against`, or else with all others.
+        With `group_by`, each group is compared with the rest, and `limit` applies to each group.
+        With `both_ends`, half of the rows are the words most typical of the other side.
         """
         from coocdb.queries.keywords import keywords
 
@@ -575,9 +591,10 @@ class Store:
 
     @takes(*SCOPE_OPTIONS, refuses=_NOT_OF_PHRASES)
     def phrases(self, *, limit: Limit = None, **options: Unpack[ScopeKeywords]) -> "pa.Table":
-        """The `limit` likeliest expressions of two to four words.
+        """Find up to `limit` likely expressions of two to four words.
 
-        Each is seen `min_count` times, 5 by default, and none starts or ends with a stopword.
+        Each occurs at least `min_count` times, 5 by default, and none starts or ends with a
+        stopword.
         """
         from coocdb.analysis.phrases import phrases
 
@@ -594,12 +611,13 @@ class Store:
         limit: Limit = None,
         **options: Unpack[KwicKeywords],
     ) -> "pa.Table":
-        """A word in its original text: a line for each occurrence, or each pair with `near`.
+        """Return a concordance: a line of the original text for each occurrence of `word`.
 
-        A `sample` of them is drawn, put in the order of `sort`, and cut to `limit` lines. Each has
-        `width` tokens on each side, and the fields to `show`. `offsets` adds where the near word
-        starts and ends in before + word + after. `totals` puts the numbers of all `hits` and of
-        their `documents` in the schema's metadata.
+        With `near`, there is a line for each time that the two words form a pair. Any `sample` is
+        drawn first, then the lines are sorted, and then the first `limit` are kept.
+
+        `offsets` adds two columns that say where the near word starts and ends in the line.
+        `totals` puts the numbers of all `hits` and of their `documents` in the schema's metadata.
         """
         from coocdb.queries.kwic import kwic
 
@@ -622,10 +640,11 @@ class Store:
         limit: Limit = None,
         **options: Unpack[SelectionKeywords],
     ) -> "pa.Table":
-        """A word's contexts, or else whole pairs, from most typical of the slice `where` to least.
+        """Rank a word's contexts, or else all pairs, by how typical they are of the slice `where`.
 
-        It is compared with the slice `against`, or else with the rest. At most `limit` rows come,
-        each seen `min_pair_count` times; `both_ends` takes half of them from the end.
+        The slice is compared with the documents that match `against`, or else with all others. A
+        pair must occur `min_pair_count` times. At most `limit` rows are returned, and with
+        `both_ends` half of them are those most typical of the other side.
         """
         from coocdb.queries.collocates import compare
         from coocdb.queries.compare import compare_pairs
@@ -648,9 +667,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """A word's count and rate, or a pair's with its measures, in the first `limit` groups.
+        """Count a word, or a pair of words, in each group of documents, such as each decade.
 
-        `group_by` is an SQL expression over `documents`.
+        `group_by` is an SQL expression over `documents`. The first `limit` groups are returned,
+        each with the count, the rate per million tokens and, for a pair, its measures.
         """
         from coocdb.queries.collocates import trend
         from coocdb.queries.words import word_trend
@@ -674,11 +694,11 @@ class Store:
         dimensions: int | None = None,
         **options: Unpack[EmbedKeywords],
     ) -> "Vectors":
-        """Compute word vectors of some `dimensions`, and store them unless they are of a slice.
+        """Compute word vectors with this many `dimensions`, and store them.
 
-        They are U times S to the `exponent`, for a matrix of `values`; `smoothing` and `shift`
-        shape PPMI. Unless `from_scratch`, stored vectors give the start and the orientation.
-        `align_to` takes `Vectors` or a `.npz` file of them; `out` also writes a file.
+        The vectors of a `where` slice are returned but not stored. Unless `from_scratch` is given,
+        the computation starts from the stored vectors and keeps their orientation. `align_to` takes
+        `Vectors` or a `.npz` file of them.
         """
         from coocdb.analysis.embed import embed
 
@@ -692,7 +712,7 @@ class Store:
 
     @takes()
     def vectors(self, **options: Unpack[AccessKeywords]) -> "Vectors":
-        """The vectors that `embed` stored, less those of words that have since been removed."""
+        """Return the vectors that `embed` stored, without any words that have been removed."""
         from coocdb.indexing.stored_vectors import load_vectors
 
         with self._reading(options) as session:
@@ -710,10 +730,11 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The words nearest by a `metric` to the sum of these words' vectors, less `minus`.
+        """List the words whose vectors are nearest to those of the given words, by a `metric`.
 
-        Selection options pick the words that may be returned, and `limit` is 20 by default.
-        `where`, `index` and counting options also make the vectors.
+        The given words' vectors are added up, and those of `minus` are subtracted. `limit` is 20 by
+        default. Selection options choose the words that may be returned. With `where`, `index` or a
+        counting option, the vectors are computed for this call.
         """
         from coocdb.analysis.word_vectors import similar
 
@@ -734,7 +755,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The documents nearest to the stored one `id`, or to `text`. `limit` is 20 by default."""
+        """List the documents that are most like the stored document `id`, or like a `text`.
+
+        `limit` is 20 by default.
+        """
         from coocdb.analysis.related import related
 
         if (id is None) == (text is None):
@@ -752,9 +776,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """Each document's id, which of the `clusters` it is in, and that cluster's words.
+        """Group the documents into this many `clusters` by what they are about.
 
-        Cluster 1 is the largest. There are at most `limit` rows.
+        Each of at most `limit` rows has a document's id, its cluster, and the words that describe
+        that cluster. Cluster 1 is the largest.
         """
         from coocdb.analysis.clusters import cluster
 
@@ -773,7 +798,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The first `limit` of so many `topics`: `topic_words` words each, and their coherence."""
+        """Find this many `topics`, which are groups of words that occur together.
+
+        Each of at most `limit` rows has a topic's first `topic_words` words and their coherence.
+        """
         from coocdb.analysis.topics import topics as find
 
         with self._scope(options, picks_words=True) as scope:
@@ -794,9 +822,10 @@ class Store:
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
-        """The coherence by a `measure` of the first `limit` of any model's topics.
+        """Score the first `limit` topics of any model by a `measure` of coherence.
 
-        They are lists of words, the best word first, or a file with one list a line.
+        `topics` holds lists of words, each with its best word first, or names a file with one list
+        on each line.
         """
         from coocdb.analysis.coherence import coherence
         from coocdb.options.topic_lists import checked_topics
@@ -814,9 +843,10 @@ class Store:
         limit: Annotated[int, Option("How many pairs to keep.", low=1, high=500)] = 100,
         **options: Unpack[ScopeKeywords],
     ) -> "Network":
-        """The graph that `plot` draws, as tables of nodes and edges. It needs no matplotlib.
+        """Return the graph that `plot` draws, as tables of nodes and edges, without matplotlib.
 
-        The edges are the `limit` strongest pairs `by` a measure, each seen `min_pair_count` times.
+        The edges are the `limit` strongest pairs `by` a measure. A pair must occur `min_pair_count`
+        times.
         """
         from coocdb.analysis.network import network
 
@@ -830,13 +860,13 @@ class Store:
         path: FilePath | None = None,
         **options: Unpack[PlotKeywords],
     ) -> "Figure":
-        """Draw words, network, heatmap, zipf or trend under a `title`, and save it to any `path`.
+        """Draw a plot of the kind words, network, heatmap, zipf or trend, and return its figure.
 
-        `words` chooses the words; one alone stands for itself and its neighbours. Otherwise `limit`
-        says how many are picked. `by` is the measure shown, and `group_by` a trend's groups,
-        which `x_label` names. A trend of one word, or of several `separately`, is of their own
-        rates. A network or heatmap leaves out pairs below `min_pair_count`, and a network can also
-        be saved as `.graphml`.
+        If `path` is given, the plot is also saved there. A network can be saved as `.graphml` too.
+
+        `words` chooses the words, and a single word brings its neighbours with it. Otherwise
+        `limit` says how many words are picked. A trend of several words shows how often the first
+        occurs with each of the others, unless `separately` is given.
         """
         from coocdb.plots.figure import check_plot_path, save
         from coocdb.plots.kinds import plot
@@ -992,7 +1022,7 @@ class Store:
 def open(
     path: FilePath | None = None, read_only: bool = False, **options: Unpack[StoreKeywords]
 ) -> Store:
-    """The store at `path`, or one in memory. The first `add` or `merge` creates the file.
+    """Open the store at `path`, or one in memory. A new file is created by the first `add`.
 
     Token and counting options define a new store, and must agree with an existing one.
     `wait`, `memory` and `progress` set the defaults of every call.
@@ -1019,7 +1049,7 @@ def _creator(settings: Mapping[str, Any]) -> "Creator":
 
 
 def _settings_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The token and counting options that are given, checked, and with word lists read once."""
+    """Check the token and counting options among the keywords, and return those that are given."""
     checked = vars(TokenOptions.of(keywords)) | vars(CountingOptions().overridden(keywords))
     return {name: value for name, value in checked.items() if keywords.get(name) is not None}
 
