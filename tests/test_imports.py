@@ -9,7 +9,7 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "coocdb"
 # Each package or module imports only from those before it.
 LAYERS = """
-    errors __init__ reports runtime stopwords options text fields sources matrices
+    errors __init__ display reports runtime stopwords options text fields sources matrices
     storage counting indexing exports writes queries analysis plots store web cli __main__
 """.split()  # noqa: SIM905
 # They import what a call needs when it is made, so that `import coocdb` and `--help` are quick.

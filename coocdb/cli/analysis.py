@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from coocdb.cli.commands import argument, command
 from coocdb.cli.output import ReportPrinter, RowPrinter
 from coocdb.cli.tables import clipped, show_table
-from coocdb.cli.terminal import harmless, say, show
+from coocdb.cli.terminal import say, show
+from coocdb.display.values import harmless
 from coocdb.errors import OptionError
 from coocdb.options.analysis import PLOT_KINDS, PlotKind
 from coocdb.options.ingest import ReportOptions

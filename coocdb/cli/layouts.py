@@ -5,8 +5,9 @@ import shutil
 import sys
 from typing import TYPE_CHECKING, Any
 
-from coocdb.cli.tables import bold, cell_text, clipped, padded, width_of
-from coocdb.cli.terminal import byte_size, harmless, show
+from coocdb.cli.tables import bold, clipped, padded, width_of
+from coocdb.cli.terminal import byte_size, show
+from coocdb.display.values import cell_text, harmless
 from coocdb.options.index import CountingOptions, TokenOptions, spelled
 
 if TYPE_CHECKING:

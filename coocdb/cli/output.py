@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coocdb.cli.tables import show_table
-from coocdb.cli.terminal import harmless, say, show, write
+from coocdb.cli.terminal import say, show, write
+from coocdb.display.values import harmless
 from coocdb.errors import OptionError, listed
 from coocdb.options.ingest import ReportOptions
 from coocdb.options.query import FormatOptions, LimitOptions

@@ -12,7 +12,8 @@ from coocdb.cli.commands import argument, command
 from coocdb.cli.layouts import show_concordance, show_info
 from coocdb.cli.output import TABLE_ROWS, RowPrinter
 from coocdb.cli.tables import show_table
-from coocdb.cli.terminal import harmless, say, show
+from coocdb.cli.terminal import say, show
+from coocdb.display.values import harmless
 from coocdb.options.arguments import checked_choice
 from coocdb.options.query import WORD_CHOOSERS, FormatOptions, LimitOptions
 from coocdb.store import Store

@@ -3,7 +3,8 @@
 from typing import Any
 
 from coocdb.cli.commands import command
-from coocdb.cli.terminal import harmless, say, show
+from coocdb.cli.terminal import say, show
+from coocdb.display.values import harmless
 from coocdb.options.arguments import resolved
 from coocdb.options.serve import ServeOptions
 from coocdb.store import Store

@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from coocdb.cli.terminal import harmless, say, show
+from coocdb.cli.terminal import say, show
+from coocdb.display.values import cell_text, decimals_for, harmless, shown_values
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -40,12 +40,10 @@ def show_table(table: "pa.Table", is_grid: bool = False) -> None:
     """Print a table. With `is_grid`, as for a matrix, all columns get the same decimals."""
     import pyarrow as pa
 
-    from coocdb.exports.intervals import shown_values
-
     values = [shown_values(column) for column in table.columns]
-    shared = _decimals([value for column in values for value in column]) if is_grid else None
+    shared = decimals_for([value for column in values for value in column]) if is_grid else None
     columns = [
-        [harmless(name), *map(partial(cell_text, decimals=shared or _decimals(column)), column)]
+        [harmless(name), *map(partial(cell_text, decimals=shared or decimals_for(column)), column)]
         for name, column in zip(table.column_names, values, strict=True)
     ]
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
@@ -61,25 +59,6 @@ def show_table(table: "pa.Table", is_grid: bool = False) -> None:
     show("\n".join([bold(lines[0]), *lines[1:]]))
     if hidden := len(columns) - len(widths):
         say(f"{hidden:,} more columns do not fit the terminal: see --format, or pipe to less -S.")
-
-
-def _decimals(values: Sequence[Any]) -> int:
-    floats = [value for value in values if isinstance(value, float)]
-    if all(value.is_integer() for value in floats):
-        return 0
-    largest = max(map(abs, floats))
-    return 1 if largest >= 1000 else 3 if largest >= 0.1 else 5
-
-
-def cell_text(value: Any, decimals: int = 3) -> str:
-    if value is None:
-        return "NULL"
-    if isinstance(value, float):
-        is_readable = value == 0 or 10**-decimals <= abs(value) < 1e15
-        return f"{value + 0:.{decimals}f}" if is_readable else f"{value:.1e}"
-    if isinstance(value, list):
-        return ", ".join(map(cell_text, value))
-    return harmless(str(value))
 
 
 def _fitted(widths: list[int], are_numbers: list[bool]) -> list[int]:

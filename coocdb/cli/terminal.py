@@ -1,17 +1,9 @@
 """Writes to standard output and standard error, so that users' text cannot control a terminal."""
 
-import re
 import sys
 
+from coocdb.display.values import harmless
 from coocdb.errors import Error
-
-# Controls, and the marks that reorder or break the lines around them.
-_HARMFUL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def harmless(text: str) -> str:
-    """Replace each control character by its Python escape, such as `\\x1b`."""
-    return _HARMFUL.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def say(message: str) -> None:

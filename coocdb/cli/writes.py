@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from coocdb.cli.commands import argument, command
 from coocdb.cli.output import ReportPrinter, RowPrinter
-from coocdb.cli.terminal import byte_size, harmless, say
+from coocdb.cli.terminal import byte_size, say
+from coocdb.display.values import harmless
 from coocdb.errors import StoreError, listed
 from coocdb.options.arguments import resolved
 from coocdb.options.ingest import ReportOptions

@@ -7,8 +7,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coocdb.display.values import shown_values
 from coocdb.errors import Error, notify
-from coocdb.exports.intervals import shown_values
 from coocdb.exports.quoting import guard_formulas, quoted
 
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")

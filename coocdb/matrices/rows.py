@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from html import escape
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from coocdb.display.notebooks import displayable, table_html
 from coocdb.errors import OptionError, UnknownWordError
 from coocdb.options.arguments import (
     checked_choice,
@@ -22,9 +22,11 @@ from coocdb.options.index import TokenOptions
 from coocdb.options.query import LimitOptions
 from coocdb.text import roots
 from coocdb.text.folding import spelling_in
+from coocdb.text.labels import elided
 
 Floats = NDArray[np.floating[Any]]
 
+_LONGEST_LABEL = 40
 SHOWN = 10  # rows and columns in a notebook
 
 
@@ -110,12 +112,9 @@ class LabelledRows(ABC):
         allowed[added + taken] = False
         candidates = np.flatnonzero(allowed)
         nearest = candidates[_lowest(costs[candidates], limit)]
-        return pa.table(
-            {
-                "word": pa.array([self.words[row] for row in nearest], pa.string()),
-                "similarity": pa.array(scores[nearest], pa.float64()),
-            }
-        )
+        found = pa.array([self.words[row] for row in nearest], pa.string())
+        similarities = pa.array(scores[nearest], pa.float64())
+        return displayable(pa.table({"word": found, "similarity": similarities}))
 
     @abstractmethod
     def _row(self, row: int) -> NDArray[np.float64]:
@@ -126,17 +125,15 @@ class LabelledRows(ABC):
         """Every row's dot product with `query`, and with itself."""
 
     def _html(self, columns: Iterable[object], corner: NDArray[Any]) -> str:
-        """The top left corner as a table, for a notebook."""
-
-        def heading(label: str) -> str:
-            return f"<th>{escape(label if len(label) <= 40 else label[:39] + '…')}</th>"
-
+        """Draw the top left corner of the values, for a notebook."""
         form = "," if corner.dtype.kind in "iu" else ".4g"
-        lines = ["<th></th>" + "".join(heading(str(label)) for label in columns)]
-        for label, values in zip(self.words, corner.tolist(), strict=False):
-            lines.append(heading(label) + "".join(f"<td>{value:{form}}</td>" for value in values))
-        body = "".join(f"<tr>{line}</tr>" for line in lines)
-        return f"<table><caption>{escape(repr(self)[1:-1])}</caption>{body}</table>"
+        rows = [
+            [elided(word, _LONGEST_LABEL), *(f"{value:{form}}" for value in values)]
+            for word, values in zip(self.words, corner.tolist(), strict=False)
+        ]
+        headings = ["", *(elided(str(label), _LONGEST_LABEL) for label in columns)]
+        styles = ["text-align:left;font-weight:bold", *["text-align:right"] * corner.shape[1]]
+        return table_html(headings, rows, styles, repr(self)[1:-1])
 
     def _spelling(self, index: Mapping[str, int], word: str) -> str:
         tokens = self.settings.get("tokens")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
+from coocdb.display.notebooks import displayable
 from coocdb.errors import OptionError, listed, with_keywords
 from coocdb.options.access import AccessOptions, ProgressOptions
 from coocdb.options.base import Option, Options, declared, option_in
@@ -44,7 +45,7 @@ def takes(
     The method's own options are its annotated parameters. They reach it checked, and `None` gives
     their default. An unknown keyword raises an `OptionError`, and so does an option in `refuses`,
     which maps those that could have no effect to the reason. Long steps of the call report to its
-    `progress`, or else to that of its store.
+    `progress`, or else to that of its store, and a notebook draws the table that it returns.
     """
     shared = declared(*groups, AccessOptions, ProgressOptions)
 
@@ -74,7 +75,7 @@ def takes(
             keywords = required | {name: checked(name, value) for name, value in keywords.items()}
             of_store = getattr(arguments[0], "_progress", None) if arguments else None
             with reporting_to(ProgressOptions.of(keywords).progress or of_store):
-                return function(*arguments, **keywords)
+                return displayable(function(*arguments, **keywords))
 
         helps = [f"    {name}: {_in_python(each.help)}" for name, each in options.offered.items()]
         call.__doc__ = "\n".join([inspect.getdoc(function) or "", "", "Keyword Args:", *helps])

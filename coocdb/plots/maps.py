@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.patheffects import withStroke
+from matplotlib.text import Text
 
 from coocdb.matrices.rows import Floats
-from coocdb.plots.figure import INK, MUTED, Plot, as_labels, colour, new_plot, tint
+from coocdb.plots.figure import INK, MUTED, Plot, as_labels, colour, new_plot, style_chart, tint
 from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
 from coocdb.runtime.arrays import Integers
 
@@ -59,6 +60,50 @@ def draw_map(
     x, y = points.T
     axes.scatter(x, y, s=(2 * radii) ** 2, facecolors=fills, edgecolors=rims, lw=0.6, zorder=3)
     return figure
+
+
+def draw_scatter(words: Sequence[str], points: Floats, highlighted: str | None = None) -> Plot:
+    """Draw each word at its own two coordinates, with axes. Only the labels make way."""
+    figure = new_plot(6.4, 4.8)
+    axes = figure.add_subplot()
+    axes.scatter(points[:, 0], points[:, 1], s=18, color=colour(0), zorder=3)
+    axes.margins(0.12)
+    style_chart(axes, "dimension 1", "dimension 2")
+    figure.draw_without_rendering()  # fixes the axes' place, and so the dots'
+    labels = as_labels(words, _LONGEST_LABEL)
+    style = font_keywords(labels)
+    style.update(fontsize=_FONT_SIZE, color=INK)
+    style.update(ha="center", va="center_baseline", textcoords="offset points", in_layout=False)
+    line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.5, "shrinkA": 0}
+    texts = [
+        axes.annotate(label, tuple(point), (0, 0), arrowprops=line, **style)
+        for label, point in zip(labels, points, strict=True)
+    ]
+    with ignoring_missing_glyphs():
+        sizes = np.array([(Text.get_window_extent(text).width, _LINE_HEIGHT) for text in texts])
+    dots = axes.transData.transform(points)
+    centres = _free_places(dots, sizes / 2 + 1, axes.bbox.get_points())
+    for word, text, offset in zip(words, texts, centres - dots, strict=True):
+        text.set(position=tuple(offset), fontweight="bold" if word == highlighted else "normal")
+    return figure
+
+
+def _free_places(dots: Floats, halves: Floats, frame: Floats) -> Floats:
+    """Return a centre for each dot's label: the nearest place that covers no dot or other label.
+
+    `halves` holds half of each label's width and height, and `frame` the corners of the axes.
+    """
+    angles = np.linspace(np.pi / 2, 2.5 * np.pi, 12, endpoint=False)
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    centres, reaches = dots, np.full(dots.shape, 3.0)
+    for dot, half in zip(dots, halves, strict=True):
+        rings = [directions * (half + distance) for distance in range(4, 100, 8)]
+        places = dot + np.concatenate(rings)
+        clashes = (abs(places[:, None] - centres) < half + reaches).all(axis=2).sum(axis=1)
+        clashes += ((places - half < frame[0]) | (places + half > frame[1])).any(axis=1)
+        centres = np.vstack([centres, places[clashes.argmin()]])
+        reaches = np.vstack([reaches, half])
+    return centres[len(dots) :]
 
 
 def _placed(points: Floats, halves: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from coocdb.matrices.rows import unit_rows
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.arguments import checked_words
 from coocdb.plots.figure import Plot
-from coocdb.plots.maps import draw_map
+from coocdb.plots.maps import draw_map, draw_scatter
 
 MOST_WORDS = 500
 _USUAL_WORDS = 60
@@ -20,10 +20,17 @@ _USUAL_WORDS = 60
 def plot_vectors(
     vectors: Vectors, words: Iterable[str] | None = None, highlighted: str | None = None
 ) -> Plot:
-    """A map of these words, or of the first ones, with groups of similar words in colour."""
+    """Draw these words, or else the first ones.
+
+    Vectors of two dimensions are drawn as they are, with axes. Longer ones are laid out as a map,
+    with groups of similar words in colour.
+    """
     typed = vectors.words[:_USUAL_WORDS] if words is None else checked_words(words)
     rows = list(dict.fromkeys(vectors.row_of(word) for word in typed))
     check_size(len(rows))
+    labels = [vectors.words[row] for row in rows]
+    if vectors.dimensions == 2:
+        return draw_scatter(labels, vectors.array[rows], highlighted)
     # Less their mean, the words' differences show and not what they all share.
     units = unit_rows(vectors.array[rows].astype(float))
     units = unit_rows(units - units.mean(axis=0))
@@ -35,7 +42,6 @@ def plot_vectors(
     points = positions(np.maximum(distances, 0), locality=1)
     np.fill_diagonal(similarities, 0)
     groups = communities(similarities**2)
-    labels = [vectors.words[row] for row in rows]
     return draw_map(labels, points, groups, np.full(len(rows), 7.5), highlighted=highlighted)
 
 

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from coocdb.display.notebooks import NotebookBar, in_notebook
+
 Item = TypeVar("Item")
 ProgressCallback = Callable[[str, int, int | None], object]
 
 log = logging.getLogger("coocdb")
 
-_SECONDS_BEFORE_A_BAR = 0.4
+_SECONDS_BEFORE_A_BAR, _SECONDS_BETWEEN_DRAWINGS = 0.4, 0.1
 _callback: ContextVar[ProgressCallback | None] = ContextVar("progress", default=None)
 
 
@@ -53,24 +55,38 @@ def track(
 
 @contextmanager
 def _bar() -> Iterator[ProgressCallback]:
-    """Draws on standard error, but only on a terminal and only once the step turns out long."""
-    is_terminal, started = sys.stderr and sys.stderr.isatty(), time.monotonic()
-    bar = None
+    """Yield a callback that draws a bar in a notebook or a terminal, once a step turns out long."""
+    is_seen = in_notebook() or (sys.stderr and sys.stderr.isatty())
+    next_drawing = time.monotonic() + _SECONDS_BEFORE_A_BAR
+    bar: NotebookBar | _TerminalBar | None = None
 
     def draw(description: str, done: int, total: int | None) -> None:
-        nonlocal bar
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
-        elif is_terminal and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bar.add_task(description, total=total, completed=done)
-            bar.start()
+        nonlocal bar, next_drawing
+        if is_seen and time.monotonic() > next_drawing:
+            bar = bar or (NotebookBar() if in_notebook() else _TerminalBar())
+            bar.draw(description, done, total)
+            next_drawing = time.monotonic() + _SECONDS_BETWEEN_DRAWINGS
 
     try:
         yield draw
     finally:
         if bar is not None:
-            bar.stop()
+            bar.close()
+
+
+class _TerminalBar:
+    """A progress bar on standard error."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=None)
+
+    def draw(self, description: str, done: int, total: int | None) -> None:
+        self._bar.update(self._task, description=description, completed=done, total=total)
+        self._bar.start()
+
+    def close(self) -> None:
+        self._bar.stop()

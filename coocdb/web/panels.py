@@ -102,7 +102,7 @@ def _lines(calls: Calls, view: View) -> Content:
 
     content = _top(calls, view, 50, ask)
     lines = content["rows"]
-    totals = {name.decode(): int(value) for name, value in lines.schema.metadata.items()}
+    totals = {name: int(lines.schema.metadata[name.encode()]) for name in ("hits", "documents")}
     rows = lines.select(["id", "before", "word", "after"])
     return content | {"rows": rows, "lines": lines, "totals": totals}
 
