@@ -1030,10 +1030,10 @@ def open(
     return Store(path, read_only, **options)
 
 
-def _migrate(old: "Session", file: Path, access: AccessOptions) -> None:
+def _migrate(old: "Session", file: Path, access: AccessOptions, store: Path) -> list[Any]:
     from coocdb.writes.maintenance.migration import migrate
 
-    migrate(old, file, access)
+    return migrate(old, file, access, store)
 
 
 def _creator(settings: Mapping[str, Any]) -> "Creator":

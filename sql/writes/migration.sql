@@ -1,17 +1,24 @@
--- Reading a store of format 1, which is attached as coocdb.
-
--- name: store
-SELECT identity, token_options, is_copy, revision, next_document, next_word, removed_tokens
-FROM main._store;
+-- Upgrading a store of format 1 or 2. These first statements read the old store.
 
 -- name: indexes
-SELECT number, name, options FROM main._index ORDER BY number;
+SELECT name, options FROM main._index ORDER BY number;
 
 -- name: numbers
 SELECT number, length FROM main._document ORDER BY number;
 
--- name: words
-SELECT id, word FROM main._word;
+-- name: sizes
+SELECT size FROM main._document ORDER BY number;
+
+-- name: rows
+FROM main.{table};
+
+-- name: documents
+SELECT
+    number, id, source, added_at, "positional", provenance, unterminated, text,
+    fields, meanings, overlay, source_fields,
+    given, tokens, tags, lemmas, heads, relations, sentences
+FROM main._document
+WHERE number BETWEEN $first AND $last;
 
 -- name: begin_fetching
 -- A scan loads the tokens of 2,048 documents at once, however long they are and however few are
@@ -20,7 +27,7 @@ SET index_scan_max_count = 1000000;
 BEGIN TRANSACTION;
 CREATE INDEX _migration ON main._document (number);
 
--- name: documents
+-- name: documents_of_format_1
 -- A list with no gap would be read as a range, by a scan.
 SELECT number, id, source, added_at, "positional", text, fields, given, tokens, tags, sentences
 FROM main._document
@@ -36,7 +43,13 @@ FROM main._embedding;
 -- name: vectors
 SELECT word, vector FROM main.vectors;
 
--- These four run on the new store.
+-- These run on the new store.
+
+-- name: insert_rows
+INSERT INTO main.{table} BY NAME FROM {rows};
+
+-- name: insert_home
+INSERT INTO main._home VALUES ($path, $until);
 
 -- name: files
 -- Python values have no file, and those of one call came at one time.
@@ -59,38 +72,46 @@ INSERT INTO main._call SELECT digest, document FROM {calls} EXCEPT FROM main._ca
 -- name: keep_made_at
 UPDATE main._embedding SET made_at = make_timestamptz($made_at::BIGINT);
 
--- The rest keeps what users made in the file: all definitions are copied to the new file, which is
--- attached as coocdb_copy, and format 1's own are dropped from it again.
+-- The rest keeps what users made in the old file. The new file is attached as coocdb_copy.
 
 -- name: copy_definitions
 COPY FROM DATABASE coocdb TO coocdb_copy (SCHEMA);
 
--- name: drop_index
-DROP MACRO TABLE IF EXISTS coocdb_copy.{schema}.collocates;
-DROP VIEW IF EXISTS coocdb_copy.{schema}.associations;
-DROP VIEW IF EXISTS coocdb_copy.{schema}.counts;
-DROP VIEW IF EXISTS coocdb_copy.{schema}.vocabulary;
-DROP VIEW IF EXISTS coocdb_copy.main._associations_{number};
-DROP VIEW IF EXISTS coocdb_copy.main._labelled_{number};
-DROP TABLE IF EXISTS coocdb_copy.main._words_{number};
-DROP TABLE IF EXISTS coocdb_copy.main._base_{number};
-DROP TABLE IF EXISTS coocdb_copy.main._delta_{number};
+-- name: own_objects
+-- The tables, views and macros that coocdb made, in either format.
+SELECT DISTINCT kind, schema_name, name
+FROM (
+    SELECT 'TABLE' AS kind, database_name, schema_name, table_name AS name FROM duckdb_tables()
+    UNION ALL
+    SELECT 'VIEW', database_name, schema_name, view_name FROM duckdb_views()
+    UNION ALL
+    SELECT
+        if(function_type = 'macro', 'MACRO', 'MACRO TABLE'),
+        database_name, schema_name, function_name
+    FROM duckdb_functions()
+)
+WHERE database_name = 'coocdb_copy' AND (
+    schema_name IN (SELECT name FROM coocdb.main._index)
+        AND name IN ('vocabulary', 'counts', 'associations', 'collocates')
+    OR schema_name = 'main' AND name IN (
+        'documents', 'tokens', 'vectors', 'vectors_info',
+        '_store', '_index', '_word', '_mapped', '_listed', '_field', '_call',
+        '_document', '_documents', '_document_row', '_sheet', '_folder', '_home',
+        '_part', '_tombstone', '_amendment', '_parts_folder', '_part_paths',
+        '_embedding', '_vector', '_vector_source', '_word_in_use',
+        '_deviance', '_scored', '_contrasted', '_rank'
+    )
+    OR schema_name = 'main' AND name IN (
+        SELECT concat('_', stem, '_', number)
+        FROM coocdb.main._index, unnest([
+            'words', 'base', 'delta', 'cells', 'margins', 'counts', 'associations', 'labelled',
+            'mirrored', 'symmetric', 'unscaled', 'total', 'tokens'
+        ]) AS stems(stem)
+    )
+);
 
--- name: drop_store
-DROP VIEW IF EXISTS coocdb_copy.main.vectors_info;
-DROP VIEW IF EXISTS coocdb_copy.main.vectors;
-DROP VIEW IF EXISTS coocdb_copy.main.documents;
-DROP VIEW IF EXISTS coocdb_copy.main._documents;
-DROP VIEW IF EXISTS coocdb_copy.main.tokens;
-DROP MACRO IF EXISTS coocdb_copy.main._deviance;
-DROP TABLE IF EXISTS coocdb_copy.main._embedding;
-DROP TABLE IF EXISTS coocdb_copy.main._vector;
-DROP TABLE coocdb_copy.main._call;
-DROP TABLE coocdb_copy.main._field;
-DROP TABLE coocdb_copy.main._document;
-DROP TABLE coocdb_copy.main._word;
-DROP TABLE coocdb_copy.main._index;
-DROP TABLE coocdb_copy.main._store;
+-- name: drop
+DROP {kind} coocdb_copy.{name};
 
 -- name: users_tables
 -- In order of creation, so that a foreign key finds its rows.

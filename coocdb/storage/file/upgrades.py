@@ -14,11 +14,12 @@ from coocdb.runtime import descriptors
 from coocdb.storage.file.drafts import Draft
 from coocdb.storage.file.lease import attached
 from coocdb.storage.file.paths import file_state, wal_path
+from coocdb.storage.parquet import parts
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import FORMAT_VERSION, OldFormatError, load_catalog
 
 # Writes an old store into a new file. That is a change like any other, so `writes/` supplies it.
-Migration = Callable[[Session, Path, AccessOptions], None]
+Migration = Callable[[Session, Path, AccessOptions, Path], list[parts.Part]]
 
 # A call that only reads would share the file with other readers, so it does not wait long for them.
 _READERS_WAIT_SECONDS = 2
@@ -41,7 +42,7 @@ class UpgradedCopy:
                     shutil.copyfileobj(source, copy)
                 if os.path.lexists(wal_path(path)):
                     shutil.copyfile(wal_path(path), wal_path(self.file))
-            _upgrade_file(self.file, migrate, access, access.wait)
+            _upgrade_file(self.file, path, migrate, access, access.wait)
         except BaseException:
             self.delete()
             raise
@@ -59,7 +60,7 @@ def upgrade(
     if may_upgrade and (write or _is_writable(path)):
         wait = access.wait if write else min(access.wait, _READERS_WAIT_SECONDS)
         with suppress(*(() if write else (StoreError,))):
-            if _upgrade_file(path, migrate, access, wait):
+            if _upgrade_file(path, path, migrate, access, wait):
                 notify(
                     f"{path} was upgraded to format {FORMAT_VERSION}, "
                     "which earlier versions of coocdb cannot open"
@@ -77,16 +78,20 @@ def upgrade(
     return copy
 
 
-def _upgrade_file(path: Path, migrate: Migration, access: AccessOptions, wait: float) -> bool:
+def _upgrade_file(
+    path: Path, store: Path, migrate: Migration, access: AccessOptions, wait: float
+) -> bool:
     """Returns False if another process has done it meanwhile."""
     with Draft.begin(path, access.wait) as draft, ExitStack() as holding:
-        with attached(path, write=False, wait=access.wait) as store, suppress(OldFormatError):
-            load_catalog(store)
+        with attached(path, write=False, wait=access.wait) as found, suppress(OldFormatError):
+            load_catalog(found)
             return False
         # This clears the old file's log, which must not be replayed onto the new one.
         old = holding.enter_context(attached(path, write=True, wait=wait))
-        migrate(old, draft.file, access)
+        old_parts = migrate(old, draft.file, access, store)
         draft.publish(access.wait, let_go=holding.close)
+    if path == store:
+        parts.delete(parts.folder_of(store), old_parts)
     return True
 
 

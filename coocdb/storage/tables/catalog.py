@@ -12,7 +12,7 @@ from coocdb.storage.parquet.parts import Part
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.columns import create_view
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAIN = "main"
 
 

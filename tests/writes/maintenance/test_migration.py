@@ -1,4 +1,4 @@
-"""A store that coocdb 0.1.0 made, and what that version answered: see data/make_format_1.py."""
+"""A store that coocdb 0.1.0 made, and what that version answered: see data/make_old_stores.py."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import pytest
 from support import ARCHIVE, COOCDB, column, format_of, ids, rows, start
 
 import coocdb
-from coocdb.writes.maintenance import migration
+from coocdb.writes.maintenance import format_1, migration
 
 STORE = Path("s.duckdb")
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
@@ -63,7 +63,7 @@ def test_it_opens_whole(answers, state, read_only):
     if read_only:
         assert files() == before
     else:
-        assert format_of(STORE) == 2
+        assert format_of(STORE) == 3
         assert set(files()) == set(before) - {Path("s.duckdb.wal")}
         assert os.name == "nt" or STORE.stat().st_mode & 0o777 == 0o640
         assert b"otter swam" not in STORE.read_bytes()
@@ -73,7 +73,7 @@ def test_it_opens_whole(answers, state, read_only):
 def test_the_first_command_upgrades_it_and_says_so_once(cli, line):
     command, *rest = line.split()
     assert cli(f"{command} s.duckdb", *rest).err.count("upgraded") == 1
-    assert format_of(STORE) == 2
+    assert format_of(STORE) == 3
     assert "upgraded" not in cli("info s.duckdb").err
 
 
@@ -183,7 +183,7 @@ def test_an_old_copy_is_still_refreshed(cli):
     with duckdb.connect("copy.duckdb") as client:
         client.execute("UPDATE _store SET is_copy = true")
     cli("compact s.duckdb --to copy.duckdb")
-    assert format_of("copy.duckdb") == 2
+    assert format_of("copy.duckdb") == 3
 
 
 def test_what_users_made_in_the_file_is_kept():
@@ -198,7 +198,7 @@ def test_what_users_made_in_the_file_is_kept():
             FROM main."my notes" JOIN main.documents USING (id);
         """)
     coocdb.open(STORE).close()
-    assert format_of(STORE) == 2
+    assert format_of(STORE) == 3
     with duckdb.connect(STORE) as client:
         assert client.sql("FROM narrow.mine").fetchall() == [("S1", "sad", 8)]
 
@@ -235,7 +235,7 @@ def test_long_documents_are_not_read_all_at_once(monkeypatch):
             FROM range(400) AS t(n);
             UPDATE _store SET next_document = 500;
         """)
-    monkeypatch.setattr(migration, "_BATCH_TOKENS", 200_000)
+    monkeypatch.setattr(format_1, "_BATCH_TOKENS", 200_000)
     monkeypatch.setattr(migration, "_memory_for", lambda *_: 16 * 10**6)
     with coocdb.open(STORE) as store:
         assert column(store, "SELECT count(*) FROM documents WHERE length = 10000") == [400]

@@ -1,0 +1,138 @@
+"""Every store that a released version made opens whole: see data/make_old_stores.py."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import duckdb
+import pytest
+from support import ARCHIVE, column, format_of, rows
+
+import coocdb
+
+pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
+FILES = {"settled": "s", "logged": "s", "rich": "rich", "baskets": "baskets", "parts": "parts"}
+STORES = [
+    (version, name) for version in (1, 2) for name in FILES if (version, name) != (1, "parts")
+]
+PARTS = Path("parts.duckdb.parts")
+
+
+def unpack(version, name):
+    """Return the path of an old store, and what its version answered to some queries."""
+    with tarfile.open(ARCHIVE.with_name(f"format-{version}.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    if name == "logged":
+        shutil.move("log/s.duckdb.wal", ".")
+    return Path(f"{FILES[name]}.duckdb"), json.loads(Path("answers.json").read_text())[name]
+
+
+def upgrade(path):
+    with coocdb.open(path) as store:
+        store.compact()
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(holds(whole[name], value) for name, value in part.items())
+    return whole == part
+
+
+def assert_answers(store, expected):
+    for query, answer in expected.items():
+        found = json.loads(json.dumps(rows(store.sql(query))))
+        if "vectors_info" in query:  # the settings gain the options that came later
+            ((*found, settings),), ((*answer, earlier),) = found, answer
+            assert holds(json.loads(settings), json.loads(earlier))
+        assert found == answer, query
+    assert store.check().problems == []
+
+
+def schema(path):
+    """The definitions of the tables, and the names and columns of the views and macros."""
+    with duckdb.connect(path, read_only=True) as client:
+        return client.sql("""
+            SELECT schema_name, table_name, sql FROM duckdb_tables()
+            UNION ALL
+            SELECT schema_name, table_name, column_name || ' ' || data_type FROM duckdb_columns()
+            WHERE NOT internal AND table_name <> 'documents'
+            UNION ALL
+            SELECT schema_name, function_name, parameters::VARCHAR FROM duckdb_functions()
+            WHERE NOT internal
+            ORDER BY ALL
+        """).fetchall()
+
+
+def make_fresh_twin(store, path):
+    """A new store with indexes of the same names, and vectors of the same size."""
+    indexes = "SELECT name, options ->> 'weighting' FROM _index ORDER BY number"
+    with coocdb.open(path) as fresh:
+        fresh.add(["a b c d e f g a c e"])
+        for name, weighting in rows(store.sql(indexes))[1:]:
+            fresh.add_index(name, weighting=weighting)
+        if vectors := store.info()["vectors"]:
+            fresh.embed(dimensions=vectors["dimensions"], min_count=1)
+
+
+@pytest.mark.parametrize(("version", "name"), STORES)
+def test_it_opens_whole_and_has_the_schema_of_a_fresh_store(folder, version, name):
+    path, answers = unpack(version, name)
+    upgrade(path)
+    assert format_of(path) == 3
+    with coocdb.open(path) as store:
+        assert_answers(store, answers)
+        make_fresh_twin(store, "fresh.duckdb")
+    assert schema(path) == schema("fresh.duckdb")
+    with coocdb.open(path) as store:
+        store.remove(column(store, "SELECT id FROM documents"))
+        for index in store.indexes()["name"].to_pylist():
+            assert not len(store.sql(f"FROM {index}.counts"))
+
+
+def test_reading_leaves_an_old_store_and_its_parts_as_they_were(folder):
+    path, answers = unpack(2, "parts")
+    before = {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()}
+    with coocdb.open(path, read_only=True) as store:
+        assert_answers(store, answers)
+    assert {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()} == before
+
+
+def test_the_old_parts_are_deleted(folder):
+    upgrade(unpack(2, "parts")[0])
+    assert not PARTS.exists()
+
+
+def test_old_parts_behind_a_link_are_left_for_the_copy_that_may_share_them(folder):
+    path, answers = unpack(2, "parts")
+    PARTS.rename("elsewhere")
+    for link in (PARTS, Path("copy.duckdb.parts")):
+        link.symlink_to("elsewhere")
+    shutil.copy(path, "copy.duckdb")
+    with pytest.warns(coocdb.Notice, match="may share the link"):
+        upgrade(path)
+    with coocdb.open("copy.duckdb", read_only=True) as copy:
+        assert_answers(copy, answers)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda part: part.write_bytes(b"PAR1")])
+def test_a_damaged_part_stops_the_upgrade(folder, damage):
+    path, _ = unpack(2, "parts")
+    damage(next(PARTS.glob("*/documents-*")))
+    with pytest.raises(coocdb.StoreError, match="missing or has been altered"):
+        upgrade(path)
+    assert format_of(path) == 2
+
+
+@pytest.mark.parametrize("name", ["rich", "parts"])
+def test_what_users_made_in_the_file_is_kept(folder, name):
+    path, _ = unpack(2, name)
+    with duckdb.connect(path) as client:
+        client.execute(f"""
+            SET VARIABLE coocdb_parts = '{PARTS}';
+            CREATE TABLE _words_99 AS SELECT 'w2' AS id;
+            CREATE VIEW mine AS SELECT ward FROM _words_99 JOIN documents USING (id);
+        """)
+    upgrade(path)
+    with duckdb.connect(path) as client:
+        assert client.sql("FROM mine").fetchall() == [("east",)]
