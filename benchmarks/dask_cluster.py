@@ -21,13 +21,13 @@ class DaskCluster(ExitStack):
         self.address = json.loads(self._file.read_text())["address"]
 
     def start_worker(self) -> psutil.Popen:
-        """It has loaded coocdb by the time that it joins, as one that has worked before has."""
-        ready = "import coocdb.writes.cluster.addition, coocdb.writes.cluster.indexing"
+        """Start a worker, which loads the large libraries before it joins."""
+        ready = "import duckdb, pyarrow.compute, pyarrow.parquet, scipy.sparse"
         options = "--nthreads", 1, "--no-nanny", "--memory-limit", self._memory, "--preload", ready
         return self._start("worker", *options, "--local-directory", self._folder)
 
     def wait_for_workers(self) -> None:
-        """In another process, since this one may want to fork, and a client starts threads."""
+        """Wait in another process, since a client starts threads and this one may fork."""
         wait = (
             "import distributed, sys\n"
             "with distributed.Client(scheduler_file=sys.argv[1], timeout=120) as client:\n"
@@ -55,6 +55,6 @@ def processor_seconds(*processes: psutil.Process) -> float:
 
 
 def peak_bytes(process: psutil.Process) -> int:
-    """Linux only."""
+    """Return the peak resident memory of a running process, on Linux only."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024

@@ -1,6 +1,6 @@
 """Break changes at random moments, and see that the store holds all of each or none of it.
 
-    python benchmarks/faults.py --runs 1000 --seed 0
+    python -m benchmarks.faults --runs 1000 --seed 0
 
 After each fault the store must open, pass `check`, and equal the store from before the change
 or from after it. The same command must then succeed, and nothing may be left beside the store.
@@ -40,7 +40,7 @@ import duckdb
 
 import coocdb
 import coocdb.cli
-from coocdb.runtime.parallel import CORES
+from benchmarks.measure import CORES
 
 STORE = "store.duckdb"
 OLD_STORE = Path(__file__).parents[1] / "tests" / "data" / "format-1.tar.xz"
@@ -283,7 +283,7 @@ class Bench:
         if change == "upgrade":  # by a command that changes nothing else
             arguments = ["remove", self.path, "--where=false"]
         if change == ON_CLUSTER:
-            from dask_cluster import DaskCluster
+            from benchmarks.dask_cluster import DaskCluster
 
             self.cluster = self.cluster or self.processes.enter_context(DaskCluster(workers=2))
             arguments += ["--scheduler", self.cluster.address, "--wait=5"]

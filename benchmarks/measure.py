@@ -1,4 +1,4 @@
-"""What the benchmarks share: timing whole processes and calls, and running GloVe."""
+"""Measuring whole processes, and calls in this process."""
 
 import os
 import shlex
@@ -6,11 +6,12 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 COOCDB = [sys.executable, "-m", "coocdb"]
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 # A child starts with its parent's peak memory, so a small process stands between the two.
 _LAUNCHER = """
@@ -24,67 +25,76 @@ sys.exit(status != 0)
 
 
 @dataclass(frozen=True)
-class Measurement:
+class Usage:
+    """What a process used."""
+
     seconds: float
-    peak_bytes: int
-    processor_seconds: float = 0
+    peak_bytes: float
+    processor_seconds: float
 
-    def __add__(self, later: "Measurement") -> "Measurement":
-        """One process after another."""
-        return Measurement(self.seconds + later.seconds, max(self.peak_bytes, later.peak_bytes))
+    def __add__(self, later: "Usage") -> "Usage":
+        """Return the usage of two processes that ran one after the other."""
+        return Usage(
+            self.seconds + later.seconds,
+            max(self.peak_bytes, later.peak_bytes),
+            self.processor_seconds + later.processor_seconds,
+        )
 
-    def __str__(self) -> str:
-        return f"{self.seconds:7.2f} s {self.peak_bytes / 1e9:6.2f} GB"
+    def __float__(self) -> float:
+        return self.seconds
 
 
-def process(
-    command: Sequence[object], stdin: Path | None = None, stdout: Path | None = None, cwd=None
-) -> Measurement:
-    """Run a command to its end, and measure its wall time and peak resident memory."""
+def process(*command: object, stdin: Path | None = None, stdout: Path | None = None) -> Usage:
+    """Run a command to its end, and measure it."""
     words = [str(word) for word in command]
     with (
         Path(stdin or os.devnull).open("rb") as source,
         Path(stdout or os.devnull).open("wb") as sink,
     ):
         launcher = [sys.executable, "-S", "-c", _LAUNCHER, *words]
-        done = subprocess.run(launcher, stdin=source, stdout=sink, stderr=subprocess.PIPE, cwd=cwd)
+        done = subprocess.run(launcher, stdin=source, stdout=sink, stderr=subprocess.PIPE)
     messages = done.stderr.decode(errors="replace")
     if done.returncode:
         sys.exit(f"{shlex.join(words)} failed:\n{messages[-2000:]}")
-    seconds, peak, processor_seconds = map(float, messages.splitlines()[-1].split())
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Measurement(seconds, int(peak) * unit, processor_seconds)
+    wall, peak, processor = map(float, messages.splitlines()[-1].split())
+    return Usage(wall, peak * (1 if sys.platform == "darwin" else 1024), processor)
 
 
-def coocdb(*arguments: object) -> Measurement:
-    return process([*COOCDB, *arguments])
+def cli(*arguments: object) -> Usage:
+    """Run a command of coocdb, and measure it."""
+    return process(*COOCDB, *arguments)
 
 
-def median(measurements: Sequence[Measurement]) -> Measurement:
-    """The median time, with the highest peak."""
-    seconds = statistics.median(each.seconds for each in measurements)
-    return Measurement(seconds, max(each.peak_bytes for each in measurements))
+def python(program: str, *arguments: object) -> Usage:
+    """Run a Python program, given as its text, and measure it."""
+    return process(sys.executable, "-c", program, *arguments)
 
 
-def seconds(call: Callable[[], object], repeats: int = 1) -> float:
-    """The median time of a call in this process."""
+def once(function: Callable, /, *arguments: object, **keywords: object) -> float:
+    """Return the seconds that one call takes."""
+    started = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - started
+
+
+def timed(function: Callable, /, *arguments: object, **keywords: object) -> float:
+    """Return the median seconds of as many calls as fit in a fifth of a second.
+
+    The first call loads libraries and fills caches, so it counts only if it is a long one.
+    """
+    if (first := once(function, *arguments, **keywords)) > 2:
+        return first
     times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
+    while sum(times) < 0.2 and len(times) < 21:
+        times.append(once(function, *arguments, **keywords))
     return statistics.median(times)
 
 
-def glove_counts(
-    glove: Path, corpus: Path, folder: Path, *options: object, min_count: int = 1
-) -> Measurement:
-    """Run GloVe's two counting programs, which leave vocab.txt and cooccur.bin in the folder."""
-    programs = (glove / "build" if (glove / "build").is_dir() else glove).resolve()
-    vocabulary = folder.resolve() / "vocab.txt"
-    count_words = [programs / "vocab_count", "-min-count", min_count, "-verbose", 0]
-    count_pairs = [programs / "cooccur", "-memory", 1, "-vocab-file", vocabulary, "-verbose", 0]
-    first = process(count_words, corpus, vocabulary)
-    if len(vocabulary.read_bytes().splitlines()) < 4000:
-        count_pairs += ["-max-product", 6]  # or it doubles its first record
-    return first + process([*count_pairs, *options], corpus, folder / "cooccur.bin", cwd=folder)
+def percentile_95(values: list[float]) -> float:
+    return sorted(values)[len(values) * 95 // 100]
+
+
+def expect(condition: object, otherwise: str) -> None:
+    """Fail the case if a result is wrong, since its times would then mean nothing."""
+    if not condition:
+        sys.exit(f"wrong result: {otherwise}")

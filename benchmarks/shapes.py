@@ -1,4 +1,4 @@
-"""The inputs that survey.py makes up: shapes that nothing was tuned to, and every file format.
+"""The inputs that the survey generates: odd shapes of corpus, and the rarer file formats.
 
 Each writer takes a folder and a scale, and gives the path to add.
 """
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-SAMPLE = Path(__file__).parent.parent / "docs" / "sample" / "news.jsonl"
+SAMPLE = Path(__file__).resolve().parent.parent / "docs" / "sample" / "news.jsonl"
 LATIN, GREEK = "aeiostnrlm", "αβγδεζηθάέ"
 LINES = {"split": "lines"}
 
@@ -26,12 +26,10 @@ class Input:
     write: Writer
     options: dict = field(default_factory=dict)
     group_by: str = "hash(id) % 10"
-    is_parsed: bool = False
-    is_large: bool = False
 
 
 def lines(count: float, length: int, words: int = 100_000, letters: str = LATIN) -> list[str]:
-    """Words drawn by Zipf's law."""
+    """Generate lines of `length` words, drawn by Zipf's law."""
     shape = max(int(count), 1), length
     ranks = np.exp(np.random.default_rng(0).random(shape) * np.log(words)).astype(int)
     spelling = str.maketrans("0123456789", letters)
@@ -39,7 +37,7 @@ def lines(count: float, length: int, words: int = 100_000, letters: str = LATIN)
 
 
 def sentences(count: float, letters: str = LATIN) -> list[str]:
-    """Of 20 words, with a comma, and now and then in quotes."""
+    """Generate sentences of 20 words, with a comma, and now and then in quotes."""
     clauses = lines(2 * max(int(count), 1), 10, letters=letters)
     pairs = enumerate(zip(clauses[::2], clauses[1::2], strict=True))
     return [("{}, {}." if n % 5 else "“{}, {}?”").format(a.capitalize(), b) for n, (a, b) in pairs]
@@ -50,7 +48,7 @@ def joined(parts: list[str], size: int, separator: str = " ") -> list[str]:
 
 
 def paragraphs(scale: float) -> list[str]:
-    """200,000 tokens."""
+    """Generate 200,000 tokens, times the scale, in paragraphs of five sentences."""
     return joined(sentences(10_000 * scale), 5)
 
 
@@ -173,21 +171,19 @@ def short_lines(scale: float, separator: str) -> list[str]:
 
 BASKETS = {"basket_field": "order", "token_field": "item"}
 
-# Every case is run on these.
+# The survey runs every command on these.
 SHAPES = {
     "sample": Input(lambda *_: SAMPLE, group_by="year"),
     "books": Input(files(".txt", books), group_by="id"),
     "one-line": Input(file("a.txt", lambda s: [" ".join(sentences(25_000 * s))])),
     "tiny-documents": Input(file("a.txt", lambda s: lines(100_000 * s, 5)), LINES),
-    "millions-of-words": Input(
-        file("a.txt", lambda s: lines(50_000 * s, 50, 10**18)), LINES, is_large=True
-    ),
+    "millions-of-words": Input(file("a.txt", lambda s: lines(50_000 * s, 50, 10**18)), LINES),
     "not-ascii": Input(file("a.txt", lambda s: joined(sentences(15_000 * s, GREEK), 3)), LINES),
     "wide-table": Input(file("a.csv", wide_table), group_by="field7"),
     "many-groups": Input(file("a.jsonl", posts), group_by="author"),
     "many-files": Input(files(".txt", lambda s: sentences(10_000 * s))),
     "window-50": Input(file("a.txt", lambda s: lines(500 * s, 200)), LINES | {"window": 50}),
-    "treebank": Input(file("a.conllu", treebank), {"lemmas": True, "fold": True}, is_parsed=True),
+    "treebank": Input(file("a.conllu", treebank), {"lemmas": True, "fold": True}),
     "baskets": Input(file("a.csv", orders), BASKETS),
 }
 
