@@ -19,6 +19,7 @@ class Report:
     updated: int = 0  # stored documents whose fields changed
     unmatched: list[str] = field(default_factory=list)  # keys of a table that fit no document
     updates_dropped: list[str] = field(default_factory=list)  # ids that lost what `update` set
+    unparsed: list[str] = field(default_factory=list)  # values that an option could not read
 
     def include(self, other: "Report") -> None:
         """Add what another call did."""

@@ -1,4 +1,4 @@
-"""Dates and times as people write them."""
+"""Parsing dates and times as people write them, into ISO 8601."""
 
 import re
 from collections import defaultdict
@@ -12,13 +12,14 @@ _TIME = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"(?:\s?(?:(?P<half>[ap])\.?m\.?|uhr|h))?"
 )
-# Those of mail and RSS, and of central Europe.
+# The time zones of mail and RSS, and of central Europe, in hours from UTC.
 _ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "edt": -4, "est": -5}
 _ZONES |= {"cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 _ZONE = rf"(?:\s?(?:(?P<zone>{'|'.join(_ZONES)})|(?:utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)))?"
 _CLOCK = re.compile(rf"(?:(?:^|t|,?\s+(?:at\s)?){_TIME}{_ZONE})(?=$|\s\d{{4}}$)")
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?", r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = rf"(?:(?P<weekday>{_WORD}),?\s+)?"
+# Forms that show which part is the day: 2024/01/31, 2024年1月31日, 31 Jan 2024, Jan 31, 2024.
 _IN_ORDER = [
     re.compile(pattern)
     for pattern in (
@@ -28,6 +29,7 @@ _IN_ORDER = [
         rf"{_WEEKDAY}(?P<month>{_WORD})[-\s]+{_DAY}[-,\s]+{_YEAR}",
     )
 ]
+# Forms such as 01/02/2024, in which either number may be the day.
 # A short year between dots needs padding too, or it is a version such as 1.2.10.
 _EITHER_ORDER = re.compile(
     r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|(?<=[-/])\d\d|(?<=\d\d\.\d\d\.)\d\d)"
@@ -35,33 +37,34 @@ _EITHER_ORDER = re.compile(
 _FIRST_SHORT_YEAR = 1969  # as POSIX has it
 
 
-class WrittenDate(NamedTuple):
-    """In ISO 8601, read with the day first and with the month first; None where impossible."""
+class ParsedDate(NamedTuple):
+    """A date in ISO 8601, read in both orders. An order that gives no valid date has None."""
 
     day_first: str | None
     month_first: str | None
     lacks_century: bool
 
 
-def written_date(text: str) -> WrittenDate | None:
+def parse_date(text: str) -> ParsedDate | None:
+    """Parse a date, which may have a time of day. Return None if the text is no date."""
     text, time = text.lower(), ""
     if clock := _CLOCK.search(text):
         text, time = text[: clock.start()] + text[clock.end() :], _iso_time(clock)
     if found := _EITHER_ORDER.fullmatch(text):
         first, _, second, year = found.groups()
         orders = _iso(year, int(second), first, time), _iso(year, int(first), second, time)
-        return WrittenDate(*orders, len(year) == 2) if any(orders) else None
+        return ParsedDate(*orders, len(year) == 2) if any(orders) else None
     for found in filter(None, (form.fullmatch(text) for form in _IN_ORDER)):
         year, month, weekday = found["year"], found["month"], found.groupdict().get("weekday")
         number = int(month) if month.isdigit() else _month_numbers().get(month.rstrip("."), 0)
-        is_sound = not weekday or weekday.rstrip(".") in _names("EEE", "EEEE")
-        if is_sound and (iso := _iso(year, number, found["day"], time)):
-            return WrittenDate(iso, iso, len(year) == 2)
+        has_no_other_word = not weekday or weekday.rstrip(".") in _names("EEE", "EEEE")
+        if has_no_other_word and (iso := _iso(year, number, found["day"], time)):
+            return ParsedDate(iso, iso, len(year) == 2)
     return None
 
 
-def written_time(text: str) -> str | None:
-    """A time of day alone, such as 9:30 PM."""
+def parse_time(text: str) -> str | None:
+    """Parse a time of day that stands alone, such as 9:30 PM."""
     clock = _CLOCK.fullmatch(text.lower())
     if clock and not (clock["zone"] or clock["offset"]) and text[0].isdigit():
         iso = _iso("2000", 1, "1", _iso_time(clock))
@@ -70,6 +73,7 @@ def written_time(text: str) -> str | None:
 
 
 def _iso(year: str, month: int, day: str, time: str) -> str | None:
+    """Join the parts into ISO 8601, or return None if the calendar has no such moment."""
     number = int(year)
     if len(year) == 2:
         number = (number - _FIRST_SHORT_YEAR) % 100 + _FIRST_SHORT_YEAR
@@ -92,13 +96,14 @@ def _iso_time(clock: re.Match[str]) -> str:
 
 @cache
 def _month_numbers() -> dict[str, int]:
+    """Map the names of months to their numbers, except where languages disagree."""
     months = _names("MMM", "MMMM", "LLL", "LLLL") | {"sept": {9}, "mrz": {3}}
     return {name: min(numbers) for name, numbers in months.items() if len(numbers) == 1}
 
 
 @cache
 def _names(*patterns: str) -> dict[str, set[int]]:
-    """The names that ICU gives to months or weekdays, and the months in which it gave each."""
+    """Map each name that these ICU date patterns give to the months in which they gave it."""
     from icu4py.messageformat import MessageFormat
 
     message = "|".join(f"{{day,date,{pattern}}}" for pattern in patterns)

@@ -1,48 +1,45 @@
-"""What one pass over documents' fields learns of them. It needs no store, and its parts add up.
+"""A summary of some documents' fields: the kinds of their values, and examples of their formats.
 
-Values are looked at a column at a time, and each distinct one once.
+It needs no store, and the profiles of several batches add up. Values are looked at a column at a
+time, and each distinct one once.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 import pyarrow as pa
 
-from coocdb.fields.values import (
-    ALWAYS,
-    TEXT,
-    UNSETTLED,
-    Fraction,
-    decode_fields,
-    kind_of,
-    readings,
-)
+from coocdb.fields.values import LOCALISED, Fraction, decode_fields, kind_of, readings
 from coocdb.runtime.arrays import pc
 
 FileName = str | None  # None for Python values and standard input
 Tally = Counter[tuple[str, str]]  # how many documents give each field a value of each kind
+# A column's raw values that a locale format may act on. Values of one type that the same
+# conventions can read are all treated alike, so one is kept for each such combination.
+Examples = dict[tuple[Any, ...], str]
 
-# Tallied beside the kinds of value.
-HAS_MEANING = "+meaning"
+# These are tallied beside the kinds of value, and are part of the store's format.
+HAS_PARSED_VALUE = "+meaning"
 HAS_NAMESAKE = "+namesake"  # the document also has the field in another case
 
-# Clues to a file's notation. The others are TEXT, and each convention that some value needs.
-WRITTEN = "written"  # a value that needs a meaning
-THOUSANDS = "thousands"  # a number such as 1.234, whose point may group its digits
-FRACTION = "fraction"  # any other number with a point
-
 _LONGEST_EXACT_FRACTION = 16  # characters; a longer one may be an integer that a DOUBLE rounds
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}").fullmatch
 
 
 @dataclass
 class Profile:
-    kinds: Tally = field(default_factory=Counter)  # as spelled, without any meanings
-    clues: dict[FileName, set[tuple[str, str]]] = field(default_factory=dict)  # with their fields
+    kinds: Tally = field(default_factory=Counter)  # of the raw values
+    examples: dict[tuple[FileName, str], Examples] = field(
+        default_factory=dict
+    )  # by file and field
 
     @classmethod
     def of(cls, fields: pa.ChunkedArray, sources: pa.ChunkedArray | None = None) -> "Profile":
+        """Profile documents that have these `fields` and come from these files."""
         profile, has_fields = cls(), pc.not_equal(fields, "{}")
         texts = fields.filter(has_fields).to_pylist()
         files = [None] * len(texts) if sources is None else sources.filter(has_fields).to_pylist()
@@ -55,92 +52,72 @@ class Profile:
 
     def add(self, other: "Profile") -> None:
         self.kinds.update(other.kinds)
-        for file, clues in other.clues.items():
-            self.clues.setdefault(file, set()).update(clues)
+        for column, examples in other.examples.items():
+            self.examples.setdefault(column, {}).update(examples)
 
     def _add_records(self, file: FileName, texts: Iterable[str], copies: int) -> None:
-        shapes = defaultdict(list)
+        """Add JSON objects, each of which stands for `copies` documents."""
+        rows_by_names = defaultdict(list)
         for record in map(decode_fields, texts):
-            shapes[tuple(record)].append(tuple(record.values()))
+            rows_by_names[tuple(record)].append(tuple(record.values()))
         columns: dict[str, list[Any]] = defaultdict(list)
-        for names, rows in shapes.items():
+        for names, rows in rows_by_names.items():
             for name, values in zip(names, zip(*rows, strict=True), strict=True):
                 columns[name] += values
             for name in _namesakes(names):
                 self.kinds[name, HAS_NAMESAKE] += copies * len(rows)
-        clues = self.clues.setdefault(file, set())
         for name, column in columns.items():
-            families = set(map(type, column))
-            for family in families:
-                alike = column if len(families) == 1 else [v for v in column if type(v) is family]
-                kinds, its_clues = _PROFILERS.get(family, _of_others)(alike)
+            types = set(map(type, column))
+            for each in types:
+                alike = column if len(types) == 1 else [v for v in column if type(v) is each]
+                kinds, examples = _profile_values(alike)
                 for kind, documents in kinds.items():
                     self.kinds[name, kind] += copies * documents
-                clues.update((name, clue) for clue in its_clues)
+                for raw in filter(readings, examples):
+                    self.examples.setdefault((file, name), {}).setdefault(
+                        (each, *readings(raw)), raw
+                    )
 
 
-def changes_by_meanings(documents: pa.Table) -> Tally:
-    """What documents' `meanings` add to the tally of their `fields`, and take from it."""
-    changes: Tally = Counter()
-    rows = documents.select(["fields", "meanings"]).drop_null().to_pydict().values()
-    for (fields, meanings), times in Counter(zip(*rows, strict=True)).items():
-        spelled = decode_fields(fields)
-        for name, value in decode_fields(meanings).items():
-            changes[name, HAS_MEANING] += times
-            changes[name, kind_of(value)] += times
-            if name in spelled:
-                changes[name, kind_of(spelled[name])] -= times
-    return changes
-
-
-_KindsAndClues = tuple[dict[str, int], Iterable[str]]
-
-
-def _of_texts(texts: list[str]) -> _KindsAndClues:
-    kinds: dict[str, int] = defaultdict(int)
-    clues = set()
-    for text, documents in Counter(texts).items():
-        kinds[kind := kind_of(text)] += documents
-        if kind == UNSETTLED:
-            clues.add(WRITTEN)
-            if len(choices := readings(text)) == 1 and ALWAYS not in choices:
-                clues.update(choices)
-    return kinds, clues | (kinds.keys() & {TEXT})
-
-
-def _of_fractions(numbers: list[Fraction]) -> _KindsAndClues:
-    are_exact = max(map(len, numbers)) <= _LONGEST_EXACT_FRACTION
-    kinds = {"DOUBLE": len(numbers)} if are_exact else Counter(map(kind_of, numbers))
-    distinct = set(numbers)
-    thousands = [each for each in distinct if each[-4:-3] == "." and len(readings(each)) > 1]
-    counts = {THOUSANDS: len(thousands), FRACTION: len(distinct) - len(thousands)}
-    return kinds, [clue for clue, count in counts.items() if count]
-
-
-def _of_integers(numbers: list[int]) -> _KindsAndClues:
-    if kind_of(min(numbers)) == kind_of(max(numbers)) == "BIGINT":
-        return {"BIGINT": len(numbers)}, ()
-    return _of_others(numbers)
-
-
-def _of_one_kind(values: list[Any]) -> _KindsAndClues:
-    return {kind_of(values[0]): len(values)}, ()
-
-
-def _of_others(values: list[Any]) -> _KindsAndClues:
-    return Counter(map(kind_of, values)), ()
-
-
-_PROFILERS: dict[type, Any] = {
-    str: _of_texts,
-    Fraction: _of_fractions,
-    int: _of_integers,
-    **dict.fromkeys([bool, dict, type(None)], _of_one_kind),
-}
+def _profile_values(values: list[Any]) -> tuple[dict[str, int], list[str]]:
+    """Count values of one Python type by kind, and pick those that may serve as examples."""
+    first = values[0]
+    if type(first) is str:
+        kinds: dict[str, int] = defaultdict(int)
+        examples = []
+        for text, documents in Counter(values).items():
+            kinds[kind := kind_of(text)] += documents
+            if kind == LOCALISED:
+                examples.append(text)
+        return kinds, examples
+    if type(first) is Fraction:
+        others = filter(readings, filterfalse(_MAY_BE_THOUSANDS, values))
+        examples = [next(filter(_MAY_BE_THOUSANDS, values), ""), next(others, "")]
+        is_uniform = max(map(len, values)) <= _LONGEST_EXACT_FRACTION
+    elif type(first) is int:
+        examples, is_uniform = [], kind_of(min(values)) == kind_of(max(values)) == "BIGINT"
+    else:
+        examples, is_uniform = [], type(first) is not list
+    return {kind_of(first): len(values)} if is_uniform else Counter(map(kind_of, values)), examples
 
 
 def _namesakes(names: Sequence[str]) -> list[str]:
+    """Return the names that differ from another only in case."""
     if len(set(map(str.casefold, names))) == len(names):
         return []
     cases = Counter(map(str.casefold, names))
     return [name for name in names if cases[name.casefold()] > 1]
+
+
+def changes_by_meanings(documents: pa.Table) -> Tally:
+    """Return how documents' parsed values change the tally of their raw ones."""
+    changes: Tally = Counter()
+    rows = documents.select(["fields", "meanings"]).drop_null().to_pydict().values()
+    for (fields, meanings), times in Counter(zip(*rows, strict=True)).items():
+        raw = decode_fields(fields)
+        for name, value in decode_fields(meanings).items():
+            changes[name, HAS_PARSED_VALUE] += times
+            changes[name, kind_of(value)] += times
+            if name in raw:
+                changes[name, kind_of(raw[name])] -= times
+    return changes

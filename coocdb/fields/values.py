@@ -1,7 +1,8 @@
-"""What a single value is, and what it may mean.
+"""The values of fields: their JSON, their kinds, and what a localised one may mean.
 
-A *plain* value is spelled as DuckDB reads it. A *written* one, such as 15.03.2024 or 9,5, has a
-*reading* for each convention under which it makes sense, and each reading is a plain value.
+A *raw* value is spelled as its source had it. It is *plain* if DuckDB can read it so. Otherwise it
+may be *localised*, as 15.03.2024 and 9,5 are. Then it has a *reading*, which is a plain value, for
+each *convention* under which it makes sense: day first or month first, and point or comma.
 """
 
 import re
@@ -15,24 +16,25 @@ from typing import Any
 
 import msgspec
 
-from coocdb.fields.dates import written_date, written_time
+from coocdb.fields.dates import parse_date, parse_time
 
 DAY_FIRST, MONTH_FIRST, POINT, COMMA = "day first", "month first", "point", "comma"
+DATE_ORDERS, DECIMAL_MARKS = frozenset({DAY_FIRST, MONTH_FIRST}), frozenset({POINT, COMMA})
 ALWAYS = "always"  # the reading of a value that every convention reads alike
 NO_CENTURY = "no century"  # beside the readings of a date with a year of two digits
 
-# Kinds of value. The others are the names of the SQL types that hold them.
+# Kinds of value, as the store tallies them. The others are named after their SQL types.
 NULL = "NULL"
 MISSING = "missing"  # a mark such as NA
 WIDE = "wide"  # an integer that a DOUBLE would round
 NUMERAL = "numeral"  # a number that is kept as text: "12", 007, or one too long for a BIGINT
-UNSETTLED = "unsettled"  # a written value without a meaning
+LOCALISED = "unsettled"  # a localised value that has not been parsed
 TEXT = "VARCHAR"
 TEMPORAL = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 _MARKS = r"na n/a n.a. #n/a #na <na> nan -nan nat null #null! none \n - -- – — . ?"
 MISSING_MARKS = frozenset({"", *_MARKS.split()})
-_LONGEST_WRITTEN = 60
+_LONGEST_LOCALISED = 60
 _HOUR = r"(?:[01]\d|2[0-3]):\d\d"
 _SECONDS = r":\d\d(?:\.\d+)?"
 _ISO = re.compile(
@@ -43,7 +45,7 @@ _ISO = re.compile(
 )
 NUMERAL_FORM = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", re.ASCII)
 # Most text fails this at once: it starts with a number, or with a month or weekday before one.
-_MAY_BE_WRITTEN = re.compile(r"[-−]?[0-9]|(?:[^\W\d_]+\.?[-,\s]+){1,2}[0-9]")
+_MAY_BE_LOCALISED = re.compile(r"[-−]?[0-9]|(?:[^\W\d_]+\.?[-,\s]+){1,2}[0-9]")
 # Telephone numbers and IP addresses come in threes too, so spaces and dots need a fraction after
 # that many groups. Commas also group as in India.
 _GROUPED = r"[1-9]\d{0,2}(?:(?:['’\xa0\u202f\u2009]\d{3})+| \d{3}|(?: \d{3})+(?=[.,])"
@@ -56,6 +58,7 @@ _NUMBERS = {
         (COMMA, r"(?:\.\d{3}){1,2}|(?:\.\d{3})+(?=,)", ","),
     )
 }
+# For each SQL type, the kinds of value that it can hold. The narrower types come first.
 _HOLDS = {
     "BOOLEAN": {"BOOLEAN"},
     "BIGINT": {"BIGINT", WIDE},
@@ -66,7 +69,7 @@ _HOLDS = {
 
 
 class Fraction(str):
-    """A JSON number with a point or an exponent, as it is spelled."""
+    """A JSON number with a point or an exponent. It stays as spelled, since 1.250 may be 1250."""
 
     __slots__ = ()
 
@@ -83,21 +86,21 @@ encode_fields = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_spell
 
 
 def kind_of(value: Any) -> str:
-    """The kind of a value from `decode_fields`."""
-    family = type(value)
-    if family is str:
-        return _kind_of_text(value) if len(value) <= _LONGEST_WRITTEN else TEXT
-    if family is int:
+    """Return the kind of a value from `decode_fields`."""
+    python_type = type(value)
+    if python_type is str:
+        return _kind_of_text(value) if len(value) <= _LONGEST_LOCALISED else TEXT
+    if python_type is int:
         return "BIGINT" if abs(value) <= 2**53 else WIDE if abs(value) < 2**63 else NUMERAL
-    if family is Fraction:  # pandas writes an integer as 12.0 where its column has gaps
+    if python_type is Fraction:  # pandas writes an integer as 12.0 where its column has gaps
         return NUMERAL if value.find(".") > 15 and abs(Decimal(value)) > 2**53 else "DOUBLE"
-    if family is list:
+    if python_type is list:
         return _kind_of_list(value)
-    return NULL if value is None else "BOOLEAN" if family is bool else "JSON"
+    return NULL if value is None else "BOOLEAN" if python_type is bool else "JSON"
 
 
 def type_holding(kinds: Set[str]) -> str:
-    """The SQL type in which no value of these kinds is lost."""
+    """Return the SQL type that holds values of all these kinds without loss."""
     present = kinds - {NULL}
     if present and all(kind.endswith("[]") for kind in present):
         return type_holding({kind.removesuffix("[]") for kind in present}) + "[]"
@@ -109,27 +112,31 @@ def type_holding(kinds: Set[str]) -> str:
 
 @lru_cache(1 << 15)
 def readings(text: str) -> dict[str, Any]:
-    """What a text may mean, by convention. Empty for most text, and for ISO dates."""
-    if len(text) > _LONGEST_WRITTEN or not _MAY_BE_WRITTEN.match(text) or _iso_kind(text):
+    """Return what a text means under each convention that can read it.
+
+    1,234 gives {POINT: 1234, COMMA: 1.234}, and 9,5 gives {COMMA: 9.5}. Where the conventions
+    agree, the one key is ALWAYS. Ordinary text and ISO dates have no readings.
+    """
+    if len(text) > _LONGEST_LOCALISED or not _MAY_BE_LOCALISED.match(text) or _iso_kind(text):
         return {}
     found = {
         name: _number(each) for name, form in _NUMBERS.items() if (each := form.fullmatch(text))
     }
-    if not found and (date := written_date(text)):
+    if not found and (date := parse_date(text)):
         found = {DAY_FIRST: date.day_first, MONTH_FIRST: date.month_first}
         found = {name: iso for name, iso in found.items() if iso}
         if date.lacks_century:
             return found | {NO_CENTURY: None}
-    if not found and (clock := written_time(text)):
+    if not found and (clock := parse_time(text)):
         return {ALWAYS: clock}
     first, *others = found.values() or [None]
     return {ALWAYS: first} if others == [first] else found
 
 
-@lru_cache(1 << 15)
-def is_written(text: str) -> bool:
-    """Whether a JSON string needs a meaning. One that spells a plain number was meant as text."""
-    return bool(readings(text)) and not NUMERAL_FORM.fullmatch(text)
+def field_readings(raw: Any) -> dict[str, Any]:
+    """Return the readings of a value from `decode_fields`. The JSON string "1.5" is just text."""
+    is_candidate = type(raw) is Fraction or (type(raw) is str and kind_of(raw) == LOCALISED)
+    return readings(raw) if is_candidate else {}
 
 
 @lru_cache(1 << 15)
@@ -138,10 +145,11 @@ def _kind_of_text(text: str) -> str:
         return MISSING
     if kind := _iso_kind(text):
         return kind
-    return NUMERAL if NUMERAL_FORM.fullmatch(text) else UNSETTLED if readings(text) else TEXT
+    return NUMERAL if NUMERAL_FORM.fullmatch(text) else LOCALISED if readings(text) else TEXT
 
 
 def _kind_of_list(items: list[Any]) -> str:
+    """Return a list type such as BIGINT[] if one type holds all the items, and otherwise JSON."""
     kinds = {TEXT if type(item) is str else kind_of(item) for item in items} - {NULL}
     is_uniform = kinds <= {TEXT} or any(kinds <= held for held in _HOLDS.values())
     # Of the kinds that share a type, the wider one comes later in the alphabet.
@@ -149,6 +157,7 @@ def _kind_of_list(items: list[Any]) -> str:
 
 
 def _iso_kind(text: str) -> str | None:
+    """Return the SQL type of a valid ISO 8601 date or time, and None for any other text."""
     if not (found := _ISO.fullmatch(text)):
         return None
     try:
@@ -170,8 +179,8 @@ class Column:
 
     name: str
     fields: tuple[str, ...]  # one name, in each case that it is written in
-    kinds: Counter[str]  # how many documents have a value of each
-    has_meanings: bool
+    kinds: Counter[str]  # how many documents have a value of each kind
+    has_parsed_values: bool
 
     @property
     def type(self) -> str:

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from coocdb.counting.counter import Work, count, counters_for
 from coocdb.counting.rules import Rules, columns_for
-from coocdb.fields.notation import Notations
 from coocdb.fields.overlay import LAYERS
 from coocdb.fields.profile import Profile, changes_by_meanings
 from coocdb.indexing import updates
@@ -57,7 +56,6 @@ class Change:
         self.first_new = session.catalog.next_document
         self._field_changes = Fields()
         self._updated_bytes = 0
-        self.adds_unsettled = False  # documents that came without their `meanings`
         self.has_changed = False
         # While a feed is at work, it chooses when the deltas are merged.
         since_fed = abs(time.time_ns() - session.catalog.fed_at) / 1e9
@@ -73,7 +71,6 @@ class Change:
     def insert(self, documents: pa.Table, profile: Profile | None = None) -> None:
         """Store documents whose tokens are ids. The caller counts them."""
         session, catalog = self.session, self.session.catalog
-        self.adds_unsettled |= "meanings" not in documents.column_names
         for name, type in _OPTIONAL_COLUMNS.items():
             if name not in documents.column_names:
                 documents = documents.append_column(name, pa.nulls(len(documents), type))
@@ -129,14 +126,6 @@ class Change:
         catalog.tokens -= documents.tokens
         catalog.removed_tokens += documents.tokens
         self.has_changed = True
-
-    def settle(self, notations: Notations, documents: Documents, files: pa.ChunkedArray) -> None:
-        """Give stored documents the meanings that their written values have in these files."""
-        done = 0
-        for batch in batches(self.session, documents, LAYERS, "Reading dates and numbers"):
-            settled = notations.settled(batch, files[done : done + len(batch)].to_pylist())
-            done += len(batch)
-            self.set_fields(batch, settled)
 
     def set_fields(self, before: pa.Table, after: pa.Table) -> int:
         """Give documents, in order of `number`, other LAYERS. Returns how many show the change."""

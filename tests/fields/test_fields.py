@@ -12,9 +12,10 @@ import pytest
 from support import built, column, ids, rows, tiny_sizes, views
 
 import coocdb
-from coocdb.fields.notation import Notations
+from coocdb.fields.locales import ColumnFormats
 from coocdb.fields.profile import Profile
 from coocdb.fields.values import MISSING_MARKS, decode_fields, kind_of
+from coocdb.writes.change import Change
 
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
 
@@ -138,7 +139,7 @@ def test_a_condition_on_written_dates_removes_the_right_documents(table, form):
 
 def test_each_file_settles_its_own_day_order_and_decimal_mark(table):
     store = table("01/02/2024", "31/01/2024", name="a.csv")
-    table("01/02/2024", "1/31/2024", name="b.csv", store=store, day_first=True)
+    table("01/02/2024", "1/31/2024", name="b.csv", store=store)
     assert values_of(store) == [date(2024, 2, 1), DAY, date(2024, 1, 2), DAY]
     store = table("1.234", "1,234", "9,5", name="a.csv")
     table("1.234", "1,234", "9.5", name="b.csv", store=store)
@@ -146,12 +147,12 @@ def test_each_file_settles_its_own_day_order_and_decimal_mark(table):
     assert store.check().ok
 
 
-def test_another_column_of_the_file_settles_it_too(folder):
+def test_no_column_settles_another(folder):
     (folder / "t.csv").write_text("text;x;until;n;price\nowl;01.02.2024;28.02.2024;1.500;9,5\n")
     with coocdb.open() as store:
         store.add_files("t.csv", set={"day": "03/04/2024"})
-        found = rows(store.sql("SELECT x, n, day FROM documents"))
-    assert found == [(date(2024, 2, 1), 1500, "03/04/2024")]
+        found = rows(store.sql("SELECT x, until, n, price, day FROM documents"))
+    assert found == [("01.02.2024", date(2024, 2, 28), "1.500", 9.5, "03/04/2024")]
 
 
 def test_baskets_and_moved_files_are_settled_too(folder):
@@ -168,14 +169,13 @@ def test_baskets_and_moved_files_are_settled_too(folder):
         assert values_of(store, "day") == [date(2024, 2, 1)] * 2
 
 
-def test_one_cell_does_not_multiply_another_column(folder):
-    (folder / "t.csv").write_text('text,x,choices\nowl,1.250,"1,2"\nbee,2.375,3\n')
+@pytest.mark.parametrize("delimiter", ["\t", ",", "|"])
+def test_one_cell_does_not_multiply_another_column(folder, delimiter):
+    lines = ["text x choices", 'owl 1.250 "1,2"', "bee 2.500 3"]
+    (folder / "t.csv").write_text("\n".join(lines).replace(" ", delimiter))
     with coocdb.open() as store:
         store.add_files("t.csv")
-        with pytest.raises(coocdb.QueryError, match=r"decimal.mark"):
-            store.remove(where="x > 100")
-        store.add_files("t.csv", decimal_mark="point")
-        assert values_of(store) == [1.25, 2.375]
+        assert values_of(store) == [1.25, 2.5]
 
 
 def test_a_json_number_is_never_thousands():
@@ -454,6 +454,10 @@ SAMPLES = [1, -(2**60), 2**64, 0.5, 1.234, True, None, "NA", "007", "owl", "2024
 SAMPLES += ["31.01.2024", "01/02/2024", "9,5", ["a"], 1234567890123456789.0]
 
 
+def _formats(profile):
+    return {(column, key) for column, examples in profile.examples.items() for key in examples}
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_profile_is_the_sum_of_its_values_however_it_is_cut(seed):
     rng = random.Random(seed)
@@ -466,7 +470,7 @@ def test_a_profile_is_the_sum_of_its_values_however_it_is_cut(seed):
     expected = Counter((name, kind_of(value)) for name, value in values)
     whole, first, rest = (Profile.of(part) for part in (fields, fields[:25], fields[25:]))
     assert whole.kinds == first.kinds + rest.kinds == expected
-    assert whole.clues[None] == first.clues[None] | rest.clues[None]
+    assert _formats(whole) == _formats(first) | _formats(rest)
 
 
 @pytest.mark.parametrize("where", [None, "x > '2024-01-01'"])
@@ -478,7 +482,8 @@ def test_an_add_profiles_and_settles_each_document_once(table, monkeypatch, wher
         monkeypatch.setattr(owner, name, lambda *given: calls.update([name]) or function(*given))
 
     counted(Profile, "of")
-    counted(Notations, "settled")
+    counted(ColumnFormats, "parse")
+    counted(Change, "set_fields")
     store = table("01/02/2024", "31/01/2024", where=where)
-    assert calls == {"of": 1, "settled": 1}
+    assert calls == {"of": 1, "parse": 1}
     assert (values_of(store), store.check().ok) == ([date(2024, 2, 1), DAY], True)

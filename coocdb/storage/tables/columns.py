@@ -9,7 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from coocdb.errors import InputError, notify
-from coocdb.fields.profile import HAS_MEANING, HAS_NAMESAKE, Profile, Tally, changes_by_meanings
+from coocdb.fields.profile import (
+    HAS_NAMESAKE,
+    HAS_PARSED_VALUE,
+    Profile,
+    Tally,
+    changes_by_meanings,
+)
 from coocdb.fields.values import MISSING, NULL, NUMERAL, TEXT, Column
 from coocdb.runtime.engine import Sql, identifier, literal, statement
 from coocdb.storage.statements import Query, Statements
@@ -63,8 +69,8 @@ class Fields:
             for names in [(name,) for name in named] if are_apart else [tuple(named)[::-1]]:
                 kinds = sum((named[name] for name in names), Counter[str]())
                 kinds.pop(HAS_NAMESAKE, None)
-                has_meanings = bool(kinds.pop(HAS_MEANING, 0))
-                columns.append(Column(_free_name(names[0], taken), names, kinds, has_meanings))
+                has_parsed_values = bool(kinds.pop(HAS_PARSED_VALUE, 0))
+                columns.append(Column(_free_name(names[0], taken), names, kinds, has_parsed_values))
         return columns
 
     def apply(self, session: Statements) -> None:
@@ -145,10 +151,10 @@ class _Parser:
 
 def _value_of(column: Column, parser: _Parser) -> str:
     type = column.type
-    sources = ["meanings", "fields"] if column.has_meanings and type != TEXT else ["fields"]
+    sources = ["meanings", "fields"] if column.has_parsed_values and type != TEXT else ["fields"]
     values = [parser.value(source, name, type) for source in sources for name in column.fields]
     if type == TEXT and (
-        "DOUBLE" in column.kinds or column.has_meanings or NUMERAL in column.kinds
+        "DOUBLE" in column.kinds or column.has_parsed_values or NUMERAL in column.kinds
     ):
         values = list(map(_as_spelled, values, column.fields))
     value = _first_of(values)

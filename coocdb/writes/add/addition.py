@@ -7,7 +7,6 @@ from itertools import starmap
 from coocdb.counting.counter import Work, count
 from coocdb.counting.rules import columns_for
 from coocdb.errors import InputError, listed, notify
-from coocdb.fields.notation import Notations
 from coocdb.indexing.recount import refuse_missing_annotations
 from coocdb.options.ingest import AddOptions, SourceOptions
 from coocdb.reports import Report
@@ -25,9 +24,9 @@ from coocdb.writes.add.condition import matching_batches
 from coocdb.writes.add.fingerprint import Fingerprint, record_call
 from coocdb.writes.add.homes import note_home
 from coocdb.writes.add.id_policy import IdPolicy
-from coocdb.writes.add.meanings import Meanings
 from coocdb.writes.add.missing import missing_from
 from coocdb.writes.add.moves import Moves
+from coocdb.writes.add.parsing import ValueParser
 from coocdb.writes.add.prepare import Prepared, prepare, size_of, tokenized
 from coocdb.writes.add.provenance import with_provenance
 from coocdb.writes.add.sheets import Sheets
@@ -43,7 +42,7 @@ class Addition:
         session: Session,
         options: AddOptions,
         reading: SourceOptions,
-        notations: Notations,
+        parser: ValueParser,
         field_names: set[str],
     ) -> None:
         self._session, self._options, self._reading = session, options, reading
@@ -56,19 +55,17 @@ class Addition:
             reading.assignments,
         )
         self._report = self._policy.report
-        self._meanings, self._field_names = Meanings(self.change, notations), field_names
+        self._parser, self._field_names = parser, field_names
         self._sheets = Sheets(session, reading.id_prefix)
         self._fingerprint = Fingerprint()
         self._seen = Reading()
         # A feed follows moves in a step of their own, once their files are whole.
         self._follows_moves = reading.commit_every is None
 
-    def end_files(self, files: Batch, links: dict[str, str], first: int, is_last: bool) -> Report:
+    def end_files(self, files: Batch, links: dict[str, str], first: int) -> Report:
         """A feed has read these files. `first` is the number of its first document."""
         self._policy.first_new, self._follows_moves = first, True
         self.change.merge_deltas()
-        if is_last:
-            self._meanings.revisit(files.files, first)
         return self.run(Input(iter([files]), links=links))
 
     def run(self, source: Input) -> Report:
@@ -92,7 +89,7 @@ class Addition:
             return self._report
         self._retract(outgoing)
         self._check_tokens()
-        self._meanings.finish()
+        self._report.unparsed += self._parser.finish(self.change, self._policy.skipped)
         record_call(self.change, call_digest)
         self.change.finish()
         return self._report
@@ -119,10 +116,9 @@ class Addition:
         session = self._session
         # These steps are lazy, so that a few batches are in memory at a time.
         batches = track(self._read(source, defers), "Adding", source.size, lambda p: p.batch.size)
+        batches = self._parser.parse(session, batches)
         if condition:
-            batches = matching_batches(
-                session, batches, condition, self._meanings.notations, self._field_names
-            )
+            batches = matching_batches(session, batches, condition, self._field_names)
         new = self._with_word_ids(self._sift(batches, source))
         # Counting lags a little, and so has work left while the last documents are being stored.
         work = drawn_ahead(self._store(new), lambda work: work[0].nbytes)
@@ -145,7 +141,6 @@ class Addition:
             batch.documents = with_provenance(
                 batch, self._sheets.read, source.links, self._sheets.prefix, name
             )
-            self._meanings.observe(batch)
             self._note(batch)
             has_documents |= len(batch.documents) > 0
             yield prepared

@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from coocdb.errors import InputError, OptionError
-from coocdb.fields.overlay import digest, is_digest
+from coocdb.fields.overlay import decoded, digest, encoded, is_digest, only
 from coocdb.fields.values import decode_fields, encode_fields
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import Integers
@@ -31,7 +31,7 @@ def extended(
 ) -> pa.Table:
     """The baskets, with those at `rows` given the items that they have in `stored`."""
     items, fields = baskets["tokens"].to_pylist(), baskets["fields"].to_pylist()
-    order = reading.order_field
+    meanings, order = baskets["meanings"].to_pylist(), reading.order_field
     for row, old in zip(rows, stored.select(["id", "tokens", "fields"]).to_pylist(), strict=True):
         before, after = decode_fields(old["fields"]), decode_fields(fields[row])
         hidden = {k: v for k, v in before.items() if is_digest(v)}
@@ -56,6 +56,8 @@ def extended(
         # A basket has the fields on which all its rows agree.
         merged = {k: v for k, v in after.items() if k == order or before.get(k) == v}
         fields[row] = encode_fields(merged).decode()
+        parsed = only(decoded(meanings[row]), merged)
+        meanings[row] = encoded(parsed) if parsed else None
     if not order:
         ids = pa.array(list({id for basket in items for id in basket}), pa.int32())
         spelled = session.table(
@@ -63,11 +65,10 @@ def extended(
         )
         words = dict(zip(spelled["id"].to_pylist(), spelled["word"].to_pylist(), strict=True))
         items = [sorted(basket, key=words.__getitem__) for basket in items]
-    for name, values in (("tokens", items), ("fields", fields)):
+    for name, values in (("tokens", items), ("fields", fields), ("meanings", meanings)):
         column = pa.array(values, baskets[name].type)
         baskets = baskets.set_column(baskets.column_names.index(name), name, column)
-    # Any meanings are those of the fields as they came.
-    return baskets.select([name for name in baskets.column_names if name != "meanings"])
+    return baskets
 
 
 def _follows(value: Any, earlier: Any, reading: SourceOptions) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 
 from coocdb.errors import OptionError
-from coocdb.fields.notation import Notations
 from coocdb.options.ingest import AddOptions, SourceOptions
 from coocdb.reports import Report
 from coocdb.sources.batch import NO_DOCUMENTS, Batch
@@ -14,6 +13,7 @@ from coocdb.storage.file.database import Database
 from coocdb.storage.session import Session
 from coocdb.writes.add.addition import Addition
 from coocdb.writes.add.feed import Feed, with_hint
+from coocdb.writes.add.parsing import ValueParser
 from coocdb.writes.change import SECONDS_BETWEEN_FEED_MERGES
 
 Writing = Callable[[], AbstractContextManager[Session]]
@@ -34,10 +34,10 @@ def add(
     """`writing` begins a transaction. `begin` makes what does its work: here, or on a cluster."""
     _refuse_conflicts(database, source, options, reading)
     # What one commit of a feed learns of the fields serves the next.
-    notations, field_names = Notations(reading, reading.assignments, reading.source), set[str]()
+    parser, field_names = ValueParser(reading), set[str]()
 
     def start(session: Session) -> Addition:
-        return begin(session, options, reading, notations, field_names)
+        return begin(session, options, reading, parser, field_names)
 
     if reading.commit_every is not None:
         return _add_feed(database, writing, start, source, reading)
@@ -76,7 +76,7 @@ def _add_feed(
                 addition = start(session)
                 report.include(addition.run(rest_of_file))
                 addition.describe_files(files)
-                report.include(start(session).end_files(files, source.links, first, is_last=False))
+                report.include(start(session).end_files(files, source.links, first))
         merged_at = time.monotonic() if may_merge else merged_at
         return report
 
@@ -88,7 +88,7 @@ def _add_feed(
             addition = start(session)
             addition.change.may_merge, session.catalog.fed_at = is_whole, 0
             since = session.catalog.next_document if first is None else first
-            return addition.end_files(files, source.links, since, is_whole)
+            return addition.end_files(files, source.links, since)
 
     report = Feed(*reading.commit_interval, commit, database.release).run(source, finish)
     report.passed_over = list(dict.fromkeys([*source.passed_over, *report.passed_over]))

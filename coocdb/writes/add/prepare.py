@@ -36,7 +36,9 @@ def prepare(part: LazyBatch, options: TokenOptions, defers: bool) -> Prepared:
     batch = part.read()
     batch.profiled()
     given = batch.documents["tokens"].is_valid()
-    prepared = Prepared(replace(batch, documents=batch.documents.append_column("given", given)))
+    documents = batch.documents.append_column("given", given)
+    documents = documents.append_column("meanings", pa.nulls(len(documents), pa.string()))
+    prepared = Prepared(replace(batch, documents=documents))
     return prepared if defers and not numbers(given).any() else tokenized(prepared, options)
 
 

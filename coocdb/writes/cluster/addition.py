@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import accumulate, chain
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from coocdb.counting.counter import count
 from coocdb.counting.rules import columns_for
-from coocdb.fields.notation import Notations
 from coocdb.reports import Report
 from coocdb.runtime.arrays import whole
 from coocdb.sources.batch import Batch
@@ -20,16 +20,15 @@ from coocdb.storage.parquet.part_files import WrittenDocuments, write_documents
 from coocdb.storage.tables.documents import Documents
 from coocdb.storage.user_sql.slices import Expression
 from coocdb.writes.add.addition import Addition
-from coocdb.writes.add.condition import with_settled_meanings
 from coocdb.writes.add.fingerprint import Fingerprint
 from coocdb.writes.cluster.cells import count_portions, store_cells
 from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.cutting import cut
-from coocdb.writes.cluster.matching import matching_portions
+from coocdb.writes.cluster.matching import matching_portions, parsed_portions
 from coocdb.writes.cluster.portions import Portion, Read, Reader, first_rows, tokenize
 from coocdb.writes.cluster.repeats import HashedIds, hash_ids, may_have_repeats
 from coocdb.writes.cluster.sifting import sift
-from coocdb.writes.cluster.staging import Staged, Workplace, stage, workplace
+from coocdb.writes.cluster.staging import Workplace, workplace
 from coocdb.writes.cluster.stored import (
     HasDocuments,
     portions_in_file,
@@ -54,13 +53,9 @@ class ClusterAddition(Addition):
         """The counting waits for `_retract`, so that the cells are summed only once."""
         place, digest = self._place, None
         found = self._read_all(place, source, defers, takes_all=not (defers or condition))
-        portions = _filled([each.portion for each in found])
-        notations = stage(place.folder, self._meanings.notations)
+        portions, kinds = parsed_portions(place, self._parser, found)
         if condition:
-            kinds = [each.profile.kinds for each in found]
-            portions = _filled(
-                matching_portions(self._session, place, portions, condition, notations, kinds)
-            )
+            portions = _filled(matching_portions(self._session, place, portions, condition, kinds))
         for portion in portions if self._options.sync else ():
             self._seen.note_taken(portion.origins)
         extended: list[pa.Table] = []
@@ -69,12 +64,12 @@ class ClusterAddition(Addition):
                 portions = self._numbered(place, portions)
             incomplete = [id for each in found for id in each.notes.incomplete]
             portions, extended = sift(
-                self._policy, self._meanings, place, portions, incomplete, self._options.extend
+                self._policy, place, portions, incomplete, self._options.extend
             )
         if portions := self._numbered(place, _filled(portions)):
             if any(each.notes.generated_ids for each in found):
                 digest = self._cluster.run(_digest_of_call, portions)
-            self._incoming = self._store_all(place, portions, notations)
+            self._incoming = self._store_all(place, portions)
         baskets = (Batch(each) for each in extended if len(each))
         count(self._store(baskets), self.change.counters, self._session.resources)
         return digest
@@ -118,7 +113,6 @@ class ClusterAddition(Addition):
             for at, each in zip(again, reread, strict=True):
                 found[at] = each
         for each in found:
-            self._meanings.notations.observe(each.profile, each.notes.delimiters)
             self._note(each.notes)
         self._refuse_all_bad(any(each.portion.size for each in found))
         return found
@@ -136,9 +130,7 @@ class ClusterAddition(Addition):
             for portion, rest in zip(portions, onward, strict=True)
         ]
 
-    def _store_all(
-        self, place: Workplace, portions: Sequence[Portion], notations: Staged[Notations]
-    ) -> Sequence[HasDocuments]:
+    def _store_all(self, place: Workplace, portions: Sequence[Portion]) -> Sequence[HasDocuments]:
         """Returns them as they are best read again: a part gives its tokens without its text."""
         session, change = self._session, self.change
         if not session.path:  # a store in memory has no parts
@@ -147,7 +139,7 @@ class ClusterAddition(Addition):
             return portions
         ((now,),) = session.rows("cluster.now")
         firsts = accumulate((each.size for each in portions), initial=change.first_new)
-        writing = partial(_write, notations, datetime.fromtimestamp(now, UTC))
+        writing = partial(_write, place.folder, datetime.fromtimestamp(now, UTC))
         written = self._cluster.map(writing, zip(portions, firsts, strict=False), "Storing")
         change.insert_parts(place.folder, [part for part, _ in written])
         self._report.added += sum(each.size for each in portions)
@@ -170,16 +162,16 @@ def _digest_of_call(portions: Sequence[Portion]) -> str | None:
 
 
 def _write(
-    notations: Staged[Notations], added_at: datetime, task: tuple[Portion, int]
+    folder: Path, added_at: datetime, task: tuple[Portion, int]
 ) -> tuple[WrittenDocuments, HashedIds]:
-    (portion, first), folder, ids = task, notations.path.parent, []
+    (portion, first), ids = task, []
 
-    def numbered(number: int, known: Notations) -> Iterator[pa.Table]:
+    def numbered(number: int) -> Iterator[pa.Table]:
         for batch in portion.documents():
             ids.append(whole(batch["id"]).take(pa.arange(0, len(batch))))  # a copy frees the batch
             numbers = pa.arange(number, number := number + len(batch))
-            yield with_settled_meanings(batch, known).append_column("number", numbers)
+            yield batch.append_column("number", numbers)
 
-    written = write_documents(folder, numbered(first, notations.load()), added_at)
+    written = write_documents(folder, numbered(first), added_at)
     assert written
     return written, hash_ids(folder, pa.chunked_array(ids))

@@ -1,4 +1,4 @@
-"""`add --where`, with the condition tried where the documents lie."""
+"""Parsing the values of fields, and trying `add --where`, on the workers."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -6,19 +6,46 @@ from dataclasses import dataclass
 from functools import partial
 
 from coocdb.errors import Error
-from coocdb.fields.notation import Notations
-from coocdb.fields.profile import Tally
+from coocdb.fields.locales import ColumnFormats
+from coocdb.fields.profile import Tally, changes_by_meanings
 from coocdb.fields.values import Column
 from coocdb.runtime.engine import Sql, literal
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.columns import PUBLIC_COLUMNS, STORED, Fields, distinct_values
 from coocdb.storage.user_sql.slices import Expression
-from coocdb.writes.add.condition import as_stored, keep_matching, settled
+from coocdb.writes.add.condition import as_stored, keep_matching
+from coocdb.writes.add.parsing import ValueParser, with_parsed_values
 from coocdb.writes.add.prepare import Prepared
-from coocdb.writes.cluster.portions import Portion
+from coocdb.writes.cluster.portions import Portion, Read
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.worker import statements
+
+
+def parsed_portions(
+    place: Workplace, parser: ValueParser, found: Sequence[Read]
+) -> tuple[list[Portion], list[Tally]]:
+    """Return the filled portions with their `meanings`, and the tallies of their values."""
+    for each in found:
+        parser.formats.observe(each.profile, each.notes.delimiters)
+    portions = [each.portion for each in found if each.portion.size]
+    kinds = [each.profile.kinds for each in found]
+    if not parser.formats.has_work():
+        return portions, kinds
+    parsing = partial(_parse, stage(place.folder, parser.formats))
+    parsed = place.cluster.map(parsing, portions, "Reading dates and numbers")
+    return [portion for portion, _ in parsed], kinds + [changes for _, changes in parsed]
+
+
+def _parse(staged: Staged[ColumnFormats], portion: Portion) -> tuple[Portion, Tally]:
+    formats, changes = staged.load(), Tally()
+
+    def parsed() -> Iterator[Prepared]:
+        for prepared in portion.staged:
+            yield with_parsed_values(formats, prepared)
+            changes.update(changes_by_meanings(prepared.batch.documents))
+
+    return portion.restaged(parsed()), changes
 
 
 def matching_portions(
@@ -26,15 +53,11 @@ def matching_portions(
     place: Workplace,
     portions: Sequence[Portion],
     condition: Expression,
-    notations: Staged[Notations],
     kinds: list[Tally],
 ) -> list[Portion]:
-    """`kinds` are those of the portions' fields, as they are spelled."""
+    """Return the portions with only their documents that match. `kinds` tally their values."""
     fields = Fields.load(session)
     if condition.names - set(PUBLIC_COLUMNS):
-        if notations.load().with_written_values():
-            done = place.cluster.map(partial(_settle, notations), portions)
-            portions, kinds = [each for each, _ in done], [*kinds, *(tally for _, tally in done)]
         for tally in kinds:
             fields.add(tally)
     columns = fields.columns()
@@ -50,11 +73,6 @@ def matching_portions(
     found = zip(place.cluster.map(test.on_worker, portions, "Matching"), portions, strict=True)
     with condition.blamed(columns, comparisons):
         return [matching or test.run(session, portion) for matching, portion in found]
-
-
-def _settle(notations: Staged[Notations], portion: Portion) -> tuple[Portion, Tally]:
-    changes = Fields()
-    return portion.restaged(settled(portion.staged, notations.load(), changes)), changes.tally
 
 
 def _values(column: Column, portion: Portion) -> Staged[list[tuple[str, str]]]:

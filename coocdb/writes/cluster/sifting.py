@@ -12,7 +12,6 @@ from coocdb.storage.session import Session
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.documents import CONTENT, NONE, Documents, batches, read
 from coocdb.writes.add.id_policy import BESIDE_CONTENT, IdPolicy
-from coocdb.writes.add.meanings import Meanings
 from coocdb.writes.cluster.portions import Portion, without_rows
 from coocdb.writes.cluster.repeats import wide_hashes
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
@@ -32,7 +31,6 @@ class _Comparison:
 
 def sift(
     policy: IdPolicy,
-    meanings: Meanings,
     place: Workplace,
     portions: Sequence[Portion],
     incomplete: Sequence[str],
@@ -48,13 +46,10 @@ def sift(
         )
 
     extended, left_out = [], {}
-    needs_meanings = bool(meanings.notations.with_written_values())
     for at, digests in zip(
         candidates, place.cluster.map(_digest, comparisons, "Comparing"), strict=True
     ):
         incoming, of_parts = digests.load()
-        if needs_meanings:
-            meanings.note_given(incoming)
         stored = None if extends else _with_digests(session, candidates[at], of_parts)
         kept, skipped = policy.sift(incoming, incomplete, stored)
         if extends:

@@ -20,7 +20,7 @@ from coocdb.storage.tables.documents import CONTENT, batches
 from coocdb.storage.tables.word_cache import UNKNOWN
 from coocdb.storage.user_sql.slices import matching
 from coocdb.writes.add.id_policy import IdPolicy
-from coocdb.writes.add.meanings import settle_from
+from coocdb.writes.add.parsing import settle_from
 from coocdb.writes.add.provenance import as_merged
 from coocdb.writes.add.sheets import save_sheets
 from coocdb.writes.change import Change

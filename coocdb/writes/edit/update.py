@@ -1,36 +1,35 @@
 """Changing the fields of stored documents. Nothing is counted again."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.fields.notation import Notations
-from coocdb.fields.overlay import LAYERS, Layers, decoded, encoded, relayered
+from coocdb.fields.overlay import LAYERS, Layers, encoded, relayered
 from coocdb.options.ingest import NotationOptions, SourceOptions, UpdateOptions
 from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, numbers, pc, whole
 from coocdb.sources.fields import constants
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, batches, pad_rows
+from coocdb.writes.add.parsing import parse_again, parse_constants, parse_table
 from coocdb.writes.change import Change
 from coocdb.writes.edit.metadata import match_keys
 from coocdb.writes.edit.remove import chosen
 
 
 def update(session: Session, ids: Sequence[str] | None, options: UpdateOptions) -> Report:
-    """Set and unset fields or, given neither, settle the values that are in doubt."""
+    """Set and unset fields or, given neither, read dates and numbers as the options say."""
     documents = chosen(session, ids, options.where, options.missing_ok, "updated")
-    notations = Notations(options)
     if not (options.set or options.unset):
-        return _edit(
-            session, documents, partial(_settled, notations), np.zeros(len(documents), int)
-        )
+        only_doubts = ids is None and options.where is None
+        return parse_again(session, documents, options, only_doubts)
     patch = encoded(dict.fromkeys(options.unset or ()) | constants(SourceOptions(set=options.set)))
-    meanings = notations.meanings_of(pa.array([patch]), None)[0].as_py() or ""
+    meanings, unparsed = parse_constants(patch, options)
     sizes = np.full(len(documents), len(patch.encode()))
-    return _edit(session, documents, lambda layers: layers.patched(patch, meanings), sizes)
+    report = _edit(session, documents, lambda layers: layers.patched(patch, meanings), sizes)
+    report.unparsed = unparsed
+    return report
 
 
 def update_from(
@@ -38,7 +37,7 @@ def update_from(
 ) -> Report:
     """Give each row's `fields` to the documents that its `key` stands for."""
     matches, unmatched = match_keys(session, rows)
-    meanings = Notations(options).meanings_of(rows["fields"], delimiter)
+    meanings, unparsed = parse_table(rows["fields"], delimiter, options)
     sizes = numbers(pc.binary_length(rows["fields"]).take(matches["row"])).astype(np.int64)
     # One row may stand for all the documents of a file, so it is copied only a batch at a time.
     patches = (
@@ -46,7 +45,7 @@ def update_from(
         for each in (rows["fields"], meanings)
     )
     report = _edit(session, Documents.of(matches), Layers.patched, sizes, *patches)
-    report.unmatched = unmatched
+    report.unmatched, report.unparsed = unmatched, unparsed
     return report
 
 
@@ -68,8 +67,3 @@ def _edit(
     report.skipped = len(documents) - report.updated
     change.finish()
     return report
-
-
-def _settled(notations: Notations, layers: Layers) -> Layers:
-    meant = notations.without_doubts(decoded(layers.fields), decoded(layers.meanings))
-    return layers._replace(meanings=encoded(meant) if meant else "")

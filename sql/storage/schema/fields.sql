@@ -24,9 +24,9 @@ FROM (SELECT {meaning} AS _meaning {columns} FROM (SELECT * {parsed} FROM {rows}
 WHERE {value} IS NOT NULL
 ORDER BY ALL;
 
--- name: stored_since
-SELECT number, length, source FROM main._document
-WHERE number >= $first AND fields <> '{{}}'
+-- name: between
+SELECT number, length FROM main._document
+WHERE number >= $start AND number < $stop AND fields <> '{{}}'
 ORDER BY number;
 
 -- name: set

@@ -1,0 +1,269 @@
+"""Giving documents the parsed values of their dates and numbers, by `fields/locales.py`."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import replace
+from functools import cache
+from pathlib import PurePath
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import pyarrow as pa
+
+from coocdb.errors import StoreError, notify
+from coocdb.fields.locales import ColumnFormats, LocaleFormat, is_in_doubt
+from coocdb.fields.overlay import LAYERS, decoded, encoded
+from coocdb.fields.profile import FileName, Profile
+from coocdb.fields.values import field_readings
+from coocdb.options.ingest import NotationOptions, SourceOptions, UpdateOptions
+from coocdb.reports import Report
+from coocdb.runtime.arrays import pc
+from coocdb.sources.formats import FORMAT_OF_SUFFIX
+from coocdb.storage.session import Session
+from coocdb.storage.tables.documents import Documents, batches
+from coocdb.writes.add.id_policy import find_ids
+from coocdb.writes.add.prepare import Prepared
+from coocdb.writes.change import Change, differing
+
+_SPOOLED_IN_MEMORY = 64 << 20
+# Stands for the delimiter of a value that was spelled out, where its file is not at hand.
+_ANY_DELIMITER = ","
+
+# Takes a stored document, a field's name, its raw value and its parsed one. Returns the new one.
+_Reparser = Callable[[dict[str, Any], str, Any, Any], Any]
+
+
+class ValueParser:
+    """Parses the values of one `add`. A feed uses the same parser for all its commits."""
+
+    def __init__(self, options: SourceOptions) -> None:
+        constants = dict.fromkeys(options.assignments, _delimiter_of_set(options))
+        self.formats = ColumnFormats(options, constants, options.source)
+        self._is_file_by_file = not options.basket_field  # baskets come in no order of files
+        self._reported = 0  # how many of the unparsed values
+        self._committed: dict[int, int] = {}  # ranges of document numbers, as {stop: start}
+
+    def parse(self, session: Session, incoming: Iterable[Prepared]) -> Iterator[Prepared]:
+        """Yield the batches in their order, with their `meanings` filled in.
+
+        A file's last row can settle its first. So from the first ambiguous value on, the batches
+        wait in a spool until that file has ended.
+        """
+        awaited: set[FileName] = set()
+        with Spool(session) as waiting:
+            for prepared in incoming:
+                batch = prepared.batch
+                self.formats.observe(batch.profiled(), batch.delimiters)
+                sources = set(batch.documents["source"].unique().to_pylist())
+                if self._is_file_by_file and sources and sources.isdisjoint(awaited):
+                    yield from (with_parsed_values(self.formats, each) for each in waiting.drain())
+                if sources:
+                    awaited = sources & self.formats.ambiguous
+                if awaited or not waiting.is_empty:
+                    waiting.append(prepared)
+                else:
+                    yield with_parsed_values(self.formats, prepared)
+            yield from (with_parsed_values(self.formats, each) for each in waiting.drain())
+
+    def finish(self, change: Change, skipped: Documents) -> list[str]:
+        """Settle stored documents by what was read since, and list the values left unparsed.
+
+        An option, or a file that has grown, settles the documents that were `skipped` as stored
+        already. A feed's later rows settle its earlier commits.
+        """
+        formats, stored = self.formats, [skipped]
+        for stop, start in self._committed.items() if formats.revised else ():
+            stored.append(
+                Documents.of(change.session.table("fields.between", start=start, stop=stop))
+            )
+        formats.revised.clear()
+        if formats.decided:
+            _reparse(change, Documents.union(stored), self._as_in_its_file, formats.decided)
+        start = self._committed.pop(change.first_new, change.first_new)
+        self._committed[change.session.catalog.next_document] = start
+        unparsed = list(formats.unparsed.values())[self._reported :]
+        self._reported += len(unparsed)
+        return _announced(unparsed)
+
+    def _as_in_its_file(self, document: dict[str, Any], name: str, raw: Any, parsed: Any) -> Any:
+        """Let an option overrule a stored reading, and a file settle a value that has none."""
+        format = self.formats.of_column(document["source"], name)
+        if not format or name in document["set"] or not format.decides(raw):
+            return parsed
+        is_open = parsed is None or is_in_doubt(raw, parsed)
+        return format.parse(raw) if is_open or format.is_decided_by_option(raw) else parsed
+
+
+def with_parsed_values(formats: ColumnFormats, prepared: Prepared) -> Prepared:
+    """Fill in a batch's `meanings`, once all of its files have been observed."""
+    documents = prepared.batch.documents
+    meanings = formats.parse(documents["fields"], documents["source"])
+    prepared.batch.documents = _with_meanings(documents, meanings)
+    return prepared
+
+
+def parse_table(
+    fields: pa.ChunkedArray, delimiter: str | None, options: NotationOptions
+) -> tuple[pa.Array, list[str]]:
+    """Return the `meanings` for all rows of one table, and the values left unparsed."""
+    formats = ColumnFormats(options)
+    formats.observe(Profile.of(fields), {None: delimiter} if delimiter else {})
+    no_sources = pa.chunked_array([pa.nulls(len(fields), pa.string())])
+    return formats.parse(fields, no_sources), _announced(formats.unparsed.values())
+
+
+def parse_constants(fields: str, options: UpdateOptions) -> tuple[str, list[str]]:
+    """Return the `meanings` of the fields of --set, or "", and the values left unparsed."""
+    column = pa.chunked_array([[fields]])
+    meanings, unparsed = parse_table(column, _delimiter_of_set(options), options)
+    return meanings[0].as_py() or "", unparsed
+
+
+def _delimiter_of_set(options: SourceOptions | UpdateOptions) -> str | None:
+    """Values in a mapping come typed, while FIELD=VALUE is spelled out as a cell is."""
+    return None if isinstance(options.set, Mapping) else _ANY_DELIMITER
+
+
+def parse_again(
+    session: Session, documents: Documents, options: NotationOptions, only_doubts: bool
+) -> Report:
+    """Read stored values again as the options say: all that they decide, or those in doubt."""
+    typed = LocaleFormat.of(options)
+    spelled = replace(typed, delimiter=_ANY_DELIMITER)
+    is_csv = cache(_is_csv)
+    unparsed: dict[str, str] = {}
+
+    def as_options_say(document: dict[str, Any], name: str, raw: Any, parsed: Any) -> Any:
+        # The number 1.234 of a JSON file or of Python must never become 1234.
+        is_cell = parsed is not None or (is_csv(document["source"]) and name not in document["set"])
+        format = spelled if is_cell else typed
+        if not format.is_decided_by_option(raw) or (only_doubts and not is_in_doubt(raw, parsed)):
+            return parsed
+        if format.contradicts_option(raw):
+            unparsed.setdefault(name, f"{name} = {str(raw)!r} in {document['id']}")
+        return format.parse(raw)
+
+    change = Change(session)
+    updated = _reparse(change, documents, as_options_say)
+    change.finish()
+    report = Report(updated=updated, skipped=len(documents) - updated)
+    report.unparsed = _announced(unparsed.values())
+    return report
+
+
+def parse_stored(change: Change, documents: Documents, files: pa.ChunkedArray) -> None:
+    """Parse the strings of documents that were stored without `meanings`, and no number.
+
+    `files` are the documents' files, within which each column settles itself.
+    """
+    formats, done = ColumnFormats(NotationOptions()), 0
+    for batch in batches(change.session, documents, ["fields"]):
+        formats.observe(Profile.of(batch["fields"], files.slice(done, len(batch))), {})
+        done += len(batch)
+    done = 0
+    for batch in batches(change.session, documents, LAYERS) if formats.has_work() else ():
+        meanings = formats.parse(batch["fields"], files.slice(done, len(batch)))
+        change.set_fields(batch, _with_meanings(batch, meanings))
+        done += len(batch)
+
+
+def _with_meanings(documents: pa.Table, meanings: pa.Array) -> pa.Table:
+    return documents.set_column(documents.column_names.index("meanings"), "meanings", meanings)
+
+
+def _announced(unparsed: Iterable[str]) -> list[str]:
+    """Warn of values that an option could not read, and return them for the report."""
+    if values := list(unparsed):
+        notify(
+            "some values cannot be read as the options say, and stay text. "
+            f"One for each field: {'; '.join(values[:10])}"
+        )
+    return values
+
+
+def _is_csv(source: FileName) -> bool:
+    suffixes = PurePath((source or "").lower()).suffixes
+    return any(FORMAT_OF_SUFFIX.get(suffix) in ("csv", "tsv") for suffix in suffixes)
+
+
+def settle_from(change: Change, others: pa.Table) -> None:
+    """Settle the values that stored documents leave in doubt, as their copies in `others` do."""
+    session = change.session
+    others = others.filter(pc.not_equal(others["fields"], "{}"))
+    if not len(others):
+        return
+    rows, stored = find_ids(
+        session, others["id"], ["length", *LAYERS], session.catalog.next_document
+    )
+    others = others.select(["id", "fields", "meanings"]).take(rows)
+    differs = differing(stored, others, ["meanings"])
+    copies = {copy["id"]: copy for copy in others.filter(differs).to_pylist()}
+
+    def as_in_the_copy(document: dict[str, Any], name: str, raw: Any, parsed: Any) -> Any:
+        copy = copies[document["id"]]
+        if is_in_doubt(raw, parsed) and decoded(copy["fields"]).get(name) == raw:
+            return decoded(copy["meanings"]).get(name)
+        return parsed
+
+    _reparse(change, Documents.of(stored.filter(differs).sort_by("number")), as_in_the_copy)
+
+
+def _reparse(
+    change: Change, documents: Documents, reparser: _Reparser, names: Set[str] | None = None
+) -> int:
+    """Replace the parsed values of all fields, or of these. Return how many documents changed."""
+
+    def meanings_of(document: dict[str, Any]) -> str | None:
+        before = decoded(document["meanings"])
+        after = dict(before)
+        document["set"] = decoded(document["overlay"]).keys()  # which did not come from its file
+        for name, raw in decoded(document["fields"]).items():
+            if (names is None or name in names) and field_readings(raw):
+                after[name] = reparser(document, name, raw, before.get(name))
+        after = {name: value for name, value in after.items() if value is not None}
+        return encoded(after) if after else None
+
+    changed, columns = 0, ["id", "source", *LAYERS]
+    for batch in batches(change.session, documents, columns, "Reading dates and numbers"):
+        meanings = pa.array(map(meanings_of, batch.to_pylist()), pa.string())
+        before = batch.select(["number", *LAYERS])
+        changed += change.set_fields(before, _with_meanings(before, meanings))
+    return changed
+
+
+class Spool:
+    """Batches that are set aside to be read again: in memory at first, and then in a file."""
+
+    def __init__(self, session: Session) -> None:
+        folder = session.resources.folder
+        self._file = SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=folder)  # noqa: SIM115
+
+    def __enter__(self) -> "Spool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._file.seek(0, os.SEEK_END)
+
+    def append(self, prepared: Prepared) -> None:
+        try:
+            self._file.seek(0, os.SEEK_END)
+            pickle.dump(prepared, self._file, pickle.HIGHEST_PROTOCOL)
+            self._file.flush()
+        except OSError as error:
+            raise StoreError(f"cannot set documents aside: {error.strerror}") from error
+
+    def __iter__(self) -> Iterator[Prepared]:
+        end = self._file.seek(0, os.SEEK_END)
+        self._file.seek(0)
+        while self._file.tell() < end:
+            yield pickle.load(self._file)
+
+    def drain(self) -> Iterator[Prepared]:
+        """Yield all batches, and then be empty."""
+        yield from self
+        self._file.truncate(0)
