@@ -1,1 +1,1 @@
-"""Documents' fields: what their values mean, and the typed columns that follow from them."""
+"""Documents' fields: parsing their dates and numbers, and the types of their columns."""

@@ -1,4 +1,4 @@
-"""What a user's SQL does with each column that it names."""
+"""Finding out from DuckDB's parse tree what a user's SQL does with each column that it names."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,16 @@ from decimal import Decimal
 from typing import Any, Literal
 
 Node = dict[str, Any]  # of DuckDB's parse tree
-Action = Literal["order", "match", "cast", "group", "spell", "test"]
+Action = Literal[
+    "order",  # x < y, ORDER BY x, max(x)
+    "match",  # x = y, x IN (...)
+    "cast",  # to another type than text
+    "group",  # --group-by
+    "harmless",  # x IS NULL, strptime(x, ...)
+    "as text",  # anything else, such as x LIKE '2024%'
+]
 _EQUALITIES = ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM", "IN", "NOT_IN")
+# These functions return their argument's text, perhaps trimmed or in another case.
 _PASSING_ON = ("coalesce", "ifnull", "nullif", "trim", "ltrim", "rtrim", "lower", "upper")
 _ORDERING = ("min", "max", "least", "greatest", "arg_min", "arg_max", "min_by", "max_by", "median")
 _PARSING = ("strptime", "try_strptime")
@@ -15,7 +23,7 @@ _PARSING = ("strptime", "try_strptime")
 
 @dataclass(frozen=True)
 class Use:
-    """What an expression does with a column, and the constant that it sets against it."""
+    """What an expression does with a column, and the constant that it compares it with."""
 
     column: str  # in lower case
     action: Action
@@ -24,6 +32,7 @@ class Use:
 
 
 def comparisons_in(nodes: Iterable[Node]) -> Iterator[Use]:
+    """Yield the uses of columns in comparisons, BETWEEN, IN and subqueries."""
     for node in nodes:
         kind, children = node.get("class"), node.get("children") or []
         action = _action_of(str(node.get("type")))
@@ -46,7 +55,7 @@ def _action_of(comparison: str) -> Action:
 
 
 def _orderings_in(nodes: Iterable[Node]) -> Iterator[Use]:
-    """Sorts and extremes, and the casts that may come before them."""
+    """Yield the uses of columns in ORDER BY, in functions such as `max`, and in casts."""
     for node in nodes:
         if node.get("class") == "CAST" and not _casts_to_text(node):
             yield from _uses(node["child"], "cast")
@@ -57,20 +66,20 @@ def _orderings_in(nodes: Iterable[Node]) -> Iterator[Use]:
 
 
 def all_uses(nodes: Sequence[Node], grouping: Node | None) -> list[Use]:
-    """Every mention of a column. One that is not understood works on the spelling."""
+    """Return a use for every mention of a column. `grouping` is the expression of --group-by."""
     uses = [*comparisons_in(nodes), *_orderings_in(nodes), *_uses(grouping or {}, "group")]
     for node in nodes:
         if node.get("function_name") in _PARSING or str(node.get("type")).endswith("_NULL"):
-            uses += (use for argument in _arguments(node) for use in _uses(argument, "test"))
+            uses += (use for argument in _arguments(node) for use in _uses(argument, "harmless"))
     known = {use.place for use in uses}
     mentions = (node for node in nodes if node.get("class") == "COLUMN_REF")
     return uses + [
-        use for node in mentions for use in _uses(node, "spell") if use.place not in known
+        use for node in mentions for use in _uses(node, "as text") if use.place not in known
     ]
 
 
 def _uses(node: Node, action: Action, other: Node | None = None) -> Iterator[Use]:
-    """The columns whose text an expression passes on."""
+    """Yield a use of each column whose text may be the value of `node`, compared with `other`."""
     kind = node.get("class")
     if kind == "COLUMN_REF":
         yield Use(
@@ -91,7 +100,7 @@ def _uses(node: Node, action: Action, other: Node | None = None) -> Iterator[Use
 
 
 def _derived(node: Node) -> Iterator[Use]:
-    """The columns from whose text some other text is made, which is then put in order."""
+    """Yield a use of each column from which `node` makes a text that is put in order."""
     kind = node.get("class")
     if kind == "COLUMN_REF":
         yield from _uses(node, "order")
@@ -110,6 +119,7 @@ def _casts_to_text(node: Node) -> bool:
 
 
 def _constant(node: Node) -> str | Decimal | None:
+    """Return the string or the number that a node stands for, if it is a constant."""
     if isinstance(bound := node.get("bound"), str | int | float):  # a parameter's value
         return bound if isinstance(bound, str) else Decimal(bound)
     constant = node.get("literal", {})

@@ -1,4 +1,8 @@
-"""The typed columns of `documents`. They follow from a tally of the values that are stored now."""
+"""The typed columns of the view `documents`, one for each field.
+
+The table `_field` counts how many stored documents give each field a value of each kind. A
+column's type follows from that tally alone, so it changes back when an odd value is removed.
+"""
 
 import json
 import re
@@ -28,7 +32,7 @@ MAX_FIELDS = 20_000
 
 
 class Fields:
-    """How many documents give each field a value of each kind."""
+    """A tally of fields' values by kind: that of a whole store, or what a change adds to it."""
 
     def __init__(self, tally: Iterable[tuple[str, str, int]] = ()) -> None:
         self.tally = Counter({(name, kind): documents for name, kind, documents in tally})
@@ -38,12 +42,12 @@ class Fields:
         return cls(session.rows("fields.load"))
 
     def count(self, documents: pa.Table, sign: int = 1) -> None:
-        """Count documents' `fields` and `meanings` in, or with a sign of -1 out."""
+        """Add these documents' values to the tally, or subtract them if `sign` is -1."""
         self.add(Profile.of(documents["fields"]).kinds, sign)
         self.add(changes_by_meanings(documents), sign)
 
     def replace(self, before: pa.Table, after: pa.Table) -> None:
-        """Count documents out as they were, and in as they are."""
+        """Subtract documents' values as they were, and add them as they are now."""
         for documents, sign in ((before, -1), (after, 1)):
             if before["fields"].equals(after["fields"]):
                 self.add(changes_by_meanings(documents), sign)
@@ -59,7 +63,10 @@ class Fields:
             )
 
     def columns(self) -> list[Column]:
-        """Names that differ only in case are one column, unless a document has both."""
+        """Return the typed columns, in alphabetical order.
+
+        Names that differ only in case share a column, unless some document has both.
+        """
         spellings: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         for (name, kind), documents in sorted((+self.tally).items()):
             spellings[name.casefold()][name][kind] = documents
@@ -74,7 +81,7 @@ class Fields:
         return columns
 
     def apply(self, session: Statements) -> None:
-        """Add this tally to the stored one, and make the view follow."""
+        """Add this tally to the stored one, and define the view anew if its columns change."""
         stored = Fields.load(session)
         before = stored.columns()
         stored.add(self.tally)
@@ -94,7 +101,7 @@ def create_view(session: Statements, columns: Sequence[Column] = ()) -> None:
 
 
 def typed_rows(rows: Sql | Query, columns: Sequence[Column]) -> Query:
-    """Rows like those of `_document` as `documents` shows them, with these typed columns."""
+    """Return a query that shows rows of `_document` as the view does, with these columns."""
     fragments = _typed_columns([column for column in columns if not column.is_empty])
     # With no values to give it a type, a field compares with anything.
     nulls = (f", NULL AS {identifier(column.name)}" for column in columns if column.is_empty)
@@ -105,42 +112,40 @@ def typed_rows(rows: Sql | Query, columns: Sequence[Column]) -> Query:
 def distinct_values(
     session: Statements, rows: Sql | Query, column: Column
 ) -> list[tuple[str, str]]:
-    """A text column's spellings, each with its stored meaning."""
-    value, meaning = identifier(column.name), _meanings_of(column)
+    """Return a text column's distinct raw values, each with its parsed value as JSON or None."""
+    value = identifier(column.name)
+    meaning = _first_of(f"json_extract(meanings, {_pointer(name)})" for name in column.fields)
     return session.rows(
         "fields.values", rows=rows, value=value, meaning=meaning, **_typed_columns([column])
     )
 
 
 def _typed_columns(columns: Sequence[Column]) -> dict[str, Sql]:
-    """SQL that follows other items in a SELECT: `parsed` reads the JSON, and `columns` that."""
-    parser = _Parser()
-    values = [f", {_value_of(column, parser)} AS {identifier(column.name)}" for column in columns]
-    return {"columns": Sql("".join(values)), "parsed": parser.items()}
+    """Return two fragments of `fields.typed`: `parsed` reads the JSON, `columns` picks from it."""
+    reader = _JsonReader()
+    values = [f", {_value_of(column, reader)} AS {identifier(column.name)}" for column in columns]
+    return {"columns": Sql("".join(values)), "parsed": reader.items()}
 
 
-def _meanings_of(column: Column) -> Sql:
-    """A column's meanings as JSON, from rows that have `meanings`."""
-    return _first_of(f"json_extract(meanings, {_pointer(name)})" for name in column.fields)
-
-
-class _Parser:
-    """Reads all fields of a document in one go. Reading each alone costs their number squared."""
+class _JsonReader:
+    """Builds SQL that reads a document's JSON once for all fields, and not once for each."""
 
     def __init__(self) -> None:
         self._structures: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
         self._cases: Counter[tuple[str, str]] = Counter()
 
     def value(self, source: str, name: str, type: str) -> str:
-        if not name:  # which no structure may have
+        """Return SQL for a field of `source`, which is `fields` or `meanings`, as this type."""
+        if not name:  # from_json takes no empty name
             return f"TRY_CAST({source} ->> '/' AS {type})"
-        # Nor may one have a name in two cases.
+        # Nor does it take one name in two cases, so each further case gets a call of its own.
         layer = self._cases[source, name.lower()]
         self._cases[source, name.lower()] += 1
         self._structures[source, layer][name] = type
         return f"struct_extract(_{source}_{layer}, {literal(name)})"
 
     def items(self) -> Sql:
+        """Return the calls of from_json on which the values asked for so far depend."""
         return Sql(
             "".join(
                 f", from_json({source}, {literal(json.dumps(types))}) AS _{source}_{layer}"
@@ -149,10 +154,11 @@ class _Parser:
         )
 
 
-def _value_of(column: Column, parser: _Parser) -> str:
+def _value_of(column: Column, reader: _JsonReader) -> str:
+    """Return SQL for a column: the parsed value if there is one, but in text the raw one."""
     type = column.type
     sources = ["meanings", "fields"] if column.has_parsed_values and type != TEXT else ["fields"]
-    values = [parser.value(source, name, type) for source in sources for name in column.fields]
+    values = [reader.value(source, name, type) for source in sources for name in column.fields]
     if type == TEXT and (
         "DOUBLE" in column.kinds or column.has_parsed_values or NUMERAL in column.kinds
     ):
@@ -176,7 +182,7 @@ def _pointer(name: str) -> Sql:
 
 
 def _free_name(field_name: str, taken: set[str]) -> str:
-    """DuckDB compares names without regard to case."""
+    """Return a name for the field's column that is not `taken` in any case, and take it."""
     name = field_name.replace("\0", " ")
     if not name or name.lower() in OWN_COLUMNS:
         name = f"field_{name}"
@@ -189,6 +195,7 @@ def _free_name(field_name: str, taken: set[str]) -> str:
 
 
 def _tell_of_surprises(before: list[Column], after: list[Column]) -> None:
+    """Warn of a column that is not named as its field is, and of one that has turned to text."""
     earlier = {name: column for column in before for name in column.fields}
     for column in after:
         old = next((earlier[name] for name in column.fields if name in earlier), None)

@@ -19,12 +19,14 @@ FROM (SELECT * {parsed} FROM {rows});
 CREATE OR REPLACE VIEW main.documents AS SELECT * EXCLUDE (_number) FROM ({typed});
 
 -- name: values
+-- A text column's distinct raw values, each with its parsed value.
 SELECT DISTINCT {value}, _meaning::VARCHAR
 FROM (SELECT {meaning} AS _meaning {columns} FROM (SELECT * {parsed} FROM {rows}))
 WHERE {value} IS NOT NULL
 ORDER BY ALL;
 
 -- name: between
+-- The documents with fields in a range of numbers.
 SELECT number, length FROM main._document
 WHERE number >= $start AND number < $stop AND fields <> '{{}}'
 ORDER BY number;
