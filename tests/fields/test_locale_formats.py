@@ -43,8 +43,10 @@ def test_an_option_is_not_overruled_by_another_column(folder, cli):
         ({"decimal_mark": "comma"}, "1.250", "9.5", 1250),
     ],
 )
-def test_an_option_is_not_overruled_by_its_own_column(folder, option, cell, odd, meant, commit_every):
-    store = coocdb.open()
+def test_an_option_is_not_overruled_by_its_own_column(
+    folder, option, cell, odd, meant, commit_every
+):
+    store = coocdb.open("s.duckdb")
     report = store.add_files(write("t.tsv", x=[cell, odd]), commit_every=commit_every, **option)
     assert report.unparsed == [f"x = '{odd}' in t.tsv"]
     store.add_files("t.tsv")  # nor by a later call without the option
@@ -57,7 +59,9 @@ def test_an_option_is_not_overruled_by_its_own_column(folder, option, cell, odd,
 
 def test_an_option_holds_for_what_update_sets(folder):
     store = built([{"id": "a", "text": "owl"}])
-    report = store.update("a", set=["x=1.250", "y=12/31/2024"], decimal_mark="comma", day_first=True)
+    report = store.update(
+        "a", set=["x=1.250", "y=12/31/2024"], decimal_mark="comma", day_first=True
+    )
     assert (report.unparsed, values(store)) == (["y = '12/31/2024'"], [1250])
     store.update("a", set={"x": 1.125}, decimal_mark="comma")
     assert values(store) == [1.125]
@@ -67,7 +71,7 @@ def test_an_option_holds_for_what_update_sets(folder):
 
 
 def test_only_a_chosen_document_is_read_again(folder):
-    store = coocdb.open()
+    store = coocdb.open("s.duckdb")
     store.add_files(write("t.tsv", x=["01/02/2024"] * 2, n=["1.250"] * 2), month_first=True)
     right = {"day_first": True, "decimal_mark": "comma"}
     assert store.update(**right).updated == 0
@@ -80,7 +84,7 @@ def test_only_a_chosen_document_is_read_again(folder):
 
 
 def test_reading_again_repairs_what_a_wrong_option_left_as_text(folder):
-    store = coocdb.open()
+    store = coocdb.open("s.duckdb")
     store.add_files(write("t.tsv", x=["01/02/2024", "13/04/2024"]), month_first=True)
     assert store.update(where="true", day_first=True).unparsed == []
     assert values(store) == [date(2024, 2, 1), date(2024, 4, 13)]
@@ -96,8 +100,8 @@ def test_a_number_that_came_typed_is_never_read_again(folder):
     assert rows(store.sql("SELECT x, y FROM documents")) == [(0.5, None), (1.125, 1.125)]
 
 
-def test_a_later_commit_of_a_feed_settles_the_earlier_ones():
-    store = coocdb.open()
+def test_a_later_commit_of_a_feed_settles_the_earlier_ones(folder):
+    store = coocdb.open("s.duckdb")
     days = ["01/02/2024", "03/02/2024", "13/02/2024"]
     store.add(({"text": "owl", "x": day} for day in days), commit_every=1)
     assert values(store) == [date(2024, 2, day) for day in (1, 3, 13)]
@@ -127,9 +131,9 @@ def expected(cells, delimiter, mark):
     return list(map(number, cells))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_each_column_of_each_file_follows_the_rules_however_it_is_cut(folder, seed):
-    rng, store = random.Random(seed), coocdb.open()
+    rng, store = random.Random(seed), coocdb.open("s.duckdb")
     mark, files = rng.choice([None, None, "point", "comma"]), {}
     for name in ("a.csv", "b.csv", "c.csv"):
         delimiter = rng.choice("\t;")

@@ -236,7 +236,7 @@ class Spool:
     """Batches that are set aside to be read again: in memory at first, and then in a file."""
 
     def __init__(self, session: Session) -> None:
-        folder = session.resources.folder
+        folder = str(session.resources.folder or "") or None
         self._file = SpooledTemporaryFile(_SPOOLED_IN_MEMORY, dir=folder)  # noqa: SIM115
 
     def __enter__(self) -> "Spool":

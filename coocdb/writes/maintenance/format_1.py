@@ -4,7 +4,6 @@ Format 1 found words by other rules, kept local dates and numbers as text, and d
 sizes of its documents.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, pairwise
@@ -12,9 +11,6 @@ from itertools import groupby, pairwise
 import numpy as np
 import pyarrow as pa
 
-from coocdb.fields.notation import UNKNOWN_DELIMITER, Notations
-from coocdb.fields.profile import FileName, Profile
-from coocdb.options.ingest import NotationOptions
 from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.file.paths import delete_database
@@ -22,9 +18,9 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, batches
 from coocdb.text.tokenizer import tokenize
 from coocdb.writes.add.fingerprint import Fingerprint
+from coocdb.writes.add.parsing import parse_stored
 from coocdb.writes.change import Change
 
-_CSV = re.compile(r"\.(csv|tsv|tab)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _BATCH_TOKENS = 750_000
 _BATCH_BYTES = 8 << 20
 
@@ -67,17 +63,8 @@ class Format1:
 
     def parse_fields(self) -> None:
         """Read the local dates and numbers in the fields of the documents, once all are stored."""
-        notations, stored = Notations(NotationOptions()), self._new.table("migration.files")
-        tables = filter(None, map(_CSV.search, stored["file"].unique().to_pylist()))
-        delimiters: dict[FileName, str] = {
-            t.string: UNKNOWN_DELIMITER if t[1].lower() == "csv" else "\t" for t in tables
-        }
-        done = 0
-        for batch in batches(self._new, Documents.of(stored), ["fields"]):
-            files = stored["file"][done : (done := done + len(batch))]
-            notations.observe(Profile.of(batch["fields"], files), delimiters)
-        if notations.with_written_values():
-            self._change.settle(notations, Documents.of(stored), stored["file"])
+        stored = self._new.table("migration.files")
+        parse_stored(self._change, Documents.of(stored), stored["file"])
 
     def finish(self) -> None:
         """Bring what depends on the tokens up to date, if any of them changed."""

@@ -252,14 +252,15 @@ def test_a_dry_run_does_not_upgrade_it(cli, line, answer):
     assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
 
 
+@pytest.mark.parametrize("name", ["sales.csv", "sales.tsv"])
 @pytest.mark.parametrize(("mark", "large"), [("comma", 3), ("point", 0)])
-def test_a_number_that_its_delimiter_would_settle_is_in_doubt(mark, large):
+def test_a_number_keeps_its_value_until_it_is_read_again(mark, large, name):
     with duckdb.connect(STORE) as client:
         client.execute(
-            "UPDATE _document SET fields = ? WHERE source = 'sales.csv'", ['{"n":1.234}']
+            "UPDATE _document SET fields = ?, source = ? WHERE source = 'sales.csv'",
+            ['{"n":1.250,"m":"1,2"}', name],
         )
     with coocdb.open(STORE) as store:
-        with pytest.raises(coocdb.Error, match="decimal_mark"):
-            store.remove(where="n > 1000")
-        store.update(decimal_mark=mark)
+        assert store.info(where="n = 1.25")["documents"] == 3
+        store.update(where="n IS NOT NULL", decimal_mark=mark)
         assert store.remove(where="n > 1000").removed == large
