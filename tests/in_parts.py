@@ -13,6 +13,7 @@ from coocdb.storage.parquet.part_files import read_cells, write_cells, write_doc
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.documents import AS_GIVEN, read
 from coocdb.storage.user_sql.slices import matching
+from coocdb.text.segments import with_ends
 from coocdb.writes.change import Change
 
 
@@ -33,6 +34,7 @@ def add_as_parts(store, documents, per_part=3, to_delta=False):
         numbers = pa.arange(change.first_new, change.first_new + len(batch))
         batch = batch.drop_columns("tokens").append_column("tokens", tokens)
         batch = batch.append_column("number", numbers)
+        batch = with_ends(batch, session.catalog.segments, session.catalog.token_options)
         pieces = [batch[at : at + per_part] for at in range(0, len(batch), per_part)]
         now = datetime.now(UTC)
         change.insert_parts(folder, [write_documents(folder, [each], now) for each in pieces])

@@ -1,7 +1,17 @@
-"""Sentences and paragraphs, found in the stored text when an index asks for them."""
+"""Where the sentences and paragraphs of documents end.
+
+A segment is a sentence, a paragraph or a whole document. Segments are found in the text with
+sentencex and the tokenizer, whose answers may change with their versions. So a store keeps the ends
+that its indexes have counted by, in the columns of `END_COLUMNS`, and a document's stored ends
+always take precedence over its text.
+
+A value in those columns lists the number of tokens before each of a document's segments but the
+first, as little-endian 32-bit integers. "Oil rose. Gas fell. Good." has the sentence ends [2, 4].
+NULL means that the ends have not been looked for.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain, repeat
 
@@ -26,6 +36,10 @@ from coocdb.text.spans import byte_offsets, byte_spans, stretches, token_spans
 from coocdb.text.tokenizer import tokenize
 from coocdb.text.words import with_urls_as_words
 
+END_COLUMNS = {"sentence": "sentence_ends", "paragraph": "paragraph_ends"}
+TEXT_COLUMNS = ("tokens", "text", "given", "sentences")  # what finding the ends looks at
+_END = np.dtype("<i4")
+
 _LINE_END = r"(?:\r\n|\r(?!\n)|[\n\x85\u2028])"
 # Two line ends or more, or a paragraph separator. A leading class makes the search quick.
 _PARAGRAPH_START = re.compile(
@@ -34,7 +48,7 @@ _PARAGRAPH_START = re.compile(
 )
 _SPACE = re.compile(r"[^\S ]")
 _ASCII_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
-# For Arrow, which picks the few texts that Python needs to look into.
+# These three are for Arrow, which picks the few texts that Python needs to look into.
 _HAS_LINES = r"[\r\n\x85\x{2028}\x{2029}]"
 _HAS_URL_OR_ODD_SPACE = r"://|[wW]{3}\.|[^\PZ ]|\x85"
 _INNER_MARK = r"[^\pL\pN\pM ,']\s*\S"  # anything that might end a sentence, and then more text
@@ -42,42 +56,33 @@ _MAY_END_SENTENCE = np.array([not re.match(rb"[\w ,'-]", bytes([byte])) for byte
 _PASSAGE_LENGTH = 1_000_000
 
 
+def with_ends(documents: pa.Table, segments: Iterable[str], options: TokenOptions) -> pa.Table:
+    """Find the ends of these kinds of segment in the documents that lack them."""
+    for segment in segments:
+        name = END_COLUMNS[segment]
+        if name not in documents.column_names:
+            documents = documents.append_column(name, pa.nulls(len(documents), pa.binary()))
+        if (is_lacking := numbers(documents[name].is_null())).any():
+            lacking = documents.select(TEXT_COLUMNS)
+            lacking = lacking if is_lacking.all() else lacking.filter(is_lacking)
+            found = _encoded(_find_offsets(lacking, segment, options), _document_offsets(lacking))
+            ends = pc.replace_with_mask(whole(documents[name]), pa.array(is_lacking), found)
+            documents = documents.drop_columns(name).append_column(name, ends)
+    return documents
+
+
 def segment_lengths(documents: pa.Table, segment: str, options: TokenOptions) -> Integers:
-    """The number of tokens in each document, or in each sentence or paragraph that has any.
-
-    A document given as tokens is one paragraph, and has the sentences that it was given.
-    """
-    lengths = numbers(whole(documents["tokens"]).value_lengths())
+    """Return the number of tokens in each document, or each sentence or paragraph that has any."""
+    document_offsets = _document_offsets(documents)
     if segment == "document":
-        return lengths
-    document_offsets = offsets_of(lengths)
-    cuts = [supplied_sentence_offsets(documents) if segment == "sentence" else document_offsets]
-
-    rows = np.flatnonzero(~numbers(documents["given"]) & may_have_sentences(documents))
-    texts = whole(documents["text"].take(rows))
-    pieces, sizes = _paragraphs(texts)
-    if segment == "sentence":
-        pieces, in_paragraphs = _sentences(pieces, options)
-        sizes = run_sums(in_paragraphs, offsets_of(sizes))
-    is_cut = sizes > 1
-    rows, pieces = rows[is_cut], pieces.filter(np.repeat(is_cut, sizes))
-    offsets = offsets_of(sizes[is_cut])
-    tokens = tokenize(pieces, options).lengths().copy()
-    # Where a cut went through a token, that belongs to the piece in which it starts.
-    torn = np.flatnonzero(run_sums(tokens, offsets) != lengths[rows])
-    torn_texts = documents["text"].take(rows[torn]).to_pylist()
-    for place, starts in zip(torn, _token_starts(torn_texts, options), strict=True):
-        own = slice(offsets[place], offsets[place + 1])
-        ends = np.cumsum(numbers(pc.utf8_length(pieces[own])))
-        tokens[own] = np.diff(np.searchsorted(starts, ends), prepend=0)
-    shifts = document_offsets[rows] - offsets_of(lengths[rows])[:-1]
-    cuts.append(np.cumsum(tokens) + np.repeat(shifts, np.diff(offsets)))
-    return np.diff(distinct(np.concatenate(cuts)))
+        return np.diff(document_offsets)
+    ends = with_ends(documents, [segment], options)[END_COLUMNS[segment]]
+    return np.diff(_decoded(whole(ends), document_offsets))
 
 
 def supplied_sentence_offsets(documents: pa.Table) -> Integers:
-    """Where each document starts, and each sentence that came with its tokens."""
-    document_offsets = flattened(documents["tokens"])[1]
+    """Return the token offsets of the documents, and of the sentences that came with tokens."""
+    document_offsets = _document_offsets(documents)
     lengths, offsets = flattened(documents["sentences"])
     starts = offsets_of(numbers(lengths))
     shifts = document_offsets[:-1] - starts[offsets[:-1]]
@@ -85,7 +90,7 @@ def supplied_sentence_offsets(documents: pa.Table) -> Integers:
 
 
 def may_have_sentences(documents: pa.Table) -> Flags:
-    """False for documents that are surely one sentence, which is far quicker to tell."""
+    """Return False for each document that is surely one sentence, which is quick to tell."""
     has_mark = pc.match_substring_regex(documents["text"], _INNER_MARK).fill_null(False)
     return numbers(pc.if_else(documents["given"], documents["sentences"].is_valid(), has_mark))
 
@@ -93,7 +98,10 @@ def may_have_sentences(documents: pa.Table) -> Flags:
 def may_cross_sentences(
     documents: pa.Table, rows: Integers, firsts: Integers, lasts: Integers, options: TokenOptions
 ) -> Flags:
-    """False for runs of tokens, in the texts of these rows, with no mark that might end one."""
+    """Return False for each sequence of tokens that has no mark inside that might end a sentence.
+
+    A sequence is given by its document's row, and the positions of its first and last token there.
+    """
     used, owners = np.unique(rows, return_inverse=True)
     texts = whole(documents["text"].take(used))
     spans = byte_spans(texts, owners.repeat(2), np.column_stack([firsts, lasts]).ravel(), options)
@@ -101,8 +109,63 @@ def may_cross_sentences(
     return np.searchsorted(marks, spans[0, ::2]) < np.searchsorted(marks, spans[1, 1::2])
 
 
+def _document_offsets(documents: pa.Table) -> Integers:
+    return offsets_of(numbers(whole(documents["tokens"]).value_lengths()))
+
+
+def _encoded(offsets: Integers, document_offsets: Integers) -> pa.Array:
+    """Turn the sorted offsets of segments among a batch's tokens into a column of ends."""
+    rows = np.searchsorted(document_offsets, offsets, side="right") - 1
+    ends = offsets - document_offsets[rows]
+    rows, ends = rows[ends > 0], ends[ends > 0]
+    firsts = np.searchsorted(rows, np.arange(len(document_offsets))) * _END.itemsize
+    buffers = [None, pa.py_buffer(firsts.astype(np.int32)), pa.py_buffer(ends.astype(_END))]
+    return pa.Array.from_buffers(pa.binary(), len(firsts) - 1, buffers)
+
+
+def _decoded(column: pa.Array, document_offsets: Integers) -> Integers:
+    """Turn a column of ends into the sorted offsets of segments among a batch's tokens."""
+    data, firsts = bytes_of(column)
+    ends = np.frombuffer(data[int(firsts[0]) : int(firsts[-1])], _END)
+    starts = np.repeat(document_offsets[:-1], np.diff(firsts) // _END.itemsize)
+    return distinct(np.append(document_offsets, starts + ends))
+
+
+def _find_offsets(documents: pa.Table, segment: str, options: TokenOptions) -> Integers:
+    """Cut the texts into segments, and return the sorted offsets of those among the tokens.
+
+    A document that was given as tokens is one paragraph, and has the sentences that it was given.
+    """
+    document_offsets = _document_offsets(documents)
+    supplied = supplied_sentence_offsets(documents) if segment == "sentence" else document_offsets
+
+    rows = np.flatnonzero(~numbers(documents["given"]) & may_have_sentences(documents))
+    pieces, sizes = _paragraphs(whole(documents["text"].take(rows)))
+    if segment == "sentence":
+        pieces, in_paragraphs = _sentences(pieces, options)
+        sizes = run_sums(in_paragraphs, offsets_of(sizes))
+    is_cut = sizes > 1
+    rows, sizes, pieces = rows[is_cut], sizes[is_cut], pieces.filter(np.repeat(is_cut, sizes))
+
+    lengths, firsts = np.diff(document_offsets)[rows], offsets_of(sizes)
+    tokens = tokenize(pieces, options).lengths().copy()
+    # Where the pieces have other tokens than the whole, a cut went through a token. That token
+    # belongs to the piece in which it starts.
+    torn = np.flatnonzero(run_sums(tokens, firsts) != lengths)
+    torn_texts = documents["text"].take(rows[torn]).to_pylist()
+    for place, starts in zip(torn, _token_starts(torn_texts, options), strict=True):
+        own = slice(firsts[place], firsts[place + 1])
+        characters = np.cumsum(numbers(pc.utf8_length(pieces[own])))
+        tokens[own] = np.diff(np.searchsorted(starts, characters), prepend=0)
+    totals = offsets_of(tokens)
+    ends = totals[1:] - np.repeat(totals[firsts[:-1]], sizes)
+    # A later tokenizer may find more tokens in a text than were stored for it.
+    ends = np.minimum(ends, np.repeat(lengths, sizes))
+    return distinct(np.append(supplied, ends + np.repeat(document_offsets[rows], sizes)))
+
+
 def _paragraphs(texts: pa.Array) -> tuple[pa.Array, Integers]:
-    """The paragraphs, which join up to the texts again, and how many each text has."""
+    """Return the paragraphs, which join up to the texts again, and how many each text has."""
     firsts, sizes = offsets_of(numbers(pc.utf8_length(texts))), np.ones(len(texts), np.int64)
     rows = np.flatnonzero(numbers(pc.match_substring_regex(texts, _HAS_LINES)))
     ends = [
@@ -114,7 +177,7 @@ def _paragraphs(texts: pa.Array) -> tuple[pa.Array, Integers]:
 
 
 def _sentences(paragraphs: pa.Array, options: TokenOptions) -> tuple[pa.Array, Integers]:
-    """The same for the sentences of paragraphs."""
+    """Return the sentences, which join up to the paragraphs again, and how many each one has."""
     if not len(paragraphs):  # which spares loading sentencex
         return paragraphs, np.zeros(0, np.int64)
     from sentencex import segment
@@ -127,7 +190,11 @@ def _sentences(paragraphs: pa.Array, options: TokenOptions) -> tuple[pa.Array, I
 
 
 def _as_prose(texts: pa.Array, options: TokenOptions) -> list[str]:
-    """With plain spaces, since wrapped text must split as it would on one line, and no URLs."""
+    """Prepare texts for sentencex, without changing their lengths.
+
+    All spaces become plain ones, so that wrapped text splits as it would on one line, and URLs
+    become words, so that their dots end no sentence.
+    """
     data, offsets = bytes_of(texts)
     spaced = pa.py_buffer(data.to_pybytes().translate(_ASCII_SPACES))
     prose: list[str] = pa.StringArray.from_buffers(
@@ -140,9 +207,10 @@ def _as_prose(texts: pa.Array, options: TokenOptions) -> list[str]:
 
 
 def _sentence_lengths(paragraph: str, split: Callable[[str], list[str]]) -> list[int]:
+    """Return the number of characters in each sentence of a paragraph."""
     lengths: list[int] = []
     done, start, stop = 0, 0, 0
-    # sentencex takes quadratic time, so it reads on from the last sentence that it found.
+    # sentencex takes quadratic time, so it gets one passage at a time, from the last end it found.
     while stop < len(paragraph):
         stop = start + _PASSAGE_LENGTH
         if ended := [*map(len, split(paragraph[start:stop])[:-1])]:
@@ -155,9 +223,10 @@ def _sentence_lengths(paragraph: str, split: Callable[[str], list[str]]) -> list
 
 
 def _token_starts(texts: list[str], options: TokenOptions) -> list[Integers]:
-    """For each text. They are searched as one, since a search costs much however short it is."""
+    """Return, for each text, the offsets of its tokens' first characters."""
     if options.pattern is not None or not texts:  # a pattern may match across spaces
         return [token_spans(text, options)[0] for text in texts]
+    # The texts are searched as one, since a search costs much however short its text is.
     passages = re.finditer(rf"(?s).{{1,{_PASSAGE_LENGTH}}}[^ \n]*", "\n".join(texts))
     starts = np.concatenate([each.start() + token_spans(each[0], options)[0] for each in passages])
     firsts = offsets_of(np.array([len(text) + 1 for text in texts]))[:-1]

@@ -1,4 +1,8 @@
-"""Where each token stands in the text as it came."""
+"""Where each token stands in the original text.
+
+Tokens are found in folded text, which may be longer or shorter than the original, and the store
+keeps no offsets. So they are worked out again here, for concordances, sentences and clauses.
+"""
 
 import re
 import string
@@ -17,13 +21,13 @@ _EDGES = string.punctuation + string.whitespace + "«»“”„‘’…"
 
 
 def stretches(texts: pa.Array, offsets: Integers) -> pa.Array:
-    """The bytes between each two offsets in the texts' buffer, which are not copied."""
+    """Return the strings between consecutive byte offsets in the texts' buffer, without copying."""
     places = pa.py_buffer(offsets.astype(np.int32))
     return pa.StringArray.from_buffers(len(offsets) - 1, places, bytes_of(texts)[0])
 
 
 def byte_offsets(texts: pa.Array, characters: Integers) -> Integers:
-    """The offset in the texts' buffer after so many of their characters."""
+    """Turn offsets in characters, from the start of the first text, into offsets in the buffer."""
     data, offsets = bytes_of(texts)
     # All bytes of a character but its first are of the form 10xxxxxx.
     later = np.flatnonzero(np.frombuffer(data, np.int8)[offsets[0] : offsets[-1]] < -64)
@@ -34,9 +38,11 @@ def byte_offsets(texts: pa.Array, characters: Integers) -> Integers:
 def byte_spans(
     texts: pa.Array, rows: Integers, positions: Integers, options: TokenOptions
 ) -> Integers:
-    """Where some tokens start and end in the texts' buffer, each given by its text and position.
+    """Return two rows: where some tokens start in the texts' buffer, and where they end.
 
-    Finding spans is slow, so it is done only in the distinct chunks that are more than one word.
+    Token i is the one at `positions[i]` in the text `rows[i]`. The texts are cut at spaces into
+    chunks, as the tokenizer cuts them. Most chunks are one word with some punctuation around it,
+    and the slow `token_spans` sees only the distinct other ones.
     """
     offsets = bytes_of(texts)[1]
     if options.pattern is not None:  # which may match across spaces
@@ -62,7 +68,10 @@ def byte_spans(
 
 
 def _bare_spans(chunks: pa.Array, tokens: Tokens) -> Integers:
-    """The span of each chunk's token where that is the chunk less its punctuation, or else 0, 0."""
+    """Return the byte span of the token in each chunk that is one word with punctuation around it.
+
+    Other chunks get the span (0, 0).
+    """
     from_start = pc.utf8_ltrim(chunks, _EDGES)
     cores = pc.utf8_rtrim(from_start, _EDGES)
     sizes = [numbers(pc.binary_length(each)) for each in (chunks, from_start, cores)]
@@ -79,7 +88,7 @@ def _bare_spans(chunks: pa.Array, tokens: Tokens) -> Integers:
 def _spans_in(
     texts: pa.Array, rows: Integers, positions: Integers, options: TokenOptions
 ) -> Integers:
-    """The same, in bytes from the start of each text."""
+    """Return the spans as `byte_spans` does, but in bytes from the start of each text."""
     is_used = np.bincount(rows, minlength=len(texts)) > 0
     if not is_used.any():
         return np.zeros((2, 0), np.int64)
@@ -97,8 +106,8 @@ def _spans_in(
 
 
 def token_spans(text: str, options: TokenOptions) -> tuple[Integers, Integers]:
-    """The offset of each token's first character, and of the character after its last."""
-    edits: list[Integers] = []  # for each, where the characters before it went
+    """Return the offset of each token's first character, and of the character after its last."""
+    edits: list[Integers] = []  # for each edit, the new offset of every earlier character
 
     def edit(pattern: re.Pattern[str], replace: Replacer, before: str) -> str:
         widths = np.ones(len(before), np.int64)
@@ -121,7 +130,7 @@ def token_spans(text: str, options: TokenOptions) -> tuple[Integers, Integers]:
     starts = starts - len(lead)
     ends = starts + numbers(pc.utf8_length(tokens))
     for offsets in reversed(edits):
-        # A token takes in all of a character that it has a part of, and dropped ones after it.
+        # A span covers every character that its token has a part of, and dropped ones after it.
         ends = offsets[np.searchsorted(offsets, ends)]
         starts, ends = np.searchsorted(offsets, [starts, ends], side="right") - 1
     return starts, ends

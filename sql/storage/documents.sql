@@ -5,7 +5,8 @@ INSERT INTO main._document_row
 SELECT
     number, id, id_hash, text, len(tokens), source, "positional", provenance, unterminated,
     {added_at}, fields, meanings, overlay, source_fields,
-    given, tokens, tags, lemmas, heads, relations, sentences, size, padding_of
+    given, tokens, tags, lemmas, heads, relations, sentences,
+    sentence_ends, paragraph_ends, size, padding_of
 FROM {rows};
 
 -- name: delete
@@ -33,6 +34,14 @@ SELECT number, length FROM {rows} WHERE number BETWEEN $first AND $last ORDER BY
 
 -- name: not_in_parts
 SELECT number, length FROM main._document_row WHERE padding_of IS NULL ORDER BY number;
+
+-- name: lacking
+SELECT number, length FROM main._document WHERE {column} IS NULL ORDER BY number;
+
+-- name: set_column
+UPDATE main._document_row AS stored SET {column} = new.{column}
+FROM {documents} AS new
+WHERE stored.number = new.number AND stored.number BETWEEN $first AND $last;
 
 -- name: mean_size
 SELECT coalesce(avg(size), 1) FROM main._document;

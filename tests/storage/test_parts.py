@@ -152,7 +152,7 @@ def test_a_part_whose_fields_grow_long_moves_to_the_table(store, monkeypatch, si
         for at, size in enumerate(sizes):
             each.update(["d3", "d4"], set={f"note{at}": "x" * size})
     assert len(set(before) - set(part_files(store.path, "documents"))) == 1
-    assert column(store, "FROM _tombstone") == column(store, "FROM _amendment") == []
+    assert column(store, "FROM _tombstone") == column(store, "FROM _patch") == []
     assert views(store) == views(single) and store.check().problems == []
 
 
@@ -301,6 +301,37 @@ def test_two_stores_do_not_change_one_folder(path):
             store.compact()
         path.unlink()
         assert store.remove("d1").removed == 1
+
+
+@pytest.mark.parametrize("is_original_moved", [False, True])
+def test_check_says_that_a_copy_shares_the_parts_behind_a_link(path, tmp_path, is_original_moved):
+    folder = path.with_name("s.duckdb.parts")
+    folder.symlink_to(folder.rename(tmp_path / "other disk"))
+    with coocdb.open(path) as original:
+        assert original.check().ok
+    copy = shutil.copytree(path.parent, tmp_path / "backup", symlinks=True) / path.name
+    if is_original_moved:
+        path.parent.rename(tmp_path / "moved")
+    with coocdb.open(copy) as store, pytest.raises(coocdb.Error, match=r"shares? its parts"):
+        store.check()
+
+
+def test_a_copy_with_parts_of_its_own_outlasts_the_original(path, tmp_path):
+    folder = path.with_name("s.duckdb.parts")
+    folder.symlink_to(folder.rename(tmp_path / "other disk"))
+    copy = shutil.copytree(path.parent, tmp_path / "backup") / path.name
+    with coocdb.open(copy) as store, coocdb.open(path) as original:
+        assert store.check().ok
+        original.remove("d1")
+        original.compact()
+        assert store.check().ok and len(ids(store)) == 12
+
+
+def test_repair_accepts_a_link_that_was_moved(path, tmp_path):
+    folder = path.with_name("s.duckdb.parts")
+    folder.symlink_to(folder.rename(tmp_path / "other disk"))
+    with coocdb.open(path.parent.rename(tmp_path / "moved") / path.name) as store:
+        assert store.check(repair=True).ok and store.check().ok
 
 
 def flip_a_bit(file):

@@ -1,11 +1,11 @@
-"""Writing and reading parts. It needs no store, and so runs on any worker."""
+"""Writing and reading the files of parts. This needs no store, so it runs on any worker."""
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +43,8 @@ DOCUMENTS = pa.schema(
         "heads": _INTEGERS,
         "relations": _STRINGS,
         "sentences": _INTEGERS,
+        "sentence_ends": pa.binary(),
+        "paragraph_ends": pa.binary(),
         "size": pa.int64(),
     }
 )
@@ -65,7 +67,7 @@ _CELL_ENCODINGS = {
 
 
 class WrittenDocuments(NamedTuple):
-    """A part, and what the store's totals need to know of it."""
+    """A part of documents, with what it adds to the store's totals."""
 
     part: Part
     tokens: int
@@ -75,9 +77,10 @@ class WrittenDocuments(NamedTuple):
 def write_documents(
     folder: Path, batches: Iterable[pa.Table], added_at: datetime
 ) -> WrittenDocuments | None:
-    """Write documents whose tokens are ids, in order of `number`. None if there are none.
+    """Write documents as a new part in `folder`, or return None if there are none.
 
-    `added_at` is for those that lack the column. Other missing columns are null.
+    Their tokens are word ids, and they come in order of `number`. Documents without the column
+    `added_at` get the given time, and any other missing column is NULL.
     """
     tokens, largest, fields = 0, 0, Fields()
 
@@ -95,15 +98,26 @@ def write_documents(
     return WrittenDocuments(replace(part, largest=largest), tokens, fields) if part else None
 
 
+def rewrite_documents(path: Path, folder: Path, edit: Callable[[pa.Table], pa.Table]) -> Part:
+    """Write a new part with all the rows of the part at `path`, each batch put through `edit`."""
+    batches = map(edit, read_documents(path, DOCUMENTS.names[1:]))
+    written = write_documents(folder, batches, datetime.now(UTC))
+    assert written, "no part is empty"
+    return written.part
+
+
 def write_cells(folder: Path, blocks: Iterable[CellBlock]) -> Part | None:
-    """Write blocks of sorted cells. None if they hold no cell."""
+    """Write blocks of sorted cells as a new part in `folder`, or return None if there are none."""
     return _write(folder, "cells", CELLS, _groups_of_cells(blocks), _CELL_ENCODINGS)
 
 
 def read_documents(
     path: Path, columns: Sequence[str], without: Integers = NONE.numbers
 ) -> Iterator[pa.Table]:
-    """`number` and some columns as they were written, a few megabytes at a time."""
+    """Read `number` and the named columns of a part, a few megabytes at a time.
+
+    The documents whose numbers are in `without` are left out. Patches are not applied.
+    """
     with _opened(path) as file:
         for group in range(file.num_row_groups):
             documents = file.read_row_group(group, ["number", *columns], use_threads=False)
@@ -114,7 +128,7 @@ def read_documents(
 
 
 def read_cells(path: Path, low: int, high: int) -> Iterator[pa.RecordBatch]:
-    """The rows (a, b, count) with `a` from `low` to just below `high`."""
+    """Read the cells (a, b, count) of a part for which `low` <= a < `high`."""
     with _opened(path) as file:
         for group in range(file.num_row_groups):
             bounds = file.metadata.row_group(group).column(0).statistics
@@ -133,6 +147,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _with_all_columns(documents: pa.Table, added_at: datetime) -> pa.Table:
+    """Return the documents with exactly the columns of `DOCUMENTS`."""
     given = [name for name in documents.column_names if name in DOCUMENTS.names]
     columns = {name: documents[name] for name in given if name not in _DERIVED}
     columns["size"] = sizes_of(pa.table(columns))
@@ -145,6 +160,7 @@ def _with_all_columns(documents: pa.Table, added_at: datetime) -> pa.Table:
 
 
 def _groups_of_documents(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Cut batches of documents anew, into row groups of about `_ROW_GROUP_BYTES`."""
     waiting = DOCUMENTS.empty_table()
     for batch in batches:
         waiting = pa.concat_tables([waiting, batch])
@@ -156,10 +172,11 @@ def _groups_of_documents(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _groups_of_cells(blocks: Iterable[CellBlock]) -> Iterator[pa.RecordBatch]:
-    """Strips of whole rows, each cut into row groups by `b`.
+    """Arrange sorted cells into row groups that let a query for one word skip most of the file.
 
-    A word's cells lie in its row and its column. That is then one strip, and one group of each
-    other. Parquet is slower to scan than a table, whose bands in `layout.py` would be too wide.
+    The matrix is cut into strips of whole rows, and each strip by its columns. A word's row then
+    lies in one strip, and its column in one group of each other strip. Parquet is slower to scan
+    than a table, so these groups are narrower than the bands of `layout.py`.
     """
     waiting: list[pa.RecordBatch] = []
     for block in filter(len, map(as_batch, blocks)):
@@ -172,6 +189,7 @@ def _groups_of_cells(blocks: Iterable[CellBlock]) -> Iterator[pa.RecordBatch]:
 
 
 def _cut_by_column(strip: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Cut a strip into groups of about `_CELLS_PER_GROUP` cells with neighbouring `b`."""
     columns = numbers(strip["b"])
     # The leading bits of a float are a quick logarithm, here with 32 steps to each doubling.
     steps = columns.astype(np.float32).view(np.int32) >> 18
@@ -190,7 +208,10 @@ def _write(
     groups: Iterable[pa.Table | pa.RecordBatch],
     encodings: dict[str, Any],
 ) -> Part | None:
-    """Each attempt has a file of its own, which counts only once a store lists it."""
+    """Write row groups to a new file, and describe it. Return None if they hold no row.
+
+    The file's name is random, so a task that runs twice overwrites nothing.
+    """
     import pyarrow.parquet as pq
 
     path = folder / f"{kind}-{uuid.uuid4().hex[:16]}.parquet"

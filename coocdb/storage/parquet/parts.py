@@ -1,8 +1,10 @@
-"""The folder of Parquet files beside a store: what lies in it, and what may be deleted from it.
+"""The folder of Parquet files, called parts, that lies beside a store after a cluster's work.
 
-A change writes in a sub-folder `X.unfinished`, and moves the files that it keeps to `X`. Only two
-kinds of file are ever deleted: those of an unfinished change, and those that the store lists as
-retired. A file that the store merely does not know may be another store's, or a user's.
+A change writes its files in a work folder `X.unfinished`. Before it commits, it moves those that it
+keeps to the folder `X`. If it fails or is killed, the work folder shows that `X` may be deleted.
+
+Only two kinds of file are ever deleted: those of an unfinished change, and parts that the store
+lists as retired. Any other file may be another store's, or a user's.
 """
 
 import os
@@ -41,10 +43,12 @@ class Part:
 
 
 def folder_of(store: Path) -> Path:
+    """Return the folder that holds a store's parts."""
     return store.with_name(f"{store.name}.parts")
 
 
 def checksum(path: Path) -> int:
+    """Return the CRC-32 of a file."""
     crc = 0
     with path.open("rb", buffering=0) as file:
         while block := file.read(1 << 20):
@@ -54,6 +58,7 @@ def checksum(path: Path) -> int:
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
+    """Report a failure of the file system as an error that names the folder."""
     try:
         yield
     except OSError as error:
@@ -62,7 +67,7 @@ def writing_in(folder: Path) -> Iterator[None]:
 
 
 def new_work_folder(store: Path, identity: str) -> Path:
-    """It is as private as the store is."""
+    """Make a work folder for one change, with the permissions of the store's file."""
     folder = folder_of(store)
     work = folder / _work_name(identity)
     with writing_in(folder):
@@ -72,7 +77,10 @@ def new_work_folder(store: Path, identity: str) -> Path:
 
 
 def keep(work: Path, parts: Sequence[Part], store: Path) -> list[Part]:
-    """Move parts out of a work folder, where a task that runs late could still reach them."""
+    """Move parts from the work folder `X.unfinished` to `X`, and return them with their new names.
+
+    A task that is still running on a cluster cannot reach them there.
+    """
     lasting, kept = work.with_suffix(""), []
     with writing_in(work.parent):
         if parts and not lasting.exists():
@@ -90,7 +98,7 @@ def keep(work: Path, parts: Sequence[Part], store: Path) -> list[Part]:
 
 
 def clear_unfinished(folder: Path, identity: str, committed: Iterable[Part]) -> None:
-    """Delete what a store's changes left, but for the parts that they committed."""
+    """Delete the work folders of earlier changes, and the parts that those did not commit."""
     try:
         unfinished = [each for each in folder.iterdir() if _WORK_FOLDER.fullmatch(each.name)]
     except OSError:
@@ -101,7 +109,7 @@ def clear_unfinished(folder: Path, identity: str, committed: Iterable[Part]) -> 
         with suppress(OSError):  # the next change tries again
             if is_ours and work.stem not in in_use and work.with_suffix("").exists():
                 shutil.rmtree(work.with_suffix(""))
-            # Another's is of a store that once had this name, or may be in use behind a link.
+            # Another store's work folder is stale, unless that store shares ours by a link.
             if is_ours or not folder.is_symlink():
                 # Renamed first, since a cluster's running tasks would go on making files in it.
                 shutil.rmtree(work.rename(folder / _work_name(work.name)))
@@ -118,7 +126,7 @@ def delete(folder: Path, parts: Iterable[Part]) -> None:
 
 
 def is_gone(path: Path) -> bool:
-    """A file that cannot be looked at may still be there."""
+    """Return whether a file is surely gone. One that cannot be looked at may still be there."""
     try:
         path.lstat()
     except OSError as error:

@@ -1,8 +1,12 @@
-"""The parts that a store lists, and the views that read them."""
+"""The parts that a store lists in its table `_part`, and the views that read them.
+
+`parts.py` explains the folder, and `parts.sql` the tombstones and patches of edited documents.
+"""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +32,7 @@ def folder_of(session: Session) -> Path:
 
 
 def work_folder(session: Session) -> Path:
-    """A new folder for a change's parts and temporary files. It goes when the transaction ends."""
+    """Make a folder for a change's files. It is deleted when the transaction ends."""
     return parts.new_work_folder(_file_of(session), session.catalog.identity)
 
 
@@ -39,14 +43,16 @@ def locate(session: Session) -> None:
 
 
 def verify(session: Session, thorough: bool = False) -> None:
+    """Raise the first fault that `faults` finds."""
     for fault in faults(session, thorough).values():
         raise StoreError(fault)
 
 
 def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
-    """The parts that are missing or altered, each with a message.
+    """Return a message for each part that is missing or has been altered.
 
-    Unless it is `thorough`, this reads only files whose time has changed, and those only once.
+    With `thorough`, every checksum is compared. Otherwise a file is read only if its modification
+    time has changed, and only once in each process.
     """
     if not (listed := session.catalog.live_parts):
         return {}
@@ -82,7 +88,7 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
 
 
 def strays(session: Session) -> list[Path]:
-    """The sub-folders in which this store has no part, and the parts in others that it lacks."""
+    """Return the sub-folders and the Parquet files in the folder that the store does not use."""
     if not (session.path and os.path.isdir(folder := folder_of(session))):  # noqa: PTH112 (a long name)
         return []
     listed = {folder / part.name for part in session.catalog.parts}
@@ -92,14 +98,50 @@ def strays(session: Session) -> list[Path]:
     return sorted(found - in_use - listed)
 
 
+def sharing(session: Session) -> str | None:
+    """Return a message if another store may delete this store's parts.
+
+    A copy of a link is no copy of the parts. The store that recorded the folder's present path
+    owns them, and knows nothing of its copies. A store that was moved looks just like such a copy,
+    until its next change records the new path.
+    """
+    catalog = session.catalog
+    if not catalog.live_parts or catalog.parts_folder == os.fspath(folder := folder_of(session)):
+        return None
+    remedy = f"Make {folder} a copy of the folder that it leads to, and not a link"
+    if other := _other_owner(session):
+        return f"it shares its parts with {other}, whose changes delete them. {remedy}"
+    if folder.is_symlink():
+        return (
+            f"it was moved or copied with its parts behind a link, so it may share its parts. "
+            f"If it is a copy: {remedy}. If it was moved, run `check --repair`"
+        )
+    return None
+
+
+def _other_owner(session: Session) -> Path | None:
+    """Return the store that this one was copied from, if both lead to the same folder of parts."""
+    recorded = Path(session.catalog.parts_folder or "")
+    other = recorded.with_suffix("")
+    with suppress(OSError):
+        if recorded.samefile(folder_of(session)) and not other.samefile(_file_of(session)):
+            return other
+    return None
+
+
 def begin_change(session: Session) -> None:
-    """Catch up with what has happened to the folder: a move, a copy, a crash or a deletion."""
+    """Bring the list of parts up to date with the folder, before a change.
+
+    Since the last change, the store may have been moved or copied, a writer may have crashed, and
+    retired parts may have been deleted.
+    """
     catalog = session.catalog
     if catalog.parts_folder is not None:
         folder = folder_of(session)
         is_left_behind = catalog.live_parts and parts.is_gone(folder)
         if catalog.parts_folder != os.fspath(folder) and not is_left_behind:
-            _refuse_shared_folder(session, Path(catalog.parts_folder))
+            if _other_owner(session):  # each store would delete parts that the other still reads
+                raise StoreError(f"{session.place} cannot be changed: {sharing(session)}")
             _point_views(session)
         faults(session)
         times = _verified_times(session)
@@ -113,12 +155,13 @@ def begin_change(session: Session) -> None:
 
 
 def clear_unfinished(session: Session, committed: Iterable[Part]) -> None:
+    """Delete what unfinished changes left. A forked child leaves that to its parent."""
     if session.path and not session.is_inherited:
         parts.clear_unfinished(folder_of(session), session.catalog.identity, committed)
 
 
 def add(session: Session, work: Path, written: Sequence[Part], index: int | None = None) -> None:
-    """List parts that lie in a work folder: of documents, or of the cells of an index."""
+    """Keep parts from a work folder: of documents, or else of the cells of an `index`."""
     if not written:
         return
     if session.catalog.parts_folder is None:
@@ -130,19 +173,27 @@ def add(session: Session, work: Path, written: Sequence[Part], index: int | None
     _save(session, [*session.catalog.parts, *kept])
 
 
+def substitute(session: Session, work: Path, old: Sequence[Part], new: Sequence[Part]) -> None:
+    """Replace parts of documents with new ones of the same rows, whose edits still apply."""
+    _mark(session, old, is_retired=True)
+    pairs = zip(old, new, strict=True)
+    add(session, work, [replace(part, is_edited=earlier.is_edited) for earlier, part in pairs])
+
+
 def retire(session: Session, old: Sequence[Part]) -> None:
-    """They are deleted after the commit, when no reader of an earlier snapshot is left."""
+    """Stop reading parts. They are deleted after the commit, once no earlier call reads them."""
     _mark(session, old, is_retired=True)
     for part in (part for part in old if part.is_edited):
         session.run("parts.forget_edits", first=Sql(part.first), last=Sql(part.last))
 
 
 def mark_edited(session: Session, edited: Sequence[Part]) -> None:
+    """Note that these parts have tombstones, which their views must now look at."""
     _mark(session, edited, is_edited=True)
 
 
 def holding(session: Session, wanted: Integers) -> tuple[list[Part], Flags]:
-    """The parts that hold any of these documents, and for each document whether one does."""
+    """Return the parts that hold any of these documents, and which documents lie in a part."""
     listed = session.catalog.document_parts
     bounds = [bound for part in listed for bound in (part.first, part.last + 1)]
     places = np.searchsorted(bounds, wanted, "right")
@@ -151,7 +202,7 @@ def holding(session: Session, wanted: Integers) -> tuple[list[Part], Flags]:
 
 
 def document_parts(session: Session) -> list[tuple[Path, Part, Integers]]:
-    """Each part of documents with its path, and the numbers of those that have been removed."""
+    """Return each part of documents with its path, and the numbers of its removed documents."""
     if not (listed := session.catalog.document_parts):
         return []
     folder, removed = folder_of(session), numbers(session.table("parts.removed")["number"])
@@ -162,7 +213,7 @@ def document_parts(session: Session) -> list[tuple[Path, Part, Integers]]:
 
 
 def documents_in(some: Sequence[Part]) -> Sql:
-    """A subquery for the documents of these parts, and for all those in the store's file."""
+    """Return a subquery for the documents of these parts, and all those in the store's file."""
     branches = []
     for name, is_edited in (("parts.unedited", False), ("parts.edited", True)):
         if alike := [part for part in some if part.is_edited == is_edited]:
@@ -172,16 +223,17 @@ def documents_in(some: Sequence[Part]) -> Sql:
 
 
 def scan(some: Sequence[Part]) -> Sql:
+    """Return the SQL that reads the files of these parts."""
     return statement("parts.scan", names=", ".join(literal(part.name) for part in some))
 
 
 def as_pattern(path: Path) -> Sql:
-    """DuckDB takes every path for a pattern."""
+    """Return a path as a SQL string with its wildcards escaped, since DuckDB expands them."""
     return literal(re.sub(r"[*?\[]", r"[\g<0>]", path.as_posix()))
 
 
 def _verified_times(session: Session) -> dict[str, int]:
-    """By name, the files' times at which this process has found their checksums right."""
+    """Return, by name, the modification times at which this process has verified parts."""
     return session.cache.get(_VERIFIED_TIMES, None, dict)
 
 
@@ -198,6 +250,7 @@ def _mark(session: Session, some: Sequence[Part], **marks: Any) -> None:
 
 
 def _save(session: Session, listed: Sequence[Part]) -> None:
+    """Make these the store's parts, and fit the view `_document` to them."""
     catalog, earlier = session.catalog, session.catalog.document_parts
     if tuple(listed) == catalog.parts:
         return
@@ -210,23 +263,10 @@ def _save(session: Session, listed: Sequence[Part]) -> None:
 
 
 def _point_views(session: Session) -> None:
+    """Record the folder's present path, by which plain DuckDB clients find the parts."""
     folder = folder_of(session)
     session.catalog.parts_folder = os.fspath(folder)
     session.run("parts.point", folder=literal(os.fspath(folder)), pattern=as_pattern(folder))
-
-
-def _refuse_shared_folder(session: Session, earlier: Path) -> None:
-    """A copy of a link is no copy of the parts, and each store would delete the other's."""
-    other, folder = earlier.with_suffix(""), folder_of(session)
-    try:
-        is_shared = earlier.samefile(folder) and not other.samefile(_file_of(session))
-    except OSError:
-        return
-    if is_shared:
-        raise StoreError(
-            f"{session.place} cannot be changed while it shares its parts with {other}. "
-            f"Make {folder} a copy of that store's folder, and not a link to it"
-        )
 
 
 def _unreadable(session: Session, part: Part, error: OSError) -> str:

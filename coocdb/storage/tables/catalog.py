@@ -61,6 +61,14 @@ class Catalog:
     parts_folder: str | None = None  # where the views look; None if it has never had parts
 
     @property
+    def segments(self) -> tuple[str, ...]:
+        """The kinds of segment that the indexes count by. Every document has their ends stored."""
+        kinds = {index.options.segment for index in self.indexes} - {"document"}
+        if any(_may_join_words(index.options, self.token_options) for index in self.indexes):
+            kinds.add("sentence")  # no term of several words crosses the end of a sentence
+        return tuple(sorted(kinds))
+
+    @property
     def live_parts(self) -> list[Part]:
         return [part for part in self.parts if not part.is_retired]
 
@@ -81,6 +89,13 @@ class Catalog:
                 return index
         names = listed(index.name for index in self.indexes)
         raise OptionError(f"there is no index {name!r}; the store has {names}")
+
+
+def _may_join_words(options: CountingOptions, token_options: TokenOptions) -> bool:
+    """Return False if every term is surely made of one token."""
+    entries = [entry for term, variants in options.synonyms for entry in (term, *variants)]
+    are_words = token_options.pattern is None and all(e.isascii() and e.isalpha() for e in entries)
+    return bool(options.phrases or (entries and not are_words))
 
 
 def as_json(options: TokenOptions | CountingOptions) -> str:

@@ -1,4 +1,8 @@
-"""Storing documents, choosing among them, and reading them back in batches."""
+"""Storing, updating, deleting and reading documents, in the store's file or in its parts.
+
+DuckDB handles 2,048 rows at a time, however long they are. To bound the memory that takes, a long
+document is followed by empty rows, its padding. `tables.sql` has the details.
+"""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +29,7 @@ from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import MAIN
 from coocdb.storage.tables.columns import STORED
+from coocdb.text.segments import END_COLUMNS
 
 # The columns that make two documents with one id the same or not.
 ANALYSIS = ("lemmas", "heads", "relations")
@@ -34,14 +39,14 @@ BATCH_TOKENS = 750_000
 _BYTES_PER_TOKEN = 10  # with its text
 _BYTES_PER_STRING = 16  # in DuckDB's memory, besides its characters
 _BYTES_PER_ROW = 1024  # a larger document gets padding, as tables.sql explains
-# Padding cannot be put between stored rows. So it may fall this many rows short, in as many
-# documents as DuckDB reads at a time, before those are written again.
+# Padding cannot be inserted between stored rows. So when documents grow, each 2,048 of them may
+# lack this many rows of padding before they are written again.
 _PADDING_ALLOWANCE = 8192
 
 
 @dataclass(frozen=True)
 class Documents:
-    """Stored documents by their internal numbers, in the order in which they were added."""
+    """Some stored documents: their internal numbers in rising order, and their token counts."""
 
     numbers: Integers
     lengths: Integers
@@ -63,6 +68,7 @@ class Documents:
         return Documents(self.numbers[places], self.lengths[places])
 
     def among(self, others: "Documents") -> Flags:
+        """Return, for each document, whether `others` has it too."""
         return np.isin(self.numbers, others.numbers)
 
     @property
@@ -74,19 +80,28 @@ NONE = Documents(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def perhaps_with_ids(session: Session, ids: pa.ChunkedArray, before: int) -> Documents:
-    """The documents with these ids and, as only hashes are compared, perhaps a few others."""
+    """Return the documents with these ids whose numbers are less than `before`.
+
+    Only the ids' hashes are compared, so the result may have a few other documents too.
+    """
     hashes = pa.table({"id_hash": id_hashes(ids)})
     return Documents.of(session.table("documents.with_hashes_of", hashes=hashes, before=before))
 
 
 def id_hashes(ids: pa.ChunkedArray) -> pa.Array:
-    """Part of the file format, which DuckDB's own hash, free to change, could not be."""
+    """Return the CRC-32 of each id. DuckDB's own hash cannot be stored, since it may change."""
     encoded = whole(ids).view(pa.binary()).to_pylist()
     return pa.array(np.fromiter(map(zlib.crc32, encoded), np.uint32, len(encoded)))
 
 
 def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> None:
-    """Store numbered documents, as added now unless they have `added_at`, with `room` to grow."""
+    """Store numbered documents, which count as added now unless they have `added_at`.
+
+    Each gets padding for its size, and for `room` more bytes that it is about to grow by.
+    """
+    for name in END_COLUMNS.values():
+        if name not in documents.column_names:
+            documents = documents.append_column(name, pa.nulls(len(documents), pa.binary()))
     sizes = sizes_of(documents)
     catalog = session.catalog
     catalog.largest_document = max(catalog.largest_document, int(sizes.max(initial=0)))
@@ -95,7 +110,7 @@ def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> N
     documents = documents.append_column("size", pa.array(sizes))
     padded = sizes + room
     for span in spans_of_about(2 * BATCH_TOKENS * _BYTES_PER_TOKEN, padded):
-        # After the whole span, since padding between its documents would take a copy of them.
+        # The padding follows the whole span, since putting it between documents would copy them.
         owners = np.repeat(numbers(documents["number"][span]), padded[span] // _BYTES_PER_ROW)
         rows = [documents[span], pa.table({"padding_of": owners})]
         session.append(
@@ -106,7 +121,7 @@ def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> N
 
 
 def pad_rows(session: Session, growing: Integers, growth: Integers) -> None:
-    """Before the documents with these numbers, in order, grow by so many bytes each."""
+    """Add the padding that documents need before they grow by `growth` bytes each."""
     if growth.max(initial=0) < _BYTES_PER_ROW:
         return
     _take_out_of_parts(session, growing, growth)
@@ -119,7 +134,7 @@ def pad_rows(session: Session, growing: Integers, growth: Integers) -> None:
     )
     if first is None:
         return
-    # All that follow go along, since rows stand in order of number.
+    # All later documents are written again too, since rows must stand in order of number.
     later = session.table("documents.from_number", planned=planned, first=first)
     room, done = numbers(later["growth"]), 0
     for batch in batches(session, Documents.of(later), [AS_GIVEN], "Making room"):
@@ -129,9 +144,10 @@ def pad_rows(session: Session, growing: Integers, growth: Integers) -> None:
 
 
 def delete(session: Session, documents: Documents) -> None:
+    """Delete documents and their padding. One that lies in a part gets a tombstone instead."""
     catalog, gone = session.catalog, pa.table({"number": documents.numbers})
-    if len(buried := _bury(session, documents.numbers)):
-        session.run("parts.delete_amendments", numbers=buried)
+    if len(in_parts := _add_tombstones(session, gone)):
+        session.run("parts.delete_patches", numbers=in_parts)
     session.run("documents.delete", numbers=gone)
     padding = session.run("documents.delete_padding", numbers=gone)
     if padding >= max(1, catalog.largest_document // _BYTES_PER_ROW):  # perhaps the largest went
@@ -139,30 +155,35 @@ def delete(session: Session, documents: Documents) -> None:
 
 
 def measure_largest(session: Session) -> None:
+    """Set `catalog.largest_document` from the documents that are stored now."""
     statements = ["documents.largest", *["parts.largest"] * bool(session.catalog.parts)]
     session.catalog.largest_document = max(session.rows(name)[0][0] for name in statements)
 
 
 def update(session: Session, statement: str, documents: pa.Table) -> None:
-    """Run an UPDATE by `number`. For a document in a part, it changes the amendment."""
+    """Run a statement that updates `{rows}` from `{documents}`, which it matches by `number`.
+
+    A part never changes, so a document in a part gets a patch, and the statement updates that.
+    """
     wanted = numbers(documents["number"])
-    values = {"documents": documents, **_bounds(wanted)}
+    values = {"documents": documents, **bounds_of(documents)}
     session.run(statement, rows=Sql("main._document_row"), **values)
-    if len(buried := _bury(session, wanted)):
-        new = session.table("parts.unamended", numbers=buried, **values)
+    if len(in_parts := _add_tombstones(session, documents)):
+        new = session.table("parts.unpatched", numbers=in_parts, **values)
         if holding := stored_parts.holding(session, numbers(new["number"]))[0]:
-            session.run("parts.amend", files=stored_parts.scan(holding), numbers=new, **values)
-        session.run(statement, rows=Sql("main._amendment"), **values)
+            files = stored_parts.scan(holding)
+            session.run("parts.add_patches", files=files, numbers=new, **values)
+        session.run(statement, rows=Sql("main._patch"), **values)
         _take_out_of_parts(session, wanted, np.zeros_like(wanted))
 
 
 def _take_out_of_parts(session: Session, growing: Integers, growth: Integers) -> None:
-    """Amendments have no padding, so where they would need it a whole part moves to the table."""
+    """Move whole parts to the store's file where their patches would come to need padding."""
     if not (is_held := stored_parts.holding(session, growing)[1]).any():
         return
     planned = pa.table({"number": growing[is_held], "growth": growth[is_held]})
     allowance = _PADDING_ALLOWANCE * _BYTES_PER_ROW
-    long = session.table("parts.long", planned=planned, allowance=allowance, **_bounds(growing))
+    long = session.table("parts.long", planned=planned, allowance=allowance, **bounds_of(planned))
     for part in stored_parts.holding(session, numbers(long["number"]))[0]:
         for batch in batches(session, in_part(session, part), [AS_GIVEN], "Making room"):
             insert(session, batch)
@@ -170,23 +191,26 @@ def _take_out_of_parts(session: Session, growing: Integers, growth: Integers) ->
 
 
 def in_part(session: Session, part: Part) -> Documents:
+    """Return the documents of a part that have not been removed."""
     rows = stored_parts.documents_in([part])
     return Documents.of(
         session.table("documents.between", rows=rows, first=part.first, last=part.last)
     )
 
 
-def _bury(session: Session, wanted: Integers) -> pa.Table:
-    """Give tombstones to those of some documents that lie in parts. Returns their `number`."""
-    holding, is_held = stored_parts.holding(session, wanted)
-    buried = pa.table({"number": wanted[is_held]})
+def _add_tombstones(session: Session, documents: pa.Table) -> pa.Table:
+    """Give a tombstone to each document that lies in a part, and return their `number`s."""
+    holding, is_held = stored_parts.holding(session, numbers(documents["number"]))
+    in_parts = documents.select(["number"]).filter(is_held)
     if holding:
-        session.run("parts.bury", numbers=buried, **_bounds(wanted))
+        session.run("parts.add_tombstones", numbers=in_parts, **bounds_of(in_parts))
         stored_parts.mark_edited(session, holding)
-    return buried
+    return in_parts
 
 
-def _bounds(wanted: Integers) -> dict[str, Any]:
+def bounds_of(documents: pa.Table) -> dict[str, Any]:
+    """Return the `first` and `last` number of some documents, by which a scan skips the rest."""
+    wanted = numbers(documents["number"])
     return {"first": int(wanted.min()), "last": int(wanted.max())}
 
 
@@ -195,12 +219,13 @@ def not_in_parts(session: Session) -> Documents:
 
 
 def sizes_of(documents: pa.Table) -> Integers:
+    """Return about how many bytes DuckDB needs to hold each document."""
     sizes: Integers = np.sum([_sizes(column) for column in documents.columns], axis=0)
     return sizes
 
 
 def _sizes(column: pa.Array | pa.ChunkedArray) -> Integers:
-    """About how many bytes DuckDB needs to hold each value."""
+    """Return about how many bytes DuckDB needs to hold each value."""
     if column.null_count == len(column):
         return np.zeros(len(column), np.int64)
     if pa.types.is_list(column.type):
@@ -214,7 +239,7 @@ def _sizes(column: pa.Array | pa.ChunkedArray) -> Integers:
 
 
 def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.Table:
-    """`number` and the named columns of `_document`, in order of number."""
+    """Return `number` and the named columns of some documents, in order of number."""
     first, last = documents.numbers[[0, -1]].tolist() if len(documents) else (0, -1)
     values: dict[str, Any] = {"columns": Sql(", ".join(columns)), "first": first, "last": last}
     values["rows"] = STORED
@@ -237,7 +262,11 @@ def batches(
     description: str = "Reading",
     growth: Integers | int = 0,
 ) -> Iterator[pa.Table]:
-    """The same in batches, which allow for `growth`. Other statements may run between them."""
+    """Read documents as `read` does, a few megabytes at a time, and show the progress.
+
+    The batches are smaller if each document is about to grow by `growth` bytes. Other statements
+    may run between two batches.
+    """
     if list(columns) == ["tokens"]:  # whose size is known without asking
         spans = spans_of_about(BATCH_TOKENS * _BYTES_PER_TOKEN, 4 * documents.lengths + 16)
     else:
@@ -248,27 +277,27 @@ def batches(
 
 
 def batch_spans(session: Session, documents: Documents, growth: Integers | int = 0) -> list[slice]:
-    """Where to cut documents so that a batch is a few megabytes, or ends with a longer document."""
+    """Cut documents into batches of a few megabytes. A longer document ends its batch."""
     batch_bytes = BATCH_TOKENS * _BYTES_PER_TOKEN
     sizes = np.full(len(documents), session.catalog.largest_document) + growth
-    if sizes.sum() > batch_bytes:  # or else it is not worth asking
+    if sizes.sum() > batch_bytes:  # otherwise all fit in one batch
         sizes = numbers(read(session, documents, ["size"])["size"]) + growth
     return spans_of_about(batch_bytes, sizes)
 
 
 def documents_per_batch(session: Session) -> int:
-    """How many documents of average size fill a batch."""
+    """Return how many documents of average size fill a batch."""
     ((size,),) = session.rows("documents.mean_size")
     return max(1, int(BATCH_TOKENS * _BYTES_PER_TOKEN / size))
 
 
 def counts_whole_lists(session: Session) -> bool:
-    """Whether documents are supplied tokens, which `main` pairs wherever they stand."""
+    """Return whether documents are lists of tokens, which the main index counts as wholes."""
     return _sample_shows(session, "are_lists")
 
 
 def holds_items(session: Session) -> bool:
-    """Whether those lists hardly ever repeat a token, as tokenised text does."""
+    """Return whether those lists are like baskets, which hardly ever repeat a token."""
     return _sample_shows(session, "are_items")
 
 

@@ -133,7 +133,8 @@ class Addition:
         if source.baskets:
             rows = session.resources.workers.map(lambda part: part.read(), parts)
             parts = gathered(rows, self._reading, session.access.memory_bytes // 2)
-        preparing = partial(prepare, options=session.catalog.token_options, defers=defers)
+        options, segments = session.catalog.token_options, session.catalog.segments
+        preparing = partial(prepare, options=options, segments=segments, defers=defers)
         has_documents = False
         for prepared in self._workers.map(preparing, parts, size_of):
             batch = prepared.batch
@@ -188,7 +189,8 @@ class Addition:
         return starmap(self._encoded, found)
 
     def _looked_up(self, prepared: Prepared) -> tuple[Batch, Lookup | None]:
-        batch, words, _ = tokenized(prepared, self._session.catalog.token_options)
+        catalog = self._session.catalog
+        batch, words, _ = tokenized(prepared, catalog.token_options, catalog.segments)
         if words is None:
             return batch, None
         return batch, self.change.lexicon.look_up(words, batch.documents["tokens"])

@@ -1,5 +1,6 @@
 """The part of adding that needs no store, and so runs on any thread or worker."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import ChunkGroup, LazyBatch
 from coocdb.sources.fields import items_of
 from coocdb.text.folding import fold
+from coocdb.text.segments import with_ends
 from coocdb.text.tokenizer import Tokens, tokenize
 
 
@@ -31,7 +33,9 @@ def size_of(part: LazyBatch) -> int:
     return part.weight if isinstance(part, ChunkGroup) else 0
 
 
-def prepare(part: LazyBatch, options: TokenOptions, defers: bool) -> Prepared:
+def prepare(
+    part: LazyBatch, options: TokenOptions, segments: Sequence[str], defers: bool
+) -> Prepared:
     """Read a part. If it `defers`, a batch of nothing but texts is not tokenised yet."""
     batch = part.read()
     batch.profiled()
@@ -39,10 +43,13 @@ def prepare(part: LazyBatch, options: TokenOptions, defers: bool) -> Prepared:
     documents = batch.documents.append_column("given", given)
     documents = documents.append_column("meanings", pa.nulls(len(documents), pa.string()))
     prepared = Prepared(replace(batch, documents=documents))
-    return prepared if defers and not numbers(given).any() else tokenized(prepared, options)
+    if defers and not numbers(given).any():
+        return prepared
+    return tokenized(prepared, options, segments)
 
 
-def tokenized(prepared: Prepared, options: TokenOptions) -> Prepared:
+def tokenized(prepared: Prepared, options: TokenOptions, segments: Sequence[str]) -> Prepared:
+    """Give a batch its tokens, and the ends of these kinds of segment, unless it has them."""
     if prepared.words is not None or prepared.is_encoded:
         return prepared
     batch, documents = prepared.batch, prepared.batch.documents
@@ -56,6 +63,7 @@ def tokenized(prepared: Prepared, options: TokenOptions) -> Prepared:
         groups.append(Tokens.of_lists(_folded(lists, options) if batch.has_keywords else lists))
     tokens = groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
     documents = documents.drop_columns("tokens").append_column("tokens", tokens.documents)
+    documents = with_ends(documents, segments, options)
     return Prepared(replace(batch, documents=documents), tokens.words)
 
 

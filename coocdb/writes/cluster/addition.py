@@ -92,6 +92,7 @@ class ClusterAddition(Addition):
         sheets, bundles = self._sheets, cut(place, source, self._reading)
         reader = Reader(
             self._session.catalog.token_options,
+            self._session.catalog.segments,
             defers,
             takes_all,
             sheets.prefix,
@@ -121,7 +122,8 @@ class ClusterAddition(Addition):
         if all(each.is_numbered for each in portions):
             return portions
         if not portions[0].vocabulary:
-            tokenizing = partial(tokenize, self._session.catalog.token_options)
+            catalog = self._session.catalog
+            tokenizing = partial(tokenize, catalog.token_options, catalog.segments)
             portions = self._cluster.map(tokenizing, portions, "Tokenising")
         vocabularies = [each.vocabulary for each in portions if each.vocabulary]
         onward = number_words(place, self.change.lexicon, vocabularies)

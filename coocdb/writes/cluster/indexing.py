@@ -3,6 +3,7 @@
 from coocdb.counting.counter import IndexCounter
 from coocdb.counting.rules import columns_for
 from coocdb.indexing import updates
+from coocdb.indexing.segment_ends import store_ends
 from coocdb.indexing.terms import TermTables
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
@@ -21,6 +22,7 @@ def fill_index(cluster: Cluster, session: Session, index: Index) -> None:
     tables, options = TermTables(Lexicon(session)), index.options
     counter = IndexCounter(options, session.resources)
     counts.clear(session, index)
+    store_ends(session, cluster.map)
     with workplace(session, cluster) as place:
         if columns := columns_for_terms([options]):
             portions = _all_documents(session, place, columns)

@@ -72,12 +72,14 @@ def distinct(rows: pa.Table) -> pa.Table:
     return rows.group_by(rows.column_names, use_threads=False).aggregate([])
 
 
-def tokenized_portion(folder: Path, options: TokenOptions, batches: Iterable[Prepared]) -> Portion:
+def tokenized_portion(
+    folder: Path, options: TokenOptions, segments: Sequence[str], batches: Iterable[Prepared]
+) -> Portion:
     vocabularies = []
 
     def with_tokens() -> Iterator[Prepared]:
         for each in batches:
-            prepared = tokenized(each, options)
+            prepared = tokenized(each, options, segments)
             vocabularies.append(vocabulary_of(prepared))
             yield prepared
 
@@ -87,8 +89,8 @@ def tokenized_portion(folder: Path, options: TokenOptions, batches: Iterable[Pre
     return replace(portion, vocabulary=vocabulary, word_ids=word_ids)
 
 
-def tokenize(options: TokenOptions, portion: Portion) -> Portion:
-    return tokenized_portion(portion.staged.path.parent, options, portion.staged)
+def tokenize(options: TokenOptions, segments: Sequence[str], portion: Portion) -> Portion:
+    return tokenized_portion(portion.staged.path.parent, options, segments, portion.staged)
 
 
 def without_rows(task: tuple[Portion, Staged[Integers]]) -> Portion:
@@ -120,6 +122,7 @@ class Read:
 @dataclass(frozen=True)
 class Reader:
     token_options: TokenOptions
+    segments: Sequence[str]
     defers: bool  # as in `prepare`
     takes_all: bool  # whether no document will be left out, so that the words can be counted now
     prefix: str
@@ -134,7 +137,7 @@ class Reader:
         def batches() -> Iterator[Prepared]:
             nonlocal has_given_tokens
             for part in bundle:
-                prepared = prepare(part, self.token_options, self.defers)
+                prepared = prepare(part, self.token_options, self.segments, self.defers)
                 batch = prepared.batch
                 batch.documents = with_sheet_names(batch, self.prefix, self.sheet_names)
                 batch.documents = with_provenance(
@@ -146,7 +149,9 @@ class Reader:
                 yield prepared
 
         if self.takes_all:
-            portion = tokenized_portion(bundle.path.parent, self.token_options, batches())
+            portion = tokenized_portion(
+                bundle.path.parent, self.token_options, self.segments, batches()
+            )
         else:
             portion = portion_of(bundle.path.parent, batches())
         return Read(portion, joined(notes), profile, has_given_tokens)

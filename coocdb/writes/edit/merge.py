@@ -19,6 +19,7 @@ from coocdb.storage.tables.counts import stored_cells
 from coocdb.storage.tables.documents import CONTENT, batches
 from coocdb.storage.tables.word_cache import UNKNOWN
 from coocdb.storage.user_sql.slices import matching
+from coocdb.text.segments import END_COLUMNS, with_ends
 from coocdb.writes.add.id_policy import IdPolicy
 from coocdb.writes.add.parsing import settle_from
 from coocdb.writes.add.provenance import as_merged
@@ -36,6 +37,7 @@ _COPIED = (
     "overlay",
     "source_fields",
     *CONTENT,
+    *END_COLUMNS.values(),
 )
 
 
@@ -97,7 +99,8 @@ def _merge_one(policy: IdPolicy, other: Session, id_prefix: str) -> None:
     shared = [place for place, theirs in enumerate(alike) if theirs]
     lacking = [place for place, theirs in enumerate(alike) if not theirs]
 
-    has_earlier = change.session.catalog.documents > 0
+    catalog = change.session.catalog
+    has_earlier = catalog.documents > 0
 
     def work() -> Iterator[Work]:
         for batch in batches(other, matching(other), _COPIED, "Merging"):
@@ -108,6 +111,7 @@ def _merge_one(policy: IdPolicy, other: Session, id_prefix: str) -> None:
                 .append_column("id", pc.binary_join_element_wise(id_prefix, batch["id"], ""))
                 .append_column("tokens", as_lists(new_ids.take(numbers(tokens)), offsets))
             )
+            incoming = with_ends(incoming, catalog.segments, catalog.token_options)
             if has_earlier:
                 settle_from(change, incoming)
             stored, skipped = policy.sift(incoming)

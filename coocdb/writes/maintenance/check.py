@@ -4,6 +4,7 @@ from coocdb.counting.counter import IndexCounter, add_cells
 from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.errors import StoreError, listed, notify
 from coocdb.indexing.recount import recount
+from coocdb.indexing.segment_ends import lacking_ends
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.reports import CheckReport
 from coocdb.storage.parquet import stored_parts
@@ -18,45 +19,20 @@ from coocdb.writes.maintenance.indexes import rebuild
 
 
 def check(session: Session, repair: bool) -> CheckReport:
+    """Report what differs from a fresh count and, with `repair`, store the fresh values."""
     with session.memory.sharing():
-        return _check(session, repair)
-
-
-def _check(session: Session, repair: bool) -> CheckReport:
-    catalog, tables = session.catalog, tables_for_questions(session)
-    damaged = _damaged_cell_parts(session)
-    ((unspelled, doubled),) = session.rows("lexicon.faults")
-    if unspelled or doubled:
-        raise StoreError(
-            f"{session.place} is damaged beyond a recount: {unspelled + doubled:,} words of its "
-            "tokens are missing or stand twice. Add its documents to a new store"
-        )
-    problems = []
-    (totals,) = session.rows("documents.totals")
-    if totals != (catalog.documents, catalog.tokens):
-        problems.append("the totals of documents and tokens are wrong")
-    if wrong_fields := _wrong_fields(session):
-        problems.append("the tally of the fields' values is wrong")
-        if repair:
-            wrong_fields.apply(session)
-    rules = [tables.rules(index.options) for index in catalog.indexes]
-    counters = recount(session, matching(session), rules)
-    for index, counter in zip(catalog.indexes, counters, strict=True):
-        found = [fault for part, fault in damaged.items() if part.index == index.number]
-        if not found and (faults := _faults(session, index, counter)):
-            found = [f"index {index.name!r} has {' and '.join(faults)}"]
-        problems += found
-        if found and repair:
-            rebuild(session, index)
-    if repair and problems:
-        catalog.documents, catalog.tokens = totals
-        save_catalog(session, catalog)
+        damaged_parts = _check_parts(session)
+        _check_tokens(session)
+        problems = _check_totals(session, repair) + _check_fields(session, repair)
+        problems += _check_indexes(session, damaged_parts, repair)
     return CheckReport(problems, repaired=repair and bool(problems))
 
 
-def _damaged_cell_parts(session: Session) -> dict[Part, str]:
-    """Only those can be made again, so a damaged part of documents is an error."""
+def _check_parts(session: Session) -> dict[Part, str]:
+    """Return the damaged parts of cells, which can be counted again. Raise any other fault."""
     catalog, damaged = session.catalog, stored_parts.faults(session, thorough=True)
+    if shared := stored_parts.sharing(session):
+        raise StoreError(f"{session.place} is not safe: {shared}")
     for fault in (fault for part, fault in damaged.items() if part.index is None):
         raise StoreError(fault)
     if catalog.live_parts and catalog.parts_folder != str(stored_parts.folder_of(session)):
@@ -72,16 +48,59 @@ def _damaged_cell_parts(session: Session) -> dict[Part, str]:
     return damaged
 
 
-def _wrong_fields(session: Session) -> Fields | None:
-    """What the stored tally lacks."""
-    fresh = Fields()
+def _check_tokens(session: Session) -> None:
+    """Raise an error if what the counts are made from is damaged."""
+    ((unspelled, doubled),) = session.rows("lexicon.faults")
+    if unspelled or doubled:
+        raise StoreError(
+            f"{session.place} is damaged beyond a recount: {unspelled + doubled:,} words of its "
+            "tokens are missing or stand twice. Add its documents to a new store"
+        )
+    for segment in session.catalog.segments:
+        if lacking := len(lacking_ends(session, segment)):
+            raise StoreError(
+                f"{session.place} is damaged: {lacking:,} documents lack the ends of their "
+                f"{segment}s. Define each index that needs them anew, with `index add --replace`"
+            )
+
+
+def _check_totals(session: Session, repair: bool) -> list[str]:
+    catalog, (totals,) = session.catalog, session.rows("documents.totals")
+    if totals == (catalog.documents, catalog.tokens):
+        return []
+    if repair:
+        catalog.documents, catalog.tokens = totals
+        save_catalog(session, catalog)
+    return ["the totals of documents and tokens are wrong"]
+
+
+def _check_fields(session: Session, repair: bool) -> list[str]:
+    difference = Fields()
     for batch in batches(session, matching(session), FIELDS):
-        fresh.count(batch)
-    fresh.tally.subtract(Fields.load(session).tally)
-    return fresh if any(fresh.tally.values()) else None
+        difference.count(batch)
+    difference.tally.subtract(Fields.load(session).tally)
+    if not any(difference.tally.values()):
+        return []
+    if repair:
+        difference.apply(session)
+    return ["the tally of the fields' values is wrong"]
 
 
-def _faults(session: Session, index: Index, fresh: IndexCounter) -> list[str]:
+def _check_indexes(session: Session, damaged_parts: dict[Part, str], repair: bool) -> list[str]:
+    indexes, tables, problems = session.catalog.indexes, tables_for_questions(session), []
+    counters = recount(session, matching(session), [tables.rules(each.options) for each in indexes])
+    for index, counter in zip(indexes, counters, strict=True):
+        found = [fault for part, fault in damaged_parts.items() if part.index == index.number]
+        if not found and (faults := _differences(session, index, counter)):
+            found = [f"index {index.name!r} has {' and '.join(faults)}"]
+        problems += found
+        if found and repair:
+            rebuild(session, index)
+    return problems
+
+
+def _differences(session: Session, index: Index, fresh: IndexCounter) -> list[str]:
+    """Describe how the cells, words and totals of an index differ from a fresh count."""
     difference = CellAccumulator(session.resources)
     for block in fresh.blocks():
         difference.add(-block.narrowed())

@@ -8,6 +8,7 @@ from typing import Any
 from coocdb.errors import OptionError
 from coocdb.indexing import updates
 from coocdb.indexing.recount import recount, refuse_missing_annotations
+from coocdb.indexing.segment_ends import store_ends
 from coocdb.indexing.stored_vectors import fit_vectors_view
 from coocdb.indexing.terms import TermTables, forget_unused_terms
 from coocdb.options.index import CountingOptions, TokenOptions, differences
@@ -25,13 +26,14 @@ _BUILT_IN_SCHEMAS = ("information_schema", "pg_catalog")
 def create_store(
     session: Session, token_options: TokenOptions, indexes: Mapping[str, CountingOptions]
 ) -> None:
+    """Create the tables of an empty store, with these indexes by their names."""
     session.catalog = create_catalog(session, token_options)
     for name, options in indexes.items():
         counts.create_index(session, name, options)
 
 
 def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
-    """Token and counting options given for an existing store must be the ones that it has."""
+    """Refuse token or counting options that differ from those of an existing store."""
     tokens, main = session.catalog.token_options, session.catalog.index(MAIN).options
     asked = replace(TokenOptions(), **vars(tokens) | TokenOptions.given(keywords))
     if unlike := differences(tokens, asked):
@@ -48,7 +50,10 @@ def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
 
 
 def new_options(session: Session, keywords: Mapping[str, Any]) -> CountingOptions:
-    """An index starts from the defaults, but a window would part the items of a basket."""
+    """Return the counting options of a new index: the defaults, overridden by `keywords`.
+
+    In a store of baskets, the default context is the document, since items have no order.
+    """
     keeps_context = not CountingOptions.chooses_context(keywords) and counts_whole_lists(session)
     return CountingOptions(context="document" if keeps_context else "window").overridden(keywords)
 
@@ -57,12 +62,13 @@ def add_index(
     session: Session,
     name: str,
     options: CountingOptions,
-    anew: bool,
+    may_replace: bool,
     fill: Callable[[Session, Index], None],
 ) -> None:
+    """Create an index, or define one anew, and count into it with `fill`, here or on a cluster."""
     indexes = session.catalog.indexes
     earlier = next((each for each in indexes if each.name.lower() == str(name).lower()), None)
-    if earlier and not anew:
+    if earlier and not may_replace:
         raise OptionError(
             f"there is an index {name!r} already. "
             "Define it anew with --replace, or choose another name"
@@ -80,7 +86,8 @@ def add_index(
 
 
 def rebuild(session: Session, index: Index) -> None:
-    """Fill an index from the stored tokens."""
+    """Empty an index, and count all the stored documents into it."""
+    store_ends(session)
     tables = TermTables(Lexicon(session))
     tables.learn_stored(index.options)
     (counter,) = recount(session, matching(session), [tables.rules(index.options)])
@@ -90,6 +97,7 @@ def rebuild(session: Session, index: Index) -> None:
 
 
 def drop_index(session: Session, name: str) -> None:
+    """Drop an index, with the stems, lemmas and lists that only it used."""
     index = session.catalog.index(name)
     if index.name == MAIN:
         raise OptionError("every store has the index 'main', so it cannot be dropped")
@@ -99,6 +107,7 @@ def drop_index(session: Session, name: str) -> None:
 
 
 def _check_name(session: Session, name: str) -> None:
+    """Refuse a name that cannot be the SQL schema of an index."""
     if not isinstance(name, str) or not re.fullmatch(r"[^\W\d_]\w*", name):
         raise OptionError(
             f"an index's name is also its SQL schema: use letters, digits and _, "

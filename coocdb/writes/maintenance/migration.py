@@ -33,6 +33,7 @@ from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import save_catalog
 from coocdb.storage.tables.documents import Documents
+from coocdb.text.segments import with_ends
 from coocdb.writes.change import Change
 from coocdb.writes.maintenance.format_1 import Format1
 from coocdb.writes.maintenance.indexes import create_store
@@ -119,6 +120,8 @@ def _move_contents(old: OldStore, new: Session) -> None:
     def work() -> Iterator[Work]:
         for batch in track(batches, "Upgrading", len(old.documents), len):
             documents = _upgraded_documents(old, change, batch)
+            # No old format stored the ends of sentences. They are found now, and counted by.
+            documents = with_ends(documents, catalog.segments, catalog.token_options)
             change.insert(documents)
             yield documents, change.rules()
 

@@ -15,11 +15,11 @@ CREATE TABLE main._part (
     is_retired BOOLEAN NOT NULL      -- no longer read, but perhaps not yet deleted
 );
 
--- The documents whose rows in parts no longer hold, since they were removed or amended.
+-- The documents whose rows in parts no longer hold, since they were removed or updated.
 CREATE TABLE main._tombstone (number BIGINT NOT NULL);
 
--- The columns that can change, for the documents in parts where any has.
-CREATE TABLE main._amendment AS
+-- A patch has the present values of the columns that can change, for an updated document of a part.
+CREATE TABLE main._patch AS
 SELECT
     number, id, id_hash, source, "positional", provenance, unterminated,
     fields, meanings, overlay, source_fields, size
@@ -63,7 +63,7 @@ SELECT * FROM {files} WHERE number BETWEEN {first} AND {last}
 -- name: edited
 -- Not one outer join, because a filter on an id or a field could then not be applied first.
 SELECT * FROM {files} AS part
-ANTI JOIN (FROM main._tombstone WHERE number BETWEEN {first} AND {last}) AS buried USING (number)
+ANTI JOIN (FROM main._tombstone WHERE number BETWEEN {first} AND {last}) AS tombstone USING (number)
 WHERE number BETWEEN {first} AND {last}
 UNION ALL
 SELECT part.* REPLACE (
@@ -72,23 +72,23 @@ SELECT part.* REPLACE (
     new.unterminated AS unterminated, new.fields AS fields, new.meanings AS meanings,
     new.overlay AS overlay, new.source_fields AS source_fields, new.size AS size
 )
-FROM {files} AS part JOIN main._amendment AS new ON new.number = part.number
+FROM {files} AS part JOIN main._patch AS new ON new.number = part.number
 WHERE part.number BETWEEN {first} AND {last}
 
 -- name: not_in_parts
 SELECT * EXCLUDE (padding_of) FROM main._document_row WHERE padding_of IS NULL
 
--- name: bury
+-- name: add_tombstones
 INSERT INTO main._tombstone
 SELECT number FROM {numbers}
 ANTI JOIN (FROM main._tombstone WHERE number BETWEEN $first AND $last) USING (number);
 
--- name: unamended
+-- name: unpatched
 SELECT number FROM {numbers}
-ANTI JOIN (FROM main._amendment WHERE number BETWEEN $first AND $last) USING (number);
+ANTI JOIN (FROM main._patch WHERE number BETWEEN $first AND $last) USING (number);
 
--- name: amend
-INSERT INTO main._amendment
+-- name: add_patches
+INSERT INTO main._patch
 SELECT
     number, id, id_hash, source, "positional", provenance, unterminated,
     fields, meanings, overlay, source_fields, size
@@ -96,36 +96,36 @@ FROM {files}
 WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers});
 
 -- name: long
--- The documents to be amended among any 2,048 whose amendments would be too long to read at once.
+-- The planned documents among any 2,048 whose patches would be too long to read at once.
 WITH sizes AS (
     SELECT number, growth AS bytes, true AS is_planned FROM {planned}
     UNION ALL
     SELECT number, strlen(concat(fields, meanings, overlay, source_fields)), false
-    FROM main._amendment
+    FROM main._patch
     WHERE number BETWEEN $first - 2048 AND $last + 2048
 )
 SELECT number FROM sizes
 QUALIFY is_planned AND sum(bytes) OVER (PARTITION BY number // 2048) > $allowance;
 
--- name: delete_amendments
-DELETE FROM main._amendment WHERE number IN (SELECT number FROM {numbers});
+-- name: delete_patches
+DELETE FROM main._patch WHERE number IN (SELECT number FROM {numbers});
 
 -- name: largest
 SELECT coalesce(max(largest), 0)
-FROM (SELECT largest FROM main._part WHERE NOT is_retired UNION SELECT size FROM main._amendment);
+FROM (SELECT largest FROM main._part WHERE NOT is_retired UNION SELECT size FROM main._patch);
 
 -- name: removed
-SELECT number FROM main._tombstone ANTI JOIN main._amendment USING (number) ORDER BY number;
+SELECT number FROM main._tombstone ANTI JOIN main._patch USING (number) ORDER BY number;
 
 -- name: forget_edits
 DELETE FROM main._tombstone WHERE number BETWEEN {first} AND {last};
-DELETE FROM main._amendment WHERE number BETWEEN {first} AND {last};
+DELETE FROM main._patch WHERE number BETWEEN {first} AND {last};
 
 -- name: drop
 -- In a copy that is to hold everything itself, in order of number.
 DROP TABLE main._part;
 DROP TABLE main._tombstone;
-DROP TABLE main._amendment;
+DROP TABLE main._patch;
 DROP MACRO main._part_paths;
 DROP MACRO main._parts_folder;
 DELETE FROM main._document_row;

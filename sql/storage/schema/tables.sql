@@ -73,6 +73,8 @@ CREATE TABLE main._document_row (
     heads INTEGER[],                 -- from 1 within the sentence, and 0 for its root
     relations VARCHAR[],
     sentences INTEGER[],             -- the lengths of given sentences
+    sentence_ends BLOB,              -- these two: as an index counted them; see text/segments.py
+    paragraph_ends BLOB,
     size BIGINT,                     -- about how many bytes the row takes in memory
     padding_of BIGINT                -- in an empty row, the number of its document
 );
