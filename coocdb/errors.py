@@ -1,4 +1,8 @@
-"""What users can get wrong, and how they are told."""
+"""The exceptions and notices that users see.
+
+Messages are written with the command line's flags, such as --min-count. In Python they are shown
+with keywords, such as `min_count`.
+"""
 
 import difflib
 import inspect
@@ -14,16 +18,17 @@ from itertools import islice, takewhile
 LONGEST_TYPO = 200
 
 
-# Messages are written with flags. What users wrote is quoted, or else is the file that a message
-# starts with or the SQL that DuckDB ends it with: those match first, and are kept as they are.
+# This finds the flags in a message, in its last branch. The branches before it match users' text,
+# which must stay as it is: a file's name at the start, the SQL that DuckDB quotes at the end, and
+# anything in quotes.
 _FLAG = re.compile(
     r"""^(?!--)[^:\n]*?\.[a-z]\w*(?=[: ]) | \nLINE\ \d+:.*
     | (?<!\w)(?P<quote>['"`])(?:\\.|(?!(?P=quote))[^\\])*+(?P=quote)
     | (?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*+)(?![\w/\\-]|\.\w)(?P<next>\ \w+)?""",
     re.VERBOSE | re.DOTALL,
 )
-# `options.base` enters each option here, with any words that it chooses among. Anything else that
-# looks like a flag is a user's text.
+# This maps each declared option to its choices, if it has any. `options.base` fills it. Anything
+# else that looks like a flag is taken for a user's text.
 OPTION_CHOICES: dict[str, set[str]] = {}
 _shows_flags = False
 
@@ -40,7 +45,7 @@ def showing_flags(shown: bool = True) -> Iterator[None]:
 
 
 def with_keywords(text: str) -> str:
-    """Text with each flag, such as --min-count or --values ppmi, spelled as its keyword."""
+    """Rewrite each flag in a text, such as --min-count or --values ppmi, as Python's keyword."""
 
     def spelled(match: re.Match[str]) -> str:
         name, following = (match["name"] or "").replace("-", "_"), match["next"] or ""
@@ -96,7 +101,7 @@ class BusyError(StoreError):
 
 
 class UnknownWordError(Error, KeyError):
-    """A word that was not counted. Near spellings among `known` are suggested."""
+    """A word that was not counted. The message suggests similar spellings among `known`."""
 
     def __init__(self, word: str, known: Iterable[str] = (), reason: str = "") -> None:
         super().__init__(word)
@@ -121,7 +126,10 @@ _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 @contextmanager
 def collecting_notices() -> Iterator[list[str]]:
-    """Gather this thread's notices in place of warnings, whose filters all threads share."""
+    """Collect this thread's notices in a list, and issue no warnings for them.
+
+    `warnings.catch_warnings` would not do, since all threads share its filters.
+    """
     notices: list[str] = []
     token = _collected.set(notices)
     try:
@@ -131,7 +139,7 @@ def collecting_notices() -> Iterator[list[str]]:
 
 
 def notify(message: str) -> None:
-    """Warn in Python; the command line prints the message on standard error."""
+    """Issue a `Notice` that points at the user's line. The command line prints it instead."""
     if (notices := _collected.get()) is not None:
         notices.append(_worded(message))
         return

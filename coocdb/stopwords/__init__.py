@@ -10,7 +10,7 @@ _FOLDER = Path(__file__).parent
 
 @cache
 def languages() -> tuple[str, ...]:
-    """The codes of the languages that have a list."""
+    """Return the codes of the languages that have a list."""
     return tuple(sorted(path.stem for path in _FOLDER.glob("*.txt")))
 
 

@@ -1,4 +1,7 @@
-"""The normalisation that text goes through before it is split, and that typed words follow."""
+"""Folding: normalising the characters and the case of text before it is split into tokens.
+
+The words that users type are folded in the same way, so that they find their tokens.
+"""
 
 import html
 import re
@@ -16,7 +19,8 @@ from coocdb.runtime.arrays import Integers
 from coocdb.text.languages import elided_forms, elision, has_dotless_i
 
 Replacer = Callable[[re.Match[str]], str]
-# Replaces each match of a pattern in a text. Every change of length goes through one.
+# An editor replaces each match of a pattern in a text. Every step that changes the text's length
+# calls one, so that a caller can trace tokens back to their places in the original.
 Editor = Callable[[re.Pattern[str], Replacer, str], str]
 
 # Feeds and exports often escape a text twice: &amp;lt;
@@ -24,28 +28,28 @@ _REFERENCE = re.compile(
     r"&(?:amp;)*([A-Za-z][A-Za-z0-9]{1,31};|#[0-9]{1,8};|#[xX][0-9a-fA-F]{1,6};)"
 )
 _ASCII_SPACES = str.maketrans("\t\v\f\r\x1c\x1d\x1e\x1f", " " * 8)
-# Combining marks are neither word characters nor spaces. No language stacks this many.
+# This finds more combining marks in a row than any language uses. To `re` they are not `\w`.
 _MANY_MARKS = re.compile(r"[^\w\s\x00-\u02ff]{32,}")
-# Signs for which keyboards have a plainer one: apostrophe, geresh, gershayim and alef wasla.
+# People type plainer signs in place of the curly apostrophe, geresh, gershayim and alef wasla.
 _AS_TYPED = {"’": "'", "\u05f3": "'", "\u05f4": '"', "\u0671": "\u0627"}
 _DOTTED_I = re.compile("İ")
 
 # The rest are patterns for the `regex` package, which has Unicode's properties.
 _COMBINING = r"(?s).?[\p{NFC_QC=M}\p{NFC_QC=N}\P{ccc=0}]+"
-# Ligatures, widths, positional and mathematical forms. NFKC as a whole would also join ™ and ²
-# to a word, and take apart letters that ICU's dictionaries know whole.
+# Only these get NFKC: ligatures, and wide, narrow, positional and mathematical forms. On all text,
+# NFKC would join ™ and ² to a word, and take apart letters that ICU's dictionaries need whole.
 _VARIANT = (
     r"[[\p{L}\p{Nd}\p{Nl}\p{Radical}\p{dt=wide}\p{dt=narrow}]"
     r"--[\p{dt=super}\p{dt=sub}\p{Thai}\p{Lao}\p{Hangul}\p{Extended_Pictographic}]]"
 )
-# What cannot be seen, the Arabic stroke that stretches a word, and vowel points. Hamza and madda
-# are parts of letters.
+# These are dropped: invisible characters, the Arabic stroke that stretches a word, and vowel
+# points. Hamza and madda stay, since they are parts of letters.
 _IGNORED = (
     r"[\p{Default_Ignorable_Code_Point}\u0640\ufb1e\ufc5e-\ufc63\ufe70-\ufe7f"
     r"[\p{Mn}&&[\p{Block=Hebrew}\p{Block=Arabic}\p{Block=Arabic_Extended_A}\p{Block=Syriac}]]"
     r"--[\u0653-\u0655]]"
 )
-# Invisible, but not always without meaning: zero-width space, non-joiner and joiner, and tags.
+# The zero-width space, non-joiner and joiner and tags are invisible but sometimes have a meaning.
 _JOINERS = re.compile("[\u200b-\u200d\U000e0020-\U000e007f]+")
 _JOINING = r"[\p{Joining_Type=D}\p{Joining_Type=R}\p{Block=Arabic}&&[\p{L}\p{M}]]"
 _MEANINGFUL_JOINER = (
@@ -63,7 +67,10 @@ def _substitute(pattern: re.Pattern[str], replace: Replacer, text: str) -> str:
 
 
 def fold_text(text: str, options: TokenOptions, edit: Editor = _substitute) -> str:
-    """Line feeds stay as they are, and no others appear: the tokenizer counts them."""
+    """Normalise a text, and put it in lower case unless the options keep its case.
+
+    Line feeds are neither added nor removed, since the tokenizer counts them.
+    """
     if options.finds_words:
         text = _in_usual_characters(text, edit)
     if not unicodedata.is_normalized("NFC", text):
@@ -78,7 +85,7 @@ def fold_text(text: str, options: TokenOptions, edit: Editor = _substitute) -> s
 
 
 def fold(word: str, options: TokenOptions) -> str:
-    """A typed word, spelled as it would be as a token."""
+    """Return a typed word as it would be spelled as a token."""
     folded = fold_text(word, options)
     if options.finds_words and folded[:1] not in "#@" and "/" not in folded:
         return folded.strip("_") or folded
@@ -86,12 +93,16 @@ def fold(word: str, options: TokenOptions) -> str:
 
 
 def spelling_in(known: Container[str], word: str, options: TokenOptions) -> str:
-    """A typed word as it is where that is known, and otherwise folded as the text was."""
+    """Return a typed word unchanged if it is among `known`, and otherwise folded."""
     return word if word in known else fold(word, options)
 
 
 def listed_spellings(word: str, options: TokenOptions) -> list[str]:
-    """The tokens that an entry of a word list stands for: `le` for `l` too, `qu'il` for both."""
+    """Return the tokens that an entry of a word list stands for.
+
+    Those are the entry as typed and as folded. In a language with elision, `le` also stands for
+    `l`, and `qu'il` for `qu` and `il`.
+    """
     folded = fold(word, options)
     if not (options.finds_words and (pattern := elision(options.language))):
         return [word, folded]
@@ -102,7 +113,7 @@ def listed_spellings(word: str, options: TokenOptions) -> list[str]:
 
 @cache
 def unicode_pattern(pattern: str) -> Any:
-    """Compiled at first use, so that ASCII text never pays for it."""
+    """Compile a pattern with the `regex` package, which ASCII text never needs to load."""
     import regex
 
     return regex.compile(pattern, regex.VERSION1)
@@ -113,6 +124,7 @@ def code_points(text: str) -> Integers:
 
 
 def _in_usual_characters(text: str, edit: Editor) -> str:
+    """Decode HTML's character references, and replace or drop the variants of characters."""
     text = edit(_REFERENCE, _referenced, text)
     if text.isascii():
         return text.translate(_ASCII_SPACES)
@@ -126,6 +138,7 @@ def _in_usual_characters(text: str, edit: Editor) -> str:
 
 
 def _referenced(match: re.Match[str]) -> str:
+    """Return the characters that an HTML character reference stands for."""
     name = match[1]
     characters = html.unescape("&" + name) if name[0] == "#" else html5.get(name, "&" + name)
     return characters.replace("\n", " ")
@@ -133,6 +146,7 @@ def _referenced(match: re.Match[str]) -> str:
 
 @cache
 def _usual(character: str) -> str:
+    """Return the ordinary form of a character, which is empty for one that is ignored."""
     if character.isspace():
         return character if character == "\n" else " "
     if character in _AS_TYPED:
@@ -146,12 +160,16 @@ def _usual(character: str) -> str:
 
 
 def _meaningful_joiner(run: re.Match[str]) -> str:
+    """Drop a run of zero-width characters, but keep its start if the script needs it."""
     meaningful = unicode_pattern(_MEANINGFUL_JOINER).match(run.string, run.start())
     return meaningful[0] if meaningful else ""
 
 
 def _composed(match: re.Match[str]) -> str:
-    """NFC. Python orders combining marks by insertion, so long runs of them are sorted first."""
+    """Return the match in NFC.
+
+    Python takes quadratic time to order combining marks, so long runs of them are sorted first.
+    """
     return unicodedata.normalize("NFC", _MANY_MARKS.sub(_in_canonical_order, match[0]))
 
 

@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-# These pair I with ı, and İ with i.
+# In these languages the lower case of I is ı, and that of İ is i.
 _TURKIC = ("az", "crh", "gag", "tr", "tt")
-# Words that lose their last vowel, and lean on the next word with an apostrophe.
+# These words have lost their last vowel, and join the next word with an apostrophe: l'eau.
 _ELIDED = {
     "ca": "d l m n s t",
     "co": "ch d l m n s t un",
@@ -21,6 +21,7 @@ _ELIDED = {
 
 
 def without_region(code: str) -> str:
+    """Return a language code without its region: `pt` for `pt-BR`."""
     return code.replace("_", "-").partition("-")[0]
 
 
@@ -35,6 +36,9 @@ def elided_forms(code: str) -> tuple[str, ...]:
 
 @cache
 def elision(code: str) -> re.Pattern[str] | None:
-    """Matches an elided word, as its group, and the apostrophe after it."""
+    """Return a pattern for an elided word and its apostrophe, such as French `l'`, or None.
+
+    Its one group is the word without the apostrophe.
+    """
     forms = "|".join(elided_forms(code))
     return re.compile(rf"(?i)(?<![^\W_])({forms})'(?=[^\W\d])") if forms else None

@@ -1,4 +1,4 @@
-"""What single words become: folded tokens, stems and looked-up lemmas."""
+"""Normalising single words: folding supplied tokens, stemming, and looking up lemmas."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,9 +10,10 @@ from coocdb.runtime.extras import require
 from coocdb.text.folding import fold
 from coocdb.text.languages import without_region
 
-# Where the dictionaries go by another code than the usual one.
+# simplemma knows these languages by other codes.
 _DICTIONARIES = {"no": "nb", "bs": "hbs", "hr": "hbs", "sr": "hbs", "fil": "tl"}
-# Only its capital tells a noun in these: in lower case, German "Arbeit" is a form of "abarbeiten".
+# In these languages only a capital marks a noun. In lower case, the dictionary takes German
+# "Arbeit" for a form of "abarbeiten".
 _CAPITALISE_NOUNS = ("de", "lb")
 
 
@@ -21,12 +22,13 @@ def is_word(token: str) -> bool:
 
 
 def folded_tokens(tokens: list[str], options: TokenOptions) -> list[str | None]:
-    """None for a token that has no letter or digit."""
+    """Fold each token. One that has no letter or digit becomes None."""
     folded = (fold(token, options) for token in tokens)
     return [word if is_word(word) else None for word in folded]
 
 
 def stems(words: list[str], language: str) -> list[str]:
+    """Return each word's Snowball stem, or the word itself if its stem would be empty."""
     import Stemmer
 
     found = Stemmer.Stemmer(language, 0).stemWords(words)
@@ -34,21 +36,24 @@ def stems(words: list[str], language: str) -> list[str]:
 
 
 def lemmas(words: list[str], options: TokenOptions) -> list[str]:
-    """A word stays as it is if it has a digit, or if the language has no dictionary."""
+    """Return each word's lemma from simplemma's dictionary.
+
+    A word stays as it is if it has a digit, or if the language has no dictionary.
+    """
     if (look_up := _dictionary(options.language)) is None:
         return words
 
     def lemma(word: str) -> str:
         if not is_word(word) or any(map(str.isdigit, word)):
             return word
-        found = look_up(word)  # which has capitals where the language does
+        found = look_up(word)  # the dictionary may give capitals
         return fold(found, options) if fold(word, options) == word else found
 
     return [lemma(word) or word for word in words]
 
 
 def can_look_up_lemmas() -> bool:
-    """A store of supplied lemmas can be asked without the extra."""
+    """Tell whether the extra is installed. A store of supplied lemmas also works without it."""
     return find_spec("simplemma") is not None
 
 
@@ -69,6 +74,7 @@ def refuse_lemmas_without_case(options: TokenOptions) -> None:
 
 
 def _dictionary(language: str) -> Callable[[str], str] | None:
+    """Return a function that looks up a lemma, or None if the language has no dictionary."""
     lemmatizer = require("simplemma", "lemmas", "Looking up lemmas").Lemmatizer(cache_max_size=0)
     code = _DICTIONARIES.get(code := without_region(language), code)
     with suppress(ValueError):

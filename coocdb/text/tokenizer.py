@@ -1,4 +1,10 @@
-"""Texts become tokens in bulk: only distinct whitespace-separated chunks are really analysed."""
+"""Tokenising many texts at once.
+
+The texts are cut at whitespace into chunks, and only the distinct chunks are analysed. "Oil rose,
+oil fell." has the chunks `Oil `, `rose, `, `oil ` and `fell.`. Most chunks are one word with some
+punctuation around it, which Arrow can trim and fold. Only the others go to ICU's word breaker, in
+`words.py`. Each chunk's tokens are then copied to every place where the chunk occurs.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,29 +29,30 @@ from coocdb.text.folding import code_points, fold_text
 from coocdb.text.languages import has_dotless_i
 from coocdb.text.words import as_column, find_tokens
 
-# Punctuation that is never part of a token at its edge; `&`, `#` and `@` can start one.
+# No token starts or ends with this punctuation. `&`, `#` and `@` can start one.
 _ASCII_EDGES = "!\"$%'()*+,-./:;<=>?[\\]^_`{|}~"
-# An apostrophe can end a Hebrew word.
+# Outside ASCII the apostrophe is not trimmed, since it can end a Hebrew word.
 _OTHER_EDGES = _ASCII_EDGES.replace("'", "") + "«»‹›“”„‘‚¿¡…–—،؛؟।"
-# A run of letters that ICU never breaks: those of the scripts before Thai, and a few more.
+# ICU never breaks a run of these letters: those of the scripts before Thai, and a few more.
 _LETTER = r"[^\P{L}\x{e00}-\x{109f}\x{1100}-\x{1dff}\x{2000}-\x{10ffff}]|[0-9]"
 _ONE_WORD = rf"^(?:(?:{_LETTER})(?:{_LETTER}|[^\PM\x{{e00}}-\x{{10ffff}}])*|[가-힣]+)$"
 _PASSAGE_BYTES = 8 << 20
-# A user's pattern that surely matches no space, and cannot tell one from an end of the text.
-# In a class, \b is a backspace, and a range from there may hold the spaces.
+# A user's pattern can be applied chunk by chunk if it has this form, because it then matches no
+# space and has no anchor. `\b-` is excluded: in a class, it starts a range that may hold spaces.
 _BLIND_TO_SPACES = re.compile(r"(?:\\[dw]|\\b(?!-)|\\[^\w\0- ]|[^\\.^$\0- ])*")
 _ASCII_SPACE = re.compile(rb"[\t-\r ]")
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """Each document as a list of positions in `words`, which holds no word twice."""
+    """Tokenised documents. `words` holds each word once, and `documents` lists positions in it."""
 
     words: pa.Array
     documents: pa.Array
 
     @classmethod
     def of_lists(cls, lists: pa.Array) -> "Tokens":
+        """Encode a column that holds a list of strings for each document."""
         tokens, offsets = flattened(lists)
         return cls._encoded(tokens, offsets)
 
@@ -55,20 +62,24 @@ class Tokens:
         return cls(encoded.dictionary, as_lists(encoded.indices, offsets))
 
     def lengths(self) -> Integers:
+        """Return each document's number of tokens."""
         return numbers(self.documents.value_lengths())
 
 
 def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
+    """Fold the texts and split them into tokens."""
     if options.pattern is not None and not _BLIND_TO_SPACES.fullmatch(options.pattern):
-        return _matches(texts, options)
+        return _tokenize_by_pattern(texts, options)
     passages = [_tokenize_chunks(chunks, options) for *_, chunks in chunked(texts)]
-    return passages[0] if len(passages) == 1 else _joined(passages)
+    return passages[0] if len(passages) == 1 else _join_passages(passages)
 
 
 def chunked(texts: pa.Array) -> Iterator[tuple[int, Integers, Tokens]]:
-    """The texts cut after each ASCII space, a passage at a time, as that takes much memory.
+    """Cut the texts into chunks that end after each ASCII space.
 
-    Gives each passage's offset in the texts' buffer, its chunks' offsets in it, and the chunks.
+    That takes much memory, so it is done for a passage of a few megabytes at a time. For each
+    passage, yield its offset in the texts' buffer, its chunks' offsets within it, and the chunks of
+    each text, encoded as `Tokens`.
     """
     data, offsets = bytes_of(texts)
     for start, stop in _passages(data, int(offsets[0]), int(offsets[-1])):
@@ -77,7 +88,7 @@ def chunked(texts: pa.Array) -> Iterator[tuple[int, Integers, Tokens]]:
 
 
 def tokenize_each(texts: Sequence[str], options: TokenOptions) -> list[list[str]]:
-    """The tokens of some short texts, spelled out."""
+    """Return the tokens of each of a few short texts, as Python strings."""
     found = tokenize(pa.array(texts, pa.string()), options)
     places, offsets = flattened(found.documents)
     lists: list[list[str]] = as_lists(found.words.take(places), offsets).to_pylist()
@@ -85,7 +96,7 @@ def tokenize_each(texts: Sequence[str], options: TokenOptions) -> list[list[str]
 
 
 def _passages(data: pa.Buffer, start: int, stop: int) -> Iterator[tuple[int, int]]:
-    """Cut some bytes after spaces, which no token crosses."""
+    """Cut a range of bytes into passages. Each ends after a space, so no token is split."""
     while space := _ASCII_SPACE.search(memoryview(data), min(start + _PASSAGE_BYTES, stop), stop):
         yield start, space.end()
         start = space.end()
@@ -93,6 +104,7 @@ def _passages(data: pa.Buffer, start: int, stop: int) -> Iterator[tuple[int, int
 
 
 def _tokenize_chunks(chunks: Tokens, options: TokenOptions) -> Tokens:
+    """Analyse the distinct chunks, and replace each chunk of each document with its tokens."""
     analysed = Tokens.of_lists(_analyse(chunks.words, options))
     chunk_numbers, chunk_offsets = flattened(chunks.documents)
     if (analysed.lengths() == 1).all():  # as in text that is tokenised already
@@ -104,8 +116,11 @@ def _tokenize_chunks(chunks: Tokens, options: TokenOptions) -> Tokens:
     return Tokens(analysed.words, as_lists(by_chunk.values, offsets))
 
 
-def _joined(passages: list[Tokens]) -> Tokens:
-    """Each passage has a list for every document, empty where the document lies outside it."""
+def _join_passages(passages: list[Tokens]) -> Tokens:
+    """Join the tokens of consecutive passages, and merge their vocabularies.
+
+    Each passage has a list for every document, which is empty if the document lies outside it.
+    """
     encoded = pa.concat_arrays([passage.words for passage in passages]).dictionary_encode()
     firsts = offsets_of(np.array([len(passage.words) for passage in passages])).tolist()
     tokens = [
@@ -117,11 +132,15 @@ def _joined(passages: list[Tokens]) -> Tokens:
 
 
 def _chunks_of(data: pa.Buffer, offsets: Integers) -> tuple[pa.Array, Integers]:
-    """Cut after each ASCII space. The chunks share the texts' bytes, where a split would copy."""
+    """Return the chunks of some texts, and the position of each text's first chunk.
+
+    The chunks share the texts' bytes, whereas Arrow's own split would copy them.
+    """
     codes = np.frombuffer(data, np.uint8)
     starts_chunk = np.empty(len(codes) + 1, bool)
     is_space = starts_chunk[1:]
-    np.less(np.subtract(codes, ord("\t"), out=is_space.view(np.uint8)), 5, out=is_space)  # to \r
+    # The five control characters from tab to carriage return count as spaces too.
+    np.less(np.subtract(codes, ord("\t"), out=is_space.view(np.uint8)), 5, out=is_space)
     is_space |= codes == ord(" ")
     starts_chunk[offsets] = True
     starts = np.flatnonzero(starts_chunk).astype(np.int32)
@@ -130,36 +149,39 @@ def _chunks_of(data: pa.Buffer, offsets: Integers) -> tuple[pa.Array, Integers]:
 
 
 def _analyse(chunks: pa.Array, options: TokenOptions) -> pa.Array:
-    """The tokens of each chunk. Most are one ASCII word, which Arrow alone can fold."""
+    """Return a list of tokens for each chunk. Most are one ASCII word, which Arrow can fold."""
     chunks = pc.ascii_rtrim_whitespace(chunks)
     if options.pattern is not None:
         return _split(fold_text(_as_lines(chunks), options), options)
-    cores = pc.ascii_trim(chunks, _ASCII_EDGES) if options.finds_words else chunks
-    is_plain = numbers(pc.ascii_is_alnum(cores))
+    trimmed = pc.ascii_trim(chunks, _ASCII_EDGES) if options.finds_words else chunks
+    is_plain = numbers(pc.ascii_is_alnum(trimmed))
     if has_dotless_i(options.language):
-        is_plain = is_plain & ~numbers(pc.match_substring(cores, "I"))
-    is_other = ~is_plain & (numbers(pc.binary_length(cores)) > 0)
-    plain = cores.filter(is_plain)
+        is_plain = is_plain & ~numbers(pc.match_substring(trimmed, "I"))
+    is_other = ~is_plain & (numbers(pc.binary_length(trimmed)) > 0)
+    plain = trimmed.filter(is_plain)
     plain = plain if options.keep_case else pc.ascii_lower(plain)
-    return _merged(is_plain, plain, is_other, _fold_and_split(chunks.filter(is_other), options))
+    return _interleave(is_plain, plain, is_other, _fold_and_split(chunks.filter(is_other), options))
 
 
 def _fold_and_split(chunks: pa.Array, options: TokenOptions) -> pa.Array:
-    """Once folded, most of these too are one word, and need not go through ICU."""
-    if not len(chunks):  # which spares loading ICU
+    """Tokenise the chunks that are not plain ASCII words. Those that fold to one word skip ICU."""
+    if not len(chunks):  # returning early avoids loading ICU
         return pa.array([], pa.list_(pa.string()))
     folded = fold_text(_as_lines(chunks), options)
-    if folded.isascii():  # such words were taken out before
+    if folded.isascii():  # plain ASCII words were taken out before, so these need ICU
         return _split(folded, options)
     chunks = pc.split_pattern(pa.array([folded], pa.string()), "\n").values[:-1]
-    cores = pc.utf8_trim(chunks, _OTHER_EDGES) if options.finds_words else chunks
-    is_word = numbers(pc.match_substring_regex(cores, _ONE_WORD))
+    trimmed = pc.utf8_trim(chunks, _OTHER_EDGES) if options.finds_words else chunks
+    is_word = numbers(pc.match_substring_regex(trimmed, _ONE_WORD))
     others = _split(_as_lines(chunks.filter(~is_word)), options)
-    return _merged(is_word, cores.filter(is_word), ~is_word, others)
+    return _interleave(is_word, trimmed.filter(is_word), ~is_word, others)
 
 
 def _split(lines: str, options: TokenOptions) -> pa.Array:
-    """The tokens of each line, in one call. Each follows a space, as it did in its text."""
+    """Return a list of tokens for each line of folded text, from one call of `find_tokens`.
+
+    Each line gets a space before it, as its chunk had in the text.
+    """
     lines = "\n" + lines
     tokens, starts = find_tokens(lines.replace("\n", " "), options)
     return as_lists(
@@ -168,13 +190,17 @@ def _split(lines: str, options: TokenOptions) -> pa.Array:
 
 
 def _as_lines(strings: pa.Array) -> str:
-    """With a line feed after each."""
+    """Join strings into one, with a line feed after each."""
     listed = as_lists(pa.concat_arrays([strings, pa.array([""])]), np.array([0, len(strings) + 1]))
     return str(pc.binary_join(listed, "\n")[0].as_py())
 
 
-def _merged(has_word: Flags, words: pa.Array, has_list: Flags, lists: pa.Array) -> pa.Array:
-    """A list for each place: of its one word, its own list, or else an empty one."""
+def _interleave(has_word: Flags, words: pa.Array, has_list: Flags, lists: pa.Array) -> pa.Array:
+    """Return a list of tokens for each chunk, from the two groups that were analysed apart.
+
+    A chunk with `has_word` gets the next of `words`, one with `has_list` gets the next of `lists`,
+    and any other gets an empty list.
+    """
     place = np.full(len(has_word), len(words) + len(lists))
     place[has_word] = np.arange(len(words))
     place[has_list] = len(words) + np.arange(len(lists))
@@ -182,7 +208,8 @@ def _merged(has_word: Flags, words: pa.Array, has_list: Flags, lists: pa.Array) 
     return pa.concat_arrays([singles, lists, pa.array([[]], lists.type)]).take(place)
 
 
-def _matches(texts: pa.Array, options: TokenOptions) -> Tokens:
+def _tokenize_by_pattern(texts: pa.Array, options: TokenOptions) -> Tokens:
+    """Tokenise whole texts with a user's pattern, for a pattern whose matches may span chunks."""
     pattern = re.compile(options.pattern or "")
     lengths: list[int] = []
 

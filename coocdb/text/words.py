@@ -1,4 +1,4 @@
-"""What a token is, in text that has been folded."""
+"""Finding the tokens in folded text, by Unicode's rules for word boundaries or by a pattern."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ from coocdb.text.folding import unicode_pattern
 from coocdb.text.languages import elision
 
 _STRINGS_AT_A_TIME = 1 << 18
-# Patterns for the `regex` package. A URL ends before a script that puts no space after it.
+# These patterns are for the `regex` package. A URL ends where Thai, Chinese or the like begins,
+# since those scripts put no space after it.
 _URL_LETTER = r"[\w--[\p{Line_Break=SA}\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー]]"
 _URL_INSIDE = rf"[{_URL_LETTER}\-.~:/?#@!$&'*+,;=%]"
 _URL = (
@@ -24,13 +25,13 @@ _URL = (
 _WWW = re.compile(r"\.(?<=[wW]{3}\.)")
 _TAG = r"#(?=[\d_]*+\p{L})\w+|(?<![A-Za-z0-9_])@\w+"
 _EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*0-9]\u20e3)(?![©®™])\X"
-# Folded text has no such space, and ICU breaks on both sides of it.
-_STAND_IN = "\v"
-_IN_TOKEN = rf"[\p{{L}}\p{{N}}{_STAND_IN}]"
+# Folding removes every vertical tab, and ICU breaks on both sides of one.
+_PLACEHOLDER = "\v"
+_IN_TOKEN = rf"[\p{{L}}\p{{N}}{_PLACEHOLDER}]"
 
 
 def find_tokens(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]:
-    """The tokens, and the offset at which each starts."""
+    """Return the tokens, and the offset in characters at which each starts."""
     if options.finds_words:
         return _words(folded, options)
     found = [match for match in re.finditer(options.pattern or r"\S+", folded) if match[0]]
@@ -39,27 +40,28 @@ def find_tokens(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]
 
 
 def with_urls_as_words(text: str) -> str:
-    """The text with letters in place of each URL, whose marks would seem to end sentences."""
+    """Overwrite each URL with letters, since its punctuation would seem to end sentences."""
     if not _may_have_url(text):
         return text
     return str(unicode_pattern(_URL).sub(lambda url: url[0][0] * len(url[0]), text))
 
 
 def as_column(strings: Iterable[str]) -> pa.Array:
-    """Strings as an Arrow array, without holding them all as Python objects."""
+    """Build an Arrow array of strings, without holding them all as Python objects."""
     remaining = chain(strings)  # not iter(): an ICU breaker starts over at each iter()
     groups = iter(lambda: list(islice(remaining, _STRINGS_AT_A_TIME)), [])
     return whole(pa.chunked_array([pa.array(group, pa.string()) for group in groups], pa.string()))
 
 
 def _words(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]:
+    """Split text with ICU's word breaker, and keep the pieces that have a letter or a digit."""
     from icu4py.breakers import WordBreaker
 
-    folded, unbroken = _set_aside(folded, options)
+    folded, protected = _protect_tokens(folded, options)
     if pattern := elision(options.language):
         folded = pattern.sub(r"\1 ", folded)
     pieces = as_column(WordBreaker(folded, "root"))
-    # Most pieces are a space or a word, and are told more quickly than by a pattern.
+    # Most pieces are a space or an ASCII word, so only the others need the slower pattern.
     is_token = numbers(pc.ascii_is_alnum(pieces))
     unsure = ~is_token & ~numbers(pc.equal(pieces, " "))
     is_token[unsure] = numbers(pc.match_substring_regex(pieces.filter(unsure), _IN_TOKEN))
@@ -68,11 +70,11 @@ def _words(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]:
     from_start = pc.ascii_ltrim(pieces, " _")
     tokens = pc.ascii_rtrim(from_start, "_")
     starts = np.cumsum(lengths)[is_token] - numbers(pc.utf8_length(from_start))
-    if unbroken:
-        stands_in, originals = pc.equal(tokens, _STAND_IN), as_column(unbroken)
-        tokens = pc.replace_with_mask(tokens, stands_in, originals)
+    if protected:
+        is_placeholder, originals = pc.equal(tokens, _PLACEHOLDER), as_column(protected)
+        tokens = pc.replace_with_mask(tokens, is_placeholder, originals)
         growth = np.zeros(len(tokens), np.int64)
-        growth[numbers(stands_in)] = numbers(pc.utf8_length(originals)) - 1
+        growth[numbers(is_placeholder)] = numbers(pc.utf8_length(originals)) - 1
         starts += offsets_of(growth)[:-1]
     return tokens, starts
 
@@ -81,11 +83,14 @@ def _may_have_url(text: str) -> bool:
     return "://" in text or bool(_WWW.search(text))
 
 
-def _set_aside(folded: str, options: TokenOptions) -> tuple[str, list[str]]:
-    """Put a stand-in for each token that ICU would break up or drop."""
+def _protect_tokens(folded: str, options: TokenOptions) -> tuple[str, list[str]]:
+    """Replace each URL, emoji, hashtag or mention that is to stay whole with a placeholder.
+
+    ICU would break these up or drop them. Return the new text, and the tokens that were replaced.
+    """
     kinds = [_URL] if _may_have_url(folded) else []
     kinds += [_EMOJI, _TAG] if options.tokenizer == "social" else []
     if not kinds:
         return folded, []
     parts = unicode_pattern(f"({'|'.join(kinds)})").split(folded)
-    return _STAND_IN.join(parts[::2]), parts[1::2]
+    return _PLACEHOLDER.join(parts[::2]), parts[1::2]
