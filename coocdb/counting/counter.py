@@ -1,15 +1,19 @@
-"""The one counting path: additions, removals, new indexes, slices and checks all go through it."""
+"""Counts documents into the matrix of an index.
+
+Additions, removals, new indexes, slices and checks all go through `Counting`.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.contexts.dependencies import dependency_jobs
-from coocdb.counting.contexts.units import incidence, refuse_huge_units, unit_jobs
-from coocdb.counting.contexts.windows import window_jobs
+from coocdb.counting.contexts import context_of
+from coocdb.counting.contexts.base import Amounts, Context, Job, Plan
 from coocdb.counting.rules import Rules, stream_of
 from coocdb.counting.stream import TermStream, owners
 from coocdb.counting.sums.cells import HALF, LOW_HALF, Cells, pack, sum_cells
@@ -17,80 +21,165 @@ from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.counting.sums.pairs import Pairs
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers, numbers, run_offsets
-from coocdb.runtime.parallel import Resources
+from coocdb.runtime.parallel import Resources, TaskQueue
 
-# What is kept for each word. In a unit index its two sums are the units that hold it.
-STATISTICS = ("frequency", "documents", "row_sum", "column_sum")
-FREQUENCY, DOCUMENTS, ROW_SUM, COLUMN_SUM = range(len(STATISTICS))
+# What an index keeps for each word: how often it occurs, in how many documents, and its margins.
+OCCURRENCES = ("frequency", "documents")
+STATISTICS = (*OCCURRENCES, "row_sum", "column_sum")
 
-# Documents with their tokens as word ids, and the rules of each counter that they go to.
+# A batch of documents with their tokens as ids, and the rules of each counter that it goes to.
 Work = tuple[pa.Table, Sequence[Rules]]
-Amounts = tuple[Integers, Integers]  # ids, which may repeat, and how much each gets
-Triplets = tuple[Integers, Integers, Integers]  # rows, columns and counts
+Planner = Callable[[TermStream, pa.Table, Context], Plan]
+Triplets = tuple[Integers, Integers, Integers]  # the rows, columns and counts of some cells
+
+
+class WordStatistics:
+    """Running sums of some named statistics, for each word id."""
+
+    def __init__(self, names: Sequence[str] = STATISTICS) -> None:
+        self._names = names
+        self._sums = np.zeros((len(names), 0), np.int64)
+
+    def add(self, name: str, ids: Integers, amounts: Integers) -> None:
+        size, needed = self._sums.shape[1], int(ids.max(initial=-1)) + 1
+        if needed > size:
+            grown = np.zeros((len(self._names), max(needed, 2 * size)), np.int64)
+            grown[:, :size] = self._sums
+            self._sums = grown
+        np.add.at(self._sums[self._names.index(name)], ids, amounts.astype(np.int64, copy=False))
+
+    def add_table(self, words: pa.Table, names: Sequence[str] = STATISTICS, sign: int = 1) -> None:
+        """Add the named columns of a table that has a row for each `id`."""
+        for name in names:
+            self.add(name, numbers(words["id"]), sign * numbers(words[name]))
+
+    def table(self) -> pa.Table:
+        """Return the `id` and the sums of each word that has a sum other than 0."""
+        ids = np.flatnonzero(self._sums.any(axis=0))
+        sums = dict(zip(self._names, self._sums[:, ids], strict=True))
+        return pa.table({"id": ids.astype(np.int32), **sums})
 
 
 class IndexCounter:
-    """The change that some documents make to one index."""
+    """Collects the change that some documents make to one index.
 
-    def __init__(self, options: CountingOptions, resources: Resources) -> None:
+    Once they are counted, read `blocks` to its end, and only then `words`: the margins are
+    usually summed from the cells as those go by.
+    """
+
+    def __init__(
+        self, options: CountingOptions, resources: Resources, has_all_cells: bool = True
+    ) -> None:
         self.options = options
         self.pairs = CellAccumulator(resources)
+        self.statistics = WordStatistics()
         self.units = 0
-        self._statistics = np.zeros((len(STATISTICS), 0), np.int64)
-
-    def add_statistic(self, statistic: int, ids: Integers, amounts: Integers) -> None:
-        room, needed = self._statistics.shape[1], int(ids.max(initial=-1)) + 1
-        if needed > room:
-            grown = np.zeros((len(STATISTICS), max(needed, 2 * room)), np.int64)
-            grown[:, :room] = self._statistics
-            self._statistics = grown
-        np.add.at(self._statistics[statistic], ids, amounts.astype(np.int64, copy=False))
+        self._sums_margins = has_all_cells and context_of(options).margins_are_sums
 
     def add_words(self, words: pa.Table, sign: int = 1) -> None:
-        """Take in statistics from elsewhere. A window's sums follow from its cells instead."""
-        for statistic, name in enumerate(STATISTICS):
-            if self.options.counts_units or statistic in (FREQUENCY, DOCUMENTS):
-                self.add_statistic(statistic, numbers(words["id"]), sign * numbers(words[name]))
+        """Add another count's statistics, apart from margins that `blocks` will sum from cells."""
+        self.statistics.add_table(words, OCCURRENCES if self._sums_margins else STATISTICS, sign)
 
     def blocks(self) -> Iterator[Cells]:
-        """The summed cells. A window's row and column sums are complete once these are read."""
-        if self.options.counts_units:
+        """Yield the summed cells in order, in blocks of whole rows. They can be read only once."""
+        if not self._sums_margins:
             yield from self.pairs.blocks()
             return
+        # A symmetric matrix is its triangle plus the transpose, so a cell adds to both margins of
+        # both of its words. That sum is made once, and stored under both names.
+        row, column = ("both", "both") if self.options.symmetric else ("row_sum", "column_sum")
+        margins = WordStatistics(list({row, column}))
         for block, rows, columns in self.pairs.workers.map(_with_margins, self.pairs.blocks()):
-            self.add_statistic(ROW_SUM, *rows)
-            self.add_statistic(COLUMN_SUM, *columns)
+            margins.add(row, *rows)
+            margins.add(column, *columns)
             yield block
+        sums = margins.table()
+        self.statistics.add("row_sum", numbers(sums["id"]), numbers(sums[row]))
+        self.statistics.add("column_sum", numbers(sums["id"]), numbers(sums[column]))
 
     def words(self) -> pa.Table:
-        """The words whose statistics changed, and by how much."""
-        ids = np.flatnonzero(self._statistics.any(axis=0))
-        changed = self._statistics[:, ids]
-        if self.options.symmetric and not self.options.counts_units:
-            changed[[ROW_SUM, COLUMN_SUM]] = changed[ROW_SUM] + changed[COLUMN_SUM]
-        return pa.table({"id": ids.astype(np.int32), **dict(zip(STATISTICS, changed, strict=True))})
+        """Return the words whose STATISTICS have changed, and by how much."""
+        return self.statistics.table()
 
 
 def _with_margins(block: Cells) -> tuple[Cells, Amounts, Amounts]:
-    """The block, and what it adds to the sums of rows and of columns."""
-    rows, offsets = _words_of(block)
+    """Return the block, and what it adds to the sums of rows and of columns."""
+    rows, offsets = block.row_offsets()
     counts = block.counts.astype(np.int64, copy=False)
-    return block, (rows, np.add.reduceat(counts, offsets[:-1])), (block.keys & LOW_HALF, counts)
+    row_sums = np.add.reduceat(counts, offsets[:-1])
+    return block, Amounts(rows, row_sums), Amounts(block.keys & LOW_HALF, counts)
 
 
 def counters_for(options: Sequence[CountingOptions], resources: Resources) -> list[IndexCounter]:
-    """Counters that share the memory between them."""
+    """Make a counter for each index. They share the memory equally."""
     share = replace(resources, memory=resources.memory // max(len(options), 1))
     return [IndexCounter(each, share) for each in options]
 
 
-@dataclass(frozen=True)
-class Plan:
-    """One batch for one counter: its words' statistics, and the jobs that count its pairs."""
+def plan_all(stream: TermStream, documents: pa.Table, context: Context) -> Plan:
+    """Plan to count all the pairs of a batch, and its words' OCCURRENCES."""
+    plan = context.plan(stream, documents)
+    return replace(plan, statistics={**_occurrences(stream), **plan.statistics})
 
-    statistics: list[tuple[int, Integers, Integers]]
-    units: int
-    jobs: list[Callable[[], Cells | Pairs]]
+
+def plan_occurrences(stream: TermStream, documents: pa.Table, context: Context) -> Plan:
+    """Plan to count no pairs, but only the words' OCCURRENCES."""
+    return Plan([], _occurrences(stream))
+
+
+class Counting:
+    """Counts batches of documents into some counters, or with a sign of -1 out of them.
+
+    Use it in a `with` block, at whose end the counters are complete. The work is done by other
+    threads, in two stages: a batch is planned, and then the jobs of its plans are run.
+    """
+
+    def __init__(
+        self,
+        counters: Sequence[IndexCounter],
+        resources: Resources,
+        sign: int = 1,
+        planner: Planner = plan_all,
+    ) -> None:
+        self._counters, self._sign = counters, sign
+        self._planning = TaskQueue(resources.workers, partial(_plans, planner))
+        self._pairing = TaskQueue(resources.workers, _run_job)
+
+    def add(self, documents: pa.Table, rules: Sequence[Rules]) -> None:
+        """Count a batch, by the rules of each counter. This waits if the threads are behind."""
+        self._start_jobs(self._planning.put((documents, rules), documents.nbytes))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with closing(self._planning), closing(self._pairing):
+            if not failure:
+                self._start_jobs(self._planning.drain())
+                self._collect(self._pairing.drain())
+
+    def _start_jobs(self, planned: Iterable[list[Plan]]) -> None:
+        for plans in planned:
+            for counter, plan in zip(self._counters, plans, strict=True):
+                counter.units += self._sign * plan.units
+                for name, (ids, amounts) in plan.statistics.items():
+                    counter.statistics.add(name, ids, self._sign * amounts)
+                for job in plan.jobs:
+                    self._collect(self._pairing.put((counter, job)))
+
+    def _collect(self, results: Iterable[tuple[IndexCounter, Cells | Pairs]]) -> None:
+        for counter, counted in results:
+            counter.pairs.add(counted if self._sign > 0 else -counted)
+
+
+def _plans(planner: Planner, work: Work) -> list[Plan]:
+    documents, all_rules = work
+    return [planner(stream_of(documents, rules), documents, rules.context) for rules in all_rules]
+
+
+def _run_job(task: tuple[IndexCounter, Job]) -> tuple[IndexCounter, Cells | Pairs]:
+    counter, job = task
+    return counter, job()
 
 
 def count(
@@ -98,31 +187,38 @@ def count(
     counters: Sequence[IndexCounter],
     resources: Resources,
     sign: int = 1,
-    pairs: bool = True,
+    planner: Planner = plan_all,
 ) -> None:
-    """Count documents into the counters, or with a sign of -1 out of them."""
+    """Count all the batches, as `Counting` does."""
+    with Counting(counters, resources, sign, planner) as counting:
+        for documents, rules in work:
+            counting.add(documents, rules)
 
-    def jobs() -> Iterator[tuple[IndexCounter, Callable[[], Cells | Pairs]]]:
-        planning = partial(_plans, pairs=pairs)
-        for plans in resources.workers.map(planning, work, lambda each: each[0].nbytes):
-            for counter, plan in zip(counters, plans, strict=True):
-                counter.units += sign * plan.units
-                for statistic, ids, amounts in plan.statistics:
-                    counter.add_statistic(statistic, ids, sign * amounts)
-                yield from ((counter, job) for job in plan.jobs)
 
-    for counter, run in resources.workers.map(lambda job: (job[0], job[1]()), jobs()):
-        counter.pairs.add(run if sign > 0 else -run)
+def _occurrences(stream: TermStream) -> dict[str, Amounts]:
+    """Count how often each term occurs, and in how many documents."""
+    keys = pack(stream.counted, owners(stream.document_offsets))
+    keys.sort()
+    keys = keys[np.searchsorted(keys, 0) :]  # without the gaps
+    repeats = np.flatnonzero(keys[1:] == keys[:-1])  # the term occurs again in the same document
+    keys >>= HALF
+    offsets = run_offsets(keys)
+    ids, frequencies = keys.take(offsets[:-1]), np.diff(offsets)
+    documents = frequencies - np.diff(np.searchsorted(repeats, offsets))
+    return {"frequency": Amounts(ids, frequencies), "documents": Amounts(ids, documents)}
 
 
 def add_cells(
-    tally: CellAccumulator,
+    accumulator: CellAccumulator,
     cells: Iterable[pa.RecordBatch],
     transform: Callable[..., Triplets] | None = None,
 ) -> None:
-    """Feed a tally with cells that come in any order. `transform` drops one by a negative id."""
+    """Add batches of (row, column, count), which may come in any order, to an accumulator.
 
-    def as_run(batch: pa.RecordBatch) -> Cells:
+    `transform` takes and returns those three arrays. It drops a cell by giving it a negative id.
+    """
+
+    def sort(batch: pa.RecordBatch) -> Cells:
         rows, columns, counts = map(numbers, batch.columns)
         if transform:
             rows, columns, counts = transform(rows, columns, counts)
@@ -131,51 +227,5 @@ def add_cells(
             keys, counts = keys[is_kept], counts[is_kept]
         return sum_cells(keys, counts).narrowed()
 
-    for run in tally.workers.map(as_run, cells):
-        tally.add(run)
-
-
-def _plans(work: Work, pairs: bool) -> list[Plan]:
-    documents, all_rules = work
-    return [
-        plan_of(stream_of(documents, rules), documents, rules.options, pairs) for rules in all_rules
-    ]
-
-
-def plan_of(
-    stream: TermStream, documents: pa.Table, options: CountingOptions, pairs: bool = True
-) -> Plan:
-    statistics = _occurrences(stream)
-    if not pairs:
-        return Plan(statistics, 0, [])
-    if not options.counts_units:
-        jobs = dependency_jobs if options.context == "dependency" else window_jobs
-        return Plan(statistics, 0, list(jobs(stream, options)))
-
-    words = incidence(stream.words, stream.segment_offsets)
-    contexts = words if options.symmetric else incidence(stream.contexts, stream.segment_offsets)
-    for statistic, held in ((ROW_SUM, words), (COLUMN_SUM, contexts)):
-        refuse_huge_units(held, stream, documents["id"], options)
-        ids, offsets = _words_of(held)
-        statistics.append((statistic, ids, np.diff(offsets)))
-    units = len(stream.segment_offsets) - 1
-    return Plan(statistics, units, list(unit_jobs(words, contexts, units, options.symmetric)))
-
-
-def _occurrences(stream: TermStream) -> list[tuple[int, Integers, Integers]]:
-    """How often each word occurs, and in how many documents."""
-    keys = pack(stream.counted, owners(stream.document_offsets))
-    keys.sort()
-    keys = keys[np.searchsorted(keys, 0) :]
-    repeats = np.flatnonzero(keys[1:] == keys[:-1])
-    keys >>= HALF
-    offsets = run_offsets(keys)
-    ids, frequencies = keys.take(offsets[:-1]), np.diff(offsets)
-    documents = frequencies - np.diff(np.searchsorted(repeats, offsets))
-    return [(FREQUENCY, ids, frequencies), (DOCUMENTS, ids, documents)]
-
-
-def _words_of(held: Cells) -> tuple[Integers, Integers]:
-    rows = held.rows
-    offsets = run_offsets(rows)
-    return rows[offsets[:-1]], offsets
+    for sorted_cells in accumulator.workers.map(sort, cells):
+        accumulator.add(sorted_cells)

@@ -1,6 +1,14 @@
-"""Runs of words that occur often, counted one length at a time.
+"""Counts frequent n-grams, one length at a time, as the Apriori algorithm does.
 
-Only a frequent n-gram is extended, and its place among those of its length stands for it.
+An n-gram can be frequent only if it starts with a frequent (n-1)-gram, so only those are extended.
+Each is known by its *place* in the sorted list of its length, and a word's place is its id. An
+n-gram of any length is then one cell: the row is the place of all but its last word, and the column
+is that word. So n-grams are summed as pairs are, in bounded memory.
+
+For "a b c a b c a b" with the ids a=0, b=1, c=2 and a minimum count of 2:
+
+    length 2    place 0: cell 0,1 = "a b"      place 1: cell 1,2 = "b c"     place 2: 2,0 = "c a"
+    length 3    place 0: cell 0,2 = "a b c"    place 1: cell 1,0 = "b c a"   place 2: 2,1 = "c a b"
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -18,13 +26,15 @@ from coocdb.runtime.arrays import Integers, run_offsets
 from coocdb.runtime.parallel import Resources
 
 Result = TypeVar("Result")
-# Given a batch's words, the positions at which runs may start.
+# Given a batch's words, it returns the positions at which n-grams may start.
 Starts = Callable[[Integers], Integers]
 
 
 @dataclass(frozen=True)
 class SegmentedBatch:
-    words: Integers  # with a GAP after each segment, so that no run leaves one
+    """The words of some documents, end to end."""
+
+    words: Integers  # with a GAP after each segment, so that no n-gram crosses into the next
     document_offsets: Integers
 
     @classmethod
@@ -33,21 +43,21 @@ class SegmentedBatch:
     ) -> "SegmentedBatch":
         ends = segment_offsets[1:]
         gaps_before = np.searchsorted(ends, document_offsets, side="right")
-        gaps_before[0] = 0  # those of empty segments at the start must lie in a document too
+        gaps_before[0] = 0  # the gaps of empty segments at the start belong to the first document
         return cls(np.insert(words, ends, GAP), document_offsets + gaps_before)
 
 
-class _Shelf:
-    """Groups of arrays to be read again, in order. Those beyond its memory wait on disk."""
+class _ArrayStore:
+    """Keeps groups of arrays to be read again in order, on disk once its memory is used up."""
 
     def __init__(self, resources: Resources) -> None:
-        self._room, self._folder = resources.memory, resources.folder
+        self._free_bytes, self._folder = resources.memory, resources.folder
         self._file: SpillFile | None = None
         self._groups: list[list[Callable[[], Integers]]] = []
 
     def add(self, *arrays: Integers) -> None:
-        self._room -= sum(each.nbytes for each in arrays)
-        if self._room >= 0:
+        self._free_bytes -= sum(each.nbytes for each in arrays)
+        if self._free_bytes >= 0:
             self._groups.append([each.view for each in arrays])
             return
         file = self._file = self._file or SpillFile(self._folder)
@@ -60,45 +70,50 @@ class _Shelf:
 
 
 class Corpus:
-    """Batches that are read many times."""
+    """Keeps batches so that they can be read many times, and counts their words."""
 
     def __init__(self, batches: Iterable[SegmentedBatch], resources: Resources) -> None:
-        # A share each for the words, the occurrences of two lengths, and the tally.
+        # Memory is shared by the words, the occurrences of two lengths, and the accumulator.
         self.resources = replace(resources, memory=resources.memory // 4)
-        self.frequency: Integers = np.zeros(1, np.int64)  # by id, and last a 0 for GAP
-        self._shelf = _Shelf(self.resources)
+        self.frequency: Integers = np.zeros(1, np.int64)  # by id, and then a 0 for GAP
+        self._batches = _ArrayStore(self.resources)
         for batch in batches:
             counts = np.append(np.bincount(batch.words + 1, minlength=len(self.frequency))[1:], 0)
             counts[: len(self.frequency)] += self.frequency
             self.frequency = counts
-            self._shelf.add(batch.words, batch.document_offsets)
+            self._batches.add(batch.words, batch.document_offsets)
 
     def __iter__(self) -> Iterator[SegmentedBatch]:
-        return (SegmentedBatch(*arrays) for arrays in self._shelf)
+        return (SegmentedBatch(*arrays) for arrays in self._batches)
 
 
 class Ngrams:
-    """The runs of up to `size` words that occur `least` times, and that begin at `starts`."""
+    """The n-grams of up to `size` words that occur `min_count` times and begin at `starts`."""
 
-    def __init__(self, corpus: Corpus, size: int, least: int, starts: Starts) -> None:
+    def __init__(self, corpus: Corpus, size: int, min_count: int, starts: Starts) -> None:
         self._corpus, self._starts = corpus, starts
-        self._is_frequent = corpus.frequency >= max(least, 1)
-        # By length from 2. A cell's row is the run less its last word, and its column that word.
+        self._is_frequent = corpus.frequency >= max(min_count, 1)
+        # The frequent n-grams of each length from 2, as in the example at the top.
         self._levels: list[Cells] = []
-        # For each batch, what `_extended` gave for the greatest length so far.
-        self._found: Iterable[list[Integers]] = repeat([])
+        # For each batch, what `_extended` returned for the greatest length so far.
+        self._occurrences: Iterable[list[Integers]] = repeat([])
         for _ in range(size - 1):
-            tally, found = CellAccumulator(corpus.resources), _Shelf(corpus.resources)
-            for lasts, run in self.map(self._extended):
-                tally.add(run)
-                found.add(lasts, run.keys, run.counts)
-            self._levels.append(joined([EMPTY, *(b[b.counts >= least] for b in tally.blocks())]))
-            self._found = found
+            accumulator, found = CellAccumulator(corpus.resources), _ArrayStore(corpus.resources)
+            for lasts, cells in self.map(self._extended):
+                accumulator.add(cells)
+                found.add(lasts, cells.keys, cells.counts)
+            self._levels.append(
+                joined([EMPTY, *(b[b.counts >= min_count] for b in accumulator.blocks())])
+            )
+            self._occurrences = found
 
     def map(
         self, function: Callable[[SegmentedBatch, Integers, Integers], Result]
     ) -> Iterator[Result]:
-        """Call it with each batch, and the last positions and the places of its longest runs."""
+        """Call a function for each batch, with the occurrences of its longest frequent n-grams.
+
+        It gets the batch, the position of each occurrence's last word, and the n-gram's place.
+        """
 
         def call(work: tuple[SegmentedBatch, list[Integers]]) -> Result:
             batch, found = work
@@ -113,15 +128,15 @@ class Ngrams:
             return function(batch, lasts.take(kept), places.take(kept))
 
         return self._corpus.resources.workers.map(
-            call, zip(self._corpus, self._found, strict=False)
+            call, zip(self._corpus, self._occurrences, strict=False)
         )
 
     def counts(self, size: int) -> Integers:
-        """How often each run of a size occurs, by its place. A single word's place is its id."""
+        """Return how often each n-gram of a size occurs, by its place."""
         return self._corpus.frequency if size == 1 else self._levels[size - 2].counts
 
     def words(self, size: int, places: Integers) -> Integers:
-        """The ids of some runs' words, with a row for each run."""
+        """Return the word ids of the n-grams at some places, with a row for each n-gram."""
         columns = []
         for level in reversed(self._levels[: size - 1]):
             cells = level[places]
@@ -130,7 +145,7 @@ class Ngrams:
         return np.column_stack([places, *reversed(columns)])
 
     def places(self, words: Integers) -> Integers:
-        """The reverse of `words`."""
+        """Return the place of each row of word ids, or -1 if that n-gram is not frequent."""
         places = words[:, 0]
         for level, column in zip(self._levels, words.T[1:], strict=False):
             places = _places_in(level, pack(places, column))
@@ -139,20 +154,23 @@ class Ngrams:
     def _extended(
         self, batch: SegmentedBatch, lasts: Integers, places: Integers
     ) -> tuple[Integers, Cells]:
-        """The runs of one word more, and the last positions of each in turn."""
+        """Extend each occurrence by the next word, if that word is frequent.
+
+        Return the new last positions, in the order of their n-grams, and those n-grams' counts.
+        """
         following = batch.words[1:].take(lasts)
         kept = np.flatnonzero(self._is_frequent.take(following))
         keys = pack(places.take(kept), following.take(kept))
         order = np.argsort(keys)
         keys = keys.take(order)
         offsets = run_offsets(keys)
-        run = Cells(keys.take(offsets[:-1]), np.diff(offsets).astype(np.int32))
-        return lasts.take(kept).take(order) + 1, run
+        cells = Cells(keys.take(offsets[:-1]), np.diff(offsets).astype(np.int32))
+        return lasts.take(kept).take(order) + 1, cells
 
 
-def _places_in(run: Cells, keys: Integers) -> Integers:
-    """Each key's place in the run, or -1."""
-    if not len(run):
+def _places_in(cells: Cells, keys: Integers) -> Integers:
+    """Return each key's place among the cells, or -1."""
+    if not len(cells):
         return np.full(len(keys), -1)
-    found = np.searchsorted(run.keys, keys)
-    return np.where(run.keys.take(found, mode="clip") == keys, found, -1)
+    found = np.searchsorted(cells.keys, keys)
+    return np.where(cells.keys.take(found, mode="clip") == keys, found, -1)

@@ -1,4 +1,4 @@
-"""Runs of words that become one term, as phrases, synonyms and patterns make them."""
+"""Finds sequences of words that become one term, for phrases, synonyms and patterns."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ class Sequences:
     offsets: Integers
 
     @classmethod
-    def of(cls, runs: Sequence[Sequence[int]]) -> Self:
-        words = np.fromiter(chain.from_iterable(runs), np.int32)
-        return cls(words, offsets_of(np.array([len(run) for run in runs], np.int64)))
+    def of(cls, sequences: Sequence[Sequence[int]]) -> Self:
+        words = np.fromiter(chain.from_iterable(sequences), np.int32)
+        return cls(words, offsets_of(np.array([len(each) for each in sequences], np.int64)))
 
     @classmethod
     def joined(cls, parts: Sequence["Sequences"]) -> Self:
@@ -51,7 +51,7 @@ class Sequences:
 
     @property
     def key(self) -> tuple[bytes, bytes]:
-        """Equal for equal runs."""
+        """Return a hashable value that is equal for equal sequences."""
         return self.words.astype(np.int32).tobytes(), self.offsets.tobytes()
 
     def tuples(self) -> list[tuple[int, ...]]:
@@ -61,7 +61,7 @@ class Sequences:
 
 @dataclass(frozen=True)
 class Matches:
-    """The places of each match's first and last word, and its term."""
+    """The position of each match's first word and of its last, and the term that it becomes."""
 
     firsts: Integers
     lasts: Integers
@@ -72,36 +72,40 @@ class Matches:
 
     @property
     def absorbed(self) -> Integers:
-        """The places of all their words but the first."""
+        """Return the positions of all the matches' words except the first of each."""
         lengths = self.lasts - self.firsts
         offsets = offsets_of(lengths)
         return np.arange(offsets[-1]) + np.repeat(self.firsts + 1 - offsets[:-1], lengths)
 
 
 class Replacements:
-    """Variants and their terms, as a trie with an array for each depth, so that all places of a
-    text walk down it together. Of two equal variants, the first counts."""
+    """Sequences of words, called variants, and the term that each one becomes.
+
+    The variants form a trie that is stored as sorted arrays, one set for each depth. All positions
+    of a text can then walk down the trie together, a depth at a time, with no Python loop over
+    words. Of two equal variants, the first one counts.
+    """
 
     def __init__(self, variants: Sequences, terms: Integers) -> None:
         self.variants, self.terms = variants, terms
-        # The last entry of a table by word serves the words beyond it.
+        # The tables by word id have a spare last entry, which stands for all greater ids.
         size = int(variants.words.max(initial=0)) + 2
-        self._keys: list[Integers] = []  # of each node: its parent and its word
+        self._keys: list[Integers] = []  # of each node, made of its parent and its word
         self._ends: list[Integers] = []  # the term of the variant that ends at each node
-        self._words: list[Flags] = []  # those that some variant has at this depth
+        self._words: list[Flags] = []  # by id: whether some variant has the word at this depth
         lengths = variants.lengths
-        going, nodes = np.arange(len(variants)), np.zeros(len(variants), np.int64)
+        unfinished, nodes = np.arange(len(variants)), np.zeros(len(variants), np.int64)
         for depth in range(int(lengths.max(initial=1))):
-            words = variants.words[variants.offsets[going] + depth]
+            words = variants.words[variants.offsets[unfinished] + depth]
             keys, nodes = np.unique(pack(nodes, words), return_inverse=True)
-            is_last = lengths[going] == depth + 1
+            is_last = lengths[unfinished] == depth + 1
             ended, first = np.unique(nodes[is_last], return_index=True)
             self._keys.append(keys)
             self._ends.append(np.full(len(keys), _NONE, np.int32))
-            self._ends[-1][ended] = terms[going[is_last][first]]
+            self._ends[-1][ended] = terms[unfinished[is_last][first]]
             self._words.append(np.zeros(size, bool))
             self._words[-1][words] = True
-            going, nodes = going[~is_last], nodes[~is_last]
+            unfinished, nodes = unfinished[~is_last], nodes[~is_last]
         self._first_nodes = np.cumsum(self._words[0], dtype=np.int32) - 1
 
     @property
@@ -109,7 +113,10 @@ class Replacements:
         return len(self._keys) > 1
 
     def find(self, words: Integers, are_unbroken: Callable[[Matches], Flags]) -> Matches:
-        """From left to right, the longest match at each place that no earlier one covers."""
+        """Take the longest match at each position, from left to right, without overlaps.
+
+        `are_unbroken` flags the matches that cross no boundary. The others are left out.
+        """
         found = self.all_matches(words)
         if not self.joins_words:
             return found
@@ -118,18 +125,20 @@ class Replacements:
         found = found[np.diff(found.firsts, append=len(words)) > 0]
         return found[_leftmost(found)]
 
-    def applied_to(self, runs: Sequences) -> Sequences:
-        def are_unbroken(matches: Matches) -> Flags:
-            return lie_between(runs.offsets, matches.firsts, matches.lasts)
+    def applied_to(self, sequences: Sequences) -> Sequences:
+        """Return the sequences with each match in them replaced by its term."""
 
-        found, words = self.find(runs.words, are_unbroken), runs.words.copy()
+        def are_unbroken(matches: Matches) -> Flags:
+            return lie_between(sequences.offsets, matches.firsts, matches.lasts)
+
+        found, words = self.find(sequences.words, are_unbroken), sequences.words.copy()
         words[found.firsts] = found.terms
         kept = np.ones(len(words), bool)
         kept[found.absorbed] = False
-        return Sequences(words[kept], offsets_of(kept)[runs.offsets])
+        return Sequences(words[kept], offsets_of(kept)[sequences.offsets])
 
     def all_matches(self, words: Integers) -> Matches:
-        """Overlapping ones too. The shorter ones come first."""
+        """Return every match, overlapping ones too, with the shorter ones first."""
         places = np.flatnonzero(self._words[0].take(words, mode="clip"))
         nodes: Integers = self._first_nodes.take(words.take(places))
         found = []
@@ -148,22 +157,22 @@ class Replacements:
         return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def hold_any(runs: Integers, parts: Sequences) -> Flags:
-    """Which rows of word ids hold one of the parts."""
-    size, holds = runs.shape[1], np.zeros(len(runs), bool)
+def hold_any(sequences: Integers, parts: Sequences) -> Flags:
+    """Flag the rows of a table of word ids that contain one of the parts."""
+    size, holds = sequences.shape[1], np.zeros(len(sequences), bool)
     if len(parts):
-        found = Replacements(parts, np.zeros(len(parts), np.int32)).all_matches(runs.ravel())
+        found = Replacements(parts, np.zeros(len(parts), np.int32)).all_matches(sequences.ravel())
         holds[found.firsts[found.firsts // size == found.lasts // size] // size] = True
     return holds
 
 
 def lie_between(offsets: Integers, firsts: Integers, lasts: Integers) -> Flags:
-    """Whether each first and last place are in one stretch."""
+    """Flag the pairs of a first and a last position that have no offset between them."""
     return lasts < offsets[np.searchsorted(offsets, firsts, side="right")]
 
 
 def _leftmost(matches: Matches) -> Flags:
-    """Which matches, in order, remain when each rules out the later ones that it overlaps."""
+    """Flag the matches that remain when each, in order, rules out later ones that it overlaps."""
     count = len(matches.firsts)
     is_taken = np.ones(count + 1, bool)
     is_taken[1:count] = matches.firsts[1:] > np.maximum.accumulate(matches.lasts)[:-1]

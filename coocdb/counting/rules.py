@@ -1,143 +1,142 @@
-"""Documents as one stream of term ids, with an index's rules for what counts applied to it."""
+"""Applies an index's options to stored documents, which gives the stream of terms to count."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
+from coocdb.counting.contexts import context_of
+from coocdb.counting.contexts.base import Context
 from coocdb.counting.stream import GAP, NO_HEAD, TermStream
 from coocdb.counting.terms import TermRules, Terms, beside_tokens, terms_of
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
-from coocdb.text.segments import segment_lengths, supplied_sentence_offsets
+from coocdb.text.segments import segment_lengths
 
 
 @dataclass(frozen=True)
 class Rules:
-    """Counting options, with their words looked up as ids."""
+    """Counting options, with the words of their lists looked up as ids."""
 
     options: CountingOptions
     token_options: TokenOptions
-    stopwords: Integers | None = None  # tokens and lemmas
-    vocabulary: Integers | None = None  # terms
+    stopwords: Integers | None = None  # the tokens and lemmas that do not count
+    vocabulary: Integers | None = None  # the only terms that count
     terms: TermRules = TermRules()  # noqa: RUF009 (it is frozen)
-    spared: tuple[int, ...] = ()  # terms that stay, whatever those lists say
+    spared: tuple[int, ...] = ()  # terms that count, whatever those two lists say
 
     @property
-    def needs_text(self) -> bool:
-        return self.options.segment != "document" or self.terms.joins_words
+    def context(self) -> Context:
+        return context_of(self.options)
 
     @property
     def keeping_all(self) -> "Rules":
-        """The same terms, with no stopword and no word outside the vocabulary taken out."""
+        """Return these rules without their stopwords and their vocabulary."""
         return replace(self, stopwords=None, vocabulary=None)
+
+    def unpaired(
+        self, boundary: Literal["document", "paragraph", "sentence"] = "document"
+    ) -> "Rules":
+        """Return rules with the same terms, for work that makes no pairs.
+
+        Their streams have segments of the given kind, and no time goes into finding the
+        sentences or the heads that the index's own context would need.
+        """
+        return replace(self, options=replace(self.options, context="window", boundary=boundary))
+
+    @property
+    def columns(self) -> list[str]:
+        """Return the columns of the stored documents that counting by these rules reads."""
+        columns = list(self.context.columns)
+        if self.options.uses_tags:
+            columns += ["tags"]
+        if self.options.segment != "document" or self.terms.joins_words:
+            columns += ["text", "given", "sentences"]
+        if self.terms.folded is not None:
+            columns += ["given"]
+        if self.terms.supplied is not None:
+            columns += ["lemmas"]
+        return columns
+
+
+def columns_for(all_rules: Sequence[Rules]) -> list[str]:
+    """Return the columns of the stored documents that any of these rules reads."""
+    return list(dict.fromkeys(chain(["tokens"], *(rules.columns for rules in all_rules))))
 
 
 def stream_of(documents: pa.Table, rules: Rules) -> TermStream:
+    """Turn a batch of documents, with the `columns_for` the rules, into the terms that count."""
     options = rules.options
     terms = terms_of(documents, rules.terms, rules.token_options)
     words, document_offsets = terms.words, flattened(documents["tokens"])[1]
     segment_offsets = offsets_of(segment_lengths(documents, options.segment, rules.token_options))
-
-    units = None
-    if options.context == "document":
-        units = np.ones(len(documents), np.int64)
-    elif options.counts_units:
-        units = np.diff(np.searchsorted(segment_offsets, document_offsets))
+    if options.segment == "document":  # even an empty document is a segment
+        segment_counts = np.ones(len(documents), np.int64)
+    else:
+        segment_counts = np.diff(np.searchsorted(segment_offsets, document_offsets))
 
     kept = words >= 0 if rules.terms.change_words and words.min(initial=0) < 0 else None
-    if (counts := _passing(terms, rules)) is not None:
+    if (is_allowed := _allowed_by_lists(terms, rules)) is not None:
         if options.keep_gaps:
-            words = np.where(counts, words, GAP)
+            words = np.where(is_allowed, words, GAP)
         else:
-            kept = counts if kept is None else kept & counts
+            kept = is_allowed if kept is None else kept & is_allowed
 
     contexts = words
     if options.context_tags:
-        contexts = np.where(_tagged(documents, options.context_tags), words, GAP)
+        contexts = np.where(_has_tag(documents, options.context_tags), words, GAP)
     if options.tags:
-        words = np.where(_tagged(documents, options.tags), words, GAP)
+        words = np.where(_has_tag(documents, options.tags), words, GAP)
     if options.context_tags in ((), options.tags):
         contexts = words
-    heads = _heads(documents, options.relations) if options.context == "dependency" else None
     stream = TermStream(
-        words, contexts, segment_offsets, document_offsets, None, units, heads, terms.lasts
+        words,
+        contexts,
+        segment_offsets,
+        document_offsets,
+        segment_counts=segment_counts,
+        heads=rules.context.heads(documents),
+        lasts=terms.lasts,
     )
-    return stream if kept is None else _closed_up(stream, kept)
+    return stream if kept is None else _keep_only(stream, kept)
 
 
-def _closed_up(stream: TermStream, kept: Flags) -> TermStream:
-    places = np.flatnonzero(kept)
-    words, heads = stream.words.take(places), stream.heads
+def _keep_only(stream: TermStream, kept: Flags) -> TermStream:
+    """Take the other positions out of a stream, so that the kept ones move together."""
+    positions = np.flatnonzero(kept)
+    words, heads = stream.words.take(positions), stream.heads
     if heads is not None:
-        heads = heads.take(places)
+        heads = heads.take(positions)
         heads = np.where((heads != NO_HEAD) & kept[heads], offsets_of(kept)[heads], NO_HEAD)
     return replace(
         stream,
         words=words,
-        contexts=words if stream.contexts is stream.words else stream.contexts.take(places),
-        segment_offsets=np.searchsorted(places, stream.segment_offsets),
-        document_offsets=np.searchsorted(places, stream.document_offsets),
+        contexts=words if stream.contexts is stream.words else stream.contexts.take(positions),
+        segment_offsets=np.searchsorted(positions, stream.segment_offsets),
+        document_offsets=np.searchsorted(positions, stream.document_offsets),
         kept=kept,
         heads=heads,
     )
 
 
-def _passing(terms: Terms, rules: Rules) -> Flags | None:
-    """Where the stopwords and the vocabulary let a term count, if there are any."""
-    passes = None
+def _allowed_by_lists(terms: Terms, rules: Rules) -> Flags | None:
+    """Flag the terms that the stopwords and the vocabulary let count. Without lists, give None."""
+    allowed = None
     if rules.stopwords is not None:
-        passes = ~np.any([_among(form, rules.stopwords) for form in terms.forms], axis=0)
-        if terms.lasts is not None:
-            passes |= terms.lasts > np.arange(len(passes))
+        is_stopword = [np.isin(form, rules.stopwords, kind="table") for form in terms.forms]
+        allowed = ~np.any(is_stopword, axis=0)
+        if terms.lasts is not None:  # a phrase counts even if it starts with a stopword
+            allowed |= terms.lasts > np.arange(len(allowed))
     if rules.vocabulary is not None:
-        listed = _among(terms.words, rules.vocabulary)
-        passes = listed if passes is None else passes & listed
-    if passes is not None and rules.spared:
-        passes |= np.isin(terms.words, rules.spared)
-    return passes
+        is_listed = np.isin(terms.words, rules.vocabulary, kind="table")
+        allowed = is_listed if allowed is None else allowed & is_listed
+    if allowed is not None and rules.spared:
+        allowed |= np.isin(terms.words, rules.spared)
+    return allowed
 
 
-def _among(words: Integers, ids: Integers) -> Flags:
-    return np.isin(words, ids, kind="table")
-
-
-def _tagged(documents: pa.Table, wanted: Sequence[str]) -> Flags:
-    return numbers(pc.is_in(beside_tokens(documents, "tags"), pa.array(wanted, pa.string())))
-
-
-def _heads(documents: pa.Table, wanted: Sequence[str]) -> Integers:
-    """The place of each stored token's head, where that link counts."""
-    heads = numbers(beside_tokens(documents, "heads").fill_null(0))
-    # Only supplied tokens have heads, so no text needs cutting into sentences.
-    lengths = np.diff(supplied_sentence_offsets(documents))
-    counts = heads > 0
-    if wanted:
-        relations = beside_tokens(documents, "relations")
-        names = [each for each in relations.unique().to_pylist() if is_covered(each, wanted)]
-        counts &= numbers(pc.is_in(relations, pa.array(names, pa.string())))
-    return np.where(counts, np.repeat(offsets_of(lengths)[:-1], lengths) + heads - 1, NO_HEAD)
-
-
-def is_covered(relation: str | None, wanted: Sequence[str]) -> bool:
-    """A relation covers its subtypes, as `nmod` does `nmod:poss`."""
-    return any(f"{relation or ''}:".startswith(f"{each}:") for each in wanted)
-
-
-def columns_for(all_rules: Sequence[Rules]) -> list[str]:
-    """The columns that counting by these rules looks at."""
-    columns = ["tokens"]
-    if any(rules.options.counts_units for rules in all_rules):
-        columns += ["id"]
-    if any(rules.options.uses_tags for rules in all_rules):
-        columns += ["tags"]
-    if any(rules.needs_text for rules in all_rules):
-        columns += ["text", "given", "sentences"]
-    if any(rules.terms.folded is not None for rules in all_rules):
-        columns += ["given"]
-    if any(rules.terms.supplied is not None for rules in all_rules):
-        columns += ["lemmas"]
-    if any(rules.options.context == "dependency" for rules in all_rules):
-        columns += ["heads", "relations", "sentences"]
-    return list(dict.fromkeys(columns))
+def _has_tag(documents: pa.Table, tags: Sequence[str]) -> Flags:
+    return numbers(pc.is_in(beside_tokens(documents, "tags"), pa.array(tags, pa.string())))

@@ -1,4 +1,4 @@
-"""Documents as one stream of term ids, with an index's rules for what counts applied to it."""
+"""A batch of documents as one array of term ids, which is the input of all counting."""
 
 from dataclasses import dataclass
 
@@ -6,32 +6,47 @@ import numpy as np
 
 from coocdb.runtime.arrays import Flags, Integers
 
-GAP = -1  # a position that is taken up, but by no word that counts
+GAP = -1  # stands at a position that is taken up, but not by a term that counts
 NO_HEAD = -1
 
 
 @dataclass(frozen=True)
 class TermStream:
-    words: Integers  # GAP where the term may not be a pair's word
-    contexts: Integers  # GAP where it may not be a pair's context; often `words` itself
-    segment_offsets: Integers  # no pair crosses one of these
+    """The terms of some documents end to end. A position is an index into `words`.
+
+    A segment is the stretch of text that no pair crosses: a sentence, a paragraph or a document.
+    Offsets say where each stretch starts, and then where the last one ends. With "a b. c" and
+    "b a" cut into sentences, the stream is:
+
+        words             a b c b a
+        segment_offsets   0 2 3 5
+        document_offsets  0 3 5
+    """
+
+    words: Integers  # the term at each position, or GAP where it may not be a pair's word
+    contexts: Integers  # the same for a pair's context; this is usually the array `words` itself
+    segment_offsets: Integers
     document_offsets: Integers
-    kept: Flags | None  # the stored tokens at which the positions start, unless all are
-    units: Integers | None = None  # how many each document has, where units are counted
-    heads: Integers | None = None  # in the dependency context, each one's position or NO_HEAD
+    kept: Flags | None = None  # which stored tokens start a position; None if all of them do
+    segment_counts: Integers | None = None  # how many segments each document has
+    heads: Integers | None = None  # the position of each term's syntactic head, or NO_HEAD
     lasts: Integers | None = None  # as in `Terms`
 
     @property
     def counted(self) -> Integers:
-        """The terms that count on either side."""
+        """Return the term at each position that counts as a word or as a context, or else GAP."""
         return self.words if self.contexts is self.words else np.maximum(self.words, self.contexts)
 
+    def segments_at(self, positions: Integers) -> Integers:
+        """Return the number of the segment in which each position lies."""
+        return np.searchsorted(self.segment_offsets, positions, side="right") - 1
+
     def tokens_at(self, positions: Integers) -> tuple[Integers, Integers]:
-        """The first and the last of the batch's stored tokens that make each of these terms."""
+        """Return the first and the last of the batch's stored tokens that make up each term."""
         firsts = positions if self.kept is None else np.flatnonzero(self.kept)[positions]
         return firsts, firsts if self.lasts is None else self.lasts[firsts]
 
 
 def owners(offsets: Integers) -> Integers:
-    """For each position, the number of the stretch that it lies in."""
+    """Return for each position the number of its stretch: offsets 0 2 3 give 0 0 1."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))

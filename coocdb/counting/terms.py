@@ -1,4 +1,9 @@
-"""The step from stored tokens to terms: fold, lemmas or stems, phrases, synonyms and patterns."""
+"""Turns stored tokens into terms, which are what an index counts.
+
+The steps are --fold, then --lemmas or --stem, then --phrases, and last --synonyms and a question's
+patterns. All work on ids, so no token is spelled out. With stems and the phrase "oil price", the
+tokens "oil prices rose" become the terms "oil price", DROPPED, "rose".
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +21,10 @@ DROPPED = -2  # a token that takes up no position: --fold drops it, or it is ins
 
 @dataclass(frozen=True)
 class TermRules:
-    """Each step by ids. One that is None leaves the words as they are."""
+    """The steps from tokens to terms, as ids. A step that is None changes nothing."""
 
-    folded: Integers | None = None  # for each word that was supplied, or DROPPED
-    roots: Integers | None = None  # for each word, its stem or its looked-up lemma
+    folded: Integers | None = None  # by id: a pretokenised word folded, or DROPPED
+    base_forms: Integers | None = None  # by id: the word's stem or looked-up lemma
     supplied: pa.Table | None = None  # with --lemmas, the `id` and `word` of supplied lemmas
     replacements: tuple[Replacements, ...] = ()  # in order: phrases, synonyms and patterns
 
@@ -29,10 +34,10 @@ class TermRules:
 
     @property
     def change_words(self) -> bool:
-        return self.folded is not None or self.roots is not None or bool(self.replacements)
+        return self.folded is not None or self.base_forms is not None or bool(self.replacements)
 
     def edges(self, terms: Integers) -> tuple[Integers, Integers]:
-        """The words that these terms may start with, and end with, before any replacement."""
+        """Return the words that these terms can start with, and those that they can end with."""
         firsts = lasts = terms
         for step in reversed(self.replacements):
             firsts = np.union1d(firsts, step.variants.firsts[np.isin(step.terms, firsts)])
@@ -40,14 +45,17 @@ class TermRules:
         return firsts, lasts
 
     def steps_back(self) -> list[tuple[Integers, Integers]]:
-        """From the last step to the first: its results, and the word that each starts with."""
+        """Return two arrays for each step, from the last step to the first.
+
+        They hold the step's results, and the first word of what each result was made from.
+        """
         steps = [(step.terms, step.variants.firsts) for step in reversed(self.replacements)]
-        maps = (step for step in (self.roots, self.folded) if step is not None)
+        maps = (step for step in (self.base_forms, self.folded) if step is not None)
         return steps + [(step[step >= 0], np.flatnonzero(step >= 0)) for step in maps]
 
     def sources(self, words: Integers) -> Integers:
-        """At least the tokens and supplied lemmas that become these words."""
-        for step in (self.roots, self.folded):
+        """Return all the tokens and supplied lemmas that become these words, and perhaps more."""
+        for step in (self.base_forms, self.folded):
             if step is not None:
                 words = np.union1d(words, np.flatnonzero(np.isin(step, words)))
         return words
@@ -55,22 +63,23 @@ class TermRules:
 
 @dataclass(frozen=True)
 class Terms:
-    """Each array has an entry for each stored token. A term stands at its first token."""
+    """The terms of a batch. Each array has an entry for each stored token."""
 
-    words: Integers  # or DROPPED
-    # What stopwords are tested on: the token, and what it is once folded and as a lemma.
+    words: Integers  # the term that starts at the token, or DROPPED
+    # The forms that are compared with stopwords: the token, the folded token and the lemma.
     forms: list[Integers]
     lasts: Integers | None = None  # the place of each term's last token, if any has several
 
 
 def terms_of(documents: pa.Table, rules: TermRules, token_options: TokenOptions) -> Terms:
+    """Take the tokens of a batch of documents through all the steps."""
     tokens, offsets = flattened(documents["tokens"])
     forms = [words := numbers(tokens)]
     if rules.folded is not None:
-        were_given = np.repeat(numbers(documents["given"]), np.diff(offsets))
-        forms.append(words := np.where(were_given, rules.folded.take(words), words))
-    if rules.roots is not None:
-        is_dropped, words = words == DROPPED, rules.roots.take(words)
+        is_pretokenised = np.repeat(numbers(documents["given"]), np.diff(offsets))
+        forms.append(words := np.where(is_pretokenised, rules.folded.take(words), words))
+    if rules.base_forms is not None:
+        is_dropped, words = words == DROPPED, rules.base_forms.take(words)
         if rules.supplied is not None:
             _put_supplied_lemmas(words, documents, rules)
             forms.append(words)
@@ -81,6 +90,7 @@ def terms_of(documents: pa.Table, rules: TermRules, token_options: TokenOptions)
     words, sentences = words.copy(), Sentences(documents, token_options)
     lasts = np.arange(len(words), dtype=np.int32) if rules.joins_words else None
     for step in rules.replacements:
+        # A match may span dropped tokens, so the search sees only those that are present.
         places = np.flatnonzero(words >= 0) if words.min(initial=0) < 0 else None
         present = words if places is None else words[places]
         found = step.find(present, partial(sentences.hold, places))
@@ -93,7 +103,7 @@ def terms_of(documents: pa.Table, rules: TermRules, token_options: TokenOptions)
 
 
 def beside_tokens(documents: pa.Table, column: str) -> pa.Array:
-    """A column such as `tags`, with a value for each token: null where its document has none."""
+    """Return a column such as `tags` with a value for each token, or null where it has none."""
     values, _ = flattened(documents[column])
     if not documents[column].null_count:
         return values
@@ -103,6 +113,7 @@ def beside_tokens(documents: pa.Table, column: str) -> pa.Array:
 
 
 def _put_supplied_lemmas(words: Integers, documents: pa.Table, rules: TermRules) -> None:
+    """Overwrite the looked-up lemmas in `words` with those that came with the documents."""
     assert rules.supplied is not None
     if documents["lemmas"].null_count < len(documents):
         places = pc.index_in(beside_tokens(documents, "lemmas"), rules.supplied["word"])
@@ -117,11 +128,15 @@ def _put_supplied_lemmas(words: Integers, documents: pa.Table, rules: TermRules)
 
 
 def _at(places: Integers | None, among_present: Integers) -> Integers:
+    """Turn indexes among the present tokens, which stand at `places`, into indexes among all."""
     return among_present if places is None else places[among_present]
 
 
 class Sentences:
-    """Finding sentences is slow, so that is done only where a match has punctuation in it."""
+    """Says whether matches lie within one sentence.
+
+    Finding sentences is slow, so it is done only in documents where a match has punctuation in it.
+    """
 
     def __init__(self, documents: pa.Table, options: TokenOptions) -> None:
         self._documents, self._options = documents, options
@@ -129,26 +144,28 @@ class Sentences:
         self._is_done = np.zeros(len(documents), bool)
 
     def hold(self, places: Integers | None, matches: Matches) -> Flags:
-        """Whether each match lies within one sentence."""
+        """Flag the matches that lie within one sentence. `places` is as for `_at`."""
         firsts, lasts = _at(places, matches.firsts), _at(places, matches.lasts)
         rows = np.searchsorted(self._offsets, firsts, side="right") - 1
+        # First rule out matches that cross into the next document.
         holds = lasts < self._offsets[rows + 1]
         doubtful = np.flatnonzero(holds & (firsts < lasts))
         if len(doubtful):
             doubtful = doubtful[may_have_sentences(self._documents)[rows[doubtful]]]
             doubtful = doubtful[np.argsort(firsts[doubtful], kind="stable")]
-        is_given = numbers(self._documents["given"])[rows[doubtful]]
-        if len(in_text := doubtful[~is_given]):
+        is_pretokenised = numbers(self._documents["given"])[rows[doubtful]]
+        if len(in_text := doubtful[~is_pretokenised]):
             first, last = (each[in_text] - self._offsets[rows[in_text]] for each in (firsts, lasts))
             has_mark = may_cross_sentences(
                 self._documents, rows[in_text], first, last, self._options
             )
-            doubtful = np.append(doubtful[is_given], in_text[has_mark])
+            doubtful = np.append(doubtful[is_pretokenised], in_text[has_mark])
         self._find(np.unique(rows[doubtful][~self._is_done[rows[doubtful]]]))
         holds[doubtful] = lie_between(self._starts, firsts[doubtful], lasts[doubtful])
         return holds
 
     def _find(self, rows: Integers) -> None:
+        """Find the sentences of these documents, and add their starts to the known ones."""
         if len(rows):
             self._is_done[rows] = True
             some = self._documents.select(["tokens", "text", "given", "sentences"]).take(rows)

@@ -1,4 +1,4 @@
-"""Listed and typed words go through the steps that tokens go through."""
+"""Takes the entries of word lists, and typed words, through the steps that tokens go through."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -16,15 +16,15 @@ from coocdb.text.folding import fold, listed_spellings
 from coocdb.text.roots import is_word
 from coocdb.text.tokenizer import tokenize_each
 
-Reading = tuple[str, ...]
-Variant = tuple[int, ...]
-Rooting = Callable[[Integers], Integers]
+Tokens = tuple[str, ...]  # one way to cut an entry of a list
+Variant = tuple[int, ...]  # the ids of a sequence of terms that an entry stands for
+BaseForms = Callable[[Integers], Integers]  # takes words to their stems or lemmas
 
 PATTERN_MARKS = frozenset("*?|")
 # In an entry of several words, a question mark is more likely to be punctuation.
 _LIKE_PATTERN = re.compile(r"[*|]|^[^\s?]*\?\S*$")
 _AFTER_ELISION = re.compile(r"(?<=\w['’])(?=\w)")
-_LONGEST_MIXED = 4  # a longer phrase stands only for all its roots, or for all its words
+_LONGEST_MIXED = 4  # a longer phrase matches only as all base forms, or as it is written
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,12 @@ class Lists:
 
 def readings(
     entries: Sequence[str], options: CountingOptions, token_options: TokenOptions
-) -> list[list[Reading]]:
-    """The tokens that each entry may stand for: in text, which comes first, or as supplied ones.
+) -> list[list[Tokens]]:
+    """Return for each entry the ways in which it can appear as tokens, the likeliest first.
 
-    All of them always apply. Were one a fallback, a new document could change how old ones count.
+    The first is how it would be tokenised in text. The others are how pretokenised documents may
+    have it. All of them always apply: if one were a fallback, a new document could change how old
+    ones count.
     """
     found = []
     for entry, tokens in zip(entries, tokenize_each(entries, token_options), strict=True):
@@ -60,48 +62,57 @@ def readings(
 
 
 class ListReader:
-    """A listed word stands for its root, and for itself, since it may be a root already."""
+    """Finds the terms that entries stand for.
+
+    A listed word stands for its base form (its stem or lemma). It also stands for itself, since the
+    user may have listed a base form.
+    """
 
     def __init__(
         self,
         lexicon: Lexicon,
-        rooting: Rooting | None,
+        base_forms: BaseForms | None,
         options: CountingOptions,
         tokens_among: Callable[[Integers], Integers] = lambda ids: ids[:0],
     ) -> None:
-        """Only a question may go by which words are stored tokens: a list always means the same."""
-        self._lexicon, self._rooting, self._options = lexicon, rooting, options
+        """`tokens_among` returns those of some ids that occur in stored documents.
+
+        Only a question passes it, because an index's list must mean the same whatever is stored.
+        """
+        self._lexicon, self._base_forms, self._options = lexicon, base_forms, options
         self._tokens_among = tokens_among
         self._token_options = lexicon.session.catalog.token_options
         self.ids: dict[str, int] = {}
-        self._roots: dict[str, int] = {}
+        self._base_ids: dict[str, int] = {}
 
     def variants(
         self, entries: Sequence[str], steps: Sequence[Replacements] = (), shortest: int = 1
     ) -> list[list[Variant]]:
-        """For each entry, the runs of terms that it stands for. The likeliest comes first."""
+        """Return the variants of each entry, the likeliest first, after the given `steps`."""
         all_ways = readings(entries, self._options, self._token_options)
         all_ways = [[way for way in ways if len(way) >= shortest] for ways in all_ways]
         self._enter(word for ways in all_ways for way in ways for word in way)
-        self._leave_unrooted(all_ways)
+        self._keep_whole_words(all_ways)
         found = [[each for way in ways for each in self._mixtures(way)] for ways in all_ways]
         if not steps:
             return found
-        runs = Sequences.of(list(chain.from_iterable(found)))
+        sequences = Sequences.of(list(chain.from_iterable(found)))
         for step in steps:
-            runs = step.applied_to(runs)
-        replaced = iter(runs.tuples())
+            sequences = step.applied_to(sequences)
+        replaced = iter(sequences.tuples())
         return [[next(replaced) for _ in variants] for variants in found]
 
     def names(self, entries: Sequence[str]) -> list[str]:
-        """What a term that the user named is called: its roots, unless it has punctuation."""
+        """Return the term that each entry names: its base forms, unless it has punctuation."""
         folded = [[fold(word, self._token_options) for word in each.split()] for each in entries]
         tokens = tokenize_each(entries, self._token_options)
         plain = [words for words, found in zip(folded, tokens, strict=True) if words == found]
         self._enter(chain.from_iterable(plain))
-        rooted = iter(self.spelled([tuple(map(self._roots.__getitem__, each)) for each in plain]))
+        reduced = iter(
+            self.spelled([tuple(map(self._base_ids.__getitem__, each)) for each in plain])
+        )
         return [
-            next(rooted) if words == found else " ".join(words)
+            next(reduced) if words == found else " ".join(words)
             for words, found in zip(folded, tokens, strict=True)
         ]
 
@@ -113,32 +124,37 @@ class ListReader:
         new = [word for word in dict.fromkeys(words) if word not in self.ids]
         ids = self._lexicon.enter_words(new)
         self.ids.update(zip(new, ids.tolist(), strict=True))
-        self._roots.update(zip(new, (self._rooting or np.copy)(ids).tolist(), strict=True))
+        self._base_ids.update(zip(new, (self._base_forms or np.copy)(ids).tolist(), strict=True))
 
-    def _leave_unrooted(self, all_ways: Sequence[Sequence[Reading]]) -> None:
-        """Taken whole, `l'eau` has the root of `eau`, and must not stand for that word alone."""
+    def _keep_whole_words(self, all_ways: Sequence[Sequence[Tokens]]) -> None:
+        """Give no base form to a word that text would cut into several tokens.
+
+        The lemma of `l'eau` is `eau`, but the entry must not match `eau` alone.
+        """
         wholes = {
             self.ids[way[0]]: way[0]
             for ways in all_ways
             for way in ways
-            if len(way) == 1 < len(ways[0]) and self._roots[way[0]] in map(self._roots.get, ways[0])
+            if len(way) == 1 < len(ways[0])
+            and self._base_ids[way[0]] in map(self._base_ids.get, ways[0])
         }
         if len(ids := np.fromiter(wholes, np.int32)):
             for id in np.setdiff1d(ids, self._tokens_among(ids)).tolist():
-                self._roots[wholes[id]] = id
+                self._base_ids[wholes[id]] = id
 
-    def _mixtures(self, way: Reading) -> Iterable[Variant]:
-        roots, words = (tuple(map(ids.__getitem__, way)) for ids in (self._roots, self.ids))
-        if roots == words or len(way) > _LONGEST_MIXED:
-            return dict.fromkeys([roots, words])
-        return product(*map(dict.fromkeys, zip(roots, words, strict=True)))
+    def _mixtures(self, way: Tokens) -> Iterable[Variant]:
+        """Return the variants in which each word is either itself or its base form."""
+        bases, words = (tuple(map(ids.__getitem__, way)) for ids in (self._base_ids, self.ids))
+        if bases == words or len(way) > _LONGEST_MIXED:
+            return dict.fromkeys([bases, words])
+        return product(*map(dict.fromkeys, zip(bases, words, strict=True)))
 
 
 def compile_lists(
-    lexicon: Lexicon, rooting: Rooting | None, options: CountingOptions
+    lexicon: Lexicon, base_forms: BaseForms | None, options: CountingOptions
 ) -> tuple[Lists, Integers]:
-    """The lists as ids, and the words in them."""
-    reader, steps = ListReader(lexicon, rooting, options), []
+    """Return the options' lists as ids, and the ids of all the words in them."""
+    reader, steps = ListReader(lexicon, base_forms, options), []
     if phrases := list(chain.from_iterable(reader.variants(options.phrases, shortest=2))):
         steps.append(
             Replacements(Sequences.of(phrases), lexicon.enter_words(reader.spelled(phrases)))
@@ -159,7 +175,7 @@ def compile_lists(
 def _synonyms(
     reader: ListReader, options: CountingOptions, steps: Sequence[Replacements]
 ) -> dict[Variant, str]:
-    """The name of each variant's term. A term is a variant of itself."""
+    """Return the name of each variant's term. Every term is also a variant of itself."""
     terms = [term for term, _ in options.synonyms]
     names = dict(zip(terms, reader.names(terms), strict=True))
     listed = [(term, variant) for term, variants in options.synonyms for variant in variants]

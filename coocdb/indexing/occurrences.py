@@ -1,4 +1,4 @@
-"""Finding the documents in which a term occurs."""
+"""Finds the documents in which a term occurs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,9 +19,11 @@ _FIRST_STRETCH = 1_000_000  # tokens
 
 
 class Postings:
-    """At least the documents that have a term: those with a word to start it and to end it.
+    """The documents that may hold a term: all that do, and perhaps a few others.
 
-    Iterating gives them by stretches of the store, each searched only when it is first reached.
+    They are those with a token that can start the term and a token that can end it. Iterating
+    yields them for one range of the store after another, and a range is searched only when it is
+    reached.
     """
 
     def __init__(self, session: Session, rules: TermRules, term: int) -> None:
@@ -32,13 +34,15 @@ class Postings:
         self._found: dict[tuple[int, int], Documents] = {}
 
     def __iter__(self) -> Iterator[Documents]:
-        for stretch in _stretches(self._session):
-            if stretch not in self._found:
-                found, *ending = (self._with_any(each, *stretch) for each in self._sources)
-                self._found[stretch] = found[found.among(ending[0])] if ending else found
-            yield self._found[stretch]
+        for bounds in _document_ranges(self._session):
+            if bounds not in self._found:
+                found, *ending = (self._with_any(each, *bounds) for each in self._sources)
+                self._found[bounds] = found[found.among(ending[0])] if ending else found
+            yield self._found[bounds]
 
     def _with_any(self, sources: Integers, start: int, stop: int) -> Documents:
+        """Return the documents numbered from `start` up to `stop` that hold any of these words."""
+
         def search(name: str, **wanted: object) -> Documents:
             return Documents.of(self._session.table(name, start=start, stop=stop, **wanted))
 
@@ -55,26 +59,26 @@ class Postings:
         return Documents.union([found, search("documents.holding_lemmas", lemmas=lemmas)])
 
 
-def occurs(session: Session, holders: Postings, rules: Rules, term: int) -> bool:
-    """Whether the word lists let the term through anywhere."""
+def occurs(session: Session, postings: Postings, rules: Rules, term: int) -> bool:
+    """Say whether the term is counted anywhere, after stopwords and vocabulary are applied."""
     rules = replace(rules, options=CountingOptions())
     return any(
         (stream_of(batch, rules).words == term).any()
-        for documents in holders
+        for documents in postings
         for batch in growing(session, documents, columns_for([rules]))
     )
 
 
 def growing(session: Session, documents: Documents, columns: list[str]) -> Iterator[pa.Table]:
-    """Batches that start small, for callers that may need only the first few documents."""
+    """Read documents in batches that start small, for callers that may need only the first few."""
     start, size = 0, _FIRST_BATCH
     while len(some := documents[start : start + size]):
         yield from (read(session, some[span], columns) for span in batch_spans(session, some))
         start, size = start + size, size * 8
 
 
-def _stretches(session: Session) -> Iterator[tuple[int, int]]:
-    """Ranges of documents' numbers, which start small as those batches do."""
+def _document_ranges(session: Session) -> Iterator[tuple[int, int]]:
+    """Cut the documents' numbers into ranges that start small and grow eightfold."""
     catalog, cuts, tokens = session.catalog, [0], _FIRST_STRETCH
     while 4 * tokens < catalog.tokens:
         cuts.append(catalog.next_document * tokens // catalog.tokens)

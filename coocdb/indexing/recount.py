@@ -1,12 +1,21 @@
-"""Counting stored tokens again, for a new index, a slice or a check."""
+"""Counts stored documents again, for a new index, a slice or a check."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from coocdb.counting.counter import IndexCounter, Work, count, counters_for
+from coocdb.counting.contexts import context_of
+from coocdb.counting.contexts.dependencies import is_covered
+from coocdb.counting.counter import (
+    IndexCounter,
+    Work,
+    count,
+    counters_for,
+    plan_all,
+    plan_occurrences,
+)
 from coocdb.counting.row_counts import GroupedWork, RowCounts, count_row
-from coocdb.counting.rules import Rules, columns_for, is_covered
+from coocdb.counting.rules import Rules, columns_for
 from coocdb.errors import OptionError, listed
 from coocdb.options.base import flag
 from coocdb.options.index import CountingOptions
@@ -18,8 +27,10 @@ from coocdb.storage.tables.documents import BATCH_TOKENS, NONE, Documents, batch
 def recount(
     session: Session, documents: Documents, rules: Sequence[Rules], pairs: bool = True
 ) -> list[IndexCounter]:
+    """Count the documents once for each set of rules. Without `pairs`, count only their words."""
     counters = counters_for([each.options for each in rules], session.resources)
-    count(stored_work(session, documents, rules), counters, session.resources, pairs=pairs)
+    planner = plan_all if pairs else plan_occurrences
+    count(stored_work(session, documents, rules), counters, session.resources, planner=planner)
     return counters
 
 
@@ -30,7 +41,7 @@ def recount_row(
     word: int | None,
     with_documents: bool = False,
 ) -> RowCounts:
-    """One word's cells in each group."""
+    """Count one word's row of the matrix in each group of documents, as `count_row` does."""
     work = grouped_work(session, groups, rules)
     return count_row(work, rules, word, session.resources, with_documents)
 
@@ -38,17 +49,18 @@ def recount_row(
 def grouped_work(
     session: Session, groups: Sequence[Documents], rules: Rules
 ) -> Iterator[GroupedWork]:
-    """Groups may overlap, and yet each document is read once."""
+    """Yield batches with the group of each document. One that is in several is still read once."""
     members = np.concatenate([NONE.numbers, *(group.numbers for group in groups)])
     order = np.argsort(members, kind="stable")
     members = members[order]
     labels = np.repeat(np.arange(len(groups), dtype=np.int32), [*map(len, groups)])[order]
     lengths = np.concatenate([NONE.lengths, *(group.lengths for group in groups)])[order]
+    # `members` now has each document once for each of its groups, and `labels` has those groups.
     distinct = Documents(members, lengths)[run_offsets(members)[:-1]]
     for batch in batches(session, distinct, columns_for([rules]), "Counting"):
         read = numbers(batch["number"])
         here = slice(*np.searchsorted(members, [read[0], read[-1] + 1]))
-        if len(labels[here]) == len(batch):
+        if len(labels[here]) == len(batch):  # no document of this batch is in two groups
             yield batch, labels[here]
             continue
         rows = np.searchsorted(read, members[here])
@@ -57,8 +69,9 @@ def grouped_work(
 
 
 def refuse_missing_annotations(session: Session, options: CountingOptions) -> None:
+    """Refuse options that need tags, heads or relations that no stored document has."""
     _refuse_unknown_tags(session, options)
-    if options.context == "dependency" and not session.rows("documents.any_parsed"):
+    if "heads" in context_of(options).columns and not session.rows("documents.any_parsed"):
         raise OptionError(
             "links to heads need parsed documents, and there are none. Add CoNLL-U files, "
             "or documents that have tokens, heads and relations"
@@ -73,7 +86,7 @@ def refuse_missing_annotations(session: Session, options: CountingOptions) -> No
 
 
 def _refuse_unknown_tags(session: Session, options: CountingOptions) -> None:
-    """An option needs one tag that some token has. A small corpus may well lack the others."""
+    """Refuse a list of tags if no token has any of them. A small corpus may well lack some."""
     for name, tags in (("tags", options.tags), ("context_tags", options.context_tags)):
         if not tags or session.rows("documents.any_tagged", tags=list(tags)):
             continue
@@ -89,5 +102,6 @@ def _refuse_unknown_tags(session: Session, options: CountingOptions) -> None:
 
 
 def stored_work(session: Session, documents: Documents, rules: Sequence[Rules]) -> Iterator[Work]:
+    """Read the documents in batches, with the columns that the rules need."""
     for batch in batches(session, documents, columns_for(rules), "Counting"):
         yield batch, rules

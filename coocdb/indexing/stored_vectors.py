@@ -1,4 +1,4 @@
-"""The word vectors that a store keeps."""
+"""Saves and loads the word vectors that a store keeps."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -23,7 +23,7 @@ _STORED_VECTORS = Slot["StoredVectors"]()
 
 @dataclass(frozen=True)
 class CorpusState:
-    """Enough of a catalog to tell later whether the documents have changed, and how much."""
+    """The catalog's totals at one time, which tell later how much the documents have changed."""
 
     revision: int
     next_document: int
@@ -35,6 +35,7 @@ class CorpusState:
         return cls(catalog.revision, catalog.next_document, catalog.documents, catalog.tokens)
 
     def share_changed_since(self, earlier: "CorpusState") -> float:
+        """Return the share of the documents, or if greater of the tokens, that has changed."""
         added = self.next_document - earlier.next_document
         removed = earlier.documents + added - self.documents
         return max(
@@ -50,6 +51,7 @@ class StoredVectors:
 
 
 def save_vectors(session: Session, vectors: Vectors, made_from: CorpusState) -> None:
+    """Store vectors in place of any earlier ones."""
     table = vectors.to_arrow().append_column("place", pa.arange(0, len(vectors)))
     session.run("embedding.create", dimensions=Sql(vectors.dimensions))
     session.memory.raise_limit(4 * table.nbytes)
@@ -67,17 +69,22 @@ def save_vectors(session: Session, vectors: Vectors, made_from: CorpusState) -> 
 
 
 def counting_of(vectors: Vectors) -> CountingOptions:
+    """Return the counting options with which the vectors were made."""
     return CountingOptions(**vectors.settings.get("counting", {}))
 
 
 def fit_vectors_view(session: Session) -> None:
-    """The main index tells quickly which words remain, as long as it counts all that have one."""
+    """Define the view `vectors`, which hides words that no document holds any more.
+
+    The main index tells quickly which words remain, but only if it counts every word with a vector.
+    """
     if _has_vectors(session):
         all_counted = Sql(not session.rows("embedding.uncounted"))
         session.run("embedding.create_views", all_counted=all_counted)
 
 
 def _sources(session: Session, terms: list[str], counting: CountingOptions) -> pa.Table:
+    """Return each term (`word`) with each token (`source`) that it can be made from."""
     tables = tables_for_questions(session)
     steps = tables.rules(counting).terms.steps_back()
     ids = tables.lexicon.enter_words(terms).astype(np.int64)
@@ -90,7 +97,7 @@ def _sources(session: Session, terms: list[str], counting: CountingOptions) -> p
 
 
 def stored_vectors(session: Session) -> StoredVectors | None:
-    """The vectors of the words that are still in the store, if `embed` has run."""
+    """Return the vectors of the words that are still in the store, or None before `embed`."""
     if not _has_vectors(session):
         return None
     ((version, singular_values, settings, *state),) = session.rows("embedding.embedding")
@@ -108,7 +115,7 @@ def stored_vectors(session: Session) -> StoredVectors | None:
 
 
 def load_vectors(session: Session) -> Vectors:
-    """The stored vectors, with a notice if the documents have changed since they were made."""
+    """Return the stored vectors, with a notice if the documents have changed since."""
     stored = stored_vectors(session)
     command = f"`coocdb embed {session.path}`" if session.path else "`store.embed()`"
     if stored is None:
@@ -119,7 +126,7 @@ def load_vectors(session: Session) -> Vectors:
 
 
 def describe_vectors(session: Session) -> dict[str, Any] | None:
-    """`stale`, `words`, `dimensions`, `made_at` and `settings`, as JSON values."""
+    """Return `stale`, `words`, `dimensions`, `made_at` and `settings` as JSON values, or None."""
     if not _has_vectors(session):
         return None
     info: dict[str, Any] = session.table("embedding.info").to_pylist()[0]

@@ -1,7 +1,8 @@
-"""What an index's options make of each word, as ids.
+"""Works out what an index's options make of each word, and keeps the answers as ids.
 
-A removal is exact only while a token becomes the term that it became when it was added. So the
-store keeps every answer of a stemmer or lemmatiser, and each index's lists as ids.
+A removal is exact only if each token becomes the term that it became when it was added, even after
+a library has changed. So the store keeps every answer of a stemmer or lemmatiser (`_mapped`), and
+each index's phrases, synonyms and vocabulary as ids (`_listed`).
 """
 
 import hashlib
@@ -31,7 +32,7 @@ _TERM_TABLES = Slot["TermTables"]()
 
 
 class WordMap:
-    """One step from word to word. Its function is asked only about words that are new to it."""
+    """One step from word to word, such as stemming. Its function sees each word only once."""
 
     def __init__(
         self, lexicon: Lexicon, step: str, function: Callable[[list[str]], Sequence[str | None]]
@@ -43,16 +44,18 @@ class WordMap:
 
     @property
     def results(self) -> Integers:
-        """By id. It has room for the negative ids too, which count from its end."""
+        """Return the result for each id. Spare entries at the end serve the negative ids."""
         if (lacking := self._lexicon.size - _UNMAPPED - len(self._results)) > 0:
             self._results = np.append(self._results, np.full(lacking, _UNMAPPED, np.int32))
         return self._results
 
     @property
     def known(self) -> Integers:
+        """Return the ids whose results have been worked out."""
         return np.flatnonzero(self.results != _UNMAPPED)
 
     def __call__(self, ids: Integers) -> Integers:
+        """Return the result of each id, and work out those that are not known yet."""
         if len(new := np.unique(ids[self.results[ids] == _UNMAPPED])):
             answers = pa.array(self._function(self._lexicon.spell(new).to_pylist()), pa.string())
             encoded = answers.dictionary_encode()
@@ -65,7 +68,7 @@ class WordMap:
 
 
 class TermTables:
-    """Makes the rules to count by. What is new goes into the store if the lexicon's words do."""
+    """Makes the `Rules` to count by. New answers are stored if the lexicon's new words are."""
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon, self._session = lexicon, lexicon.session
@@ -75,19 +78,19 @@ class TermTables:
         self._covered = {index.options.word_steps for index in self._session.catalog.indexes}
 
     def rules(self, options: CountingOptions) -> Rules:
-        """For the stored documents, and those that `learn` has seen."""
+        """Return rules that cover the stored documents, and those that `learn` has seen."""
         if options.word_steps not in self._covered:
             self.learn_stored(options)
         terms, vocabulary = TermRules(), None
         if options.makes_terms:
             lists = self.lists(options)
-            folding, rooting = self.folding(options), self.rooting(options)
+            folding, reducing = self.folding(options), self.rooting(options)
             supplied = None
             if options.lemmas:
                 ids = self._supplied().known
                 supplied = pa.table({"id": ids.astype(np.int32), "word": self.lexicon.spell(ids)})
-            folded, rooted = (each.results if each else None for each in (folding, rooting))
-            terms = TermRules(folded, rooted, supplied, lists.replacements)
+            folded, base_forms = (each.results if each else None for each in (folding, reducing))
+            terms = TermRules(folded, base_forms, supplied, lists.replacements)
             vocabulary = lists.vocabulary
         elif options.vocabulary is not None:
             vocabulary = self.lexicon.listed(options.vocabulary)
@@ -95,6 +98,7 @@ class TermTables:
         return Rules(options, self._token_options, stopwords, vocabulary, terms)
 
     def learn_stored(self, options: CountingOptions) -> None:
+        """Call `learn` with all the stored documents."""
         self._covered.add(options.word_steps)
         if any(options.word_steps):
             columns = ["tokens", *["given"] * (options.fold or options.lemmas)]
@@ -102,11 +106,12 @@ class TermTables:
             self.learn(options, batches(self._session, matching(self._session), columns))
 
     def learn(self, options: CountingOptions, documents: Iterable[pa.Table]) -> None:
-        """Take the distinct words of some documents through the steps from word to word."""
+        """Work out the folded form, and the stem or lemma, of each word in some documents."""
         if not any(options.word_steps):
             return
-        # Whether each word is a supplied token; and needs a root as one, or as a token of text.
-        is_supplied, supplied_needs, text_needs = np.zeros((3, self.lexicon.size), bool)
+        # For each word: whether it occurs in a pretokenised document, whether it needs a stem or a
+        # looked-up lemma there, and whether it occurs in text, where it always needs one.
+        is_supplied, pretokenised_needs, text_needs = np.zeros((3, self.lexicon.size), bool)
         lemmas = [pa.array([], pa.string())]
         for batch in documents:
             column, offsets = flattened(batch["tokens"])
@@ -122,34 +127,37 @@ class TermTables:
             if not given.any():
                 text_needs[tokens] = True
                 continue
-            lacks_lemma = were_given = np.repeat(given, np.diff(offsets))
+            lacks_lemma = is_pretokenised = np.repeat(given, np.diff(offsets))
             if options.lemmas:
                 lemmas.append(flattened(batch["lemmas"])[0].unique().drop_null())
-                lacks_lemma = were_given & numbers(pc.is_null(beside_tokens(batch, "lemmas")))
-            is_supplied[tokens[were_given]] = supplied_needs[tokens[lacks_lemma]] = True
-            text_needs[tokens[~were_given]] = True
+                lacks_lemma = is_pretokenised & numbers(pc.is_null(beside_tokens(batch, "lemmas")))
+            is_supplied[tokens[is_pretokenised]] = pretokenised_needs[tokens[lacks_lemma]] = True
+            text_needs[tokens[~is_pretokenised]] = True
 
-        supplied, needing = np.flatnonzero(is_supplied), np.flatnonzero(supplied_needs)
+        supplied, needing = np.flatnonzero(is_supplied), np.flatnonzero(pretokenised_needs)
         if options.lemmas:
             ids = self.lexicon.enter(pa.concat_arrays(lemmas).unique())
             supplied = np.append(supplied, self._supplied()(ids))
         if folding := self.folding(options):
             folding(supplied)
             needing = folding(needing)
-        if rooting := self.rooting(options):
-            rooting(np.append(needing[needing != DROPPED], np.flatnonzero(text_needs)))
+        if base_forms := self.rooting(options):
+            base_forms(np.append(needing[needing != DROPPED], np.flatnonzero(text_needs)))
 
     def folding(self, options: CountingOptions) -> WordMap | None:
+        """Return the step of --fold, if the options have it."""
         function = partial(roots.folded_tokens, options=self._token_options)
         return self._map(_FOLD, function) if options.fold else None
 
     def rooting(self, options: CountingOptions) -> WordMap | None:
+        """Return the step that takes a word to its base form (stem or lemma), if there is one."""
         if options.lemmas:
             return self._map(_LEMMA, partial(roots.lemmas, options=self._token_options))
         function = partial(roots.stems, language=options.stem)
         return self._map(_stem_step(options), function) if options.stem else None
 
     def lists(self, options: CountingOptions) -> Lists:
+        """Return the options' phrases, synonyms and vocabulary as ids, stored ones if possible."""
         if options not in self._lists:
             lists = Lists()
             if key := _key_of_lists(options):
@@ -177,13 +185,15 @@ class TermTables:
             for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):
                 if ids is not None:
                     parts[name] = Sequences(ids, np.array([0, len(ids)])), pa.nulls(1, pa.int32())
-            for name, (runs, terms) in parts.items():
-                rows = pa.table({"words": as_lists(runs.words, runs.offsets), "term": terms})
+            for name, (sequences, terms) in parts.items():
+                rows = pa.table(
+                    {"words": as_lists(sequences.words, sequences.offsets), "term": terms}
+                )
                 self._session.run("terms.insert_listed", key=key, list=name, rows=rows)
         return lists
 
     def _supplied(self) -> WordMap:
-        """Marks the words that came as lemmas."""
+        """Return a step that changes nothing, and only records which words came as lemmas."""
         return self._map(_SUPPLIED, list)
 
     def _map(self, step: str, function: Callable[[list[str]], Sequence[str | None]]) -> WordMap:
@@ -193,7 +203,7 @@ class TermTables:
 
 
 def tables_for_questions(session: Session) -> TermTables:
-    """Tables that change nothing in the store, and give one call's terms the same ids."""
+    """Return tables that change nothing in the store. All parts of one call share them."""
     return session.call_cache.get(
         _TERM_TABLES, session.catalog.copy(), lambda: TermTables(Lexicon(session, is_kept=False))
     )
@@ -215,7 +225,7 @@ def _stem_step(options: CountingOptions) -> str:
 
 
 def _key_of_lists(options: CountingOptions) -> str:
-    """Empty where there is no list to keep."""
+    """Return the key under which the options' lists are stored, or '' if they have none."""
     lists_words = options.phrases or options.synonyms or options.vocabulary is not None
     if not (lists_words and options.makes_terms):
         return ""

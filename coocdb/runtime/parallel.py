@@ -5,11 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from coocdb.runtime import forks
 
@@ -39,22 +39,41 @@ class Workers:
         items: Iterable[Item],
         nbytes: Callable[[Item], int] = lambda _: 0,
     ) -> Iterator[Result]:
-        """Yield results in order, drawing items only as fast as results are taken.
+        """Yield results in order, drawing items only as fast as results are taken."""
+        with closing(TaskQueue(self, function)) as tasks:
+            for item in items:
+                yield from tasks.put(item, nbytes(item))
+            yield from tasks.drain()
+
+
+class TaskQueue(Generic[Item, Result]):
+    """Runs a function on the items that are put in, and gives the results in the same order."""
+
+    def __init__(self, workers: Workers, function: Callable[[Item], Result]) -> None:
+        self._workers, self._function = workers, function
+        self._pending: deque[tuple[Any, int]] = deque()
+
+    def put(self, item: Item, nbytes: int = 0) -> Iterator[Result]:
+        """Start a task. Return the oldest results, which must be taken to keep memory bounded.
 
         An item of many bytes takes the place of several.
         """
-        pending: deque[tuple[Any, int]] = deque()
-        try:
-            for item in items:
-                size = max(nbytes(item), _BYTES_PER_TASK)
-                pending.append((self.executor.submit(function, item), size))
-                while sum(size for _, size in pending) > self.width * _BYTES_PER_TASK:
-                    yield pending.popleft()[0].result()
-            while pending:
-                yield pending.popleft()[0].result()
-        finally:
-            for future, _ in pending:
-                future.cancel()
+        future = self._workers.executor.submit(self._function, item)
+        self._pending.append((future, max(nbytes, _BYTES_PER_TASK)))
+        return self._results_beyond(self._workers.width * _BYTES_PER_TASK)
+
+    def drain(self) -> Iterator[Result]:
+        """Yield all the remaining results."""
+        return self._results_beyond(0)
+
+    def close(self) -> None:
+        """Cancel the tasks that have not started."""
+        for future, _ in self._pending:
+            future.cancel()
+
+    def _results_beyond(self, nbytes: int) -> Iterator[Result]:
+        while sum(size for _, size in self._pending) > nbytes:
+            yield self._pending.popleft()[0].result()
 
 
 @dataclass(frozen=True)

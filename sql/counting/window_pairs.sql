@@ -2,15 +2,17 @@
 
 -- name: following
 -- The step that coocdb runs in SQL. `stream` holds the word ids of many documents end to end, and
--- the line with `lead` is repeated for each distance: it gives the word that far on, or -1.
+-- the result has a column of `lead` for each distance.
 --
 -- An empty OVER () makes DuckDB stream the rows in their given order, five times as fast as
 -- PARTITION BY document ORDER BY position. coocdb/counting/contexts/windows.py then drops the pairs that
 -- cross a boundary, and sums the rest by sorting them, which is quicker than GROUP BY.
-SELECT
-    word,
-    lead(word, /*{distance}*/ 1, -1) OVER (),
+SELECT /*{leads}*/ (lead(word, 1, -1) OVER ())
 FROM /*{stream}*/ (SELECT unnest(tokens) AS word FROM _document);
+
+-- name: lead
+-- One of those columns: the word that stands so far ahead, or -1 past the end.
+lead(word, {distance}, -1) OVER ()
 
 -- name: definition
 -- What those steps add up to with the default options, in SQL alone: the rows of `counts`.

@@ -9,9 +9,9 @@ INSERT INTO main._word SELECT id, word FROM {rows};
 -- name: spell
 SELECT id, word FROM {spellings} SEMI JOIN {wanted} USING (id) ORDER BY id;
 
--- name: with_passing
--- With the terms that were made for one question.
-SELECT id, word FROM main._word UNION ALL SELECT id, word FROM {passing};
+-- name: with_temporary
+-- The stored words, and the terms that were made for one question.
+SELECT id, word FROM main._word UNION ALL SELECT id, word FROM {temporary};
 
 -- name: like
 SELECT id FROM {spellings} WHERE word LIKE $like ESCAPE '\' ORDER BY id;

@@ -33,8 +33,8 @@ def pasted(path, *texts):
 def test_pairs_are_counted_as_their_definition_says(path):
     counts = pasted(path, "FROM counts")
     assert sorted(pasted(path, source("window_pairs.definition"))) == sorted(counts) != []
-    words, following = zip(*pasted(path, source("window_pairs.following")), strict=True)
-    assert following == (*words[1:], -1)
+    words = pasted(path, "SELECT unnest(tokens) FROM _document")
+    assert pasted(path, source("window_pairs.following")) == [*words[1:], (-1,)]
 
 
 def test_the_views_can_be_made_again_from_their_text(path):

@@ -45,12 +45,12 @@ def test_like_words_spread_over_the_slots():
     assert np.bincount((hashes >> 48).astype(int)).max() < 12
 
 
-def test_passing_words_with_one_hash_keep_their_ids():
+def test_temporary_words_with_one_hash_keep_their_ids():
     store, alike = coocdb.open(), ["u" * 300 + end for end in "xyz"]
     store.add(["a first text"])
     with store._database.call(AccessOptions()) as session:
-        passing = lexicon.Lexicon(session, is_kept=False)
-        assert [passing.enter_words(alike).tolist() for _ in range(2)] == [[3, 4, 5]] * 2
+        temporary = lexicon.Lexicon(session, is_kept=False)
+        assert [temporary.enter_words(alike).tolist() for _ in range(2)] == [[3, 4, 5]] * 2
 
 
 def test_words_keep_their_ids_when_the_cache_starts_over_in_mid_add(monkeypatch):

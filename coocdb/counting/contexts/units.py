@@ -1,4 +1,8 @@
-"""Pairs within a sentence, a paragraph or a document: the product of two incidence matrices."""
+"""Counts the units (sentences, paragraphs or documents) that hold both words of a pair.
+
+The incidence matrix has a row for each word and a column for each unit, with a 1 where the unit
+holds the word. The counts are that matrix times its transpose, without the diagonal.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,73 +11,142 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from coocdb.counting.contexts.base import Amounts, Context, Plan
 from coocdb.counting.stream import TermStream, owners
-from coocdb.counting.sums.cells import Cells, count_keys, pack, sum_cells
+from coocdb.counting.sums.cells import HALF, Cells, count_keys, pack, sum_cells
 from coocdb.errors import InputError
-from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import Integers, run_offsets, run_sums, spans_of_about
+from coocdb.runtime.arrays import Flags, Integers, run_sums, spans_of_about
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_UNIT_WORDS = 60_000
-_PAIRS_PER_JOB = 1_000_000  # a cell takes some 80 bytes on its way from the product to a run
+_PAIRS_PER_JOB = 1_000_000  # a cell takes some 80 bytes between the product and its sum
 
 
-def incidence(words: Integers, offsets: Integers) -> Cells:
-    """How often each word (the row) occurs in each stretch (the column)."""
-    return count_keys(pack(words, owners(offsets)))
+class UnitContext(Context):
+    """The stream's segments are the units. A word's margins are the units that hold it."""
 
+    columns = ("id",)  # to name a document that is refused
+    margins_are_sums = False
+    sizes = ("row_sum", "column_sum")
 
-def refuse_huge_units(
-    held: Cells, stream: TermStream, ids: pa.ChunkedArray, options: CountingOptions
-) -> None:
-    sizes = np.bincount(held.columns, minlength=1)
-    if (size := int(sizes.max())) > MAX_UNIT_WORDS:
-        start = stream.segment_offsets[sizes.argmax()]
-        document = ids[int(np.searchsorted(stream.document_offsets, start, side="right")) - 1]
-        raise InputError(
-            f"document {document.as_py()!r} has {size:,} distinct words in one {options.context}, "
-            f"which make {size * (size - 1) // 2:,} pairs; the limit is {MAX_UNIT_WORDS:,} words. "
-            "Cut it up with --split, count in a smaller --context or a window, "
-            "or restrict the words with --vocabulary"
+    def total(self, units: int, column_sums: Integers) -> int:
+        return units
+
+    def plan(self, stream: TermStream, documents: pa.Table) -> Plan:
+        words, contexts = self._incidences(stream)
+        for side in (words, contexts):
+            self._refuse_huge_units(side, stream, documents["id"])
+        return self._plan(stream, words, contexts, _margins(words, contexts))
+
+    def plan_submatrix(self, stream: TermStream, wanted: Flags) -> Plan:
+        words, contexts = self._incidences(stream)
+        margins = _margins(words, contexts)
+        words, contexts = (side[wanted.take(side.rows)] for side in (words, contexts))
+        return self._plan(stream, words, contexts, margins)
+
+    def count_row(
+        self, stream: TermStream, groups: Integers, word: int
+    ) -> Iterator[tuple[str, Cells]]:
+        assert stream.segment_counts is not None
+        unit_groups = np.repeat(groups, stream.segment_counts)
+        contexts = incidence(stream.contexts, stream.segment_offsets)
+        units = np.unique(stream.segments_at(np.flatnonzero(stream.words == word)))
+        yield "column_sum", count_keys(pack(unit_groups[contexts.columns], contexts.rows))
+        yield "row_sum", count_keys(unit_groups[units].astype(np.int64) << HALF)
+        yield "total", count_keys(unit_groups.astype(np.int64) << HALF)
+        # The word is replaced by a label for each group. The product leaves out its diagonal, so
+        # the labels start above the ids of all contexts.
+        first_label = int(stream.contexts.max(initial=0)) + 1
+        labels = count_keys(pack(unit_groups[units] + first_label, units))
+        others = contexts[(contexts.rows != word) & np.isin(contexts.columns, units)]
+        for job in _product_jobs(labels, others, len(unit_groups), is_triangle=False):
+            cells = job()
+            yield "cells", Cells(cells.keys - (first_label << HALF), cells.counts)
+
+    def pair_positions(
+        self, stream: TermStream, word: int, context: int
+    ) -> tuple[Integers, Integers]:
+        """A unit counts once, so its pair is the first occurrence of each of the two."""
+        words = np.flatnonzero(stream.words == word)
+        if word == context:  # no word is its own context
+            return words[:0], words[:0]
+        contexts = np.flatnonzero(stream.contexts == context)
+        _, first_words, first_contexts = np.intersect1d(
+            stream.segments_at(words), stream.segments_at(contexts), return_indices=True
+        )
+        return words[first_words], contexts[first_contexts]
+
+    def _incidences(self, stream: TermStream) -> tuple[Cells, Cells]:
+        """Return the incidence matrices of the words and of the contexts."""
+        words = incidence(stream.words, stream.segment_offsets)
+        if self.options.symmetric:
+            return words, words
+        return words, incidence(stream.contexts, stream.segment_offsets)
+
+    def _plan(
+        self, stream: TermStream, words: Cells, contexts: Cells, margins: dict[str, Amounts]
+    ) -> Plan:
+        units = len(stream.segment_offsets) - 1
+        return Plan(
+            [*_product_jobs(words, contexts, units, self.options.symmetric)], margins, units
         )
 
+    def _refuse_huge_units(self, terms: Cells, stream: TermStream, ids: pa.ChunkedArray) -> None:
+        sizes = np.bincount(terms.columns, minlength=1)
+        if (size := int(sizes.max())) > MAX_UNIT_WORDS:
+            start = stream.segment_offsets[sizes.argmax()]
+            document = ids[int(np.searchsorted(stream.document_offsets, start, side="right")) - 1]
+            raise InputError(
+                f"document {document.as_py()!r} has {size:,} distinct words in one "
+                f"{self.options.context}, which make {size * (size - 1) // 2:,} pairs; "
+                f"the limit is {MAX_UNIT_WORDS:,} words. "
+                "Cut it up with --split, count in a smaller --context or a window, "
+                "or restrict the words with --vocabulary"
+            )
 
-def unit_jobs(
-    words: Cells, contexts: Cells, units: int, symmetric: bool
+
+def incidence(terms: Integers, offsets: Integers) -> Cells:
+    """Count how often each term (the row) occurs between each two offsets (the column)."""
+    return count_keys(pack(terms, owners(offsets)))
+
+
+def _margins(words: Cells, contexts: Cells) -> dict[str, Amounts]:
+    """Count the units that hold each term, from the two incidence matrices."""
+    margins = {}
+    for name, side in (("row_sum", words), ("column_sum", contexts)):
+        ids, offsets = side.row_offsets()
+        margins[name] = Amounts(ids, np.diff(offsets))
+    return margins
+
+
+def _product_jobs(
+    words: Cells, contexts: Cells, units: int, is_triangle: bool
 ) -> Iterator[Callable[[], Cells]]:
-    """The work of counting, a few rows at a time: one long unit has millions of pairs."""
+    """Multiply two incidence matrices a few rows at a time: one unit can have millions of pairs."""
     if not len(words) or not len(contexts):
         return
-    word_ids, by_word = _compressed(words, units)
-    context_ids, by_context = _compressed(contexts, units)
+    word_ids, by_word = _as_sparse(words, units)
+    context_ids, by_context = _as_sparse(contexts, units)
     by_unit = by_context.T.tocsr()
-    pairs = run_sums(np.diff(by_unit.indptr)[by_word.indices], by_word.indptr)
-    for rows in spans_of_about(_PAIRS_PER_JOB, np.minimum(pairs, len(context_ids))):
-        yield partial(_count_rows, by_word, by_unit, rows, word_ids, context_ids, symmetric)
+
+    def multiply(rows: slice) -> Cells:
+        product = by_word[rows] @ (by_unit[:, : rows.stop] if is_triangle else by_unit)
+        a = np.repeat(word_ids[rows], np.diff(product.indptr))
+        b = context_ids.take(product.indices)
+        kept = np.flatnonzero(a > b if is_triangle else a != b)
+        return sum_cells(pack(a, b).take(kept), product.data.take(kept)).narrowed()
+
+    pairs_by_word = run_sums(np.diff(by_unit.indptr)[by_word.indices], by_word.indptr)
+    for rows in spans_of_about(_PAIRS_PER_JOB, np.minimum(pairs_by_word, len(context_ids))):
+        yield partial(multiply, rows)
 
 
-def _compressed(held: Cells, units: int) -> "tuple[Integers, csr_array]":
-    """The ids of the words that occur, and a matrix of those words by units."""
+def _as_sparse(terms: Cells, units: int) -> "tuple[Integers, csr_array]":
+    """Return the ids of the terms that occur, and an incidence matrix with a row for each."""
     from scipy.sparse import csr_array
 
-    ids = held.rows
-    offsets = run_offsets(ids).astype(np.int32)
-    ones = np.ones(len(held), np.int32)
-    return ids[offsets[:-1]], csr_array((ones, held.columns, offsets), (len(offsets) - 1, units))
-
-
-def _count_rows(
-    by_word: "csr_array",
-    by_unit: "csr_array",
-    rows: slice,
-    word_ids: Integers,
-    context_ids: Integers,
-    symmetric: bool,
-) -> Cells:
-    product = by_word[rows] @ (by_unit[:, : rows.stop] if symmetric else by_unit)
-    words = np.repeat(word_ids[rows], np.diff(product.indptr))
-    contexts = context_ids.take(product.indices)
-    kept = np.flatnonzero(words > contexts if symmetric else words != contexts)
-    return sum_cells(pack(words, contexts).take(kept), product.data.take(kept)).narrowed()
+    ids, offsets = terms.row_offsets()
+    ones = np.ones(len(terms), np.int32)
+    return ids, csr_array((ones, terms.columns, offsets.astype(np.int32)), (len(ids), units))

@@ -1,4 +1,8 @@
-"""Counts as sorted runs: a cell is one 64-bit key, and equal keys are summed by sorting."""
+"""Sparse matrices of counts as sorted arrays.
+
+A cell's key is one 64-bit integer, with the row in its high half and the column in its low half.
+Sorting the keys thus brings equal cells together, and leaves the matrix in order of rows.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,11 +14,12 @@ from coocdb.runtime.arrays import Flags, Integers, run_offsets, run_sums
 
 HALF = 32
 LOW_HALF = (1 << HALF) - 1
-_SLICE = 1 << 16
+_KEYS_IN_CACHE = 1 << 16
+_DENSE_CELLS_PER_ID = 2  # up to this size, a dense table of sums is quicker than a sort
 
 
 def pack(rows: Integers, columns: Integers) -> Integers:
-    """The cells' keys. A key is negative if its row or its column is."""
+    """Return the keys of cells. A key is negative if its row or its column is."""
     keys: Integers = np.left_shift(rows, HALF, dtype=np.int64)
     keys |= columns
     return keys
@@ -22,7 +27,7 @@ def pack(rows: Integers, columns: Integers) -> Integers:
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells in order of row, then column, each once and none of them zero."""
+    """The cells of a sparse matrix in order of their keys. Each comes once, and none is zero."""
 
     keys: Integers
     counts: Integers
@@ -48,14 +53,20 @@ class Cells:
     def nbytes(self) -> int:
         return self.keys.nbytes + self.counts.nbytes
 
+    def row_offsets(self) -> tuple[Integers, Integers]:
+        """Return the rows that have cells, and the offsets between which their cells lie."""
+        rows = self.rows
+        offsets = run_offsets(rows)
+        return rows[offsets[:-1]], offsets
+
     def at(self, keys: Integers) -> Integers:
-        """The counts of these cells, which is 0 for any that it lacks."""
+        """Return the count of each key, or 0 where there is no such cell."""
         places = np.searchsorted(self.keys, keys)
-        is_held = np.append(self.keys, -1)[places] == keys
-        return np.where(is_held, np.append(self.counts, 0)[places], 0)
+        is_found = np.append(self.keys, -1)[places] == keys
+        return np.where(is_found, np.append(self.counts, 0)[places], 0)
 
     def plus(self, few: "Cells") -> "Cells":
-        """The sum with a far shorter run, for which this one need not be sorted again."""
+        """Add far fewer cells to these, without sorting these again."""
         places = np.searchsorted(self.keys, few.keys)
         is_new = self.at(few.keys) == 0
         counts = self.counts.astype(np.int64)
@@ -65,18 +76,20 @@ class Cells:
         return Cells(keys, counts)[counts != 0]
 
     def sampled_rows(self, step: int) -> Integers:
+        """Return the row of one cell in each `step`."""
         return self.keys[::step] >> HALF
 
     def between(self, low: int, high: int) -> "Cells":
+        """Return the cells whose keys are at least `low` and less than `high`."""
         return next(self.split(np.array([low, high])))
 
     def split(self, bounds: Integers) -> Iterator["Cells"]:
-        """The cells from each of some keys up to the next."""
+        """Yield the cells `between` each two of some ascending keys."""
         for start, stop in pairwise(self.keys.searchsorted(bounds).tolist()):
             yield self[start:stop] if start < stop else EMPTY
 
     def narrowed(self) -> "Cells":
-        """The same in the smallest type that holds the counts: most are tiny."""
+        """Return the cells with their counts in the smallest type that fits, often one byte."""
         largest = max(int(self.counts.max(initial=0)), -int(self.counts.min(initial=0)))
         return Cells(self.keys, self.counts.astype(np.min_scalar_type(-largest - 1), copy=False))
 
@@ -85,82 +98,120 @@ EMPTY = Cells(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def count_keys(keys: Integers) -> Cells:
-    """How often each key occurs, negative ones aside. Sorts `keys` in place."""
+    """Count how often each key occurs, leaving out negative ones. This sorts `keys` in place."""
     keys.sort()
     return count_sorted(keys[np.searchsorted(keys, 0) :])
 
 
 def count_sorted(keys: Integers) -> Cells:
-    """How often each of some keys in order occurs. They keep their type."""
-    is_last = np.ones(len(keys), bool)
+    """Count how often each of some sorted keys occurs. The keys may have any integer type."""
+    is_last = np.ones(len(keys), bool)  # of its equals
     np.not_equal(keys[:-1], keys[1:], out=is_last[:-1])
-    cells = np.count_nonzero(is_last)
-    counts: Integers = np.empty(cells, np.int32 if len(keys) < 1 << 31 else np.int64)
-    run, done, last = Cells(np.empty(cells, keys.dtype), counts), 0, -1
-    # A slice at a time, so that what is computed on the way stays in the cache.
-    for start in range(0, len(keys), _SLICE):
-        if len(lasts := np.flatnonzero(is_last[start : start + _SLICE])):
-            part = run[done : done + len(lasts)]
+    size = np.count_nonzero(is_last)
+    counts: Integers = np.empty(size, np.int32 if len(keys) < 1 << 31 else np.int64)
+    cells, done, previous = Cells(np.empty(size, keys.dtype), counts), 0, -1
+    # A count is the distance from one last key to the next. Working on a slice at a time keeps
+    # the temporary arrays in the processor's cache.
+    for start in range(0, len(keys), _KEYS_IN_CACHE):
+        if len(lasts := np.flatnonzero(is_last[start : start + _KEYS_IN_CACHE])):
+            part = cells[done : done + len(lasts)]
             keys[start:].take(lasts, out=part.keys, mode="clip")
-            part.counts[0] = start + lasts[0] - last
+            part.counts[0] = start + lasts[0] - previous
             np.subtract(lasts[1:], lasts[:-1], out=part.counts[1:], casting="unsafe")
-            done, last = done + len(lasts), start + lasts[-1]
-    return run
+            done, previous = done + len(lasts), start + lasts[-1]
+    return cells
 
 
 def sum_cells(keys: Integers, counts: Integers) -> Cells:
-    """Sum the counts of equal keys, given in any order."""
+    """Sum the counts of equal keys, which may come in any order.
+
+    Sorting plain integers is many times faster than `argsort`. So each key is shortened to the bits
+    that these rows and columns need, and the freed low bits take a tag that is sorted along:
+
+        | row - first_row | column | tag |
+
+    The tag is the cell's count or, if the counts are too large for that, its index in `counts`.
+    """
     if not len(keys):
         return EMPTY
-    # Sorting plain integers is many times faster than argsort, so each cell's count rides in the
-    # low bits of a shortened key. Where the counts are too large for that, its place does.
     first_row, last_row = int(keys.min()) >> HALF, int(keys.max()) >> HALF
     column_bits = (int(np.bitwise_or.reduce(keys)) & LOW_HALF).bit_length()
     tag_bits = 63 - column_bits - (last_row - first_row).bit_length()
     counts_fit = not max(int(counts.max()), -int(counts.min())) >> max(tag_bits - 1, 0)
-    if not counts_fit and len(keys).bit_length() >= tag_bits:
+    if not counts_fit and len(keys).bit_length() >= tag_bits:  # half of the rows free another bit
         is_early = keys >> HALF <= (first_row + last_row) // 2
         return joined([sum_cells(keys[half], counts[half]) for half in (is_early, ~is_early)])
-    squeeze = (1 << HALF) - (1 << column_bits)  # for each row, the keys that no column uses
+
+    unused = (1 << HALF) - (1 << column_bits)  # the keys of each row that no column has
     tagged = keys >> HALF
-    tagged *= -squeeze
+    tagged *= -unused
     tagged += keys
     tagged -= first_row << column_bits
     tagged <<= tag_bits
     tagged += counts if counts_fit else np.arange(len(keys))
     tagged.sort()
+
     tags = tagged << 64 - tag_bits
-    tags >>= 64 - tag_bits  # with their signs
+    tags >>= 64 - tag_bits  # which keeps the sign of a negative count
     tagged -= tags
     tagged >>= tag_bits
-    cells, sums = tagged, tags if counts_fit else counts.take(tags).astype(np.int64)
-    if (cells[1:] == cells[:-1]).any():
-        offsets = run_offsets(cells)
-        cells, sums = cells.take(offsets[:-1]), run_sums(sums, offsets)
-    keys = cells >> column_bits
-    keys *= squeeze
-    keys += cells
+    short_keys, sums = tagged, tags if counts_fit else counts.take(tags).astype(np.int64)
+    if (short_keys[1:] == short_keys[:-1]).any():
+        offsets = run_offsets(short_keys)
+        short_keys, sums = short_keys.take(offsets[:-1]), run_sums(sums, offsets)
+
+    keys = short_keys >> column_bits
+    keys *= unused
+    keys += short_keys
     keys += first_row << HALF
-    run = Cells(keys, sums)
-    return run if sums.all() else run[sums != 0]
+    cells = Cells(keys, sums)
+    return cells if sums.all() else cells[sums != 0]
 
 
-def row_sums(run: Cells) -> Cells:
-    """The sum of each row, in the column 0."""
-    offsets = run_offsets(run.rows)
-    return Cells(run.keys[offsets[:-1]] >> HALF << HALF, run_sums(run.counts, offsets))
+def sums_by_id(ids: Integers, amounts: Integers | None = None) -> tuple[Integers, Integers]:
+    """Return the distinct ids other than -1, and the sum of each one's amounts, or its count."""
+    sums = np.zeros(int(ids.max(initial=0)) + 2, np.int64)  # the last entry takes the id -1
+    np.add.at(sums, ids.astype(np.intp, copy=False), 1 if amounts is None else amounts)
+    found = np.flatnonzero(sums[:-1] != 0)
+    return found, sums[found]
 
 
-def joined(runs: Sequence[Cells]) -> Cells:
-    """Runs end to end, which is a run only if each starts after the one before."""
-    return Cells(np.concatenate([r.keys for r in runs]), np.concatenate([r.counts for r in runs]))
+def sums_by_group(
+    groups: Integers, offsets: Integers, ids: Integers, amounts: Integers | None = None
+) -> Cells:
+    """Do as `sums_by_id` in each group, and return a matrix of groups by ids.
+
+    The offsets cut `ids` into stretches, and `groups` has the group of each stretch.
+    """
+    first, last, width = int(groups.min()), int(groups.max()), int(ids.max(initial=0)) + 2
+    if (last - first) * width <= _DENSE_CELLS_PER_ID * len(ids):
+        if first < last:  # the id -1 lands in the spare last column of the row before
+            ids = np.repeat((groups - first) * np.int64(width), np.diff(offsets)) + ids
+        places, sums = sums_by_id(ids, amounts)
+        rows, columns = np.divmod(places, width)
+        return Cells(pack(rows + first, columns), sums)[columns < width - 1]
+    keys = pack(np.repeat(groups, np.diff(offsets)), ids)
+    return count_keys(keys) if amounts is None else sum_cells(keys[keys >= 0], amounts[keys >= 0])
 
 
-def merged(runs: Sequence[Cells]) -> Cells:
-    runs = [run for run in runs if len(run)] or [EMPTY]
-    if len(runs) == 1:
-        return runs[0]
-    cells = joined(runs)
-    if all(first.keys[-1] < second.keys[0] for first, second in pairwise(runs)):
+def row_sums(cells: Cells) -> Cells:
+    """Return the sum of each row, as a matrix with only the column 0."""
+    rows, offsets = cells.row_offsets()
+    return Cells(rows.astype(np.int64) << HALF, run_sums(cells.counts, offsets))
+
+
+def joined(parts: Sequence[Cells]) -> Cells:
+    """Put cells end to end. The result is in order only if each part starts after the last."""
+    keys, counts = [part.keys for part in parts], [part.counts for part in parts]
+    return Cells(np.concatenate(keys), np.concatenate(counts))
+
+
+def merged(parts: Sequence[Cells]) -> Cells:
+    """Return the sum of some matrices."""
+    parts = [part for part in parts if len(part)] or [EMPTY]
+    if len(parts) == 1:
+        return parts[0]
+    cells = joined(parts)
+    if all(first.keys[-1] < second.keys[0] for first, second in pairwise(parts)):
         return cells
     return sum_cells(cells.keys, cells.counts)

@@ -1,7 +1,21 @@
-"""Pairs that are sorted but not summed yet, most of them in 32 bits.
+"""Pairs that are sorted but not yet summed, most of them in 32 bits each.
 
-Common words have small ids, so most pairs fit a short key, which sorts twice as fast as a run's.
-A batch's pairs then take no more room than their sums would, and need only be summed once.
+A window makes several pairs for each token, and sorting them is most of the work of counting.
+Common words have small ids, so most pairs fit a short key of 32 bits, which sorts twice as fast as
+a long one. With harmonic weights and a window of 5, the words 700 and 12 at a distance of 2 have
+this key:
+
+    | row: 700 | column: 12 | index of the weight: 1 |
+      17 bits    12 bits      3 bits
+
+A pair with an id that is too large for its field gets a long key with the same three fields.
+
+A summed cell takes 9 bytes or more, and within one batch most pairs occur only once. So a job keeps
+its sorted keys as they are, at 4 bytes each, and they are summed only once, with those of all other
+jobs. The exception is the first rows, which belong to the commonest words and repeat much:
+
+    sorted keys    0,0 0,0 0,0 0,0 0,0 1,0 1,0 1,0 1,0 1,0 | 7,2 9,4 9,5
+    kept as        the cells 0,0:5 and 1,0:5               | the keys 7,2 9,4 9,5
 """
 
 from collections import defaultdict
@@ -22,23 +36,26 @@ _SAMPLES = 1 << 12
 
 
 class KeyFormat(NamedTuple):
-    """From the highest bits down: the row, the column, and which of the weights a pair has."""
+    """The fields of a key, from its highest bits down: the row, the column and a weight's index."""
 
     dtype: type[np.integer[Any]]
-    row_limit: int
+    row_limit: int  # every row is less than this
     column_bits: int
     weight_bits: int
 
     @classmethod
     def short(cls, weight_bits: int, is_triangle: bool) -> "KeyFormat":
-        """The last row is left for gaps. In a triangle, the column is the commoner word."""
+        """Return the 32-bit format. A pair with a GAP gets a key in the row `row_limit`.
+
+        In a triangle the column is the smaller id of the two, so it needs fewer bits than the row.
+        """
         bits = 32 - weight_bits
         column_bits = bits // 2 - (2 if is_triangle else 0)
         return cls(np.uint32, (1 << bits - column_bits) - 1, column_bits, weight_bits)
 
     @classmethod
     def long(cls, weight_bits: int) -> "KeyFormat":
-        """A gap makes a negative key."""
+        """Return the 64-bit format. A pair with a GAP gets a negative key."""
         column_bits = (62 - weight_bits) // 2
         return cls(np.int64, 1 << column_bits, column_bits, weight_bits)
 
@@ -47,6 +64,7 @@ class KeyFormat(NamedTuple):
         return self.column_bits + self.weight_bits
 
     def pack(self, rows: Keys, columns: Keys, weights: Keys) -> Keys:
+        """Return the keys of pairs. `weights` are indexes into the list of weights."""
         keys: Keys = rows.astype(self.dtype, order="C")
         keys <<= self.column_bits
         np.bitwise_or(keys, columns, out=keys, dtype=self.dtype, casting="unsafe")
@@ -56,32 +74,32 @@ class KeyFormat(NamedTuple):
         return keys
 
     def split(self, keys: Keys, rows: Integers) -> Iterator[Keys]:
-        """Sorted keys from each of some rows up to the next, which leaves out gaps."""
-        # Bounds of another type would have all the keys converted.
+        """Yield the sorted keys from each of some rows up to the next. Gaps are in no row."""
+        # With bounds of another type, NumPy would convert all the keys.
         bounds = (rows.clip(max=self.row_limit) << self.row_shift).astype(self.dtype)
         return (keys[start:stop] for start, stop in pairwise(keys.searchsorted(bounds).tolist()))
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """A key for each occurrence, those of each format in order, and some `cells` besides."""
+    """The result of one job: a key for each occurrence of a pair, unless it is in `cells`."""
 
-    keys: dict[KeyFormat, Keys]
-    weights: tuple[int, ...]
-    cells: Cells
+    keys: dict[KeyFormat, Keys]  # sorted
+    weights: tuple[int, ...]  # what a key counts for, by the index in its lowest bits
+    cells: Cells  # the pairs that are summed already
 
     @classmethod
     def of(cls, keys: dict[KeyFormat, Keys], weights: tuple[int, ...]) -> "Pairs":
-        """Sorts `keys` in place, and sums the pairs of the commonest words, which repeat much."""
-        kept, runs = {}, []
+        """Sort the keys in place, drop the gaps, and sum the pairs of the commonest words."""
+        kept, sums = {}, []
         cell_bytes = 8 + np.min_scalar_type(max(weights)).itemsize
         for form, each in keys.items():
             each.sort()
             (each,) = form.split(each, np.array([0, form.row_limit]))
             cut = _worth_summing(each, form, cell_bytes)
-            runs.append(_sum(each[:cut], form, 0, weights))
-            kept[form] = each[cut:].copy()
-        return cls(kept, weights, merged(runs).narrowed())
+            sums.append(_sum(each[:cut], form, 0, weights))
+            kept[form] = each[cut:].copy()  # the caller uses its buffer again
+        return cls(kept, weights, merged(sums).narrowed())
 
     def __len__(self) -> int:
         return sum(map(len, self.keys.values())) + len(self.cells)
@@ -94,19 +112,19 @@ class Pairs:
         return sum(keys.nbytes for keys in self.keys.values()) + self.cells.nbytes
 
     def sampled_rows(self, step: int) -> Integers:
-        """Half as many as of a run's cells, since pairs take half the room."""
+        """Return the row of one cell in each `step`. Two keys take the memory of one cell."""
         rows = [keys[:: 2 * step] >> form.row_shift for form, keys in self.keys.items()]
         return np.concatenate([*rows, self.cells.sampled_rows(step)], dtype=np.int64)
 
     def split(self, bounds: Integers) -> Iterator["Pairs"]:
-        """The bounds are a run's keys, at the starts of rows."""
+        """Yield the pairs between each two bounds, which are keys of `Cells` that start a row."""
         pieces = [form.split(keys, -(-bounds >> HALF)) for form, keys in self.keys.items()]
         for cells, *keys in zip(self.cells.split(bounds), *pieces, strict=True):
             yield Pairs(dict(zip(self.keys, keys, strict=True)), self.weights, cells)
 
 
 def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:
-    """Up to where, by a sample, sorted keys repeat so much that summing halves their room."""
+    """Estimate how many of the first sorted keys repeat so much that summing halves their size."""
     step = 1 + len(keys) // _SAMPLES
     ends_cell = (keys[:-1:step] ^ keys[1::step]) >> form.weight_bits != 0
     saved = offsets_of(keys.itemsize - 2 * cell_bytes * ends_cell)
@@ -114,22 +132,24 @@ def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:
 
 
 def summed(parts: Sequence[Cells | Pairs]) -> Cells:
-    """The cells of all the parts, each once."""
+    """Return the sum of some cells and pairs."""
+    # Keys can be sorted together only if they have the same weights, which a removal negates.
     alike: dict[tuple[int, ...], dict[KeyFormat, list[Keys]]] = defaultdict(dict)
     for part in parts:
         if isinstance(part, Pairs):
             for form, keys in part.keys.items():
                 if len(keys):
                     alike[part.weights].setdefault(form, []).append(keys)
-    runs = [part if isinstance(part, Cells) else part.cells for part in parts]
+    sums = [part if isinstance(part, Cells) else part.cells for part in parts]
     for weights, pieces in alike.items():
         keys, form, first_row = _in_one_format({f: np.concatenate(pieces[f]) for f in pieces})
         keys.sort()
-        runs.append(_sum(keys, form, first_row, weights))
-    return merged(runs)
+        sums.append(_sum(keys, form, first_row, weights))
+    return merged(sums)
 
 
 def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) -> Cells:
+    """Turn sorted keys, whose rows count from `first_row`, into cells."""
     distinct = count_sorted(keys)
     cells = distinct.keys
     if form.weight_bits:
@@ -147,9 +167,10 @@ def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) 
 
 
 def _in_one_format(parts: dict[KeyFormat, Keys]) -> tuple[Keys, KeyFormat, int]:
-    """All the keys, their format, and the row that they count from. This overwrites the parts.
+    """Join keys of several formats. Return them, their format, and the row that they count from.
 
-    A block has few rows, so counting from its first one mostly makes even long keys short.
+    A range has few rows, so counting rows from its first one usually makes even long keys fit
+    32 bits. This overwrites the parts.
     """
     (form, keys), *others = parts.items()
     if not others:

@@ -1,4 +1,4 @@
-"""The ids of words."""
+"""Gives each word an id, and finds the word of each id."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,41 +20,43 @@ STORED_WORDS = Sql("main._word")
 
 
 class Lookup(NamedTuple):
-    """Documents' tokens as ids, but for the words that were not in the cache."""
+    """Documents' tokens as ids, with UNKNOWN for the words that were not in the cache."""
 
     tokens: Integers
     offsets: Integers
-    unknown: pa.Array  # those words
-    places: Integers  # where they stand among the tokens
-    ranks: Integers  # and which of them stands there
+    unknown: pa.Array  # the words that were not in the cache, the commonest first
+    places: Integers  # the positions of their occurrences among the tokens
+    ranks: Integers  # for each of those positions, the word's index in `unknown`
 
 
 class Lexicon:
     """Looks words up as they are needed, so that a small change never loads the vocabulary.
 
-    Tokens and terms share the ids. Unless it `is_kept`, new words get theirs only in this object.
+    Tokens and terms share one range of ids. New words are stored if the lexicon `is_kept`.
+    Otherwise their ids are temporary, and only this object knows them.
     """
 
     def __init__(self, session: Session, is_kept: bool = True) -> None:
         self.session, self.is_kept = session, is_kept
         self._cache = WordCache()
+        # While this holds, a word that is not in the cache is new, and SQL need not be asked.
         self._caches_all = session.catalog.next_word == 0
-        self._passing: list[pa.Table] = []
+        self._temporary: list[pa.Table] = []
 
     @property
     def size(self) -> int:
-        """Every id is less than this."""
-        return self.session.catalog.next_word + sum(map(len, self._passing))
+        """Return a number that is greater than every id."""
+        return self.session.catalog.next_word + sum(map(len, self._temporary))
 
     @property
     def table(self) -> Sql | Query:
-        """For statements: every `id` and its `word`."""
-        if not self._passing:
+        """Return every `id` and its `word`, as a table for a statement."""
+        if not self._temporary:
             return STORED_WORDS
-        return Query("lexicon.with_passing", passing=pa.concat_tables(self._passing))
+        return Query("lexicon.with_temporary", temporary=pa.concat_tables(self._temporary))
 
     def find(self, words: pa.Array) -> Integers:
-        """Each word's id, or UNKNOWN."""
+        """Return each word's id, or UNKNOWN."""
         if self.is_kept and self._cache.nbytes > self.session.access.memory_bytes * _MEMORY_SHARE:
             self._cache, self._caches_all = WordCache(), False
         ids, in_doubt = self._cache.find(words)
@@ -66,7 +68,7 @@ class Lexicon:
         return ids
 
     def enter(self, words: pa.Array) -> Integers:
-        """The ids of distinct words, with new ones given out in order."""
+        """Return the ids of distinct words. New words get the next free ids, in their order."""
         ids = self.find(words)
         if len(new := np.flatnonzero(ids == UNKNOWN)):
             ids[new], new_words = np.arange(self.size, self.size + len(new)), words.take(new)
@@ -76,15 +78,15 @@ class Lexicon:
                 self.session.catalog.next_word += len(new)
                 self.session.append("lexicon.insert", rows)
             else:
-                self._passing.append(rows)
+                self._temporary.append(rows)
         return ids
 
     def encode(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> pa.Array:
-        """Turn lists of positions in `words` into lists of ids."""
+        """Turn lists of indexes into `words` into lists of ids."""
         return self.complete(self.look_up(words, documents))
 
     def look_up(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> Lookup:
-        """The part of `encode` that any thread may do."""
+        """Do the first half of `encode`, which only reads the cache and so suits any thread."""
         positions, offsets = flattened(documents)
         tokens = self._cache.find(words)[0].take(numbers(positions))
         places = np.flatnonzero(tokens == UNKNOWN)
@@ -98,25 +100,26 @@ class Lexicon:
         return Lookup(tokens, offsets, words.take(wanted), places, ranks.take(unknown))
 
     def complete(self, lookup: Lookup) -> pa.Array:
+        """Do the second half of `encode`, which enters new words. Only one thread may do this."""
         lookup.tokens[lookup.places] = self.enter(lookup.unknown).take(lookup.ranks)
         return as_lists(lookup.tokens, lookup.offsets)
 
     def enter_words(self, words: Sequence[str]) -> Integers:
-        """As `enter`, for words that may repeat."""
+        """Do as `enter`, for words that may repeat."""
         encoded = pa.array(words, pa.string()).dictionary_encode()
         return self.enter(encoded.dictionary).take(numbers(encoded.indices))
 
     def known(self, words: Sequence[str]) -> Integers:
-        """The ids of those of the words that have one."""
+        """Return the ids of those of the words that have one."""
         ids = self.find(pa.array(words, pa.string()))
         return np.extract(ids != UNKNOWN, ids)
 
     def listed(self, words: Sequence[str]) -> Integers:
-        """The ids of the tokens that a list of words stands for."""
+        """Return the ids of the tokens that a user's list of words stands for."""
         return self.known(_spellings(tuple(words), self.session.catalog.token_options))
 
     def spell(self, ids: Integers) -> pa.Array:
-        """The word of each id."""
+        """Return the word of each id."""
         distinct, places = np.unique(ids, return_inverse=True)
         wanted = pa.table({"id": distinct.astype(np.int32)})
         found = self.session.table("lexicon.spell", wanted=wanted, spellings=self.table)
@@ -125,12 +128,12 @@ class Lexicon:
 
 @lru_cache(maxsize=8)
 def _spellings(typed: tuple[str, ...], options: TokenOptions) -> list[str]:
-    # Both always apply. Were one a fallback, a new document could change how old ones count.
+    # All spellings apply. If one were a fallback, new documents could change how old ones count.
     return list({each for word in typed for each in listed_spellings(word, options)})
 
 
 def prune_words(session: Session, even_if_none_removed: bool = False) -> None:
-    """Forget the words that no document holds any more, and what they had become."""
+    """Delete the words that no document holds any more, with their stems and lemmas."""
     if session.catalog.removed_tokens or even_if_none_removed:
         session.run("lexicon.prune")
         session.catalog.removed_tokens = 0

@@ -1,4 +1,17 @@
-"""A hash table of words in arrays: a large dict is five times as slow and as big."""
+"""A hash table from words to ids, in NumPy arrays. A large dict is five times as slow and as big.
+
+It uses open addressing with linear probing, and all the words of a call probe together, so Python
+loops over the few rounds of probing and never over words. Suppose that the hashes of "oil" and
+"gas" both choose slot 1 of 4, and "oil" was added first:
+
+    slots        0  1  2  0          entry    1      2
+                                     word     "oil"  "gas"
+                                     id       17     40
+
+Looking up both, the first round finds entry 1 for each. Its hash is that of "oil", which is done.
+"gas" moves on to slot 2 for a second round. A word that reaches a free slot is unknown. Last, every
+hit is compared with its spelling, since two words can have the same hash.
+"""
 
 from typing import Any, NamedTuple
 
@@ -16,38 +29,46 @@ Hashes = NDArray[np.uint64]
 
 
 class _Entries(NamedTuple):
-    """Entry 0 stands for no word. The arrays have room for more, and what they hold stays."""
+    """One version of the table. Entry 0 stands for no word.
 
-    size: int
-    spellings: NDArray[np.uint8]
-    offsets: Integers
+    A later version shares these arrays while they have space, but only appends entries and fills
+    free slots. So a thread can go on searching this version without a lock.
+    """
+
+    size: int  # how many entries this version has
+    spellings: NDArray[np.uint8]  # the words' bytes, end to end
+    offsets: Integers  # where each word starts in `spellings`
     hashes: Hashes
     ids: Integers
-    slots: Integers  # each holds an entry, and most are free
+    slots: Integers  # each holds the number of an entry, or 0; at least half are free
 
     def probe(self, hashes: Hashes) -> tuple[Integers, Integers]:
-        """The slot and the entry of each hash, or else the free slot that it would take, and 0."""
+        """Return each hash's slot and entry, or the free slot that it would take and 0."""
+        # The number of slots is a power of two, and a hash's top bits choose one.
         slots = (hashes >> 65 - len(self.slots).bit_length()).view(np.int64)
         entries = np.zeros(len(hashes), np.int32)
         searching: Integers = np.arange(len(hashes))
         while len(searching):
             held = self.slots.take(slots.take(searching))
-            held[held >= self.size] = 0  # added since
+            held[held >= self.size] = 0  # another thread has added these to a later version
             entries[searching] = held
             searching = searching[(held > 0) & (self.hashes.take(held) != hashes.take(searching))]
             slots[searching] = (slots.take(searching) + 1) % len(self.slots)
         return slots, entries
 
-    def give_slots(self, entries: Integers) -> None:
+    def assign_slots(self, entries: Integers) -> None:
+        """Put entries into free slots. Where several choose one slot, the losers try again."""
         while len(entries):
-            slots, holders = self.probe(self.hashes.take(entries))
-            entries, slots = entries[holders == 0], slots[holders == 0]  # one word for each hash
+            slots, found = self.probe(self.hashes.take(entries))
+            entries, slots = entries[found == 0], slots[found == 0]  # a hash gets only one slot
             self.slots[slots] = entries
-            entries = entries[self.slots.take(slots) != entries]  # those that lost their slot
+            entries = entries[
+                self.slots.take(slots) != entries
+            ]  # these lost theirs to another entry
 
 
 class WordCache:
-    """Open addressing, with a call's words probing in step. One thread adds, while any may find."""
+    """One thread may `add` words while any others `find` them."""
 
     def __init__(self) -> None:
         self._entries = _Entries(
@@ -67,6 +88,7 @@ class WordCache:
         )
 
     def add(self, words: pa.Array, ids: Integers) -> None:
+        """Add words that are not in the cache yet, with their ids."""
         old, (data, offsets) = self._entries, bytes_of(words)
         size, end = old.size + len(words), int(old.offsets[old.size])
         is_crowded = 2 * size > len(old.slots)
@@ -78,11 +100,14 @@ class WordCache:
             _extended(old.ids, old.size, ids),
             np.zeros(2 << size.bit_length(), np.int32) if is_crowded else old.slots,
         )
-        new.give_slots(np.arange(1 if is_crowded else old.size, size))
+        new.assign_slots(np.arange(1 if is_crowded else old.size, size))
         self._entries = new
 
     def find(self, words: pa.Array) -> tuple[Integers, Flags]:
-        """Each word's id or UNKNOWN, and where a hash collision leaves that in doubt."""
+        """Return each word's id or UNKNOWN, and flags for the words that are in doubt.
+
+        A word is in doubt if another one has its hash: it is then UNKNOWN even if it was added.
+        """
         known = self._entries
         _, entries = known.probe(hashes_of(words))
         buffers = [None, pa.py_buffer(known.offsets), pa.py_buffer(known.spellings)]
@@ -94,6 +119,7 @@ class WordCache:
 
 
 def _extended(array: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:
+    """Write `more` after the `used` items of an array, or of a larger copy if it is full."""
     if (size := used + len(more)) > len(array):
         array, old = np.empty(2 * size, array.dtype), array
         array[:used] = old[:used]
@@ -102,14 +128,16 @@ def _extended(array: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any
 
 
 def hashes_of(words: pa.Array) -> Hashes:
-    """Of their lengths and their first bytes, taken eight at a time."""
+    """Hash each word's length and its first bytes, taking eight bytes of all words at a time."""
     data, offsets = bytes_of(words)
     codes = np.append(np.frombuffer(data, np.uint8)[: offsets[-1]], np.zeros(8, np.uint8))
+    # A view in which item i is the eight bytes from byte i on.
     eights: Hashes = np.ndarray(len(codes) - 7, "<u8", codes, strides=(1,))
     lengths = np.diff(offsets).astype(np.uint64)
     hashes, longer = lengths * _MULTIPLIER, np.arange(len(words))
     for done in range(0, min(int(lengths.max(initial=0)), _HASHED_BYTES), 8):
         longer = longer[lengths.take(longer) > done]
+        # Two shifts clear the bytes that belong to the next word.
         spare = 8 - np.minimum(lengths.take(longer) - done, 8)
         mixed = (eights[offsets.take(longer) + done] << 8 * spare >> 8 * spare) ^ hashes[longer]
         mixed *= _MULTIPLIER

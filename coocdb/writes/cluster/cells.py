@@ -1,4 +1,8 @@
-"""Each task counts its documents into runs, and each range of rows is then summed into a part."""
+"""Counts on a cluster, by the same external sort as on one machine, in two rounds of tasks.
+
+In the first, each task counts some documents and spills their sorted cells to a shared file. In the
+second, each task sums one range of rows from all those files, and writes it as a Parquet part.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,26 +14,27 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coocdb.counting.counter import (
-    COLUMN_SUM,
-    STATISTICS,
     IndexCounter,
+    WordStatistics,
     add_cells,
     count,
     counters_for,
 )
 from coocdb.counting.rules import Rules, columns_for
 from coocdb.counting.sums.cells import HALF
-from coocdb.counting.sums.external_sort import CellAccumulator
+from coocdb.counting.sums.external_sort import (
+    PAST_ALL_KEYS,
+    CellAccumulator,
+    Sample,
+)
 from coocdb.indexing import updates
-from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import numbers
 from coocdb.runtime.progress import log
 from coocdb.storage.parquet.part_files import read_cells, write_cells
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index
-from coocdb.writes.cluster.shuffle import PAST_ALL_KEYS, RunFile, Sample, key_ranges, write_run
+from coocdb.writes.cluster.shuffle import SharedCells, even_ranges, share
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.stored import HasDocuments
 from coocdb.writes.cluster.worker import resources
@@ -42,9 +47,9 @@ _BYTES_PER_CELL = 12
 
 @dataclass(frozen=True)
 class Counted:
-    """One task's documents in one index."""
+    """What one task's documents change in one index."""
 
-    run: RunFile
+    cells: SharedCells
     sample: Sample
     words: Staged[pa.Table]
     units: int
@@ -56,7 +61,7 @@ def count_portions(
     rules: Sequence[Rules],
     outgoing: Sequence[HasDocuments] = (),
 ) -> list[Sequence[Counted]]:
-    """For each index. The `outgoing` are counted with a minus sign."""
+    """Run the first round, and return its results for each index. `outgoing` is counted out."""
     counting = partial(_count, stage(place.folder, rules), LEAST_PER_RANGE // _SAMPLES_PER_RANGE)
     tasks = [(each, 1) for each in portions] + [(each, -1) for each in outgoing]
     return list(zip(*place.cluster.map(counting, tasks, "Counting"), strict=True))
@@ -70,7 +75,7 @@ def _count(
     work = ((batch, rules) for batch in portion.documents(columns_for(rules)))
     count(work, counters, allowed, sign)
     return [
-        Counted(*write_run(folder, each.blocks(), step), stage(folder, each.words()), each.units)
+        Counted(*share(folder, each.blocks(), step), stage(folder, each.words()), each.units)
         for each in counters
     ]
 
@@ -82,49 +87,43 @@ def store_cells(
     counter: IndexCounter,
     counted: Sequence[Counted],
 ) -> None:
-    """Give the index these cells, and its counter the rest of the change."""
+    """Run the second round and store its cells. The counter is given the rest of the change."""
     counter.units += sum(each.units for each in counted)
-    summing = partial(_sum_words, index.options)
-    words = place.cluster.reduce(summing, [each.words for each in counted]).load()
-    runs, samples = [each.run for each in counted], [each.sample for each in counted]
-    cells = sum(run.cells for run in runs)
-    log.debug("Shuffling %d bytes", sum(run.path.stat().st_size for run in runs))
+    words = place.cluster.reduce(_sum_words, [each.words for each in counted]).load()
+    shared, samples = [each.cells for each in counted], [each.sample for each in counted]
+    cells = sum(each.size for each in shared)
+    log.debug("Shuffling %d bytes", sum(each.path.stat().st_size for each in shared))
     if not session.path:  # a store in memory has no parts
         counter.add_words(words)
-        for part in _summed(place, runs, [], samples, cells):
+        for part in _summed(place, shared, [], samples, cells):
             add_cells(counter.pairs, read_cells(place.folder / part.name, 0, PAST_ALL_KEYS >> HALF))
         return
-    _add_totals(counter, words)
+    counter.statistics.add_table(words)
     # The writer copies a delta alone, while all threads share the summing of a new base.
     is_quicker = cells <= max(LEAST_PER_RANGE, index.base_cells // place.threads())
     grown = replace(index, delta_cells=index.delta_cells + cells)
     if index.base_cells and is_quicker and not updates.is_merge_due(grown):
-        counts.append_cells(session, index, place.folder, _summed(place, runs, [], samples, cells))
+        counts.append_cells(
+            session, index, place.folder, _summed(place, shared, [], samples, cells)
+        )
         return
     earlier = counts.cell_files(session, index, place.folder)
     samples += place.cluster.map(_sample_of_file, earlier)
     cells += index.base_cells + index.delta_cells
     counts.replace_cells(
-        session, index, place.folder, _summed(place, runs, earlier, samples, cells)
+        session, index, place.folder, _summed(place, shared, earlier, samples, cells)
     )
 
 
-def _add_totals(counter: IndexCounter, words: pa.Table) -> None:
-    """Take in `words` with their sums. A symmetric window has one sum under two names."""
-    is_folded = counter.options.symmetric and not counter.options.counts_units
-    for statistic, name in enumerate(STATISTICS):
-        if not (is_folded and statistic == COLUMN_SUM):
-            counter.add_statistic(statistic, numbers(words["id"]), numbers(words[name]))
-
-
-def _sum_words(options: CountingOptions, group: Sequence[Staged[pa.Table]]) -> Staged[pa.Table]:
-    counter = IndexCounter(options, resources())
+def _sum_words(group: Sequence[Staged[pa.Table]]) -> Staged[pa.Table]:
+    statistics = WordStatistics()
     for words in group:
-        _add_totals(counter, words.load())
-    return stage(group[0].path.parent, counter.words())
+        statistics.add_table(words.load())
+    return stage(group[0].path.parent, statistics.table())
 
 
 def _sample_of_file(path: Path) -> Sample:
+    """Let the middle row of each row group stand for the group's cells."""
     metadata = pq.read_metadata(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     rows = [(each.column(0).statistics.min + each.column(0).statistics.max) // 2 for each in groups]
@@ -132,22 +131,29 @@ def _sample_of_file(path: Path) -> Sample:
 
 
 def _summed(
-    place: Workplace, runs: list[RunFile], earlier: list[Path], samples: list[Sample], cells: int
+    place: Workplace,
+    shared: list[SharedCells],
+    earlier: list[Path],
+    samples: list[Sample],
+    cells: int,
 ) -> list[Part]:
+    """Sum the shared cells and the `earlier` Parquet files into a part for each range."""
     threads = place.threads()
     most = min(_MOST_PER_RANGE, place.memory // _BYTES_PER_CELL)
+    # There are as few ranges as fit in memory, rounded up so that no thread is left idle.
     ranges = min(-(-cells // (most * threads)) * threads, -(-cells // LEAST_PER_RANGE))
-    summing = partial(_sum_range, stage(place.folder, (runs, earlier)))
-    parts = place.cluster.map(summing, key_ranges(samples, max(ranges, 1)), "Summing")
-    return [part for part in parts if part]
+    bounds = even_ranges(samples, max(ranges, 1))
+    summing = partial(_sum_range, stage(place.folder, (shared, earlier)))
+    return [part for part in place.cluster.map(summing, bounds, "Summing") if part]
 
 
 def _sum_range(
-    inputs: Staged[tuple[list[RunFile], list[Path]]], bounds: tuple[int, int]
+    inputs: Staged[tuple[list[SharedCells], list[Path]]], bounds: tuple[int, int]
 ) -> Part | None:
-    (runs, earlier), (low, high), tally = inputs.load(), bounds, CellAccumulator(resources())
-    for run in runs:
-        tally.add(run.between(low, high))
+    (shared, earlier), (low, high) = inputs.load(), bounds
+    accumulator = CellAccumulator(resources())
+    for each in shared:
+        accumulator.add(each.between(low, high))
     for path in earlier:
-        add_cells(tally, read_cells(path, low >> HALF, high >> HALF))
-    return write_cells(inputs.path.parent, tally.blocks())
+        add_cells(accumulator, read_cells(path, low >> HALF, high >> HALF))
+    return write_cells(inputs.path.parent, accumulator.blocks())

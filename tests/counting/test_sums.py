@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from oracle import window_counts
 from support import examples, tiny_sizes
 
-from coocdb.counting.contexts.windows import following, window_jobs
+from coocdb.counting.contexts.windows import fill_leads, window_jobs
 from coocdb.counting.stream import GAP, TermStream
 from coocdb.counting.sums import pairs
 from coocdb.counting.sums.cells import pack, sum_cells
@@ -25,13 +25,15 @@ counts = st.sampled_from([1, -1, 127, 128, -128, 32_767, 2**31, -(2**31), 2**55,
 cell_lists = st.lists(st.tuples(word_ids, word_ids, counts), max_size=20)
 
 
-def run_of(cells):
+def cells_of(cells):
     rows, columns, counts = np.array(cells, np.int64).reshape(-1, 3).T
     return sum_cells(pack(rows.astype(np.int32), columns.astype(np.int32)), counts)
 
 
-def listed(run):
-    return list(zip(run.rows.tolist(), run.columns.tolist(), run.counts.tolist(), strict=True))
+def listed(found):
+    return list(
+        zip(found.rows.tolist(), found.columns.tolist(), found.counts.tolist(), strict=True)
+    )
 
 
 def summed(cells):
@@ -44,7 +46,7 @@ def summed(cells):
 def test_streaming_lead_keeps_the_order_of_millions_of_ids():
     words = np.arange(5_000_000, dtype=np.int32)
     leads = np.empty((3, len(words)), np.int32)
-    following(words, leads)
+    fill_leads(words, leads)
     for distance, lead in enumerate(leads, 1):
         assert np.array_equal(lead[:-distance], words[distance:])
 
@@ -52,21 +54,21 @@ def test_streaming_lead_keeps_the_order_of_millions_of_ids():
 @examples(100)
 @given(cell_lists)
 def test_cells_are_summed_and_sorted(cells):
-    run = run_of(cells)
-    assert listed(run) == listed(run.narrowed()) == summed(cells)
-    assert listed(-run.narrowed()) == listed(-run)
+    found = cells_of(cells)
+    assert listed(found) == listed(found.narrowed()) == summed(cells)
+    assert listed(-found.narrowed()) == listed(-found)
 
 
 @examples(60)
 @given(st.lists(cell_lists, max_size=6), st.sampled_from([0, 200, 10**9]))
-def test_a_tally_sums_runs_in_any_memory(batches, memory):
+def test_an_accumulator_sums_cells_in_any_memory(batches, memory):
     with tiny_sizes():
-        tally = CellAccumulator(Resources(threads(2), memory))
+        accumulator = CellAccumulator(Resources(threads(2), memory))
         for cells in batches:
-            tally.add(run_of(cells).narrowed())
+            accumulator.add(cells_of(cells).narrowed())
         for cells in batches[:1]:
-            tally.add(-run_of(cells).narrowed())
-        blocks = [listed(block) for block in tally.blocks()]
+            accumulator.add(-cells_of(cells).narrowed())
+        blocks = [listed(block) for block in accumulator.blocks()]
     assert [cell for block in blocks for cell in block] == summed(
         cell for cells in batches[1:] for cell in cells
     )
@@ -107,12 +109,14 @@ def test_ids_at_the_edge_of_every_key_width_are_counted_exactly(shape, weighting
         tokens = list(zip(words.tolist(), contexts.tolist(), strict=True))
         segments = [tokens[:1], [], tokens[1:7], tokens[7:9], tokens[9:]]
         with tiny_sizes(tiny := (bits + window) % 5 == 0 and window < 1000):
-            tally = CellAccumulator(Resources(threads(2), 600 if tiny and bits % 2 else 10**9))
+            accumulator = CellAccumulator(
+                Resources(threads(2), 600 if tiny and bits % 2 else 10**9)
+            )
             for job in window_jobs(stream_of_ids(segments, has_own_contexts), options):
-                tally.add(job())
+                accumulator.add(job())
             for job in window_jobs(stream_of_ids(segments[:-1], has_own_contexts), options):
-                tally.add(-job())
-            cells = [cell for block in tally.blocks() for cell in listed(block)]
+                accumulator.add(-job())
+            cells = [cell for block in accumulator.blocks() for cell in listed(block)]
         assert cells == expected_cells(segments[-1:], options), bits
 
 
