@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coocdb.cli.tables import show_table
-from coocdb.cli.terminal import say, show, write
+from coocdb.cli.terminal import say, show, write_delimited
 from coocdb.display.values import harmless
 from coocdb.errors import OptionError, listed
 from coocdb.options.ingest import ReportOptions
@@ -77,7 +77,7 @@ class RowPrinter:
             from coocdb.exports.rows import encoded_rows
 
             for data in encoded_rows(rows.schema, rows, self.format):
-                write(data)
+                write_delimited(data)
             return
         table = rows.read_all()
         layout(table.slice(0, self._cut_at))

@@ -1,5 +1,6 @@
 """Writes to standard output and standard error, so that users' text cannot control a terminal."""
 
+import re
 import sys
 
 from coocdb.display.values import harmless
@@ -15,6 +16,13 @@ def show(text: str) -> None:
     """Print a result for people to read."""
     encoding = sys.stdout.encoding or "utf-8"
     write(text.encode(encoding, "backslashreplace") + b"\n")
+
+
+def write_delimited(data: bytes) -> None:
+    """Print CSV, TSV or JSON Lines: exactly, except that a terminal gets no control codes."""
+    if sys.stdout.isatty():
+        data = re.sub("[^\t\n]+", lambda match: harmless(match[0]), data.decode()).encode()
+    write(data)
 
 
 def write(data: bytes | memoryview) -> None:

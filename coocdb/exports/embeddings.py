@@ -18,8 +18,9 @@ from coocdb.options.base import FilePath
 from coocdb.runtime.parallel import threads
 
 _NUMBERS_AT_A_TIME = 1 << 19
-# The Projector splits at tabs and line ends, and skips lines that look blank.
-_NOT_IN_METADATA = r"[^\S ]|[\x00\ufeff]|^ | \Z"
+# The Projector splits at tabs and line ends, and skips lines that look blank. A spreadsheet
+# would run a formula at the start of a word, or after a comma or semicolon in it.
+_NOT_IN_METADATA = r"""[^\S ]|[\x00\ufeff]|^ | \Z|(?<![^,;])[ "]*[=+\-@]"""
 
 
 def check_vectors_path(path: FilePath) -> Path:

@@ -9,20 +9,28 @@ _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 
 def guard_formulas(
-    column: pa.Array | pa.ChunkedArray,
+    column: pa.Array | pa.ChunkedArray, delimiter: str
 ) -> tuple[pa.Array | pa.ChunkedArray, int]:
-    """The column with a `'` before each risky cell, and how many those were."""
-    risky = pc.and_not(
+    """Put a `'` before whatever a spreadsheet might run as a formula. Also count the cells changed.
+
+    A spreadsheet that expects another delimiter ignores the quotes around a cell, and cuts it at
+    that delimiter and at line breaks. So a formula may start after any of those too.
+    """
+    others = ",;\t".replace(delimiter, "")
+    inner = f"""([{others}\\r\\n])('*[ "]*[=+\\-@])"""
+    has_inner = pc.match_substring_regex(column, inner)
+    starts = pc.and_not(
         pc.match_substring_regex(column, _RISKY), pc.match_substring_regex(column, _NUMBER)
     )
-    count = pc.sum(risky).as_py() or 0
+    count = pc.sum(pc.or_(starts, has_inner)).as_py() or 0
     if not count:
         return column, 0
-    return pc.if_else(risky, pc.utf8_replace_slice(column, 0, 0, "'"), column), count
+    column = pc.replace_substring_regex(column, inner, r"\1'\2")
+    return pc.if_else(starts, pc.utf8_replace_slice(column, 0, 0, "'"), column), count
 
 
 def quoted(text: pa.Array, delimiter: str) -> pa.Array:
-    """Cells in double quotes, where they are empty or would break their row."""
+    """Put double quotes around the cells that are empty or would break their row."""
     needs_quotes = pc.match_substring_regex(text, f'^$|["\r\n{delimiter}]')
     if not pc.any(needs_quotes).as_py():
         return text

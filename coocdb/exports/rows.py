@@ -38,7 +38,7 @@ def encoded_rows(
             if pa.types.is_temporal(column.type) and _has_failed_to_spell(text):
                 raise Error("a date such as 'infinity' cannot be written: cast it to VARCHAR")
             if _holds_text(column.type):
-                text, count = guard_formulas(text) if format == "csv" else (text, 0)
+                text, count = guard_formulas(text, delimiter)
                 text, guarded = quoted(text, delimiter), guarded + count
             cells.append(text.fill_null("" if batch.num_columns > 1 else '""'))
         lines = pc.binary_join_element_wise(*cells, delimiter)
@@ -46,7 +46,7 @@ def encoded_rows(
         yield everything[0].as_buffer().to_pybytes() + b"\n"
     if guarded:
         notify(
-            f"{guarded:,} cells got a leading ', so that a spreadsheet will not run them as "
+            f"{guarded:,} cells got a ', so that a spreadsheet will not run them as "
             "formulas. JSON Lines and Parquet are exact"
         )
 

@@ -18,18 +18,11 @@ _COLUMNS = ("word", "context", "value")
 
 
 def write_csv(stream: MatrixStream, path: Path) -> None:
-    words, contexts = texts(stream.words), texts(stream.contexts)
-    _, guarded = guard_formulas(pa.concat_arrays([words, contexts]).unique())
-    _write_delimited(stream, path, ",", guard_formulas(words)[0], guard_formulas(contexts)[0])
-    if guarded:
-        notify(
-            f"{path}: put a ' before {guarded:,} of the words, "
-            "so that no spreadsheet runs them as formulas. Parquet keeps words exact"
-        )
+    _write_delimited(stream, path, ",")
 
 
 def write_tsv(stream: MatrixStream, path: Path) -> None:
-    _write_delimited(stream, path, "\t", texts(stream.words), texts(stream.contexts))
+    _write_delimited(stream, path, "\t")
 
 
 def write_parquet(stream: MatrixStream, path: Path) -> None:
@@ -65,13 +58,18 @@ def write_parquet(stream: MatrixStream, path: Path) -> None:
             writer.write_table(table)
 
 
-def _write_delimited(
-    stream: MatrixStream, path: Path, separator: str, words: pa.Array, contexts: pa.Array
-) -> None:
+def _write_delimited(stream: MatrixStream, path: Path, delimiter: str) -> None:
     def cells(labels: pa.Array) -> list[str]:
-        return [cell + separator for cell in quoted(labels, separator).to_pylist()]
+        guarded, _ = guard_formulas(labels, delimiter)
+        return [cell + delimiter for cell in quoted(guarded, delimiter).to_pylist()]
 
+    words, contexts = texts(stream.words), texts(stream.contexts)
     with whole_files(path) as (file,):
-        file.write(f"{separator.join(_COLUMNS)}\n".encode())
+        file.write(f"{delimiter.join(_COLUMNS)}\n".encode())
         for _, lines in cell_lines(stream.blocks, cells(words), cells(contexts)):
             file.write(lines)
+    if changed := guard_formulas(pa.concat_arrays([words, contexts]).unique(), delimiter)[1]:
+        notify(
+            f"{path}: gave {changed:,} of the words a ', "
+            "so that no spreadsheet runs them as formulas. Parquet keeps words exact"
+        )

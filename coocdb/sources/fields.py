@@ -40,8 +40,17 @@ def typed(cell: str) -> Any:
         return Fraction(cell)
     if _LIST.fullmatch(cell):
         items = _list(cell)
-        return items if isinstance(items, list) else cell
+        return items if _is_json_list(items) else cell
     return _BOOLEANS.get(cell.lower(), cell)
+
+
+def _is_json_list(value: Any) -> bool:
+    """Tell whether JSON holds this exactly, unlike Python's `...`, sets, bytes and the like."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+        return isinstance(plain(value), list)
+    except (TypeError, ValueError, RecursionError, BadValue):
+        return False
 
 
 def _list(cell: str) -> Any:

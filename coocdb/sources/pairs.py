@@ -1,4 +1,4 @@
-"""A list of pairs of words, from a file, a frame or Python values."""
+"""Reads the pairs of words that `score` takes, from a file, a frame or Python values."""
 
 import os
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ def read_pairs(pairs: Any, encoding: str | None = None) -> pa.Table:
 
 
 def _columns(names: list[str]) -> list[int]:
-    """Where the words and the contexts are. Of just two columns, one name tells both."""
+    """Return the positions of the words' and the contexts' columns. Of two, one name is enough."""
     word, context = ([*map(names.index, spellings(each, names))][:1] for each in PAIRS.names)
     if word and context:
         return word + context

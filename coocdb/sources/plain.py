@@ -1,4 +1,4 @@
-"""Values of numpy, pandas, Polars and Arrow as plain Python ones, and those as text or tokens."""
+"""Converts values of numpy, pandas and Arrow to plain Python ones, and those to text or tokens."""
 
 import datetime
 import enum
@@ -19,12 +19,17 @@ from coocdb.sources.origin import TOO_LARGE, BadValue
 
 MAX_NESTING = 100
 
+_PIECES = (
+    "a list of tokens or pieces of text holds an object. Where that is formatted text, as in "
+    "Telegram's result.json, join the pieces first, with a command such as `jq -c '.messages[] | "
+    ".text |= ([.] | flatten | map(.text? // .) | add)' result.json > messages.jsonl`"
+)
 _ROW_METHODS = ("_asdict", "asDict")  # of named tuples and SQLAlchemy's rows, and of Spark's
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """A copy that JSON can hold, and that no later change to the value reaches."""
+    """Return a copy that JSON can hold, and that no later change to the value reaches."""
     if type(value) in _PLAIN:
         return value
     if depth > MAX_NESTING:
@@ -78,7 +83,7 @@ def is_missing(value: Any) -> bool:
 
 
 def as_text(value: Any, what: str) -> str | None:
-    """A string, or a number that stands for one."""
+    """Return a string or a number as text, and None for a missing value. `what` is for errors."""
     if is_missing(value):
         return None
     if isinstance(value, bool | list | dict):
@@ -96,6 +101,7 @@ def as_text(value: Any, what: str) -> str | None:
 
 
 def unfit(what: str, error: Exception) -> str:
+    """Word the reason why a value cannot be stored."""
     if isinstance(error, UnicodeEncodeError):
         return f"{what} holds {error.object[error.start]!r}, half of a surrogate pair"
     return f"{what} cannot be stored: {error}"
@@ -106,6 +112,8 @@ ANNOTATIONS = {"tags": "tag", "lemmas": "lemma", "heads": "head", "relations": "
 
 
 class Pretokenized(NamedTuple):
+    """The tokens that a user gave for one document, with the length of each sentence."""
+
     tokens: list[str]
     sentences: list[int] | None
     tags: list[str] | None = None
@@ -114,7 +122,7 @@ class Pretokenized(NamedTuple):
     relations: list[str | None] | None = None
 
 
-def given(tokens: list[Any], annotations: dict[str, Any]) -> Pretokenized:
+def check_tokens(tokens: list[Any], annotations: dict[str, Any]) -> Pretokenized:
     """Check a list of tokens or of sentences, and the lists beside it."""
     words, sentences = _flat(tokens)
     lists: dict[str, Any] = {}
@@ -143,7 +151,7 @@ def token_columns(rows: Sequence[Pretokenized | None]) -> dict[str, pa.Array]:
 
 
 def _flat(items: list[Any]) -> tuple[list[Any], list[int] | None]:
-    """The items of a list that may be divided into sentences, and then the length of each."""
+    """Flatten a list that may be divided into sentences. If it is, also return their lengths."""
     if items and all(isinstance(item, list) for item in items):
         return list(chain.from_iterable(items)), [len(sentence) for sentence in items if sentence]
     return items, None
@@ -161,7 +169,7 @@ def _strings(items: list[Any], what: str, may_lack: bool = False) -> list[Any]:
 
 
 def _heads(items: list[Any], sentences: list[int] | None) -> list[int | None]:
-    """Parsers number heads in other ways too, which would link the wrong words unnoticed."""
+    """Check that heads count from 1 in their sentence. Any other way would link wrong words."""
     heads: list[int | None] = []
     for length in sentences or [len(items)]:
         for place, item in enumerate(items[len(heads) : len(heads) + length], 1):
@@ -178,6 +186,8 @@ def _heads(items: list[Any], sentences: list[int] | None) -> list[int | None]:
 
 
 def _token(item: Any, what: str) -> str:
+    if isinstance(item, dict):
+        raise BadValue(_PIECES)
     text = as_text(item, f"a {what}")
     if text is None:
         raise BadValue(f"a {what} must be a string, not {item!r}")

@@ -1,4 +1,4 @@
-"""Which fields hold a row's id, text and tokens, however they are spelled or nested."""
+"""Finds the fields that hold a row's id, text and tokens, however they are spelled or nested."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,7 +11,10 @@ from coocdb.sources.origin import MissingFieldError, Origin
 
 @dataclass(frozen=True)
 class Roles:
-    """Field names; empty where no field has the role. A basket's row is an id and a text."""
+    """The name of the field that has each role, or "" where none has.
+
+    For baskets, the basket's field has the role of the id, and the item's that of the text.
+    """
 
     id: str
     texts: tuple[str, ...]
@@ -40,14 +43,14 @@ class Roles:
 
 
 def spellings(wanted: str, names: Iterable[str]) -> list[str]:
-    """The names that mean `wanted`, such as 'Text ' for 'text'. An exact one comes first."""
+    """Return the names that mean `wanted`, such as 'Text ' for 'text', with an exact one first."""
     folded = wanted.strip().casefold()
     found = [name for name in names if wanted and name.strip().casefold() == folded]
     return sorted(found, key=lambda name: (name != wanted, name))
 
 
 def lacking(options: SourceOptions, names: Collection[str]) -> tuple[str, str] | None:
-    """A field that the call needs and `names` lacks, with the option that names it."""
+    """Return a field that the call needs and `names` lacks, with the option that names it."""
     roles = Roles.of(options)
     needed = [(options.token_field, "--token-field")]
     if not options.token_field and not spellings(roles.tokens, names):
@@ -81,7 +84,7 @@ def lift(record: dict[str, Any], path: str) -> None:
 
 
 def _taken(holder: Any, path: str) -> list[Any]:
-    """The value in a list, which is empty if there is none. Keys may hold dots themselves."""
+    """Take out the value at a path, as [value], or [] if there is none. Keys may hold dots."""
     if isinstance(holder, list):
         head, _, rest = path.partition(".")
         if not (head.isdecimal() and int(head) < len(holder)):

@@ -1,4 +1,4 @@
-"""Rows of any source become a batch of documents. The rules for ids and empty rows are here."""
+"""Turns the rows of any source into a batch of documents, with their ids, texts and fields."""
 
 import reprlib
 from dataclasses import dataclass, field
@@ -13,15 +13,15 @@ from coocdb.runtime.arrays import Flags, Integers
 from coocdb.runtime.arrays import numbers as as_numpy
 from coocdb.sources.batch import DOCUMENTS, MAX_DOCUMENT_BYTES, Batch
 from coocdb.sources.fields import Record, fields_column, items_of
+from coocdb.sources.files.decoding import check_utf8
 from coocdb.sources.files.lines import sizes
-from coocdb.sources.files.streams import check_utf8
 from coocdb.sources.order import positions
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults, MissingFieldError
 from coocdb.sources.plain import (
     ANNOTATIONS,
     Pretokenized,
     as_text,
-    given,
+    check_tokens,
     is_missing,
     plain,
     token_columns,
@@ -37,9 +37,10 @@ Column: TypeAlias = pa.Array | list[Any]
 
 @dataclass
 class RawRows:
-    """Rows as a reader has them: Arrow columns, or a dict a row. Both are emptied as they are read.
+    """Rows as a reader has them: either Arrow `columns`, or `records`, a dict for each row.
 
-    Ids, texts and tokens stay in Arrow where it can cast them; all else goes through Python.
+    `batch` takes the id, text and tokens out of them, and what is left becomes the fields. Ids,
+    texts and tokens stay in Arrow where it can cast them; all else goes through Python.
     """
 
     faults: Faults
@@ -58,6 +59,7 @@ class RawRows:
         self.names = set(self.columns).union(*self.records)
 
     def batch(self) -> Batch:
+        """Return the documents. A row without text is an empty one; a wholly empty row is none."""
         if not len(self.numbers):
             return self.faults.batch()
         columns = self._contents()
@@ -92,6 +94,7 @@ class RawRows:
         return batch
 
     def _contents(self) -> dict[str, pa.Array]:
+        """Return the columns of the documents that come from the rows' own values."""
         roles = self.roles
         contents = {"id": self._strings(self._take(roles.id), "the id")}
         holders = [name for role in (*roles.texts, roles.tokens) for name in self._spellings(role)]
@@ -128,7 +131,7 @@ class RawRows:
         return spellings(role, self.names)
 
     def _take_texts(self) -> Column:
-        """The text fields in their order, with a blank line between those that are filled."""
+        """Take out the text fields, and join those that are filled with a blank line."""
         texts, *others = map(self._take, self.roles.texts)
         for other in others:
             first, second = (null_if_blank(self._strings(x, "the text")) for x in (texts, other))
@@ -136,7 +139,7 @@ class RawRows:
         return texts
 
     def _keywords(self, cells: Column, has_text: Flags) -> pa.Array:
-        """A row that has a text and no keywords still has no tokens but those."""
+        """Split cells at --separator. A row with a text but no items gets no tokens."""
 
         def items(row: int) -> list[str] | None:
             parts = values[row] if isinstance(values[row], list) else [values[row]]
@@ -167,7 +170,7 @@ class RawRows:
         return check_utf8(strings, self.faults)
 
     def _are_tokens(self, name: str) -> bool:
-        """Whether a column is lists of strings, with nothing to check row by row."""
+        """Tell whether a column is lists of strings, with nothing to check row by row."""
         column = self.columns.get(name, pa.nulls(0))
         is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
         if not is_list or column.type.value_type not in _STRINGS:
@@ -193,9 +196,9 @@ class RawRows:
         return self.faults.each(plain, column.to_pylist(maps_as_pydicts="lossy"))
 
     def _take_tokens(self, texts: list[Any], has_texts: bool) -> list[Pretokenized | None]:
-        """Tokens are a list in the text field or in the tokens field, and only they have tags.
+        """Take out each row's list of tokens, from the text or tokens field, with its annotations.
 
-        So a count of tokens, or an article's topics named `tags`, is a field like any other.
+        In a row without such a list, a number of `tokens` or a list of `tags` stays a field.
         """
         roles, is_required = self.roles, self.options.token_field is not None
         token_names = self._spellings(roles.tokens)
@@ -213,7 +216,7 @@ class RawRows:
                 if isinstance(tokens, str) and (is_required or not has_text):
                     self.faults.add(row, f"{roles.tokens!r} is not a list; {_NOT_A_LIST}")
                 return None
-            return given(tokens, _pop_annotations(record, beside))
+            return check_tokens(tokens, _pop_annotations(record, beside))
 
         return self.faults.each(take, range(len(texts)))
 
@@ -226,6 +229,7 @@ class RawRows:
             return pa.array(self.faults.each(partial(as_text, what=what), values), pa.string())
 
     def _identities(self, ids: pa.Array, has_id: Flags) -> dict[str, pa.Array]:
+        """Return the final ids, with `path:number` for rows that have none, and the sources."""
         origins, files = self.faults.origins, self.faults.files
 
         def by_row(names: list[str | None]) -> pa.Array:
@@ -244,12 +248,15 @@ class RawRows:
 
 
 def read_texts(texts: pa.Array, numbers: Integers, faults: Faults) -> Batch:
-    """Rows that are texts alone, whichever fields the call names for its other files."""
+    """Make a document of each text, whichever fields the call names for its other files."""
     return RawRows(faults.without_roles(), numbers, columns={"text": texts}).batch()
 
 
 def read_items(items: list[Any], numbers: Integers, faults: Faults, is_first: bool) -> Batch:
-    """Each item is a dict, a text or a list of tokens. The first ones must show the text field."""
+    """Make a document of each item: a dict, a text or a list of tokens.
+
+    If these are the first items of their source, some must have the text field.
+    """
     text_field = Roles.of(faults.origin.options).texts[0]
     has_bare_items = not {dict}.issuperset(map(type, items))
 
@@ -280,7 +287,7 @@ def _pop(record: Record, names: list[str]) -> Any:
 
 
 def _pop_annotations(record: Record, spelled: dict[str, list[str]]) -> dict[str, Any]:
-    """Other data has `relations` too, and a number of `heads`: those stay fields."""
+    """Take out the lists that annotate tokens. `relations` without `heads` stays a field."""
     found: dict[str, Any] = {}
     for name, names in spelled.items():
         value = next((record[each] for each in names if each in record), None)

@@ -1,4 +1,4 @@
-"""Python values as a source: strings, token lists, dicts, and tables or frames of them."""
+"""Reads Python values: strings, token lists, dicts, and tables or frames of them."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ _CURSOR_ROWS = 100
 
 
 def read_values(values: Any, options: SourceOptions) -> Input:
-    """Values are parsed as they are drawn: they may change later, and may not be picklable."""
+    """Return the input for `Store.add`. Values are copied as they come, since they may change."""
     options.check_values()
     constants(options)
     if isinstance(values, str | bytes | os.PathLike):
@@ -49,8 +49,8 @@ def read_values(values: Any, options: SourceOptions) -> Input:
     is_stream = not isinstance(values, Sized) or any(
         isinstance(each, pa.RecordBatchReader) for each in tables
     )
-    parts = Collector(Origin.passing("", options)).batches(items)
-    return Input(parts, baskets=bool(options.basket_field), is_unnamed=True, is_stream=is_stream)
+    batches = Collector(Origin.passing("", options)).batches(items)
+    return Input(batches, baskets=bool(options.basket_field), is_unnamed=True, is_stream=is_stream)
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,10 @@ class Collector:
         self._start_at(1)
 
     def batches(self, values: Iterator[Any]) -> Iterator[LazyBatch]:
-        yield from self._full_parts(awaited(values))
+        yield from self._full_batches(awaited(values))
         yield from self._flush()
 
-    def _full_parts(self, values: Iterable[Any]) -> Iterator[LazyBatch]:
+    def _full_batches(self, values: Iterable[Any]) -> Iterator[LazyBatch]:
         for value in values:
             if isinstance(value, str | dict | list) or not _is_table(value):
                 try:
@@ -98,7 +98,7 @@ class Collector:
                 if self.weight >= BATCH_BYTES or len(self.items) >= BATCH_ROWS:
                     yield from self._flush()
             elif _is_instance(value, "pandas", "DataFrame"):
-                yield from self._full_parts(awaited(_frame_records(value, self.origin)))
+                yield from self._full_batches(awaited(_frame_records(value, self.origin)))
             else:
                 yield from self._flush()
                 yield from self._arrow_batches(value)
@@ -128,7 +128,7 @@ class Collector:
 
 
 def _parsed(items: list[Any], first: int, origin: Origin) -> Batch:
-    """An item that could not be copied stands as its fault."""
+    """Turn items into documents. One that could not be copied is there as its `BadValue`."""
     numbers = np.arange(len(items)) + first
     faults = Faults(origin, numbers)
     for row in [row for row, item in enumerate(items) if isinstance(item, BadValue)]:
@@ -154,13 +154,13 @@ def _copied(item: Any) -> Any:
 
 
 def _is_row(cells: tuple[Any, ...]) -> bool:
-    """Several words beside a value that is no text, as `fetchall` gives them, are no tokens."""
+    """Tell a database row from tokens: it has both a cell of several words and one of no text."""
     texts = [cell for cell in cells if isinstance(cell, str)]
     return len(texts) < len(cells) and any(" " in text for text in texts)
 
 
 def _weight(value: Any) -> int:
-    """Roughly the bytes of a plain value."""
+    """Estimate the bytes of a plain value."""
     if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, dict):
@@ -171,7 +171,7 @@ def _weight(value: Any) -> int:
 
 
 def as_arrow(value: Any, what: str) -> pa.Table | None:
-    """An Arrow, pandas or Polars table as Arrow, and None for anything else."""
+    """Return an Arrow, pandas or Polars table as Arrow, and None for anything else."""
     if not _is_table(value):
         return None
     try:
@@ -190,12 +190,12 @@ def _is_table(value: Any) -> bool:
 
 
 def _is_instance(value: Any, package: str, name: str) -> bool:
-    """Without importing the package."""
+    """Tell whether a value is of a package's class, without importing that package."""
     return package in sys.modules and isinstance(value, getattr(sys.modules[package], name))
 
 
 def _cursor_records(cursor: Any, origin: Origin) -> Iterator[Any]:
-    """Drivers give bare tuples, and the names apart. A server's cursor knows them after a fetch."""
+    """Yield a database cursor's rows as dicts. Some drivers know the names only after a fetch."""
     while rows := cursor.fetchmany(_CURSOR_ROWS):
         described = [column[0] for column in getattr(cursor, "description", None) or ()]
         names = distinct_names(described, origin)
@@ -210,7 +210,7 @@ def _with_named_index(frame: Any) -> Any:
 
 
 def _frame_records(frame: Any, origin: Origin) -> Iterator[dict[str, Any]]:
-    """Row by row, as Arrow refuses a column of mixed types. An index with a name is a column."""
+    """Yield a pandas frame's rows as dicts, since Arrow refuses a column of mixed types."""
     frame = _with_named_index(frame)
     names = distinct_names(frame.columns, origin)
     for start in range(0, len(frame), _FRAME_ROWS):

@@ -84,9 +84,22 @@ def test_csv_and_json_lines_are_exact(cli, store):
         assert [{k: type(expected[0][k])(v) for k, v in row.items()} for row in read] == expected
 
 
-def test_csv_disarms_formulas_and_says_so(cli, store):
-    outcome = cli("sql s.duckdb --format csv", "SELECT '=1+1' AS a, '''b' AS b, -1 AS c")
-    assert list(csv.reader(outcome.out.splitlines()))[1] == ["'=1+1", "''b", "-1"]
+@pytest.mark.parametrize("format", ["csv", "tsv", "jsonl"])
+def test_no_format_passes_control_characters_on_to_a_terminal(cli, store, monkeypatch, format):
+    query = "SELECT chr(27) || '[2J' AS a, chr(155) || '[2J' AS b"
+    assert "\x9b[2J" in cli(f"sql s.duckdb --format {format}", query).out
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    shown = cli(f"sql s.duckdb --format {format}", query).out
+    assert shown.count("[2J") == 2
+    assert re.sub("[\t\n]", "", shown).isprintable()
+
+
+@pytest.mark.parametrize(("format", "delimiter"), [("csv", ","), ("tsv", "\t")])
+def test_csv_disarms_formulas_and_says_so(cli, store, format, delimiter):
+    query = "SELECT '=1+1' AS a, '''b' AS b, -1 AS c, 'nice;=2+2;' AS d"
+    outcome = cli(f"sql s.duckdb --format {format}", query)
+    _, row = csv.reader(outcome.out.splitlines(), delimiter=delimiter)
+    assert row == ["'=1+1", "''b", "-1", "nice;'=2+2;"]
     assert outcome.err
 
 

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 from dataclasses import replace
 from urllib.parse import unquote
@@ -80,7 +82,7 @@ def test_pandas_reads_tables(matrix, tmp_path, name):
     else:
         separator = "," if name == "m.csv" else "\t"
         frame = pd.read_csv(path, sep=separator, na_filter=False)
-    guarded = {"=1+1": "'=1+1", "'tis": "''tis"} if name == "m.csv" else {}
+    guarded = {"=1+1": "'=1+1", "'tis": "''tis"}
     assert list(frame.columns) == ["word", "context", "value"]
     cells = {(guarded.get(a, a), guarded.get(b, b)): v for (a, b), v in cells_of(matrix).items()}
     found = {(a, b): value for a, b, value in frame.itertuples(index=False)}
@@ -174,10 +176,25 @@ def test_escaping_can_be_undone(word):
 
 
 def test_formulas_are_guarded_and_numbers_are_not():
-    risky, safe = ["=A1", "+x", "-1+2", "@a", "\t=1", " =1", "'"], ["-5", "a=b", "", None]
-    column, count = guard_formulas(pa.chunked_array([risky, safe]))
+    risky, safe = ["=A1", "+x", "-1+2", "@a", "\t1", " =1", "'"], ["-5", "a=b", "", None]
+    column, count = guard_formulas(pa.chunked_array([risky, safe]), ",")
     assert column.to_pylist() == [f"'{cell}" for cell in risky] + safe
     assert count == len(risky)
+
+
+@pytest.mark.parametrize("name", ["m.csv", "m.tsv", "v.tsv"])
+def test_no_delimiter_that_a_spreadsheet_expects_reveals_a_formula(tmp_path, name):
+    words = ["=1+1", "nice;=2+2;", "a,+b", "a\t@b", "a\n-b", 'a;"=b"', "a;=b", "a;'=b"]
+    store = coocdb.open()
+    store.add([words])
+    with pytest.warns(coocdb.Notice):
+        (store.matrix().svd(2) if name == "v.tsv" else store.matrix()).save(tmp_path / name)
+    text = (tmp_path / name.replace("v.", "v.metadata.")).read_text()
+    for delimiter in ",;\t":
+        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
+        assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
+    rows = csv.reader(io.StringIO(text), delimiter="," if name == "m.csv" else "\t")
+    assert len({row[0] for row in rows} - {"word"}) == len(words)
 
 
 @pytest.mark.parametrize("extension", MATRIX_FORMATS)

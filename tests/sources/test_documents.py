@@ -200,6 +200,20 @@ def test_a_declared_encoding_is_honoured(name, head, text, encoding):
     assert text_of(name, f"{head}<p>{text}</p>".encode(encoding)) == text
 
 
+@pytest.mark.parametrize(
+    ("label", "data", "text"),
+    [
+        ("gb2312", b"\x80 \xa2\xe3 \xd6\xd0", "€ € 中"),
+        ("iso-8859-1", b"\x80 a\x9db", "€ a\x9db"),
+        ("windows-1250", b"a\x81b", "a\x81b"),
+        ("big5", b"\xa3\xe1", "€"),
+        ("euc-jp", b"\xad\xa1", "①"),
+    ],
+)
+def test_pages_are_decoded_as_browsers_decode_them(label, data, text):
+    assert text_of("a.html", f"<meta charset={label}>".encode() + data) == text
+
+
 def test_no_encoding_is_guessed():
     page = "<p>café</p>".encode("cp1252")
     for head, message in [

@@ -12,6 +12,7 @@ import random
 import sys
 import tarfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ from coocdb.errors import InputError, OptionError
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import DOCUMENTS, joined
+from coocdb.sources.files.archives import zstd
 from coocdb.sources.files.discovery import read_files
 
 STORE = Path("store.duckdb")
@@ -185,6 +187,108 @@ def test_archives_inside_archives(any_cut):
     assert batch.passed_over == ["all.zip/__MACOSX/._z.txt"]
 
 
+def test_folders_are_listed_where_every_inode_is_zero(monkeypatch):
+    def stat(*arguments, real_stat=os.stat, **options):
+        mode, _, *rest = real_stat(*arguments, **options)
+        return os.stat_result((mode, 0, *rest))
+
+    for name in ["a.txt", "d/b.txt", "d/e/c.txt", STORE]:
+        write(name, "words")
+    Path("d/e/loop").symlink_to(Path("d").resolve())
+    Path("d/soft.txt").symlink_to(STORE.resolve())
+    monkeypatch.setattr(os, "stat", stat)
+    batch = read(["a.txt", "d"])
+    assert column(batch, "id") == ["a.txt", "d/b.txt", "d/e/c.txt"]
+    assert batch.passed_over == ["d/e/loop", "d/soft.txt"]
+    with pytest.raises(InputError, match="store itself"):
+        read(STORE)
+
+
+def flips_and_cuts(data, step):
+    for at in range(1, len(data), step):
+        yield data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]
+        yield data[:at]
+
+
+def tarred(files, mode="w"):
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode=mode) as archive:
+        for name, content in files.items():
+            archive.add(write(name, content))
+    return data.getvalue()
+
+
+TEN = {f"{number}.txt": f"text {number}" for number in range(10)}
+
+
+def test_a_tar_with_a_damaged_or_missing_header_is_refused():
+    data = tarred(TEN)
+    at = tarfile.open(fileobj=io.BytesIO(data)).getmembers()[3].offset  # noqa: SIM115
+    flipped = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+    zeroed = data[:at] + bytes(512) + data[at + 512 :]
+    assert len(texts(read(write("a.tar", data)))) == 10
+    for damaged in (flipped, zeroed, data[:at], data[: at + 100], data + data):
+        with pytest.raises(InputError, match=r"a\.tar cannot be read: it is damaged"):
+            read(write("a.tar", damaged))
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.zip", zipped), ("a.tgz", tarred)])
+def test_a_damaged_archive_never_passes_for_a_smaller_one(name, pack):
+    files = dict(list(TEN.items())[:3])
+    data = pack(files) if name == "a.zip" else gzip.compress(pack(files))
+    for damaged in [*flips_and_cuts(data, 1), data + data]:
+        with suppress(InputError):
+            assert column(read(write(name, damaged)), "text") == list(files.values())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd)]
+)
+def test_every_stream_of_a_compressed_file_is_read_or_it_is_refused(suffix, module):
+    name, first, second = f"a.txt.{suffix}", module.compress(b"one "), module.compress(b"two")
+    assert texts(read(write(name, first + second))) == {name: "one two"}
+    for rest in [*flips_and_cuts(second, 1), b"?" + second[1:], bytes(8) + second]:
+        with suppress(InputError):  # zstd has no checksum by default, so its text may differ
+            assert len(texts(read(write(name, first + rest)))[name]) == len("one two")
+
+
+def test_xz_streams_may_be_padded():
+    data = lzma.compress(b"one ") + bytes(1 << 17) + lzma.compress(b"two") + bytes(4)
+    assert texts(read(write("a.txt.xz", data))) == {"a.txt.xz": "one two"}
+
+
+@pytest.mark.parametrize("options", [{}, {"split": "lines"}, {"encoding": "cp1252"}])
+def test_a_byte_order_mark_is_honoured_file_by_file(any_cut, options):
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+        write(f"d/{encoding}.txt", "\ufeffcafé".encode(encoding))
+        write(f"d/{encoding}.csv", "\ufefftext\ncafé".encode(encoding))
+        write(f"d/{encoding}.json", '\ufeff["café"]'.encode(encoding))
+        write(f"d/{encoding}.html", "\ufeff<meta charset=koi8-r>café".encode(encoding))
+        write(f"d/{encoding}", "\ufeffcafé".encode(encoding))
+    write("d/unmarked.txt", "café".encode(options.get("encoding", "utf-8")))
+    assert column(read("d", **options), "text") == ["café"] * 16
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "cp932", "utf-16-be", "utf-32"])
+def test_advice_on_an_encoding_keeps_it_from_the_other_files(encoding):
+    text = "小麦 flour" if encoding == "cp932" else "café noir"
+    write("d/a.txt", "café")
+    write("d/b.txt", text.encode(encoding))
+    with pytest.raises(InputError, match=f"^d/b.txt:1: .* a call of their own.*{encoding}"):
+        read("d")
+    assert column(read("d/b.txt", encoding=encoding), "text") == [text]
+
+
+def test_a_row_of_too_many_lines_or_columns_is_refused_by_the_limit(limit):
+    names = [f"column {number}" for number in range(200_000)]
+    for header in (["text", *names], [*names, "text"]):
+        with pytest.raises(InputError, match=r"a\.csv has over 20,000 columns"):
+            read(write("a.csv", ",".join(header) + "\n" + "1," * len(names) + "1\n"))
+    limit("BATCH_BYTES", 64)
+    limit("MAX_DOCUMENT_LINES", 100)
+    with pytest.raises(InputError, match=r"a\.csv:3: .* 256 MB, in 100 lines"):
+        read(write("a.csv", 'n,text\n1,a\n2,"' + "a\n" * 1000 + '"\n'))
+
+
 def test_what_comes_with_a_saved_page_is_passed_over():
     kept = ["web/a.html", "web/text_files/b.txt"]
     for name in [*kept, "web/a_files/advert.html", "web/static/app.js", "web/static/site.css"]:
@@ -251,12 +355,9 @@ def test_a_bad_row_is_refused_or_listed(any_cut, name, row, cause):
     [
         ("a.txt", b"a\r\nb\r\n\xe9", {}, "a.txt:3: .*`encoding`"),
         ("a.txt", b"a\nb\n\x81", {"encoding": "cp1252", "split": "lines"}, "a.txt:3: .*cp1252"),
-        ("a.txt", "some words".encode("utf-16"), {}, "`encoding` utf-16"),
         ("a.csv", "text\nsome words".encode("utf-16-le"), {}, "`encoding` utf-16-le"),
-        ("a.txt", "some words".encode("utf-32"), {}, "`encoding` utf-32"),
-        ("a.txt", "café".encode("utf-8-sig"), {"encoding": "cp1252"}, "a.txt:1: .* utf-8"),
-        ("a.json", '["café"]'.encode("utf-16"), {"encoding": "cp1252"}, "`encoding` utf-16"),
-        ("a.csv", "text\na".encode("utf-32"), {"encoding": "utf-16"}, "`encoding` utf-32"),
+        ("a.txt", "some words".encode("utf-32"), {}, "`encoding` .*utf-32"),
+        ("a.csv", "text\na".encode("utf-32"), {"encoding": "utf-16"}, "`encoding` .*utf-32"),
         ("a.csv", b"text,ann\xe9e\na,1", {}, "a.csv:1: .*`encoding`"),
         ("a.csv", 'text\na\n"open\nb\n', {}, "a.csv:3: a quote is opened and never closed"),
         ("a.csv", "kind;body\ntext;a\n", {}, "no field 'text', only 'kind', 'body'"),
@@ -314,7 +415,7 @@ def test_csv_is_read_as_the_csv_module_reads_it(limit):
         rows = [f"{cell()},{cell()}" for _ in range(generator.randrange(1, 12))]
         content = generator.choice(["\n", "\r\n", "\r"]).join(["note,text", *rows])
         expected = list(csv.DictReader(io.StringIO(content, newline="")))
-        batch = read(write("a.csv", content))
+        batch = read(write("a.csv", content), input_format="csv")
         assert column(batch, "text") == [row["text"] for row in expected]
         assert column(batch, "fields") == [{"note": row["note"].strip()} for row in expected]
 
@@ -325,6 +426,8 @@ def test_cells_are_typed_one_by_one(any_cut):
     cells |= {'["a"]': ["a"], "['a', 'b']": ["a", "b"], "[sic]": "[sic]", "[]": [], " a ": "a"}
     cells |= {"['a' 'b c' '']": ["a", "b c", ""], """["it's", 'b']""": ["it's", "b"]}
     cells |= {"""[['a' "b' 'c"], ['d']]""": [["a", "b' 'c"], ["d"]], "['a' ...]": "['a' ...]"}
+    no_json = ["['a', 'b', ...]", "['a', b'c']", "['a', {1}]", "['a', 1j]", r"['\ud83d']"]
+    cells |= {cell: cell for cell in [*no_json, "[" * 200 + "]" * 200]}
     batch = read(write("a.csv", "id;text;x\n" + "".join(f"007;null;{cell}\n" for cell in cells)))
     assert column(batch, "fields") == [{"x": value} for value in cells.values()]
     assert texts(batch) == {"007": "null"}

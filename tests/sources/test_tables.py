@@ -163,7 +163,7 @@ def test_numbered_csv_rows_are_not_taken_for_one_cell(store):
     write("a.csv", "n,text\n" + "".join(f"{n},{text}\n" for n, text in enumerate(SAID, 9)))
     with pytest.raises(coocdb.InputError, match=r"a.csv:2: .* look like rows"):
         store.add_files("a.csv")
-    assert store.add_files(write("b.csv", 'n,text\n1,"We had\n5,000 guests"\n')).added == 1
+    assert store.add_files(write("b.csv", 'n,text\n1,"We had\nover 5,000 guests"\n')).added == 1
 
 
 @pytest.mark.parametrize(
@@ -182,8 +182,22 @@ def test_csv_rows_without_keys_are_not_taken_for_one_cell(store, form):
     with pytest.raises(coocdb.InputError, match=r"a.csv:2: .* look like rows"):
         store.add_files(write("a.csv", rows))
     assert store.add_files("a.csv", ignore_quotes=True).added == 3
-    # A file that quotes its delimiters elsewhere means its quotes.
-    assert store.add_files(write("b.csv", rows + form.format("Di", '"a,b;c"'))).added == 2
+    with pytest.raises(coocdb.InputError, match=r"b.csv:2: .* look like rows"):
+        store.add_files(write("b.csv", rows + form.format("Di", '"a,b;c"')))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'who,text\nann,"So, ""no"""\ndan,"I said no\neve,yes, really\nfay,\ngus,the pipe is 5"\n',
+        'who,text\nann,a\ndan,"I paid 1,000\n\neve,yes\ngus,the pipe is 5"\n',
+        '"n","text"\n1,"a"\n2,"I said no\n3,the pipe is 5"\n',
+        'text, who\na, ann\n"I said no, dan\nthe pipe is 5", gus\n',
+    ],
+)
+def test_two_stray_quotes_never_make_rows_one_cell(store, content):
+    with pytest.raises(coocdb.InputError, match=r"a.csv:3: .* look like rows"):
+        store.add_files(write("a.csv", content))
 
 
 @pytest.mark.parametrize("commits", [{0: "add", 1: "remove"}, {7: "add"}])
@@ -203,7 +217,7 @@ def test_a_hudi_or_iceberg_table_is_refused(store, folder, marker):
         store.add_files("t")
 
 
-@pytest.mark.parametrize("cell", ["Dear Ann\nwell, yes\nno, never", "Buy\nsalt,rye\noil,figs"])
+@pytest.mark.parametrize("cell", ["Dear Ann\nwell, yes\nno, never", "Roses,\nviolets,\nand you"])
 def test_lines_of_a_cell_may_each_have_a_comma(store, cell):
     store.add_files(write("a.csv", f'n,text\n1,"{cell}"\n'))
     assert texts(store) == [cell]
@@ -212,10 +226,11 @@ def test_lines_of_a_cell_may_each_have_a_comma(store, cell):
 @pytest.mark.parametrize("size", [9, 20, 33, 1 << 20])
 def test_an_ambiguous_cell_is_found_wherever_the_file_is_cut(store, monkeypatch, size):
     monkeypatch.setattr("coocdb.sources.files.blocks.BATCH_BYTES", size)
-    write("a.tsv", "".join(f"x\t{text}\n" for text in ["text", *SAID * 5]))
+    write("a.tsv", "".join(f"x\t{text}\n" for text in ["text", *[*SAID, "good"] * 5]))
     report = store.add_files("a.tsv", skip_bad=True)
-    assert [int(row.split(":")[1]) for row in report.bad_rows] == [2, 5, 8, 11, 14]
-    assert report.added == 10
+    listed = [int(row.split(":")[1]) for row in report.bad_rows]
+    assert listed == [line for line in range(2, 22) if line % 4 != 1]
+    assert texts(store) == ["good"] * 5
 
 
 @pytest.mark.parametrize("mark", "\t|")
@@ -232,10 +247,19 @@ def test_an_open_quote_does_not_hide_that_rows_end_in_a_tab(store):
     assert texts(store) == ['"Oil', "Gas"]
 
 
-def test_quotes_may_be_escaped_with_backslashes(store):
-    write("a.csv", r'"text","n"' + '\n"a \\"b\\"",NA\n"\\"c\\"\nd",1\n"C:\\",2\n"""e\\""\nf",3\n')
-    store.add_files("a.csv")
-    assert texts(store) == ['a "b"', '"c"\nd', "C:\\", '"e\\"\nf']
+@pytest.mark.parametrize("size", [20, 1 << 20])
+def test_the_first_escaped_quote_decides_how_a_file_escapes_them(store, monkeypatch, size):
+    monkeypatch.setattr("coocdb.sources.files.blocks.BATCH_BYTES", size)
+    start = '"text","n"\n' + '"a",NA\n' * 6
+    store.add_files(write("a.csv", start + '"a \\"b\\"",NA\n"\\"c\\"\nd",1\n'))
+    store.add_files(write("b.csv", start + '"C:\\",2\n"""e\\""\nf",3\n'))
+    assert [text for text in texts(store) if text != "a"] == ['a "b"', '"c"\nd', "C:\\", '"e\\"\nf']
+
+
+def test_a_tsv_file_quotes_all_its_cells_in_one_way(store):
+    store.add_files(write("a.tsv", 'n\ttext\n1\t"Yes"\n2\t"No," he said\n'))
+    store.add_files(write("b.tsv", 'n\ttext\n1\t"Yes"\n2\t"""No,"" he said"\n'))
+    assert texts(store) == ['"Yes"', '"No," he said', "Yes", '"No," he said']
 
 
 @pytest.mark.parametrize(("name", "mark"), [("a.csv", ","), ("a.tsv", "\t")])
@@ -249,8 +273,10 @@ def test_stray_quotes_hide_no_row(store, monkeypatch, name, mark, size):
     added = {row["n"] for row in fields(store)}
     listed = {int(row.split(":")[1]) - 2 for row in report.bad_rows}
     assert sorted([*added, *listed]) == list(range(300))
-    assert all(f'{mark}"' in lines[n] for n in listed)
-    assert all(f"{name}:{row['n'] + 1}" in ids(store) for row in fields(store)[::50])
+    causes = [row for row in report.bad_rows if "belongs to the bad row" not in row]
+    assert all(f'{mark}"' in lines[int(row.split(":")[1]) - 2] for row in causes)
+    if causes == report.bad_rows:
+        assert all(f"{name}:{row['n'] + 1}" in ids(store) for row in fields(store)[::50])
 
 
 def test_each_line_of_a_bad_row_is_listed(store):

@@ -1,4 +1,4 @@
-"""How deep a page nests, told before it is parsed: the parser's time is tags times depth."""
+"""Estimates how deep a page nests before it is parsed, as parsing takes tags times depth."""
 
 import re
 from collections import defaultdict
@@ -22,7 +22,7 @@ _FOREIGN = ("math", "svg")  # where an element can close itself
 
 
 def is_too_deep(html: str) -> bool:
-    """An estimate, by the commonest of the rules that close elements. Few pages need it."""
+    """Tell whether elements nest past MAX_DEPTH, by the commonest of the rules that close them."""
     if len(html) < 10 * MAX_DEPTH or html.count("<") < 2 * MAX_DEPTH:
         return False
     stack: list[str] = []

@@ -1,12 +1,13 @@
-"""What HTML and XML share: declared encodings, and line ends that are only spaces."""
+"""Decodes HTML and XML files, and lays out their text, in which line ends are only spaces."""
 
 import codecs
 import re
+from contextlib import suppress
 
 import webencodings
 
 from coocdb.errors import InputError
-from coocdb.sources.files.streams import decode, marked_encoding
+from coocdb.sources.files.decoding import OWN_CALL, decode, decode_as, encoding_of
 from coocdb.sources.origin import Origin
 
 # They stand for breaks until the source's own line ends have become spaces.
@@ -22,6 +23,7 @@ _DECLARATION = re.compile(
     rb"""|(?:<\?xml\s[^<>]*?encoding|<meta\s[^<>]*?charset)\s*=\s*["']?([\w.:-]+)"""
 )
 _HEAD_BYTES = 1 << 14
+_AS_BROWSERS = "coocdb-as-browsers"
 
 
 def names(listed: str) -> frozenset[str]:
@@ -29,19 +31,39 @@ def names(listed: str) -> frozenset[str]:
 
 
 def decode_as_declared(data: bytes, origin: Origin) -> str:
-    """A byte-order mark comes first, then the file's declaration, and then --encoding.
+    """Decode a page by its byte-order mark, or else its declaration, or else --encoding.
 
     Pages that were saved anew as UTF-8 often keep their old declaration. So --encoding utf-8 goes
     before it: unlike a legacy encoding, that fails on a file for which it was not meant.
     """
     asked = origin.options.encoding
     is_overridden = asked and codecs.lookup(asked).name == "utf-8"
-    declared = marked_encoding(data) or (None if is_overridden else _declared(data, origin))
-    return decode(data, origin, declared)
+    if is_overridden or not (declared := _declared(data, origin)):
+        return decode(data, origin)
+    cause = f"the file declares {declared}, but this is not. Correct that declaration"
+    cause += "" if declared == "utf-8" else ". If the file is UTF-8, give --encoding utf-8"
+    return decode_as(data, encoding_of(data, declared), origin, cause, _AS_BROWSERS)
+
+
+def _as_browsers(error: UnicodeError) -> tuple[str, int]:
+    """Decode the characters that the web's Encoding Standard has and Python's codecs lack."""
+    assert isinstance(error, UnicodeDecodeError)
+    first, pair = error.object[error.start], error.object[error.start : error.start + 2]
+    if error.encoding == "charmap" and 0x80 <= first <= 0x9F:  # the gaps in Windows' code pages
+        return chr(first), error.start + 1
+    if (error.encoding, first) == ("gb18030", 0x80):
+        return "€", error.start + 1
+    if wider := {"big5hkscs": "cp950", "euc_jp": "euc_jis_2004"}.get(error.encoding):
+        with suppress(UnicodeDecodeError):  # Big5's euro sign, and the circled digits of Japan
+            return pair.decode(wider), error.start + 2
+    raise error
+
+
+codecs.register_error(_AS_BROWSERS, _as_browsers)
 
 
 def laid_out(marked: str) -> str:
-    """Plain text, with one space between words and one blank line between paragraphs."""
+    """Turn text with PARAGRAPH and LINE marks into plain text, with single spaces between words."""
     text = " ".join((marked if marked.isascii() else _WRAP.sub("", marked)).split())
     text = text.replace(f" {LINE}", LINE).replace(f"{LINE} ", LINE).replace(2 * LINE, PARAGRAPH)
     paragraphs = (each.strip(" \n") for each in text.replace(LINE, "\n").split(PARAGRAPH))
@@ -49,6 +71,7 @@ def laid_out(marked: str) -> str:
 
 
 def _declared(data: bytes, origin: Origin) -> str | None:
+    """Return Python's name for the encoding that a page declares, if it declares one."""
     matches = _DECLARATION.finditer(data, 0, _HEAD_BYTES)
     if not (label := next((match[1].decode() for match in matches if match[1]), None)):
         return None
@@ -56,11 +79,12 @@ def _declared(data: bytes, origin: Origin) -> str | None:
     known = webencodings.lookup(label)
     try:
         name = codecs.lookup(known.codec_info.name if known else label).name
+        name = "gb18030" if name == "gbk" else name  # as browsers decode GBK
         # What could be read as ASCII is not UTF-16, whatever it says.
         return name if b"<a>".decode(name, "replace") == "<a>" else None
     except (LookupError, ValueError) as error:
         if origin.options.encoding or data.isascii():
             return None
         raise InputError(
-            f"{origin.name} declares the unknown encoding {label!r}: name it with --encoding"
+            f"{origin.name} declares the unknown encoding {label!r}. {OWN_CALL}"
         ) from error

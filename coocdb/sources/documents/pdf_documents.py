@@ -1,4 +1,4 @@
-"""PDF: lines in the order of the file, made into paragraphs by where they stand."""
+"""Extracts the text of PDF: lines in the file's order, made into paragraphs by their positions."""
 
 import re
 import threading
@@ -88,9 +88,9 @@ def text_of(data: bytes, origin: Origin) -> Excerpt:
 
 
 def _is_garbled(characters: Any, lines: list[Line], raw: Any) -> bool:
-    """A font without a map to Unicode gives numbers of glyphs.
+    """Tell whether a page's fonts lack a map to Unicode, so that its text is numbers of glyphs.
 
-    Those of some such fonts, as from TeX, are ASCII, so the text must also be unlike words.
+    Some such fonts, as from TeX, number their glyphs as ASCII, so what looks like words passes.
     """
     text = " ".join(line.text for line in lines)
     if len(_CONTROL.findall(text)) > 0.01 * len(text) and text.count(" ") < 0.06 * len(text):
@@ -108,7 +108,7 @@ def _is_garbled(characters: Any, lines: list[Line], raw: Any) -> bool:
 
 
 def _is_scanned(page: Any, lines: list[Line], raw: Any) -> bool:
-    """A scan may bear a stamp or a number, and may be cut into strips."""
+    """Tell whether a page is pictures, with no more text than a stamp or a page number."""
     if sum(len(line.text) for line in lines) > _STAMP_CHARACTERS:
         return False
     area = 0.0
@@ -124,7 +124,7 @@ def _lines(page: Any, number: int, raw: Any) -> Iterator[Line]:
     text, at, units = page.get_text_range(errors="replace"), 0, 0
 
     def box(offset: int) -> Any:
-        """PDFium counts in UTF-16, and has characters that it leaves out of the text."""
+        """Return a character's box. PDFium counts in UTF-16, and counts hidden characters too."""
         nonlocal at, units
         at, units = offset, units + len(text[at:offset].encode("utf-16-le")) // 2
         index = raw.FPDFText_GetCharIndexFromTextIndex(page, units)
@@ -147,7 +147,7 @@ def _usual_width(lines: list[Line]) -> float:
 
 
 def _usual_spacing(lines: list[Line]) -> float:
-    """The distance between the lines of a paragraph, in heights of a line."""
+    """Return the distance between the lines of a paragraph, in heights of a line."""
     shortest = _usual_width(lines) * (1 - _SHORT_LINE)  # formulas and tables would mislead
     steps = [
         _step(line, following)
@@ -160,7 +160,7 @@ def _usual_spacing(lines: list[Line]) -> float:
 
 
 def _without_running_heads(pages: list[list[Line]], spacing: float) -> list[Line]:
-    """Those stand apart at the top or foot of many pages, with the same words or their numbers."""
+    """Drop the lines that stand apart at the top or foot of many pages, and repeat or count up."""
     outer = []
     for page in pages:
         if len(lines := sorted(page, key=lambda line: -line.bottom)) > 1:
@@ -180,7 +180,7 @@ def _without_running_heads(pages: list[list[Line]], spacing: float) -> list[Line
 
 
 def _marks(line: Line, wording: str) -> set[tuple[object, int]]:
-    """What a running head shares with others, though it may name its own chapter."""
+    """Return what a running head may share with others: its height with its words or numbering."""
     offsets = [int(number) - line.page for number in _OUTER_NUMBER.findall(line.text)]
     return {(mark, round(line.bottom)) for mark in (wording, *offsets)}
 

@@ -12,9 +12,10 @@ from coocdb.errors import InputError
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, joined
 from coocdb.sources.chunks import Chunk
-from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
+from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
+from coocdb.sources.files.decoding import decode
 from coocdb.sources.files.lines import Lines, spans
-from coocdb.sources.files.streams import File, Readable, decode, reading
+from coocdb.sources.files.streams import File, Readable, reading
 from coocdb.sources.origin import PLACES_PER_FILE, TOO_LARGE, Faults, Origin
 from coocdb.sources.rows import read_texts
 
@@ -36,7 +37,7 @@ def chunks(file: File) -> Iterator[Chunk]:
         return
     with file.open() as stream:
         last_lines = every_line if split == "lines" else _paragraph_ends
-        for block, size, rows in Cutter(file, stream).blocks(last_lines):
+        for block, size, rows in BlockCutter(file, stream).blocks(last_lines):
             yield Chunk(SplitText(block), size, rows)
 
 

@@ -1,4 +1,4 @@
-"""Subtitles: what is said, a line for each line shown. Sentences run on across cues."""
+"""Extracts what is said in subtitles, a line for each line shown."""
 
 import html
 import re
@@ -7,7 +7,7 @@ from itertools import groupby
 import pysubs2
 
 from coocdb.errors import InputError
-from coocdb.sources.files.streams import decode, marked_encoding
+from coocdb.sources.files.decoding import decode
 from coocdb.sources.origin import Origin
 
 # Automatic captions time each word, and show each line again as it rolls up.
@@ -50,7 +50,7 @@ def text_of(data: bytes, origin: Origin) -> str:
 
 
 def text_of_substation(data: bytes, origin: Origin) -> str:
-    """ASS and SSA. pysubs2 would not heed the file's own order of columns."""
+    """Read ASS and SSA by the file's own order of columns, which pysubs2 would not heed."""
     source = _source(data, origin)
     header = _EVENT_FORMAT.search(source)
     columns = [name.strip().lower() for name in header[1].split(",")] if header else []
@@ -70,7 +70,7 @@ def text_of_substation(data: bytes, origin: Origin) -> str:
 
 
 def _source(data: bytes, origin: Origin) -> str:
-    return re.sub(r"\r\n?", "\n", decode(data, origin, marked_encoding(data))).strip()
+    return re.sub(r"\r\n?", "\n", decode(data, origin)).strip()
 
 
 def _no_subtitles(origin: Origin) -> InputError:

@@ -1,4 +1,4 @@
-"""CoNLL-U: a document for each `# newdoc`, with its sentences, UPOS as tags, and its syntax."""
+"""Reads CoNLL-U: a document for each `# newdoc`, with its sentences, UPOS tags and syntax."""
 
 import re
 from collections.abc import Iterator
@@ -13,9 +13,10 @@ from coocdb.runtime import extras
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.batch import NO_DOCUMENTS, Batch, joined
 from coocdb.sources.chunks import Chunk
-from coocdb.sources.files.blocks import Cutter, LineBlock
+from coocdb.sources.files.blocks import BlockCutter, LineBlock
+from coocdb.sources.files.decoding import decode_row
 from coocdb.sources.files.lines import Lines
-from coocdb.sources.files.streams import File, decoded
+from coocdb.sources.files.streams import File
 from coocdb.sources.origin import BadValue, Faults, Origin
 from coocdb.sources.rows import RawRows
 
@@ -27,7 +28,9 @@ def chunks(file: File) -> Iterator[Chunk]:
     if file.origin.options.token_field not in (None, "form", "lemma"):
         raise OptionError(f"--token-field must be form or lemma for {file.origin.name}")
     with file.open() as stream:
-        for block, size, rows in Cutter(file, stream).blocks(_last_lines, "; add '# newdoc' lines"):
+        for block, size, rows in BlockCutter(file, stream).blocks(
+            _last_lines, "; add '# newdoc' lines"
+        ):
             yield Chunk(Treebank(block), size, rows)
 
 
@@ -69,7 +72,7 @@ class Treebank:
         documents = [Document(0)]
 
         def take(row: int) -> None:
-            text = decoded(lines[row], origin.options).lstrip("\ufeff")
+            text = decode_row(lines[row], origin.options).lstrip("\ufeff")
             if newdoc := _NEWDOC.match(lines[row]):
                 documents.append(Document(self.block.first_line + row, (newdoc[1] or b"").strip()))
             elif not text.strip():
@@ -114,7 +117,7 @@ def _add_word(document: Document, row: int, line: str, parser: Any, token_field:
 
 
 def _with_heads_placed(sentence: list[_Token], faults: Faults) -> list[_Token]:
-    """Heads by their places. Those are the ids, unless a line is bad or a blank one is missing."""
+    """Turn heads from word ids into positions. They differ after a bad line or a missing blank."""
     placed: list[_Token] = []
     starts = [at for at, word in enumerate(sentence) if not at or word.id <= sentence[at - 1].id]
     for start, stop in pairwise([*starts, len(sentence)]):

@@ -1,4 +1,4 @@
-"""HTML: the page's own text, as a browser would show it, with a blank line after each block."""
+"""Extracts a web page's own text, as a browser shows it, with a blank line after each block."""
 
 import re
 
@@ -27,7 +27,7 @@ _UNSEEN = names("""
     rp rt script style template title video
 """)
 _BOXES = names("img input label")  # which part the words on their two sides
-_TELLING = _BLOCKS | _UNSEEN | _BOXES | {"a", "br", "sup"}
+_HANDLED = _BLOCKS | _UNSEEN | _BOXES | {"a", "br", "sup"}
 _PERHAPS_HIDDEN = '[hidden], [style*="none" i], [style*="hidden" i]'
 _SITE_ROLES = names("banner contentinfo navigation search")
 _PERHAPS_SITES = "nav, search, header, footer, [role]"
@@ -53,7 +53,7 @@ def visible_text(html: str, origin: Origin) -> str:
     unseen += filter(_belongs_to_site, body.css(_PERHAPS_SITES))
     preformatted = []
     for node in body.traverse():
-        if (tag := node.tag) not in _TELLING:
+        if (tag := node.tag) not in _HANDLED:
             continue
         if tag in _BLOCKS:
             node.insert_before(PARAGRAPH)
@@ -76,7 +76,7 @@ def visible_text(html: str, origin: Origin) -> str:
 
 
 def _belongs_to_site(node: LexborNode) -> bool:
-    """A menu, or a header or footer of the whole page. One left unclosed may hold the content."""
+    """Tell whether an element is a menu or the site's header or footer, and holds no content."""
     role = (node.attributes.get("role") or "").lower()
     if node.tag in ("header", "footer") and not role:
         if _has_owner(node) or (node.tag == "header" and node.css_first("h1, h2")):  # the title
@@ -103,7 +103,7 @@ def _follows_link(node: LexborNode) -> bool:
 
 
 def _first_character(node: LexborNode) -> str:
-    """Of a superscript. A footnote's number, often in a link, is no part of the word before."""
+    """Return a superscript's first character. A digit marks a footnote, not part of a word."""
     child = node.first_child
     if child and child.tag == "a":
         child = child.first_child

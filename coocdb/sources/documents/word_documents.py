@@ -1,4 +1,4 @@
-"""DOCX: the body with its tables and text boxes, then the notes, with all changes accepted."""
+"""Extracts the text of DOCX: the body, tables, text boxes and notes, with changes accepted."""
 
 import io
 import re

@@ -1,4 +1,4 @@
-"""XML: the text of its elements. TEI and feeds are known; other markup is judged by its shape."""
+"""Extracts the text of XML. TEI and feeds are known; other markup is judged by its shape."""
 
 import re
 from collections.abc import Iterator
@@ -56,14 +56,14 @@ def text_of(data: bytes, origin: Origin) -> str:
 
 
 def _holds_html(element: Element, root: Element) -> bool:
-    """Escaped or as CDATA, as in feeds and the exports of blogs and forums."""
+    """Tell whether an element's text is escaped HTML, as in feeds and the exports of blogs."""
     if root.tag in _FEEDS and element.tag in _HTML_IN_FEEDS:
         return True
     return element.tag not in _CODE and bool(_HTML_TAG.search(element.text or ""))
 
 
 def _parsed(source: str, origin: Origin) -> Element:
-    """Expat fetches nothing. Entities of a DTD that lies elsewhere are taken to be HTML's."""
+    """Parse XML, and fetch nothing. The entities of an external DTD are taken to be HTML's."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     room = min(_EXPANSION * len(source) + (1 << 20), MAX_DOCUMENT_BYTES)
 
@@ -96,7 +96,7 @@ def _parsed(source: str, origin: Origin) -> Element:
 
 
 def _pieces(root: Element) -> Iterator[str]:
-    """Text and breaks in order. A stack, since elements may nest deeper than Python's calls."""
+    """Yield the text and breaks in order, without recursion, as elements may nest very deep."""
     stack = [_content(root, is_running=False)]
     while stack:
         if (item := next(stack[-1], None)) is None:
@@ -108,7 +108,10 @@ def _pieces(root: Element) -> Iterator[str]:
 
 
 def _content(element: Element, is_running: bool) -> Iterator[str | tuple[Element, bool]]:
-    """In running text an unknown element is part of the sentence; elsewhere it is a block."""
+    """Yield an element's texts and breaks, and each child with whether it is in running text.
+
+    In running text an unknown element is part of the sentence; elsewhere it is a block.
+    """
     texts = (element.text, *(child.tail for child in element))
     is_running |= element.tag in _PARAGRAPHS or any(text and text.strip() for text in texts)
     if element.tag == "choice" and len(element):

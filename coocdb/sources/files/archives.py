@@ -1,4 +1,4 @@
-"""The files inside compressed files and archives, read as streams."""
+"""Unpacks compressed files and archives as streams, and refuses any that is not whole."""
 
 import lzma
 import sys
@@ -8,13 +8,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
 from coocdb.errors import InputError
 from coocdb.sources.files.listing import partitions, printable
-from coocdb.sources.files.streams import CountingReader, File, reading
+from coocdb.sources.files.streams import CountingReader, File, Readable, reading
 from coocdb.sources.formats import COMPRESSED, TARRED
 
 if sys.version_info >= (3, 14):
@@ -26,6 +26,7 @@ MAX_DEPTH = 5
 FREE_BYTES = 512 << 20
 MAX_EXPANSION = 200
 
+_READ_BYTES = 1 << 16
 _DAMAGE = (
     EOFError,
     lzma.LZMAError,
@@ -37,7 +38,7 @@ _DAMAGE = (
 
 
 def members(file: File, depth: int) -> Iterator[File]:
-    """Each member must be read before the next is drawn."""
+    """Yield the files inside a file. Each must be read before the next is asked for."""
     if depth >= MAX_DEPTH:
         raise InputError(f"{file.origin.name}: archives may be nested at most {MAX_DEPTH} deep")
     unpack = {".zip": _zip, ".tar": _tar}.get(file.suffix, _compressed)
@@ -47,6 +48,7 @@ def members(file: File, depth: int) -> Iterator[File]:
 
 
 def check_expansion(file: File, unpacked: int, packed: int) -> None:
+    """Refuse a decompression bomb."""
     if unpacked > FREE_BYTES + MAX_EXPANSION * packed:
         raise InputError(
             f"{file.origin.name} unpacks to more than {MAX_EXPANSION} times its size. "
@@ -85,11 +87,36 @@ def _compressed(file: File) -> Iterator[File]:
 def _decompressed(packed: Any, codec: str) -> Any:
     if codec == "zstd":  # Arrow refuses the window of `zstd --long=31`, as Reddit's dumps have it
         return zstd.ZstdFile(packed, options={zstd.DecompressionParameter.window_log_max: 31})
-    return lzma.LZMAFile(packed) if codec == "xz" else pa.input_stream(packed, compression=codec)
+    return _XzStreams(packed) if codec == "xz" else pa.input_stream(packed, compression=codec)
+
+
+class _XzStreams(CountingReader):
+    """All the streams of an xz file. `LZMAFile` silently stops at padding or a damaged start."""
+
+    def __init__(self, packed: Readable) -> None:
+        super().__init__(packed)
+        self.stream = lzma.LZMADecompressor()
+
+    def read(self, size: int = -1, /) -> bytes:
+        while True:
+            if self.stream.eof:
+                data = self.stream.unused_data.lstrip(b"\0")
+                while not data and (more := super().read(_READ_BYTES)):
+                    data = more.lstrip(b"\0")
+                if not data:
+                    return b""
+                self.stream = lzma.LZMADecompressor()
+            elif not self.stream.needs_input:
+                data = b""
+            elif not (data := super().read(_READ_BYTES)):
+                raise EOFError("it ends in the middle of a stream")
+            if (unpacked := self.stream.decompress(data, size)) or not size:
+                return unpacked
 
 
 def _zip(file: File) -> Iterator[File]:
     with file.seekable() as stream, zipfile.ZipFile(stream) as archive:
+        _check_directory(archive, stream)
         read = 0
         for entry in sorted(archive.infolist(), key=lambda entry: _name(entry).split("/")):
             if entry.is_dir():
@@ -106,22 +133,53 @@ def _zip(file: File) -> Iterator[File]:
             read += entry.compress_size
 
 
+def _check_directory(archive: zipfile.ZipFile, stream: Any) -> None:
+    """Refuse a zip whose directory lists fewer files than it has, which `zipfile` overlooks."""
+    entries = archive.infolist()
+    stream.seek(max(stream.seek(0, 2) - 2 * _READ_BYTES, 0))
+    end_record = stream.read().rpartition(b"PK\5\6")[2]
+    stated = int.from_bytes(end_record[6:8], "little")  # 0xFFFF stands for any larger number
+    stream.seek(0)
+    follows_another = stream.read(4) == b"PK\3\4" and all(each.header_offset for each in entries)
+    if follows_another or stated not in (len(entries) & 0xFFFF, 0xFFFF):
+        raise zipfile.BadZipFile("it is damaged, or several zip files were joined into it")
+
+
 def _name(entry: zipfile.ZipInfo) -> str:
-    """macOS and Info-ZIP write UTF-8 without the flag for it, which `zipfile` reads as cp437."""
+    """Return an entry's name. macOS and Info-ZIP write UTF-8, but without the flag for it."""
     if not entry.flag_bits & 0x800:
         with suppress(UnicodeError):
             return entry.filename.encode("cp437").decode()
     return entry.filename
 
 
+class _TarHeader(tarfile.TarInfo):
+    """Reports a damaged or missing header, which `tarfile` would take for the archive's end."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":  # the block of zeros that ends an archive
+                raise
+            raise tarfile.ReadError(f"it is damaged or cut short ({error})") from error
+
+
 def _tar(file: File) -> Iterator[File]:
     with file.open() as stream:
         packed = CountingReader(stream)
-        with tarfile.open(fileobj=packed, mode="r|", bufsize=1 << 16) as archive:
+        with tarfile.open(
+            fileobj=packed, mode="r|", bufsize=_READ_BYTES, tarinfo=_TarHeader
+        ) as archive:
             for entry in archive:
                 if entry.isfile():
                     member = archive.extractfile(entry)
                     yield _member(file, entry.name, Unpacked(member, file, packed.tell))
+            # Reading to the very end also has the checksum of a compressed archive verified.
+            while rest := archive.fileobj.read(_READ_BYTES):
+                if rest.strip(b"\0"):
+                    raise tarfile.ReadError("it is damaged, or several were joined into it")
 
 
 def _member(archive: File, name: str, stream: Unpacked) -> File:

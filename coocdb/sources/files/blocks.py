@@ -1,4 +1,4 @@
-"""A stream of lines, cut between documents into blocks that are parsed elsewhere."""
+"""Cuts a stream of lines, between documents, into blocks that any thread or worker can parse."""
 
 import codecs
 import time
@@ -13,10 +13,14 @@ import numpy as np
 from coocdb.errors import InputError
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
+from coocdb.sources.files.decoding import OWN_CALL, encoding_of, refuse_nuls
 from coocdb.sources.files.lines import Lines
-from coocdb.sources.files.streams import File, Readable, check_encoding, reading, undecodable
+from coocdb.sources.files.streams import File, Readable, reading
 from coocdb.sources.files.waiting import awaited
 from coocdb.sources.origin import TOO_LARGE, Origin
+
+# Finding lines takes some 40 bytes for each, so their number needs a limit of its own.
+MAX_DOCUMENT_LINES = 5_000_000
 
 _ARRIVAL_BYTES = 1 << 20
 _ENDING_BYTES = 256
@@ -28,10 +32,12 @@ codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))
 
 
 class Span(NamedTuple):
+    """A stretch of a file on disk."""
+
     path: str
     start: int
     length: int
-    ending: bytes  # shows whether the lines are still in this place
+    ending: bytes  # its last bytes, which show whether the file has changed since
 
 
 @dataclass(frozen=True)
@@ -56,16 +62,14 @@ class LineBlock:
         return data
 
 
-class Cutter:
-    """`buffer` holds what is read and not yet cut off: at first, the head of the file."""
+class BlockCutter:
+    """Reads a file as UTF-8. `buffer` holds what is read and not yet cut off into blocks."""
 
     def __init__(self, file: File, stream: Readable) -> None:
         self.file = file
         self.stream = stream
-        codec = codecs.lookup(file.origin.options.encoding or "utf-8")
-        is_utf8 = codec.name.startswith("utf-8")
-        self.decoder = None if is_utf8 else codec.incrementaldecoder(_MARK_BAD)
-        self.path = file.path if is_utf8 else None
+        self.decoder: codecs.IncrementalDecoder | None = None  # unless the file is UTF-8
+        self.path = file.path  # where workers can read the same bytes themselves
         self.documents_per_commit, _ = file.origin.options.commit_interval
         self.arrivals: Iterator[bytes] | None = None  # of a feed, whose rows must not wait
         if file.origin.made_up and file.origin.options.commit_every:
@@ -81,6 +85,7 @@ class Cutter:
             self.drop(len(codecs.BOM_UTF8), lines=0)
 
     def drop(self, size: int, lines: int) -> None:
+        """Take `size` bytes, which hold this many lines, off the start of the buffer."""
         self.buffer = self.buffer[size:]
         self.offset += size
         self.line += lines
@@ -90,7 +95,10 @@ class Cutter:
     def blocks(
         self, last_lines: Callable[[Lines], Integers], hint: str = ""
     ) -> Iterator[tuple[LineBlock, int, int]]:
-        """Chunks with their bytes and rows. `last_lines` finds the lines that end a row."""
+        """Yield each block with its bytes and rows. `last_lines` finds the lines that end a row.
+
+        `hint` is added to the message about a row that is too large.
+        """
         is_small = self.is_at_end and 0 < len(self.buffer) <= BATCH_BYTES // 64
         if is_small and not self.documents_per_commit:  # not worth cutting
             rows = max(self.buffer.count(b"\n"), self.buffer.count(b"\r")) + 1
@@ -116,11 +124,17 @@ class Cutter:
                 stop, rows = int(stops[last]), last + 1 - done
                 yield self._block(start, stop, self.line + line, row), stop - start, rows
                 done, line, start, row = last + 1, int(cuts[last]), stop, row + rows
-            if len(self.buffer) - (stops[-1] if len(cuts) else 0) > MAX_DOCUMENT_BYTES:
-                place = self.file.origin.place(self.line + int(cuts[-1] if len(cuts) else 0))
-                raise InputError(f"{place}: {TOO_LARGE}{hint}")
+            self._check_size(lines, int(cuts[-1]) if len(cuts) else 0, hint)
+            del lines
             self.drop(start, line)
             self.fill()
+
+    def _check_size(self, lines: Lines, first: int, hint: str) -> None:
+        """Refuse the unfinished row that starts at line `first`, if it is too large already."""
+        size, count = len(self.buffer) - lines.offsets[first], len(lines) - first
+        if size > MAX_DOCUMENT_BYTES or count > MAX_DOCUMENT_LINES:
+            place = self.file.origin.place(self.line + first)
+            raise InputError(f"{place}: {TOO_LARGE}, in {MAX_DOCUMENT_LINES:,} lines{hint}")
 
     def _block(self, start: int, stop: int, line: int, row: int) -> LineBlock:
         if self.path is None:
@@ -138,7 +152,7 @@ class Cutter:
         while size > 0 and not self.is_at_end:
             block = self._next_arrival(self.arrivals) if self.arrivals else self.stream.read(size)
             if not blocks and not self.offset:
-                check_encoding(block, self.file.origin)
+                self._choose_decoder(block)
             size -= len(block)
             self.is_at_end = not block
             blocks.append(self._in_utf8(block))
@@ -146,6 +160,12 @@ class Cutter:
             if self.arrivals and b"\n" in blocks[-1] and len(self.buffer) < BATCH_BYTES:
                 break
         self.buffer = b"".join(blocks)
+
+    def _choose_decoder(self, head: bytes) -> None:
+        encoding = encoding_of(head, self.file.origin.options.encoding)
+        refuse_nuls(head, encoding, self.file.origin)
+        if not encoding.startswith("utf-8"):
+            self.decoder, self.path = codecs.getincrementaldecoder(encoding)(_MARK_BAD), None
 
     def _next_arrival(self, arrivals: Iterator[bytes]) -> bytes:
         if self.is_trickling:  # a block for each line would cost far more than the line
@@ -161,7 +181,9 @@ class Cutter:
             return self.decoder.decode(block, final=not block).encode(errors="surrogatepass")
         except UnicodeError as error:  # as of UTF-16 without a byte-order mark
             origin = self.file.origin
-            raise InputError(f"{origin.name}: {undecodable(origin.options)} ({error})") from error
+            raise InputError(
+                f"{origin.name}: {error}. {OWN_CALL} utf-16-le or utf-16-be"
+            ) from error
 
 
 def every_line(lines: Lines) -> Integers:

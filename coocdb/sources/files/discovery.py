@@ -1,6 +1,7 @@
 """Files, folders, archives and standard input as a source."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +13,14 @@ from coocdb.sources.batch import NO_DOCUMENTS, Batch
 from coocdb.sources.chunks import END_OF_FILE, Chunk, Input, grouped
 from coocdb.sources.fields import constants
 from coocdb.sources.files.archives import members
+from coocdb.sources.files.decoding import OWN_CALL, encoding_of
 from coocdb.sources.files.listing import Listing, is_hidden
-from coocdb.sources.files.streams import CountingReader, File, is_binary, reading
+from coocdb.sources.files.streams import CountingReader, File, reading
 from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, read_as
 from coocdb.sources.origin import MissingFieldError
 
 _HEAD_BYTES = 4096
+_CONTROL = re.compile("[\0-\x07\x0e-\x19]")
 # What comes with web pages, and is no writing. Chrome saves a script as NAME.js.download.
 _SCRIPTS_AND_STYLES = (".css", ".js", ".mjs", ".css.map", ".js.map", ".js.download")
 
@@ -130,9 +133,9 @@ class Walk:
         elif file.suffix in NOT_TEXT or (
             file.suffix not in FORMAT_OF_SUFFIX
             and not FORMATS[format].is_binary
-            and is_binary(_head(file), self.options)
+            and _is_binary(_head(file), self.options)
         ):
-            cause = "is not plain text, or not in the encoding that it was read in (--encoding)"
+            cause = f"is not plain text, or else it has another encoding. {OWN_CALL}"
         else:
             return True
         if file.origin.named:
@@ -144,6 +147,12 @@ def is_metadata(name: str) -> bool:
     """Whether a file is named as a table of the other files' fields."""
     path = Path(name.lower())
     return path.stem in ("metadata", "meta") and FORMAT_OF_SUFFIX.get(path.suffix) in TABLES
+
+
+def _is_binary(head: bytes, options: SourceOptions) -> bool:
+    """Judge a file whose name says nothing: text has few control characters, or none."""
+    text = head.decode(encoding_of(head, options.encoding), errors="replace")
+    return text.startswith("%PDF-") or len(_CONTROL.findall(text)) > max(len(text) / 50, 1)
 
 
 def _head(file: File) -> bytes:

@@ -1,4 +1,4 @@
-"""Where the lines of some bytes are, and Arrow strings laid over them, without a Python loop."""
+"""Finds the lines of some bytes, and lays Arrow strings over them, without a Python loop."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -48,7 +48,7 @@ class Lines:
         return len(self.ends)
 
     def are_blank(self) -> Flags:
-        """Whether each line holds nothing but spaces, of any script."""
+        """Tell for each line whether it holds nothing but spaces, of any script."""
         # The bytes may not be UTF-8, which a pattern on binary data does not mind.
         lines = between(self.data, self.offsets).view(pa.binary())
         is_blank = np.isin(np.frombuffer(self.data, np.uint8)[self.offsets[:-1]], _SPACE_STARTS)
@@ -60,17 +60,17 @@ class Lines:
 
 
 def between(data: bytes, offsets: Integers) -> pa.Array:
-    """The stretches of `data` from each offset to the next, neither copied nor checked."""
+    """Return the strings from each offset to the next, neither copied nor checked to be UTF-8."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def spans(data: bytes, starts: Integers, ends: Integers) -> pa.Array:
-    """The stretches of `data` from each start to its end, which follow each other."""
+    """Return the strings from each start to its end. They must be in order, and not overlap."""
     offsets = np.append(np.column_stack([starts, ends]), len(data))
     return between(data, offsets).take(np.arange(0, 2 * len(starts), 2))
 
 
 def sizes(strings: pa.Array) -> Integers:
-    """The bytes in each string."""
+    """Return the length of each string in bytes."""
     return np.diff(bytes_of(strings)[1])

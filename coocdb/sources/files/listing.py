@@ -74,13 +74,15 @@ class Listing:
         self.passed_over: list[str] = []
         self.roots: list[str] = []  # the real paths of the named files and folders
         self.links: dict[str, str] = {}
-        self.store_files = set(map(_identity, open_databases()))
+        self.store_files = {_identity(each, "") for each in open_databases()}
         self.home = os.path.join(home, "") if home else home_of(store_path)  # noqa: PTH118
         if store_path is not None:
             store = store_path.resolve()
             own = (store.with_name(store.name + end) for end in ("", ".wal", ".tmp", ".parts"))
             # Path.exists raises for too long a name.
-            self.store_files |= {_identity(path.stat()) for path in filter(os.path.exists, own)}
+            self.store_files |= {
+                _identity(path.stat(), str(path)) for path in filter(os.path.exists, own)
+            }
 
     def files(self, given: str) -> Iterator[File]:
         if given == "-":
@@ -93,7 +95,7 @@ class Listing:
         with reading(Origin(printable(given) or "''", self.options), ValueError):
             status = os.stat(path)  # noqa: PTH116
         name = Path(path).name
-        if _identity(status) in self.store_files:
+        if _identity(status, os.path.realpath(path)) in self.store_files:
             raise InputError(f"{given} is the store itself or an open database, not a source")
         if stat.S_ISDIR(status.st_mode):
             self.roots.append(os.path.realpath(path))
@@ -110,7 +112,7 @@ class Listing:
     def _walk(self, top: str, top_status: os.stat_result) -> Iterator[File]:
         # The folders that are open, outermost first. They may lie deeper than Python recurses.
         # Each has its entries, and the partitions that it lies in.
-        folders = {_identity(top_status): (self._entries(top), partitions(()))}
+        folders = {_identity(top_status, top): (self._entries(top), partitions(()))}
         while folders:
             entries, within = next(reversed(folders.values()))
             entry = next(entries, None)
@@ -127,7 +129,7 @@ class Listing:
                         "longer than the system allows. Move them higher up"
                     ) from error
                 status = None  # a link to nothing
-            if not status or is_hidden(entry.name) or _identity(status) in self.store_files:
+            if not status or is_hidden(entry.name) or _identity(status, path) in self.store_files:
                 self.passed_over.append(self._name(entry.path))
                 # Documents record only the outermost link, so --sync needs an inner one's target.
                 if not status and entry.is_symlink() and link_to(self.passed_over[-1], self.links):
@@ -139,8 +141,11 @@ class Listing:
             if stat.S_ISREG(status.st_mode):
                 origin = Origin(self._name(path), self.options, named=False, folders=within)
                 yield File(origin, entry.name, Meter(), path, status.st_size)
-            elif stat.S_ISDIR(status.st_mode) and _identity(status) not in folders:
-                folders[_identity(status)] = self._entries(path), within + partitions([entry.name])
+            elif stat.S_ISDIR(status.st_mode) and _identity(status, path) not in folders:
+                folders[_identity(status, path)] = (
+                    self._entries(path),
+                    within + partitions([entry.name]),
+                )
             else:
                 self.passed_over.append(self._name(entry.path))
 
@@ -197,5 +202,6 @@ def _is_data(entry: os.DirEntry[str]) -> bool:
     return is_part or bool(partitions([entry.name]) and entry.is_dir())
 
 
-def _identity(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
+def _identity(status: os.stat_result, real_path: str) -> tuple[int, int] | str:
+    """Return what tells a file from all others. Some network drives give every file inode 0."""
+    return (status.st_dev, status.st_ino) if status.st_ino else real_path

@@ -1,4 +1,4 @@
-"""Waiting for input in such a way that a signal ends the wait, but drops nothing that was read."""
+"""Lets a signal end a feed's wait for input, without dropping anything that was read."""
 
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -17,20 +17,21 @@ class Stop:
         self._readers = 0
 
     def request(self) -> None:
-        """For a signal's handler, which runs in the thread that reads."""
+        """Ask the feed to stop. A signal's handler calls this, in the thread that reads."""
         self.is_requested = True
         if self._is_waiting:
             self._is_waiting = False
             raise KeyboardInterrupt
 
     def draw(self, items: Iterator[Item]) -> Iterator[Item]:
+        """Yield the items, and allow an interruption only while waiting for the next one."""
         self._readers += 1
         depth = self._readers
         try:
             while True:
                 received: list[Item] = []
                 try:
-                    # A reader further in knows better where nothing is under way.
+                    # Where calls nest, only the innermost knows that no item is half made.
                     self._is_waiting = depth == self._readers
                     if self._is_waiting and self.is_requested:
                         self.request()
@@ -51,6 +52,6 @@ current_stop: ContextVar[Stop | None] = ContextVar("stop", default=None)
 
 
 def awaited(items: Iterator[Item]) -> Iterator[Item]:
-    """Items that may be long in coming."""
+    """Wrap an iterator that may block, so that the current `Stop` can interrupt it."""
     stop = current_stop.get()
     return stop.draw(items) if stop else items

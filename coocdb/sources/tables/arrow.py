@@ -1,6 +1,6 @@
-"""Arrow tables as rows: those of Parquet, of CSV and spreadsheets, and from Python."""
+"""Reads the rows of Arrow tables: those of Parquet, of CSV and spreadsheets, and from Python."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 import pyarrow as pa
@@ -16,25 +16,35 @@ from coocdb.sources.roles import Roles, require_fields, spellings
 from coocdb.sources.rows import Column, RawRows, null_if_blank
 
 UNNAMED = "column_"
+MAX_COLUMNS = 20_000  # as many as a store may have fields
+
+
+def check_column_count(names: Sized, origin: Origin) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{origin.name or 'the table'} has over {MAX_COLUMNS:,} columns, the limit"
+        )
 
 
 def distinct_names(names: Iterable[Any], origin: Origin) -> list[str]:
-    """Number the columns that have no name, or the name of an earlier one."""
+    """Return the names, with a number for each column that has none or repeats an earlier one."""
     roles = Roles.of(origin.options)
     given = [str(name).strip() for name in names]
+    check_column_count(given, origin)
     distinct: dict[str, None] = {}
+    taken = set(given)
     for number, name in enumerate(given, 1):
         if name in distinct and spellings(name, roles.names):
             raise InputError(f"{origin.name or 'the table'} has two columns {name!r}: rename one")
         free = name or f"{UNNAMED}{number}"
-        while free in distinct or (free != name and free in given):
+        while free in distinct or (free != name and free in taken):
             free = f"{free}_{number}"
         distinct[free] = None
     return list(distinct)
 
 
 def require_columns(origin: Origin, schema: Iterable[pa.Field]) -> None:
-    """As `require_fields`, with the paths into nested columns."""
+    """Refuse a table that lacks a field that the call needs. Paths into nested columns count."""
     wanted, names = Roles.of(origin.options).names, []
     paths = [(column.name, column.type) for column in schema]
     for path, kind in paths:  # which grows, so the outer names come first
@@ -47,7 +57,7 @@ def require_columns(origin: Origin, schema: Iterable[pa.Field]) -> None:
 
 
 def slices(tables: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The same rows, in tables of about a batch."""
+    """Cut and join tables, so that each holds about a batch of their rows."""
     waiting: list[pa.RecordBatch] = []
     size = count = 0
     for table in tables:
@@ -69,7 +79,7 @@ def rows_per_batch(rows: int, size: int) -> int:
 
 
 def read_table(table: pa.RecordBatch, numbers: Integers, faults: Faults) -> Batch:
-    """Rows whose columns have types."""
+    """Turn a table whose columns have types into documents."""
     names = distinct_names(table.schema.names, faults.origin)
     columns = dict(zip(names, table.columns, strict=True))
     columns.pop("__index_level_0__", None)  # the row numbers of a pandas frame

@@ -1,4 +1,4 @@
-"""A basket on each line, and no header."""
+"""Reads files that have a basket of items on each line, and no header."""
 
 import csv
 import re
@@ -11,8 +11,9 @@ from coocdb.errors import InputError
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Chunk
 from coocdb.sources.fields import items_of
-from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
-from coocdb.sources.files.streams import File, decoded
+from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
+from coocdb.sources.files.decoding import decode_row
+from coocdb.sources.files.streams import File
 from coocdb.sources.origin import BadValue, Faults
 from coocdb.sources.rows import RawRows
 
@@ -21,7 +22,7 @@ _OTHER_SEPARATOR = re.compile(rb"[;\t|]|(?m:^\d+( )\d+[ \d]*\r?$)")
 
 def chunks(file: File) -> Iterator[Chunk]:
     with file.open() as stream:
-        cutter = Cutter(file, stream)
+        cutter = BlockCutter(file, stream)
         is_in_doubt = not file.origin.options.separator and b"," not in cutter.buffer
         if is_in_doubt and (other := _OTHER_SEPARATOR.search(cutter.buffer)):
             mark = (other[1] or other[0]).decode()
@@ -45,7 +46,7 @@ class Baskets:
 
     def _items(self, line: bytes) -> list[str]:
         options = self.block.origin.options
-        text, mark = decoded(line, options).strip("\ufeff\x1a"), options.separator or ","
+        text, mark = decode_row(line, options).strip("\ufeff\x1a"), options.separator or ","
         if '"' not in text or len(mark) > 1:
             return items_of(text.split(mark))
         try:

@@ -1,4 +1,4 @@
-"""Where a table's header is, in a file that may have a title above it and more rows to it."""
+"""Finds a table's header, which may have a title above it and further header rows below it."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import NoReturn
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.origin import MissingFieldError, Origin
 from coocdb.sources.roles import lacking, require_fields
+from coocdb.sources.tables.arrow import check_column_count
 
 Row = Sequence[str]
 
@@ -16,10 +17,10 @@ _IMPORT_ID = re.compile(r""" *"?\{["']+ImportId["']+:""")
 
 
 def header_row(rows: Sequence[Row], options: SourceOptions) -> int | None:
-    """The first row that names the fields to read.
+    """Return the number of the first row that names the fields to read, if that is a header.
 
-    A row of data can hold the word "text" too. It gives itself away by the rows above it:
-    a title is narrower than the table, set off from it by an empty row, or a comment.
+    A row of data can hold the word "text" too. So the rows above a header must be a title:
+    narrower than the table, set off from it by an empty row, or comments.
     """
     for number, row in enumerate(rows):
         if lacking(options, row) is None:
@@ -33,7 +34,7 @@ def header_row(rows: Sequence[Row], options: SourceOptions) -> int | None:
 
 
 def further_header_rows(names: Row, below: Sequence[Row]) -> int:
-    """Survey tools put the wording of the questions, and more, between the names and the data."""
+    """Count the rows, such as the questions' wording, that survey tools put below the names."""
     filled = list(islice(((at, row) for at, row in enumerate(below, 1) if width(row)), 2))
     for count, row in filled:
         if any(map(_IMPORT_ID.match, row)):
@@ -51,16 +52,18 @@ def further_header_rows(names: Row, below: Sequence[Row]) -> int:
 
 
 def refuse_header(origin: Origin, rows: Sequence[Row], hint: str = "") -> NoReturn:
-    """No row passed for the header, so the message shows the likeliest."""
+    """Raise the error for a table without a fitting header, and show its likeliest names."""
     rows = list(filter(width, rows))[:10]
     widest = max(map(_columns, rows), default=0)
     names = next((row for row in rows if 3 * _columns(row) >= 2 * widest), [])
+    check_column_count(names, origin)
     hint += ". A table without a header needs --column-names"
     require_fields(origin, [name for name in names if name.strip()], hint)
     raise MissingFieldError(f"{origin.name} does not start with a header{hint}")
 
 
 def width(row: Row) -> int:
+    """Count the cells that are not blank."""
     return sum(1 for cell in row if cell.strip())
 
 
@@ -69,5 +72,5 @@ def _is_comment(row: Row) -> bool:
 
 
 def _columns(row: Row) -> int:
-    """As `width`, but with the nameless first column in which pandas and R number the rows."""
+    """Count the filled cells, and the nameless first one above pandas' or R's row numbers."""
     return width(row) + (len(row) > 1 and not row[0].strip() and width(row) == len(row) - 1)

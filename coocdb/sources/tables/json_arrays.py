@@ -1,4 +1,4 @@
-"""JSON: an array of rows or rows one after another, read a row at a time; or one object."""
+"""Reads JSON a row at a time: an array of rows, rows one after another, or one object."""
 
 import codecs
 import json
@@ -10,8 +10,9 @@ from typing import Any
 from coocdb.errors import InputError
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES, joined
 from coocdb.sources.chunks import Chunk, batched
-from coocdb.sources.files.blocks import Cutter
-from coocdb.sources.files.streams import File, undecodable
+from coocdb.sources.files.blocks import BlockCutter
+from coocdb.sources.files.decoding import undecodable
+from coocdb.sources.files.streams import File
 from coocdb.sources.origin import TOO_LARGE, Faults
 from coocdb.sources.rows import read_items
 from coocdb.sources.tables.json_lines import not_json
@@ -31,7 +32,7 @@ _MORE = "not valid JSON: more follows the array; try --input-format jsonl"
 def chunks(file: File) -> Iterator[Chunk]:
     origin = replace(file.origin, counts_lines=False)
     with file.open() as stream:
-        for items, numbers, size in batched(_with_error(_rows(Cutter(file, stream)))):
+        for items, numbers, size in batched(_with_error(_rows(BlockCutter(file, stream)))):
             error = items.pop() if isinstance(items[-1], InputError) else None
             faults = Faults(origin, numbers[: len(items)])
             left_out = [origin.left_out(error)] if error else []
@@ -40,15 +41,18 @@ def chunks(file: File) -> Iterator[Chunk]:
 
 
 def _with_error(rows: Iterator[tuple[Any, int]]) -> Iterator[tuple[Any, int]]:
-    """An error ends the file, as its last item: under --skip-bad, the rows before it count."""
+    """Yield the rows, and an error as the last item, so that --skip-bad keeps those before it."""
     try:
         yield from rows
     except InputError as error:
         yield error, 0
 
 
-def _rows(cutter: Cutter) -> Iterator[tuple[Any, int]]:
-    """Each row, with the number of characters that it took."""
+def _rows(cutter: BlockCutter) -> Iterator[tuple[Any, int]]:
+    """Yield each row, with the number of characters that it took.
+
+    A row that fails to parse near the end of the buffer is tried again once more has been read.
+    """
     text, column = _text(cutter), 0
     start = _START.match(text)
     assert start
@@ -87,9 +91,9 @@ def _rows(cutter: Cutter) -> Iterator[tuple[Any, int]]:
         text, at, first = _text(cutter), 0, 0 if at == first else None
 
 
-def _text(cutter: Cutter) -> str:
+def _text(cutter: BlockCutter) -> str:
     try:
         return codecs.utf_8_decode(cutter.buffer, None, cutter.is_at_end)[0]
     except UnicodeDecodeError as error:
         origin, line = cutter.file.origin, cutter.line + cutter.buffer.count(b"\n", 0, error.start)
-        raise InputError(f"{origin.place(line)}: {undecodable(origin.options)}") from error
+        raise InputError(f"{origin.place(line)}: {undecodable(origin.options.encoding)}") from error

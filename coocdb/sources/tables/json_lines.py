@@ -1,4 +1,4 @@
-"""JSON Lines: a row on each line."""
+"""Reads JSON Lines, which has a row on each line."""
 
 import json
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ import numpy as np
 
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Chunk
-from coocdb.sources.files.blocks import Cutter, LineBlock, every_line
-from coocdb.sources.files.streams import File, decoded
+from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
+from coocdb.sources.files.decoding import decode_row
+from coocdb.sources.files.streams import File
 from coocdb.sources.origin import BadValue, Faults
 from coocdb.sources.plain import MAX_NESTING
 from coocdb.sources.rows import read_items
@@ -21,7 +22,7 @@ _decode = msgspec.json.Decoder().decode
 
 def chunks(file: File) -> Iterator[Chunk]:
     with file.open() as stream:
-        for block, size, rows in Cutter(file, stream).blocks(every_line):
+        for block, size, rows in BlockCutter(file, stream).blocks(every_line):
             yield Chunk(JsonLines(block), size, rows)
 
 
@@ -43,7 +44,7 @@ class JsonLines:
         except (msgspec.DecodeError, ValueError, RecursionError):
             pass
         # Python's own module writes NaN, which is not JSON. It reads it too.
-        text = decoded(line, self.block.origin.options).lstrip("\ufeff")
+        text = decode_row(line, self.block.origin.options).lstrip("\ufeff")
         try:
             return json.loads(text) if text.strip().strip("\x1a") else None
         except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""The rows of a JSON file that is one object, such as pandas and R write for a table."""
+"""Finds the rows of a JSON file that is one object, such as pandas and R write for a table."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,7 @@ _UNSPACED_WORDS = re.compile(r"[\u3040-\u9fff]{6}|\w[。！？，、]")  # of Ch
 
 
 def rows_in(whole: Record, options: SourceOptions) -> list[Any]:
-    """Where it is no table, the object is the only row."""
+    """Return the rows of the table that an object holds. If it holds none, it is the only row."""
     roles, values = Roles.of(options), list(whole.values())
     are_objects = all(isinstance(value, dict) for value in values)
 
@@ -43,7 +43,7 @@ def rows_in(whole: Record, options: SourceOptions) -> list[Any]:
 
 
 def _are_columns(whole: Record, roles: Roles, options: SourceOptions) -> bool:
-    """Lists of one length are columns, unless they may be one document's tokens and their tags."""
+    """Tell whether an object's lists are columns, rather than one document's tokens and tags."""
     values = list(whole.values())
     if not all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return False
@@ -63,7 +63,7 @@ def _has_several_words(text: str) -> bool:
 
 
 def _labelled(rows: dict[str, Record]) -> list[Record]:
-    """Labels are kept as the field `index`, unless they only count the rows."""
+    """Return the rows, with each one's label as the field `index` unless the labels just count."""
     if list(rows) == [str(number) for number in range(len(rows))]:
         return list(rows.values())
     return [{"index": label} | row for label, row in rows.items()]

@@ -1,4 +1,4 @@
-"""Parquet. Workers read row groups themselves, unless one is too large for a batch."""
+"""Reads Parquet. Workers read row groups themselves, unless one is too large for a batch."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ def chunks(file: File) -> Iterator[Chunk]:
         if spellings(Roles.of(origin.options).id, index):
             yield Chunk(Batch(NO_DOCUMENTS, indexed=origin.files), 0, 0)
         row, total = 1, parquet.metadata.num_rows
-        for groups, size, rows in _runs(parquet.metadata):
+        for groups, size, rows in _group_ranges(parquet.metadata):
             if file.path and size <= _LARGE_GROUP and rows <= BATCH_ROWS:
                 found = iter([Chunk(RowGroups(origin, file.path, groups, row), size, rows)])
             else:
@@ -53,7 +53,7 @@ class RowGroups:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedRows:
     origin: Origin
     table: pa.RecordBatch
     first_row: int
@@ -70,12 +70,12 @@ def _streamed(
     for table in slices(parquet.iter_batches(step, list(groups), use_threads=False)):
         for name, labels in index.items():
             table = table.append_column(name, pa.array(labels[row - 1 : row - 1 + table.num_rows]))
-        yield Chunk(Loaded(origin, table, row), table.nbytes, table.num_rows)
+        yield Chunk(LoadedRows(origin, table, row), table.nbytes, table.num_rows)
         row += table.num_rows
 
 
 def _range_index(parquet: pq.ParquetFile) -> dict[str, range]:
-    """Of an index that counts evenly, pandas writes only the name and the bounds."""
+    """Return a pandas RangeIndex under its name. pandas writes only its bounds, and no column."""
     with suppress(TypeError, KeyError, ValueError):  # there is none
         (index,) = parquet.schema_arrow.pandas_metadata["index_columns"]
         labels = range(index["start"], index["stop"], index["step"])
@@ -85,8 +85,8 @@ def _range_index(parquet: pq.ParquetFile) -> dict[str, range]:
     return {}
 
 
-def _runs(metadata: pq.FileMetaData) -> Iterator[tuple[range, int, int]]:
-    """Neighbouring row groups that fit a batch, with their bytes and rows."""
+def _group_ranges(metadata: pq.FileMetaData) -> Iterator[tuple[range, int, int]]:
+    """Yield ranges of row groups that fit a batch, each with its bytes and rows."""
     start = size = rows = 0
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)

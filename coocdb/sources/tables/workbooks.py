@@ -1,4 +1,4 @@
-"""Spreadsheets. Cells are spelled as they would be in CSV, and then read by the same rules."""
+"""Reads spreadsheets. Cells are spelled as they would be in CSV, and read by the same rules."""
 
 import zipfile
 from collections.abc import Iterator
