@@ -221,6 +221,7 @@ class Store:
 
         What it sets lies over the fields of their source. Nothing is counted again. With only
         `day_first`, `month_first` or `decimal_mark`, it settles the values that are in doubt.
+        With ids or `where` too, it reads those documents' dates and numbers again.
         """
         from coocdb.writes.edit.metadata import read_metadata
         from coocdb.writes.edit.update import update, update_from

@@ -24,6 +24,7 @@ from coocdb.fields.values import (
     DECIMAL_MARKS,
     MONTH_FIRST,
     NO_CENTURY,
+    POINT,
     Fraction,
     decode_fields,
     encode_fields,
@@ -49,38 +50,49 @@ class LocaleFormat:
 
     def parse(self, raw: Any) -> Any:
         """Return a raw value's entry in `meanings`, or None if it gets no entry."""
-        choices, is_number = self.readings(raw), type(raw) is Fraction
-        if not choices or ALWAYS in choices:
-            return choices.get(ALWAYS)
-        as_text = str(raw) if is_number else None
-        given, shown = self.given & _rivals(choices), self.shown & _rivals(choices)
-        if given and given.isdisjoint(choices):
-            return as_text
-        if len(choices) == 1:
-            return None if is_number else next(iter(choices.values()))
-        if given:
-            # Even 1.250 as a fraction gets an entry here, so that it outlasts a later plain `add`.
-            return choices[min(given)]
-        # Those who write decimal commas put semicolons between their cells.
-        if is_number and COMMA not in shown and (shown or self.delimiter != ";"):
+        choices = self.readings(raw)
+        if not choices:
             return None
-        return choices[min(shown)] if len(shown) == 1 and NO_CENTURY not in choices else as_text
+        convention = self._convention_for(raw)
+        if type(raw) is not Fraction:
+            return choices.get(convention)
+        if convention not in choices:
+            return str(raw)
+        # A fraction needs no entry. But one that an option chose must outlast a later plain `add`.
+        is_chosen = len(choices) > 1 and self.is_decided_by_option(raw)
+        return choices[convention] if convention == COMMA or is_chosen else None
+
+    def _convention_for(self, raw: Any) -> str:
+        """Return the convention by which a value with readings is read, or "" if it is in doubt."""
+        choices = self.readings(raw)
+        if self.is_decided_by_option(raw):
+            (convention,) = self.given & _rivals(choices)
+            return convention
+        if len(choices) == 1:
+            return next(iter(choices))
+        shown = self.shown & _rivals(choices)
+        if len(shown) == 1 and NO_CENTURY not in choices:
+            return next(iter(shown))
+        # 1.250 is a fraction, but those who write decimal commas put semicolons between cells.
+        return POINT if type(raw) is Fraction and not shown and self.delimiter != ";" else ""
 
     def readings(self, raw: Any) -> dict[str, Any]:
         """Return what a raw value may mean. A number that came typed means only itself."""
         return {} if type(raw) is Fraction and not self.delimiter else field_readings(raw)
 
     def is_decided_by_option(self, raw: Any) -> bool:
+        """Tell whether an option says how values like this one are read."""
         choices = self.readings(raw)
         return bool(choices) and ALWAYS not in choices and bool(self.given & _rivals(choices))
 
     def decides(self, raw: Any) -> bool:
-        """Tell whether this format may read the value otherwise than an earlier one did."""
+        """Tell whether a stored copy of the value may have been read in another way."""
         may_be_grouped = self.delimiter == ";" or COMMA in self.shown
         is_open = self.depends_on_column(raw) and (type(raw) is str or may_be_grouped)
         return is_open or self.is_decided_by_option(raw)
 
     def contradicts_option(self, raw: Any) -> bool:
+        """Tell whether the value cannot be read as an option says."""
         return self.is_decided_by_option(raw) and self.given.isdisjoint(self.readings(raw))
 
     def depends_on_column(self, raw: Any) -> bool:
@@ -119,9 +131,9 @@ class ColumnFormats:
         self._examples: dict[tuple[FileName, str], Examples] = defaultdict(dict)
         self._formats: dict[FileName, dict[str, LocaleFormat]] = defaultdict(dict)
         # The files with a value whose meaning depends on the rest of its column.
-        self.ambiguous: set[FileName] = set()
-        # Those of them in which a column's format has changed since it was first seen.
-        self.revised: set[FileName] = set()
+        self._ambiguous: set[FileName] = set()
+        # Whether later rows have changed the format of a column in one of those files.
+        self.is_revised = False
         # The fields whose values, if they are stored already, may have to be parsed again.
         self.decided: set[str] = set()
         # For each field, one value that an option could not read, with its place.
@@ -136,11 +148,11 @@ class ColumnFormats:
             before = self.of_column(source, name)
             known.update(examples)
             format = self._formats[source][name] = self._format(source, name)
-            if before and before != format and source in self.ambiguous:
-                self.revised.add(source)
+            if before and before != format and source in self._ambiguous:
+                self.is_revised = True
             for raw in known.values():
                 if format.depends_on_column(raw):
-                    self.ambiguous.add(source)
+                    self._ambiguous.add(source)
                 if format.decides(raw):
                     self.decided.add(name)
                 if format.contradicts_option(raw):
@@ -149,6 +161,10 @@ class ColumnFormats:
 
     def of_column(self, source: FileName, name: str) -> LocaleFormat | None:
         return self._formats[source or self._unnamed].get(name)
+
+    def is_ambiguous(self, source: FileName) -> bool:
+        """Tell whether a file has a value that its later rows could still settle."""
+        return (source or self._unnamed) in self._ambiguous
 
     def has_work(self) -> bool:
         """Tell whether any document gets a parsed value."""

@@ -12,13 +12,11 @@ from coocdb.options.base import Option, Options, flag
 class NotationOptions(Options, heading="Sources"):
     """How dates and numbers are written in a file."""
 
-    day_first: Annotated[
-        bool, Option("Read 01/02/2024 as 1 February, unless the file shows otherwise.")
-    ] = False
-    month_first: Annotated[bool, Option("Read it as January 2.")] = False
+    day_first: Annotated[bool, Option("Read dates such as 01/02/2024 with the day first.")] = False
+    month_first: Annotated[bool, Option("Read them with the month first.")] = False
     decimal_mark: Annotated[
         Literal["point", "comma"] | None,
-        Option("How to read 1,234 and 1.234, unless the file shows it."),
+        Option("Read numbers such as 1,234 and 1.234 with this decimal mark."),
     ] = None
 
     def __post_init__(self) -> None:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+from coocdb.fields.locales import LocaleFormat
 from coocdb.fields.values import (
     ALWAYS,
     COMMA,
@@ -33,6 +34,10 @@ def positions(value: Any, options: SourceOptions) -> tuple[Decimal | None, Decim
     choices = readings(text)
     given = (DAY_FIRST * options.day_first, MONTH_FIRST * options.month_first, options.decimal_mark)
     settled = next((choices[name] for name in (ALWAYS, *given) if name in choices), None)
+    if settled is None and LocaleFormat.of(options).contradicts_option(text):
+        raise BadValue(
+            f"{options.order_field!r} is {text!r}, which cannot be read as the options say"
+        )
     if settled is not None:
         one = other = _number(str(settled))
     else:

@@ -136,6 +136,11 @@ def test_order_goes_by_meaning(store, earlier, later, options):
     assert json.loads(store.sql("SELECT fields FROM documents")[0][0].as_py()) == {"at": later}
 
 
+def test_no_row_overrules_an_option_for_the_order(store):
+    with pytest.raises(coocdb.InputError, match="item 1: 'at' is '13/04/2024'"):
+        store.add(clicks(("a", "13/04/2024")), **SESSIONS, month_first=True)
+
+
 @pytest.mark.parametrize(
     ("value", "message"),
     [(None, "item 2: 'at' is empty"), ("soon", "item 2: .*number"), ("01/02/2024", "day.first")],

@@ -1,4 +1,8 @@
-"""Giving documents the parsed values of their dates and numbers, by `fields/locales.py`."""
+"""Giving documents the parsed values of their dates and numbers, in the column `meanings`.
+
+The rules are in `fields/locales.py`. Incoming documents are parsed before they are stored. Stored
+ones are parsed again when their file comes again, by `update`, and by `merge`.
+"""
 
 import os
 import pickle
@@ -7,7 +11,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -30,8 +34,16 @@ _SPOOLED_IN_MEMORY = 64 << 20
 # Stands for the delimiter of a value that was spelled out, where its file is not at hand.
 _ANY_DELIMITER = ","
 
-# Takes a stored document, a field's name, its raw value and its parsed one. Returns the new one.
-_Reparser = Callable[[dict[str, Any], str, Any, Any], Any]
+
+class _StoredValue(NamedTuple):
+    """One field of a stored document."""
+
+    id: str
+    source: FileName
+    name: str
+    raw: Any
+    parsed: Any  # its entry in `meanings`, or None
+    is_from_source: bool  # and was not set by `update`
 
 
 class ValueParser:
@@ -41,7 +53,7 @@ class ValueParser:
         constants = dict.fromkeys(options.assignments, _delimiter_of_set(options))
         self.formats = ColumnFormats(options, constants, options.source)
         self._is_file_by_file = not options.basket_field  # baskets come in no order of files
-        self._reported = 0  # how many of the unparsed values
+        self._reported = 0  # how many of the unparsed values earlier commits have reported
         self._committed: dict[int, int] = {}  # ranges of document numbers, as {stop: start}
 
     def parse(self, session: Session, incoming: Iterable[Prepared]) -> Iterator[Prepared]:
@@ -59,7 +71,7 @@ class ValueParser:
                 if self._is_file_by_file and sources and sources.isdisjoint(awaited):
                     yield from (with_parsed_values(self.formats, each) for each in waiting.drain())
                 if sources:
-                    awaited = sources & self.formats.ambiguous
+                    awaited = set(filter(self.formats.is_ambiguous, sources))
                 if awaited or not waiting.is_empty:
                     waiting.append(prepared)
                 else:
@@ -72,24 +84,28 @@ class ValueParser:
         An option, or a file that has grown, settles the documents that were `skipped` as stored
         already. A feed's later rows settle its earlier commits.
         """
-        formats, stored = self.formats, [skipped]
-        for stop, start in self._committed.items() if formats.revised else ():
-            stored.append(
-                Documents.of(change.session.table("fields.between", start=start, stop=stop))
-            )
-        formats.revised.clear()
+        formats, session, stored = self.formats, change.session, [skipped]
+        if formats.is_revised:
+            formats.is_revised = False
+            for stop, start in self._committed.items():
+                stored.append(Documents.of(session.table("fields.between", start=start, stop=stop)))
         if formats.decided:
             _reparse(change, Documents.union(stored), self._as_in_its_file, formats.decided)
+        # This commit's range continues the last one, unless another writer came between them.
         start = self._committed.pop(change.first_new, change.first_new)
-        self._committed[change.session.catalog.next_document] = start
+        self._committed[session.catalog.next_document] = start
         unparsed = list(formats.unparsed.values())[self._reported :]
         self._reported += len(unparsed)
         return _announced(unparsed)
 
-    def _as_in_its_file(self, document: dict[str, Any], name: str, raw: Any, parsed: Any) -> Any:
+    def _as_in_its_file(self, value: _StoredValue) -> Any:
         """Let an option overrule a stored reading, and a file settle a value that has none."""
-        format = self.formats.of_column(document["source"], name)
-        if not format or name in document["set"] or not format.decides(raw):
+        format, raw, parsed = (
+            self.formats.of_column(value.source, value.name),
+            value.raw,
+            value.parsed,
+        )
+        if not (format and value.is_from_source and format.decides(raw)):
             return parsed
         is_open = parsed is None or is_in_doubt(raw, parsed)
         return format.parse(raw) if is_open or format.is_decided_by_option(raw) else parsed
@@ -121,7 +137,7 @@ def parse_constants(fields: str, options: UpdateOptions) -> tuple[str, list[str]
 
 
 def _delimiter_of_set(options: SourceOptions | UpdateOptions) -> str | None:
-    """Values in a mapping come typed, while FIELD=VALUE is spelled out as a cell is."""
+    """Return None for a mapping, whose values come typed. FIELD=VALUE is read as a cell is."""
     return None if isinstance(options.set, Mapping) else _ANY_DELIMITER
 
 
@@ -134,14 +150,15 @@ def parse_again(
     is_csv = cache(_is_csv)
     unparsed: dict[str, str] = {}
 
-    def as_options_say(document: dict[str, Any], name: str, raw: Any, parsed: Any) -> Any:
+    def as_options_say(value: _StoredValue) -> Any:
+        name, raw, parsed = value.name, value.raw, value.parsed
         # The number 1.234 of a JSON file or of Python must never become 1234.
-        is_cell = parsed is not None or (is_csv(document["source"]) and name not in document["set"])
+        is_cell = parsed is not None or (is_csv(value.source) and value.is_from_source)
         format = spelled if is_cell else typed
         if not format.is_decided_by_option(raw) or (only_doubts and not is_in_doubt(raw, parsed)):
             return parsed
         if format.contradicts_option(raw):
-            unparsed.setdefault(name, f"{name} = {str(raw)!r} in {document['id']}")
+            unparsed.setdefault(name, f"{name} = {str(raw)!r} in {value.id}")
         return format.parse(raw)
 
     change = Change(session)
@@ -200,29 +217,36 @@ def settle_from(change: Change, others: pa.Table) -> None:
     differs = differing(stored, others, ["meanings"])
     copies = {copy["id"]: copy for copy in others.filter(differs).to_pylist()}
 
-    def as_in_the_copy(document: dict[str, Any], name: str, raw: Any, parsed: Any) -> Any:
-        copy = copies[document["id"]]
-        if is_in_doubt(raw, parsed) and decoded(copy["fields"]).get(name) == raw:
+    def as_in_the_copy(value: _StoredValue) -> Any:
+        copy, name = copies[value.id], value.name
+        if is_in_doubt(value.raw, value.parsed) and decoded(copy["fields"]).get(name) == value.raw:
             return decoded(copy["meanings"]).get(name)
-        return parsed
+        return value.parsed
 
     _reparse(change, Documents.of(stored.filter(differs).sort_by("number")), as_in_the_copy)
 
 
 def _reparse(
-    change: Change, documents: Documents, reparser: _Reparser, names: Set[str] | None = None
+    change: Change,
+    documents: Documents,
+    parse: Callable[[_StoredValue], Any],
+    names: Set[str] | None = None,
 ) -> int:
-    """Replace the parsed values of all fields, or of these. Return how many documents changed."""
+    """Give each localised value the entry that `parse` returns, in all fields or in `names`.
+
+    Return how many documents changed.
+    """
 
     def meanings_of(document: dict[str, Any]) -> str | None:
-        before = decoded(document["meanings"])
-        after = dict(before)
-        document["set"] = decoded(document["overlay"]).keys()  # which did not come from its file
+        parsed, updated = decoded(document["meanings"]), decoded(document["overlay"])
         for name, raw in decoded(document["fields"]).items():
             if (names is None or name in names) and field_readings(raw):
-                after[name] = reparser(document, name, raw, before.get(name))
-        after = {name: value for name, value in after.items() if value is not None}
-        return encoded(after) if after else None
+                place = document["id"], document["source"], name
+                parsed[name] = parse(
+                    _StoredValue(*place, raw, parsed.get(name), name not in updated)
+                )
+        parsed = {name: value for name, value in parsed.items() if value is not None}
+        return encoded(parsed) if parsed else None
 
     changed, columns = 0, ["id", "source", *LAYERS]
     for batch in batches(change.session, documents, columns, "Reading dates and numbers"):
@@ -264,6 +288,6 @@ class Spool:
             yield pickle.load(self._file)
 
     def drain(self) -> Iterator[Prepared]:
-        """Yield all batches, and then be empty."""
+        """Yield all batches, and then forget them."""
         yield from self
         self._file.truncate(0)
