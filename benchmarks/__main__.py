@@ -82,7 +82,8 @@ def report(case: Case, rows: list[tables.Row], write: bool) -> list[str]:
     """Print a case's tables, and return a line for each figure that falls short."""
     table = tables.manual_table(case, rows)
     print(table, flush=True)
-    if write:
+    # A table without its peer would replace a fuller one.
+    if write and all(row.target()[1] is not None for row in rows):
         manual = MANUAL.read_text(encoding="utf-8")
         MANUAL.write_text(tables.replace_table(manual, case, table), encoding="utf-8")
     if any(row.baseline for row in rows):

@@ -1,4 +1,7 @@
-"""Work spread over all cores. Threads suffice: Arrow, DuckDB, numpy and SciPy release the GIL."""
+"""Spreading work over all cores.
+
+Threads are enough for that, since Arrow, DuckDB, NumPy and SciPy release the GIL.
+"""
 
 import os
 import threading
@@ -28,7 +31,7 @@ class Executor(Protocol):
 
 @dataclass(frozen=True)
 class Workers:
-    """An executor, and how many tasks it is given at a time, which bounds memory."""
+    """An executor that is given at most `width` tasks at a time, which bounds their memory."""
 
     executor: Executor
     width: int
@@ -39,7 +42,7 @@ class Workers:
         items: Iterable[Item],
         nbytes: Callable[[Item], int] = lambda _: 0,
     ) -> Iterator[Result]:
-        """Yield results in order, drawing items only as fast as results are taken."""
+        """Yield the results in order. Items are read only as fast as the results are taken."""
         with closing(TaskQueue(self, function)) as tasks:
             for item in items:
                 yield from tasks.put(item, nbytes(item))
@@ -56,7 +59,7 @@ class TaskQueue(Generic[Item, Result]):
     def put(self, item: Item, nbytes: int = 0) -> Iterator[Result]:
         """Start a task. Return the oldest results, which must be taken to keep memory bounded.
 
-        An item of many bytes takes the place of several.
+        A large item counts as several tasks, in proportion to `nbytes`.
         """
         future = self._workers.executor.submit(self._function, item)
         self._pending.append((future, max(nbytes, _BYTES_PER_TASK)))
@@ -86,7 +89,7 @@ class Resources:
 
 
 def drawn_ahead(items: Iterable[Item], nbytes: Callable[[Item], int]) -> Iterator[Item]:
-    """The items, of which some megabytes more have been drawn than yielded."""
+    """Yield the items, while reading a few megabytes of them ahead."""
     drawn: deque[Item] = deque()
     for item in items:
         drawn.append(item)
@@ -98,7 +101,7 @@ def drawn_ahead(items: Iterable[Item], nbytes: Callable[[Item], int]) -> Iterato
 
 @cache
 def threads(width: int = CORES) -> Workers:
-    """A shared pool. Its tasks must not wait for other tasks."""
+    """Return the shared pool. A task that waited for another of its tasks could deadlock it."""
     pool = ThreadPoolExecutor(width, thread_name_prefix="coocdb")
     # A Ctrl-C in the midst of starting a thread would hide it from the pool, and the program
     # could then never exit. Only the main thread is interrupted, so another one starts them all.

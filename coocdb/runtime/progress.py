@@ -1,4 +1,4 @@
-"""How far the steps of a call have come: for the log, and for a callback or a progress bar."""
+"""Reporting a call's progress: to the log, and to a callback or a progress bar."""
 
 import logging
 import sys
@@ -35,8 +35,8 @@ def reporting_to(callback: ProgressCallback | None) -> Iterator[None]:
 def track(
     items: Iterable[Item], description: str, total: int | None, size: Callable[[Item], int]
 ) -> Iterator[Item]:
-    """Pass items through, counting the size of each towards the total."""
-    callback = _callback.get()  # now, since another thread may draw the items
+    """Yield the items, and report each one's size as progress towards `total`."""
+    callback = _callback.get()  # read it now, since another thread may consume the items
 
     def tracked() -> Iterator[Item]:
         log.debug("%s", description)
