@@ -11,10 +11,18 @@ from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from coocdb.fields.values import LOCALISED, Fraction, decode_fields, kind_of, readings
-from coocdb.runtime.arrays import pc
+from coocdb.fields.values import (
+    LOCALISED,
+    Fraction,
+    decode_fields,
+    field_readings,
+    kind_of,
+    readings,
+)
+from coocdb.runtime.arrays import Integers, numbers, pc, whole
 
 FileName = str | None  # None for Python values and standard input
 Tally = Counter[tuple[str, str]]  # how many documents give each field a value of each kind
@@ -27,6 +35,12 @@ HAS_PARSED_VALUE = "+meaning"
 HAS_NAMESAKE = "+namesake"  # the document also has the field in another case
 
 _LONGEST_EXACT_FRACTION = 16  # characters; a longer one may be an integer that a DOUBLE rounds
+# The numbers that one pattern matches are all of the example's class, so none need be decoded.
+_LIKE_NUMBERS = {
+    r"^-?\d{1,15}$": 0,
+    r"^-?[1-9]\d{0,2}\.\d{3}$": Fraction("1.234"),
+    r"^-?\d{1,14}\.(\d\d?|\d{4,40})$": Fraction("0.5"),
+}
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}").fullmatch
 
 
@@ -55,6 +69,38 @@ class Profile:
         for column, examples in other.examples.items():
             self.examples.setdefault(column, {}).update(examples)
 
+    def add_table(
+        self, names: list[str], values: pa.Array, places: Integers, sources: pa.ChunkedArray
+    ) -> None:
+        """Add rows of which row r has the JSON `values[places[r, c]]` in the field `names[c]`.
+
+        A negative place means that the row lacks the field. `sources` are the rows' files.
+        """
+        classes, class_of_value = _classify(values)
+        # Each cell gets a number that stands for its column and the class of its value.
+        cells = np.append(class_of_value, len(classes))[places]
+        width = len(classes) + 1
+        cells += np.arange(len(names)) * width
+        counts = np.bincount(cells.ravel(), minlength=len(names) * width).reshape(-1, width)[:, :-1]
+        for column, at in np.argwhere(counts).tolist():
+            self.kinds[names[column], classes[at][0]] += int(counts[column, at])
+        for name in _namesakes(names):
+            self.kinds[name, HAS_NAMESAKE] += len(places)
+
+        files = whole(sources).dictionary_encode(null_encoding="encode")
+        is_localised = np.tile([len(each) > 2 for each in classes] + [False], len(names))
+        rows, columns = np.nonzero(is_localised[cells])
+        keys = (
+            numbers(files.indices).astype(np.int64)[rows] * len(is_localised) + cells[rows, columns]
+        )
+        for first in np.unique(keys, return_index=True)[1]:
+            row, column = rows[first], columns[first]
+            raw = decode_fields(values[places[row, column]].as_py())
+            self._add_example(files[row].as_py(), names[column], raw)
+
+    def _add_example(self, file: FileName, name: str, raw: str) -> None:
+        self.examples.setdefault((file, name), {}).setdefault((type(raw), *readings(raw)), raw)
+
     def _add_records(self, file: FileName, texts: Iterable[str], copies: int) -> None:
         """Add JSON objects, each of which stands for `copies` documents."""
         rows_by_names = defaultdict(list)
@@ -74,9 +120,27 @@ class Profile:
                 for kind, documents in kinds.items():
                     self.kinds[name, kind] += copies * documents
                 for raw in filter(readings, examples):
-                    self.examples.setdefault((file, name), {}).setdefault(
-                        (each, *readings(raw)), raw
-                    )
+                    self._add_example(file, name, raw)
+
+
+def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
+    """Group JSON values by their kind, their type and the conventions that can read them.
+
+    Return these classes, and for each value the place of its class among them.
+    """
+    classes: dict[tuple[Any, ...], int] = {}
+
+    def class_of(value: Any) -> int:
+        return classes.setdefault(
+            (kind_of(value), type(value), *field_readings(value)), len(classes)
+        )
+
+    found = np.full(len(values), -1)
+    for pattern, example in _LIKE_NUMBERS.items():
+        found[numbers(pc.match_substring_regex(values, pattern))] = class_of(example)
+    others = values.filter(found < 0).to_pylist()
+    found[found < 0] = [class_of(value) for value in decode_fields(f"[{','.join(others)}]")]
+    return list(classes), found
 
 
 def _profile_values(values: list[Any]) -> tuple[dict[str, int], list[str]]:

@@ -102,4 +102,5 @@ def joined(batches: Sequence[Batch]) -> Batch:
         indexed=[file for batch in batches for file in batch.indexed],
         has_keywords=any(batch.has_keywords for batch in batches),
         unterminated=[id for batch in batches for id in batch.unterminated],
+        profile=batches[0].profile if len(batches) == 1 else None,
     )

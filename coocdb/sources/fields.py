@@ -1,4 +1,4 @@
-"""A row's other fields as strict JSON, and the values that cells of a table spell.
+"""Typing the cells of a table, and encoding a row's fields as JSON.
 
 A cell is typed by itself, never by its neighbours, so a row reads the same as its file grows.
 """
@@ -16,6 +16,7 @@ import pyarrow as pa
 from coocdb.errors import OptionError
 from coocdb.fields.values import Fraction, encode_fields
 from coocdb.options.ingest import SourceOptions
+from coocdb.runtime.arrays import pc
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults
 from coocdb.sources.plain import MAX_NESTING, plain, unfit
@@ -23,6 +24,7 @@ from coocdb.sources.plain import MAX_NESTING, plain, unfit
 # Leading zeros, a plus sign and a bare exponent are the marks of codes: 007, +4930123, 12E3.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
+_OWN_JSON = f"^(0|-?[1-9][0-9]{{0,17}}|{_FRACTION.pattern})$"
 _LIST = re.compile(r"""\[[][\s]*(["'0-9-].*)?\]""", re.DOTALL)
 _STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s*(?=['"]))?""", re.DOTALL)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -30,7 +32,7 @@ _BOOLEANS = {"true": True, "false": False}
 
 
 def typed(cell: str) -> Any:
-    """A number, a boolean, a list, None for an empty cell, or else the text, trimmed."""
+    """Return the number, boolean or list that a cell spells, None if it is empty, or its text."""
     cell = cell.strip()
     if not cell:
         return None
@@ -53,8 +55,15 @@ def _is_json_list(value: Any) -> bool:
         return False
 
 
+def cells_as_json(cells: pa.Array) -> pa.Array:
+    """Return the JSON of each cell's typed value. Most numbers are spelled as their JSON is."""
+    is_other = pc.invert(pc.match_substring_regex(cells, _OWN_JSON))
+    others = [encode_fields(typed(cell)) for cell in cells.filter(is_other).to_pylist()]
+    return pc.replace_with_mask(cells, is_other, pa.array(others, pa.string()))
+
+
 def _list(cell: str) -> Any:
-    """A list as JSON spells it, or as Python or NumPy does in a table that pandas wrote."""
+    """Parse a list as JSON spells it, or as Python or NumPy does in a table that pandas wrote."""
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
     if cell.lstrip("[ ")[0] not in "'\"":
@@ -70,7 +79,7 @@ Record = dict[str, Any]
 
 
 def constants(options: SourceOptions) -> Record:
-    """The fields that --set gives to every document."""
+    """Return the fields that --set gives to every document."""
     given = options.assignments
     try:
         is_spelled = not isinstance(options.set, Mapping)
@@ -81,7 +90,14 @@ def constants(options: SourceOptions) -> Record:
     return record
 
 
+def shared_names(faults: Faults) -> set[str]:
+    """Return the names of the fields that `fields_column` adds to a batch's own."""
+    partitions = (_partition(origin.folders) for origin in faults.origins)
+    return set(faults.origin.options.assignments).union(*partitions)
+
+
 def fields_column(records: list[Record], faults: Faults) -> pa.Array:
+    """Return each row's fields as JSON, with those of its file's folders and those of --set."""
     shared = constants(faults.origin.options)
     partitions = [_partition(origin.folders) for origin in faults.origins]
     if any(partitions):
@@ -95,7 +111,7 @@ def fields_column(records: list[Record], faults: Faults) -> pa.Array:
 
 
 def _partition(folders: Iterable[str]) -> Record:
-    """The fields that Hive, Spark and Arrow spell in the names of folders."""
+    """Return the fields that Hive, Spark and Arrow spell in the names of folders."""
     record: Record = {}
     for folder in folders:
         name, value = map(unquote, folder.split("=", 1))
@@ -105,11 +121,12 @@ def _partition(folders: Iterable[str]) -> Record:
 
 
 def items_of(parts: Iterable[str]) -> list[str]:
-    """The distinct items of a basket or of a list of keywords."""
+    """Return the distinct items of a basket or of a list of keywords."""
     return sorted({" ".join(part.split()) for part in parts} - {""})
 
 
 def as_json(record: Record) -> bytes:
+    """Encode a row's fields, or raise BadValue if JSON or the store cannot hold them."""
     try:
         encoded = encode_fields(record)
     except (ValueError, TypeError, RecursionError) as error:

@@ -70,8 +70,8 @@ class RawRows:
             has_tokens = _is_valid(columns["tokens"])
             without_text &= ~has_tokens
             is_filled |= has_tokens
-        for row in np.flatnonzero(~is_filled) if self.records else ():
-            is_filled[row] = not all(map(is_missing, self.records[row].values()))
+        for row in np.flatnonzero(~is_filled):
+            is_filled[row] = self._has_fields(int(row))
         if basket := self.options.basket_field:
             for row in np.flatnonzero(is_filled & ~has_id):
                 self.faults.add(row, f"{basket!r} is empty, so the row is in no basket")
@@ -126,6 +126,9 @@ class RawRows:
             for record in self.records:
                 record[roles.order] = _pop(record, names)
         return contents | {"fields": fields_column(self.records, self.faults)}
+
+    def _has_fields(self, row: int) -> bool:
+        return bool(self.records) and not all(map(is_missing, self.records[row].values()))
 
     def _spellings(self, role: str) -> list[str]:
         return spellings(role, self.names)

@@ -4,16 +4,13 @@ from collections.abc import Iterable, Iterator, Sized
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from coocdb.errors import InputError
 from coocdb.runtime.arrays import Integers
-from coocdb.runtime.arrays import numbers as as_numpy
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch
-from coocdb.sources.fields import typed
 from coocdb.sources.origin import Faults, Origin
 from coocdb.sources.roles import Roles, require_fields, spellings
-from coocdb.sources.rows import Column, RawRows, null_if_blank
+from coocdb.sources.rows import RawRows
 
 UNNAMED = "column_"
 MAX_COLUMNS = 20_000  # as many as a store may have fields
@@ -90,30 +87,3 @@ def read_table(table: pa.RecordBatch, numbers: Integers, faults: Faults) -> Batc
     except (pa.ArrowException, ValueError, OverflowError) as error:
         place = faults.origin.place(int(faults.places[0]))
         raise InputError(f"a value at or after {place} cannot be read: {error}") from error
-
-
-class Cells(RawRows):
-    """Rows whose columns are all strings. Ids and texts stay so, and the rest are typed."""
-
-    def _take(self, role: str) -> Column:
-        column = super()._take(role)
-        if self.options.basket_field or role == self.roles.id:
-            column = pc.utf8_trim_whitespace(column)
-        return null_if_blank(column)
-
-    def _checked(self, strings: pa.Array) -> pa.Array:
-        return strings  # as whole rows were
-
-    def _to_records(self) -> None:
-        unnamed = [name for name in self.columns if name.startswith(UNNAMED)]
-        super()._to_records()
-        # Spreadsheets pad their rows with empty columns.
-        for name in unnamed:
-            for record in self.records:
-                if record[name] is None:
-                    del record[name]
-
-    def _fields(self, column: pa.Array) -> list[Any]:
-        encoded = column.dictionary_encode()
-        values = [typed(cell) for cell in encoded.dictionary.to_pylist()]
-        return [values[index] for index in as_numpy(encoded.indices).tolist()]

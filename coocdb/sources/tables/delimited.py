@@ -17,7 +17,7 @@ from coocdb.sources.files.decoding import check_utf8
 from coocdb.sources.files.lines import Lines, between, sizes
 from coocdb.sources.files.streams import File, reading
 from coocdb.sources.origin import PLACES_PER_FILE, Faults
-from coocdb.sources.tables.arrow import Cells
+from coocdb.sources.tables.cells import Cells
 from coocdb.sources.tables.csv_header import Header, read_header
 from coocdb.sources.tables.csv_quoting import Quoting, QuotingChoice, find_rows, merged_rows
 

@@ -16,7 +16,8 @@ from coocdb.sources.files.archives import check_expansion
 from coocdb.sources.files.streams import File, reading
 from coocdb.sources.origin import Faults, MissingFieldError
 from coocdb.sources.roles import require_fields
-from coocdb.sources.tables.arrow import Cells, distinct_names
+from coocdb.sources.tables.arrow import distinct_names
+from coocdb.sources.tables.cells import Cells
 from coocdb.sources.tables.headers import (
     MAX_TITLE_ROWS,
     further_header_rows,
