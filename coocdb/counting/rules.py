@@ -14,7 +14,7 @@ from coocdb.counting.stream import GAP, NO_HEAD, TermStream
 from coocdb.counting.terms import TermRules, Terms, beside_tokens, terms_of
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
-from coocdb.text.segments import segment_lengths
+from coocdb.text.segments import columns_for_ends, segment_lengths
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Rules:
     vocabulary: Integers | None = None  # the only terms that count
     terms: TermRules = TermRules()  # noqa: RUF009 (it is frozen)
     spared: tuple[int, ...] = ()  # terms that count, whatever those two lists say
+    stored_segments: tuple[str, ...] = ()  # the kinds of segment whose ends every document has
 
     @property
     def context(self) -> Context:
@@ -53,8 +54,10 @@ class Rules:
         columns = list(self.context.columns)
         if self.options.uses_tags:
             columns += ["tags"]
-        if self.options.segment != "document" or self.terms.joins_words:
-            columns += ["text", "given", "sentences"]
+        if self.options.segment != "document":
+            columns += columns_for_ends(self.options.segment, self.stored_segments)
+        if self.terms.joins_words:
+            columns += columns_for_ends("sentence", self.stored_segments)
         if self.terms.folded is not None:
             columns += ["given"]
         if self.terms.supplied is not None:

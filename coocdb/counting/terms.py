@@ -14,7 +14,13 @@ import pyarrow as pa
 from coocdb.counting.replacements import Matches, Replacements, lie_between
 from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
-from coocdb.text.segments import may_cross_sentences, may_have_sentences, segment_lengths
+from coocdb.text.segments import (
+    END_COLUMNS,
+    TEXT_COLUMNS,
+    may_cross_sentences,
+    may_have_sentences,
+    segment_lengths,
+)
 
 DROPPED = -2  # a token that takes up no position: --fold drops it, or it is inside a phrase
 
@@ -135,7 +141,8 @@ def _at(places: Integers | None, among_present: Integers) -> Integers:
 class Sentences:
     """Says whether matches lie within one sentence.
 
-    Finding sentences is slow, so it is done only in documents where a match has punctuation in it.
+    Unless the documents come with their stored ends, the sentences must be found in the text. That
+    is slow, so it is done only in documents where a match has punctuation in it.
     """
 
     def __init__(self, documents: pa.Table, options: TokenOptions) -> None:
@@ -146,6 +153,9 @@ class Sentences:
     def hold(self, places: Integers | None, matches: Matches) -> Flags:
         """Flag the matches that lie within one sentence. `places` is as for `_at`."""
         firsts, lasts = _at(places, matches.firsts), _at(places, matches.lasts)
+        if END_COLUMNS["sentence"] in self._documents.column_names:
+            lengths = segment_lengths(self._documents, "sentence", self._options)
+            return lie_between(offsets_of(lengths), firsts, lasts)
         rows = np.searchsorted(self._offsets, firsts, side="right") - 1
         # First rule out matches that cross into the next document.
         holds = lasts < self._offsets[rows + 1]
@@ -168,7 +178,7 @@ class Sentences:
         """Find the sentences of these documents, and add their starts to the known ones."""
         if len(rows):
             self._is_done[rows] = True
-            some = self._documents.select(["tokens", "text", "given", "sentences"]).take(rows)
+            some = self._documents.select(TEXT_COLUMNS).take(rows)
             starts = offsets_of(segment_lengths(some, "sentence", self._options))[:-1]
             offsets = offsets_of(np.diff(self._offsets)[rows])
             owners = np.searchsorted(offsets, starts, side="right") - 1

@@ -8,7 +8,7 @@ each index's phrases, synonyms and vocabulary as ids (`_listed`).
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,9 @@ from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
+from coocdb.storage.tables.catalog import Index
 from coocdb.storage.tables.documents import batches
-from coocdb.storage.tables.lexicon import Lexicon, prune_words
+from coocdb.storage.tables.lexicon import Lexicon, prune_words, spellings_of
 from coocdb.storage.user_sql.slices import matching
 from coocdb.text import roots
 
@@ -75,6 +76,7 @@ class TermTables:
         self._token_options = lexicon.session.catalog.token_options
         self._maps: dict[str, WordMap] = {}
         self._lists: dict[CountingOptions, Lists] = {}
+        self._spellings: dict[str, Integers] = {}
         self._covered = {index.options.word_steps for index in self._session.catalog.indexes}
 
     def rules(self, options: CountingOptions) -> Rules:
@@ -93,9 +95,39 @@ class TermTables:
             terms = TermRules(folded, base_forms, supplied, lists.replacements)
             vocabulary = lists.vocabulary
         elif options.vocabulary is not None:
-            vocabulary = self.lexicon.listed(options.vocabulary)
-        stopwords = self.lexicon.listed(options.stopwords) if options.stopwords else None
-        return Rules(options, self._token_options, stopwords, vocabulary, terms)
+            vocabulary = self._listed(options.vocabulary)
+        stopwords = self._listed(options.stopwords) if options.stopwords else None
+        segments = self._session.catalog.segments
+        return Rules(
+            options, self._token_options, stopwords, vocabulary, terms, stored_segments=segments
+        )
+
+    def other_spellings(self, options: CountingOptions) -> list[set[str]]:
+        """Return, for each plain list of words, the tokens that it stands for beside its own."""
+        found = map(self._other_spellings, _plain_lists(options))
+        return [set(self.lexicon.spell(ids).to_pylist()) for ids in found]
+
+    def _listed(self, words: Sequence[str]) -> Integers:
+        """Return the ids of the tokens that a plain list of words stands for."""
+        return np.append(self.lexicon.known(words), self._other_spellings(words))
+
+    def _other_spellings(self, words: Sequence[str]) -> Integers:
+        """Return the ids of what listed words become when folded, such as `the` for `The`.
+
+        These are stored with an index's list, since folding depends on the Unicode tables.
+        """
+        if (key := _key_of_words(tuple(words))) not in self._spellings:
+            stored = self._session.table("terms.listed", key=key)
+            ids = numbers(flattened(stored["words"])[0])
+            if not len(stored):
+                others = set(spellings_of(tuple(words), self._token_options)).difference(words)
+                ids = self.lexicon.enter_words(sorted(others))
+                if self.lexicon.is_kept:
+                    rows = pa.table({"words": as_lists(ids, np.array([0, len(ids)]))})
+                    rows = rows.append_column("term", pa.nulls(1, pa.int32()))
+                    self._session.run("terms.insert_listed", key=key, list="spellings", rows=rows)
+            self._spellings[key] = ids
+        return self._spellings[key]
 
     def learn_stored(self, options: CountingOptions) -> None:
         """Call `learn` with all the stored documents."""
@@ -209,12 +241,26 @@ def tables_for_questions(session: Session) -> TermTables:
     )
 
 
+def index_counted_alike(session: Session, options: CountingOptions, other: Session) -> Index | None:
+    """Return an index of the `other` store whose counts are what these options would give here.
+
+    Equal options are not enough where the stores may have had other answers from a library: for any
+    index of terms, and for lists of words that were folded differently.
+    """
+    theirs = next((index for index in other.catalog.indexes if index.options == options), None)
+    if not theirs or options.makes_terms:
+        return None
+    here, there = (tables_for_questions(each).other_spellings(options) for each in (session, other))
+    return theirs if here == there else None
+
+
 def forget_unused_terms(session: Session, in_use: Sequence[CountingOptions]) -> None:
     """Delete the maps and the lists that none of these options needs."""
     steps = [_stem_step(each) for each in in_use]
     steps += [_FOLD] * any(each.fold for each in in_use)
     steps += [_LEMMA, _SUPPLIED] * any(each.lemmas for each in in_use)
     keys = [_key_of_lists(each) for each in in_use]
+    keys += [_key_of_words(tuple(words)) for each in in_use for words in _plain_lists(each)]
     deleted = session.run("terms.forget_mapped", steps=["", *steps])
     if deleted + session.run("terms.forget_listed", keys=["", *keys]):
         prune_words(session, even_if_none_removed=True)
@@ -222,6 +268,18 @@ def forget_unused_terms(session: Session, in_use: Sequence[CountingOptions]) -> 
 
 def _stem_step(options: CountingOptions) -> str:
     return f"stem {options.stem}"
+
+
+def _plain_lists(options: CountingOptions) -> list[Sequence[str]]:
+    """Return the options' lists of words that are matched against tokens, and not terms."""
+    return list(
+        filter(None, [options.stopwords, None if options.makes_terms else options.vocabulary])
+    )
+
+
+@lru_cache(maxsize=8)
+def _key_of_words(words: tuple[str, ...]) -> str:
+    return hashlib.sha256(json.dumps(words).encode()).hexdigest()
 
 
 def _key_of_lists(options: CountingOptions) -> str:

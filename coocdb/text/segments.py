@@ -11,7 +11,7 @@ NULL means that the ends have not been looked for.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
 from itertools import chain, repeat
 
@@ -54,6 +54,11 @@ _HAS_URL_OR_ODD_SPACE = r"://|[wW]{3}\.|[^\PZ ]|\x85"
 _INNER_MARK = r"[^\pL\pN\pM ,']\s*\S"  # anything that might end a sentence, and then more text
 _MAY_END_SENTENCE = np.array([not re.match(rb"[\w ,'-]", bytes([byte])) for byte in range(256)])
 _PASSAGE_LENGTH = 1_000_000
+
+
+def columns_for_ends(segment: str, stored_segments: Container[str]) -> Sequence[str]:
+    """Return the columns that `segment_lengths` needs: the stored ends, or else the text."""
+    return ["tokens", END_COLUMNS[segment]] if segment in stored_segments else TEXT_COLUMNS
 
 
 def with_ends(documents: pa.Table, segments: Iterable[str], options: TokenOptions) -> pa.Table:

@@ -116,7 +116,7 @@ class Lexicon:
 
     def listed(self, words: Sequence[str]) -> Integers:
         """Return the ids of the tokens that a user's list of words stands for."""
-        return self.known(_spellings(tuple(words), self.session.catalog.token_options))
+        return self.known(spellings_of(tuple(words), self.session.catalog.token_options))
 
     def spell(self, ids: Integers) -> pa.Array:
         """Return the word of each id."""
@@ -127,7 +127,8 @@ class Lexicon:
 
 
 @lru_cache(maxsize=8)
-def _spellings(typed: tuple[str, ...], options: TokenOptions) -> list[str]:
+def spellings_of(typed: tuple[str, ...], options: TokenOptions) -> list[str]:
+    """Return the tokens that a list of words stands for, which include the words as typed."""
     # All spellings apply. If one were a fallback, new documents could change how old ones count.
     return list({each for word in typed for each in listed_spellings(word, options)})
 
