@@ -1,28 +1,19 @@
 """A summary of some documents' fields: the kinds of their values, and examples of their formats.
 
-It needs no store, and the profiles of several batches add up. Values are looked at a column at a
-time, and each distinct one once.
+It needs no store, and the profiles of several batches add up. Each distinct value is read once.
 """
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
 from dataclasses import dataclass, field
-from itertools import filterfalse
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
-from coocdb.fields.values import (
-    LOCALISED,
-    Fraction,
-    decode_fields,
-    field_readings,
-    kind_of,
-    readings,
-)
-from coocdb.runtime.arrays import Integers, numbers, pc, whole
+from coocdb.fields.values import Fraction, decode_fields, field_readings, kind_of
+from coocdb.runtime.arrays import Integers, numbers, pc
 
 FileName = str | None  # None for Python values and standard input
 Tally = Counter[tuple[str, str]]  # how many documents give each field a value of each kind
@@ -34,22 +25,43 @@ Examples = dict[tuple[Any, ...], str]
 HAS_PARSED_VALUE = "+meaning"
 HAS_NAMESAKE = "+namesake"  # the document also has the field in another case
 
-_LONGEST_EXACT_FRACTION = 16  # characters; a longer one may be an integer that a DOUBLE rounds
 # The numbers that one pattern matches are all of the example's class, so none need be decoded.
 _LIKE_NUMBERS = {
     r"^-?\d{1,15}$": 0,
     r"^-?[1-9]\d{0,2}\.\d{3}$": Fraction("1.234"),
     r"^-?\d{1,14}\.(\d\d?|\d{4,40})$": Fraction("0.5"),
 }
-_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}").fullmatch
+_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class FieldValues(NamedTuple):
+    """The fields of some rows: row `rows[i]` has `values[places[i]]` as `names[columns[i]]`."""
+
+    names: list[str]
+    values: pa.Array  # as JSON, and mostly distinct
+    rows: Integers  # in order
+    columns: Integers
+    places: Integers
+
+    @classmethod
+    def of(cls, objects: list[str]) -> "FieldValues":
+        """Take JSON objects apart, without decoding their values."""
+        records = list(map(_split_object, objects))
+        names = {name: at for at, name in enumerate(dict.fromkeys(chain.from_iterable(records)))}
+        columns = np.fromiter(map(names.__getitem__, chain.from_iterable(records)), np.int64)
+        joined = b"\0".join(chain.from_iterable(map(dict.values, records)))  # JSON has no raw NUL
+        values = pc.split_pattern(pa.array([joined], pa.large_string()), "\0").values
+        encoded = values.dictionary_encode()
+        rows = np.repeat(np.arange(len(records)), [*map(len, records)])
+        return cls(list(names), encoded.dictionary, rows, columns, numbers(encoded.indices))
 
 
 @dataclass
 class Profile:
-    kinds: Tally = field(default_factory=Counter)  # of the raw values
-    examples: dict[tuple[FileName, str], Examples] = field(
-        default_factory=dict
-    )  # by file and field
+    """`kinds` tallies the raw values, and `examples` are those of each file's each field."""
+
+    kinds: Tally = field(default_factory=Counter)
+    examples: dict[tuple[FileName, str], Examples] = field(default_factory=dict)
 
     @classmethod
     def of(cls, fields: pa.ChunkedArray, sources: pa.ChunkedArray | None = None) -> "Profile":
@@ -57,11 +69,11 @@ class Profile:
         profile, has_fields = cls(), pc.not_equal(fields, "{}")
         texts = fields.filter(has_fields).to_pylist()
         files = [None] * len(texts) if sources is None else sources.filter(has_fields).to_pylist()
-        alike = defaultdict(list)  # an update gives many documents the same fields
-        for (file, text), copies in Counter(zip(files, texts, strict=True)).items():
-            alike[file, copies].append(text)
-        for (file, copies), its_texts in alike.items():
-            profile._add_records(file, its_texts, copies)
+        # --set gives many documents the same fields.
+        if copies := Counter(zip(files, texts, strict=True)):
+            values = FieldValues.of([text for _, text in copies])
+            row_files = pa.array([file for file, _ in copies], pa.string())
+            profile.add_values(values, row_files, np.array([*copies.values()]))
         return profile
 
     def add(self, other: "Profile") -> None:
@@ -69,58 +81,35 @@ class Profile:
         for column, examples in other.examples.items():
             self.examples.setdefault(column, {}).update(examples)
 
-    def add_table(
-        self, names: list[str], values: pa.Array, places: Integers, sources: pa.ChunkedArray
-    ) -> None:
-        """Add rows of which row r has the JSON `values[places[r, c]]` in the field `names[c]`.
-
-        A negative place means that the row lacks the field. `sources` are the rows' files.
-        """
+    def add_values(self, fields: FieldValues, files: pa.Array, copies: Integers) -> None:
+        """Add rows, of which the r-th is from `files[r]` and stands for `copies[r]` documents."""
+        names, values, rows, columns, places = fields
         classes, class_of_value = _classify(values)
-        # Each cell gets a number that stands for its column and the class of its value.
-        cells = np.append(class_of_value, len(classes))[places]
-        width = len(classes) + 1
-        cells += np.arange(len(names)) * width
-        counts = np.bincount(cells.ravel(), minlength=len(names) * width).reshape(-1, width)[:, :-1]
-        for column, at in np.argwhere(counts).tolist():
-            self.kinds[names[column], classes[at][0]] += int(counts[column, at])
-        for name in _namesakes(names):
-            self.kinds[name, HAS_NAMESAKE] += len(places)
+        class_at, weights = class_of_value[places], copies[rows]
+        pairs = columns * len(classes) + class_at  # one number for each column and class
+        counts = np.bincount(pairs, weights)
+        for pair in np.flatnonzero(counts).tolist():
+            column, at = divmod(pair, len(classes))
+            self.kinds[names[column], classes[at][0]] += int(counts[pair])
 
-        files = whole(sources).dictionary_encode(null_encoding="encode")
-        is_localised = np.tile([len(each) > 2 for each in classes] + [False], len(names))
-        rows, columns = np.nonzero(is_localised[cells])
-        keys = (
-            numbers(files.indices).astype(np.int64)[rows] * len(is_localised) + cells[rows, columns]
-        )
-        for first in np.unique(keys, return_index=True)[1]:
-            row, column = rows[first], columns[first]
-            raw = decode_fields(values[places[row, column]].as_py())
-            self._add_example(files[row].as_py(), names[column], raw)
+        # The first localised value of each file, column and class is its example.
+        localised = np.flatnonzero(np.array([len(each) > 2 for each in classes])[class_at])
+        file_of_row = numbers(files.dictionary_encode(null_encoding="encode").indices)
+        triples = file_of_row[rows[localised]].astype(np.int64) * len(counts) + pairs[localised]
+        for first in localised[np.unique(triples, return_index=True)[1]]:
+            raw = decode_fields(values[places[first]].as_py())
+            examples = self.examples.setdefault(
+                (files[rows[first]].as_py(), names[columns[first]]), {}
+            )
+            examples.setdefault(classes[class_at[first]][1:], raw)
 
-    def _add_example(self, file: FileName, name: str, raw: str) -> None:
-        self.examples.setdefault((file, name), {}).setdefault((type(raw), *readings(raw)), raw)
-
-    def _add_records(self, file: FileName, texts: Iterable[str], copies: int) -> None:
-        """Add JSON objects, each of which stands for `copies` documents."""
-        rows_by_names = defaultdict(list)
-        for record in map(decode_fields, texts):
-            rows_by_names[tuple(record)].append(tuple(record.values()))
-        columns: dict[str, list[Any]] = defaultdict(list)
-        for names, rows in rows_by_names.items():
-            for name, values in zip(names, zip(*rows, strict=True), strict=True):
-                columns[name] += values
-            for name in _namesakes(names):
-                self.kinds[name, HAS_NAMESAKE] += copies * len(rows)
-        for name, column in columns.items():
-            types = set(map(type, column))
-            for each in types:
-                alike = column if len(types) == 1 else [v for v in column if type(v) is each]
-                kinds, examples = _profile_values(alike)
-                for kind, documents in kinds.items():
-                    self.kinds[name, kind] += copies * documents
-                for raw in filter(readings, examples):
-                    self._add_example(file, name, raw)
+        folded = pa.array([name.casefold() for name in names]).dictionary_encode()
+        if len(folded.dictionary) < len(names):  # some names differ only in case
+            keys = rows * len(names) + numbers(folded.indices)[columns]
+            _, key_at, in_row = np.unique(keys, return_inverse=True, return_counts=True)
+            for column, times in enumerate(np.bincount(columns, weights * (in_row[key_at] > 1))):
+                if times:
+                    self.kinds[names[column], HAS_NAMESAKE] += int(times)
 
 
 def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
@@ -131,9 +120,8 @@ def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
     classes: dict[tuple[Any, ...], int] = {}
 
     def class_of(value: Any) -> int:
-        return classes.setdefault(
-            (kind_of(value), type(value), *field_readings(value)), len(classes)
-        )
+        key = (kind_of(value), type(value), *field_readings(value))
+        return classes.setdefault(key, len(classes))
 
     found = np.full(len(values), -1)
     for pattern, example in _LIKE_NUMBERS.items():
@@ -141,36 +129,6 @@ def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
     others = values.filter(found < 0).to_pylist()
     found[found < 0] = [class_of(value) for value in decode_fields(f"[{','.join(others)}]")]
     return list(classes), found
-
-
-def _profile_values(values: list[Any]) -> tuple[dict[str, int], list[str]]:
-    """Count values of one Python type by kind, and pick those that may serve as examples."""
-    first = values[0]
-    if type(first) is str:
-        kinds: dict[str, int] = defaultdict(int)
-        examples = []
-        for text, documents in Counter(values).items():
-            kinds[kind := kind_of(text)] += documents
-            if kind == LOCALISED:
-                examples.append(text)
-        return kinds, examples
-    if type(first) is Fraction:
-        others = filter(readings, filterfalse(_MAY_BE_THOUSANDS, values))
-        examples = [next(filter(_MAY_BE_THOUSANDS, values), ""), next(others, "")]
-        is_uniform = max(map(len, values)) <= _LONGEST_EXACT_FRACTION
-    elif type(first) is int:
-        examples, is_uniform = [], kind_of(min(values)) == kind_of(max(values)) == "BIGINT"
-    else:
-        examples, is_uniform = [], type(first) is not list
-    return {kind_of(first): len(values)} if is_uniform else Counter(map(kind_of, values)), examples
-
-
-def _namesakes(names: Sequence[str]) -> list[str]:
-    """Return the names that differ from another only in case."""
-    if len(set(map(str.casefold, names))) == len(names):
-        return []
-    cases = Counter(map(str.casefold, names))
-    return [name for name in names if cases[name.casefold()] > 1]
 
 
 def changes_by_meanings(documents: pa.Table) -> Tally:

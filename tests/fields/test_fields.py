@@ -14,7 +14,7 @@ from support import built, column, ids, rows, tiny_sizes, views
 import coocdb
 from coocdb.fields.locales import ColumnFormats
 from coocdb.fields.profile import Profile
-from coocdb.fields.values import MISSING_MARKS, decode_fields, kind_of
+from coocdb.fields.values import MISSING_MARKS, decode_fields, field_readings, kind_of
 from coocdb.writes.change import Change
 
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
@@ -451,7 +451,16 @@ def test_tokens_have_positions_and_tags():
 
 
 SAMPLES = [1, -(2**60), 2**64, 0.5, 1.234, True, None, "NA", "007", "owl", "2024-01-31", [1], {}]
-SAMPLES += ["31.01.2024", "01/02/2024", "9,5", ["a"], 1234567890123456789.0]
+SAMPLES += [
+    "31.01.2024",
+    "01/02/2024",
+    "9,5",
+    ["a"],
+    1234567890123456789.0,
+    2**53 + 1,
+    0.125,
+    "1.234",
+]
 
 
 def _formats(profile):
@@ -466,11 +475,13 @@ def test_a_profile_is_the_sum_of_its_values_however_it_is_cut(seed):
         for _ in range(60)
     ]
     fields = pa.chunked_array([map(json.dumps, records)])
-    values = (item for text in fields.to_pylist() for item in decode_fields(text).items())
+    values = [item for text in fields.to_pylist() for item in decode_fields(text).items()]
     expected = Counter((name, kind_of(value)) for name, value in values)
     whole, first, rest = (Profile.of(part) for part in (fields, fields[:25], fields[25:]))
     assert whole.kinds == first.kinds + rest.kinds == expected
-    assert _formats(whole) == _formats(first) | _formats(rest)
+    localised = [(name, raw) for name, raw in values if field_readings(raw)]
+    formats = {((None, name), (type(raw), *field_readings(raw))) for name, raw in localised}
+    assert _formats(whole) == _formats(first) | _formats(rest) == formats
 
 
 @pytest.mark.parametrize("where", [None, "x > '2024-01-01'"])
