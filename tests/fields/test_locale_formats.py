@@ -6,6 +6,8 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from clusters import cluster_of_threads, make_tasks_small
+from serving import serving
 from support import built, column, rows, tiny_sizes
 
 import coocdb
@@ -106,6 +108,37 @@ def test_a_later_commit_of_a_feed_settles_the_earlier_ones(folder):
     store.add(({"text": "owl", "x": day} for day in days), commit_every=1)
     assert values(store) == [date(2024, 2, day) for day in (1, 3, 13)]
     assert store.check().ok
+
+
+# The last row settles `price`, and with the day first, `until` cannot be read.
+MIXED = {
+    "day": ["01/02/2024"] * 40,
+    "until": ["12/31/2024"] * 40,
+    "weight": ["1.250"] * 40,
+    "price": ["1.250"] * 39 + ["9,5"],
+}
+FIRST_ROW = "SELECT day::VARCHAR, until, weight, price FROM documents WHERE id = 't.tsv:1'"
+AS_READ = ("2024-02-01", "12/31/2024", 1.25, 1250)
+
+
+def test_the_rules_hold_on_a_cluster(folder, monkeypatch):
+    make_tasks_small(monkeypatch)
+    with cluster_of_threads() as client, coocdb.open("s.duckdb") as store:
+        store.add_files(write("t.tsv", **MIXED), scheduler=client)
+        assert rows(store.sql(FIRST_ROW)) == [("01/02/2024", date(2024, 12, 31), 1.25, 1250)]
+        report = store.add_files("t.tsv", scheduler=client, day_first=True)
+        assert (report.skipped, report.unparsed) == (40, ["until = '12/31/2024' in t.tsv"])
+        assert (rows(store.sql(FIRST_ROW)), store.check().ok) == ([AS_READ], True)
+
+
+def test_the_rules_hold_for_an_upload(folder):
+    files = [("files", ("t.tsv", Path(write("t.tsv", **MIXED)).read_text()))]
+    with coocdb.open("s.duckdb") as store, tiny_sizes():
+        store.add(["owl"])
+        with serving(store, allow_changes=True) as client:
+            report = client.post("/api/add_files?day_first=true", files=files).json()
+        assert report["unparsed"] == ["until = '12/31/2024' in t.tsv"]
+        assert rows(store.sql(FIRST_ROW)) == [AS_READ]
 
 
 def expected(cells, delimiter, mark):
