@@ -1,15 +1,26 @@
-"""Words that a format cannot hold, percent-encoded as in a URL so that no two merge."""
+"""Keeping users' text as text in files.
+
+CSV and TSV cells are quoted, and guarded against being run as formulas. Formats that have no quotes
+get their words percent-encoded, as in a URL, so that different words stay different.
+"""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from coocdb.errors import notify
 
 WHITESPACE = r"[\s\x00]"
 
-# No character encodes to this byte, so it cannot clash with any escaped word.
+# This marks an empty or a shortened word. UTF-8 never has this byte, so no real word clashes.
 _NO_CHARACTER = "%FF"
+# A cell that starts like this gets a `'`, unless it is a plain number. One that already starts
+# with `'` gets another, so that a reader can always undo the guard.
+_RISKY = r"^(?:['\t\r\n]|\s*[=+\-@])"
+_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 
 def escape_words(
@@ -41,7 +52,41 @@ def _encoded(match: re.Match[str]) -> str:
 
 
 def _shortened(word: str, most_bytes: int, line: int) -> str:
+    """Cut a word that is too long, and end it with its line's number to keep it unique."""
     if len(data := word.encode()) <= most_bytes:
         return word
     ending = f"{_NO_CHARACTER}{line}"
     return data[: most_bytes - len(ending)].decode(errors="ignore") + ending
+
+
+def guard_formulas(
+    column: pa.Array | pa.ChunkedArray, delimiter: str
+) -> tuple[pa.Array | pa.ChunkedArray, int]:
+    """Put a `'` before whatever a spreadsheet might run as a formula. Also count the cells changed.
+
+    A spreadsheet that expects another delimiter ignores the quotes around a cell, and cuts it at
+    that delimiter and at line breaks. So a formula may start after any of those too.
+    """
+    others = ",;\t".replace(delimiter, "")
+    inner = f"""([{others}\\r\\n])('*[ "]*[=+\\-@])"""
+    has_inner = pc.match_substring_regex(column, inner)
+    starts = pc.and_not(
+        pc.match_substring_regex(column, _RISKY), pc.match_substring_regex(column, _NUMBER)
+    )
+    count = pc.sum(pc.or_(starts, has_inner)).as_py() or 0
+    if not count:
+        return column, 0
+    column = pc.replace_substring_regex(column, inner, r"\1'\2")
+    return pc.if_else(starts, pc.utf8_replace_slice(column, 0, 0, "'"), column), count
+
+
+def quoted(text: pa.Array, delimiter: str) -> pa.Array:
+    """Put double quotes around the cells that are empty or would break their row."""
+    needs_quotes = pc.match_substring_regex(text, f'^$|["\r\n{delimiter}]')
+    if not pc.any(needs_quotes).as_py():
+        return text
+    quote, nothing = pa.scalar('"', text.type), pa.scalar("", text.type)
+    doubled = pc.replace_substring(text, '"', '""')
+    return pc.if_else(
+        needs_quotes, pc.binary_join_element_wise(quote, doubled, quote, nothing), text
+    )

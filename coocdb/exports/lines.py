@@ -1,4 +1,4 @@
-"""Millions of lines of text, put together by Arrow on all cores."""
+"""Building millions of lines of text in Arrow, on all cores."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -16,12 +16,12 @@ TEXT = pa.large_string()
 
 
 def texts(values: Sequence[str] | NDArray[Any]) -> pa.Array:
-    """Strings, or numbers in the fewest digits that read back exactly."""
+    """Return the values as Arrow strings. Numbers get the fewest digits that read back exactly."""
     return pa.array(values, None if isinstance(values, np.ndarray) else TEXT).cast(TEXT)
 
 
 def concatenated(*columns: pa.Array | str) -> pa.Buffer:
-    """The bytes of every row's pieces, row after row."""
+    """Join the columns row by row, and return the bytes of all rows. A `str` goes in every row."""
     pieces = (pa.scalar(each, TEXT) if isinstance(each, str) else each for each in (*columns, ""))
     rows = pc.binary_join_element_wise(*pieces)
     return rows.buffers()[2][: np.frombuffer(rows.buffers()[1], np.int64)[len(rows)]]
@@ -30,7 +30,11 @@ def concatenated(*columns: pa.Array | str) -> pa.Buffer:
 def cell_lines(
     blocks: Iterable[csr_array], rows: Sequence[str], columns: Sequence[str], ending: str = "\n"
 ) -> Iterator[tuple[int, pa.Buffer]]:
-    """For each block, its number of cells, and for each cell: row, column, value, ending."""
+    """Yield each block's number of cells, and the bytes of a line for each of those cells.
+
+    A line is the row's label, the column's label, the value and `ending`, with nothing between
+    them, so the labels must bring their own separators.
+    """
     row_texts, column_texts = texts(rows), texts(columns)
 
     def lines(placed: tuple[int, csr_array]) -> tuple[int, pa.Buffer]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from coocdb.display.values import shown_values
 from coocdb.errors import Error, notify
-from coocdb.exports.quoting import guard_formulas, quoted
+from coocdb.exports.escaping import guard_formulas, quoted
 
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 _EPOCH = datetime.fromtimestamp(0, UTC)

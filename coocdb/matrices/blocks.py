@@ -1,4 +1,4 @@
-"""Cutting a sparse matrix into runs of rows, and joining them again."""
+"""Cutting a sparse matrix into blocks of consecutive rows, and joining them again."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
@@ -15,7 +15,7 @@ BLOCK_CELLS = 1 << 20
 
 
 def split_rows(matrix: csr_array, cells: int = BLOCK_CELLS) -> Iterator[csr_array]:
-    """Runs of whole rows with about `cells` cells each."""
+    """Yield blocks of whole rows, with about `cells` cells each."""
     if matrix.nnz <= cells:
         yield matrix
         return
@@ -29,7 +29,7 @@ def split_rows(matrix: csr_array, cells: int = BLOCK_CELLS) -> Iterator[csr_arra
 
 
 def with_first_rows(blocks: Iterable[csr_array]) -> Iterator[tuple[int, csr_array]]:
-    """Small blocks, each with the number that its first row has in the whole matrix."""
+    """Cut blocks into small ones, and yield each after the number of its first row."""
     first = 0
     for block in blocks:
         for part in split_rows(block):
@@ -37,16 +37,17 @@ def with_first_rows(blocks: Iterable[csr_array]) -> Iterator[tuple[int, csr_arra
             first += part.shape[0]
 
 
-def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], room: int = 0) -> csr_array:
-    """Stack blocks as they come, in arrays that grow in place: the peak is about the result.
+def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], capacity: int = 0) -> csr_array:
+    """Stack blocks into one matrix, using little more memory than the result needs.
 
-    Growing is slow, and `room` for cells that never come is never touched, so it is free.
+    The arrays start with space for `capacity` cells, and grow in place if more come. Growing is
+    slow, while space that is never written costs nothing, so the capacity may be generous.
     """
     data: NDArray[Any] = np.empty(0, np.int64)
     indices = np.empty(0, np.int32)
     lengths = np.zeros(shape[0] + 1, np.int64)
     row = cells = 0
-    copies: list[Future[None]] = []  # on all cores, since fresh memory is slow to touch
+    copies: list[Future[None]] = []  # all cores copy, since fresh memory is slow to touch
 
     def finish_copies() -> None:
         while copies:
@@ -55,7 +56,7 @@ def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], room: int = 0
     for block in blocks:
         end = cells + block.nnz
         if not cells:
-            data, indices = (np.empty(max(end, room), kind) for kind in (block.dtype, np.int32))
+            data, indices = (np.empty(max(end, capacity), kind) for kind in (block.dtype, np.int32))
         elif end > len(data) or not np.can_cast(block.dtype, data.dtype):
             finish_copies()
             data = data.astype(np.result_type(data, block.dtype), copy=False)
@@ -78,7 +79,7 @@ def for_each_cell(block: csr_array, row_values: NDArray[Any]) -> NDArray[Any]:
 
 
 def with_values(block: csr_array, values: NDArray[Any]) -> csr_array:
-    """The block's cells with other values, less those that are now zero."""
+    """Return the block with new values in its cells, dropping those that are now zero."""
     if values.all():
         return csr_array((values, block.indices, block.indptr), block.shape)
     result = csr_array((values, block.indices.copy(), block.indptr.copy()), block.shape)
@@ -87,5 +88,5 @@ def with_values(block: csr_array, values: NDArray[Any]) -> csr_array:
 
 
 def cell_rows(block: csr_array, first: int) -> NDArray[np.int32]:
-    """Each cell's row, in a matrix where the block starts at row `first`."""
+    """Return each cell's row number, given that the block starts at row `first`."""
     return for_each_cell(block, np.arange(first, first + block.shape[0], dtype=np.int32))

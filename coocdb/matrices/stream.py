@@ -14,26 +14,33 @@ from coocdb.runtime.machine import fits_in_memory
 
 @dataclass(frozen=True)
 class Margins:
-    """R, C and N of what was counted, from before a selection hid anything."""
+    """The sums of the whole count matrix, from before a selection hid any words.
 
-    rows: NDArray[np.float64]  # R for each row
-    columns: NDArray[np.float64]  # C for each column
+    PMI divides by these, so a cell has the same PMI whichever other words are shown.
+    """
+
+    rows: NDArray[np.float64]  # the sum of each row that is shown
+    columns: NDArray[np.float64]  # the sum of each column that is shown
     total: float
-    all_columns: NDArray[np.float64]  # C for every counted word: smoothing rescales over them all
+    all_columns: NDArray[np.float64]  # the sums of hidden columns too, which smoothing needs
 
 
 @dataclass(frozen=True)
 class MatrixStream:
+    """A matrix's labels, and its cells as blocks of consecutive rows."""
+
     words: list[str]
     contexts: list[str]
-    # Canonical and of full width, one after another from the first row to the last. Read once.
+    # The blocks are in row order, and each has all columns, sorted, with no zero or repeated
+    # cell. They may come from a generator, so they can be read only once.
     blocks: Iterable[csr_array]
     # JSON values: "tokens" and "counting" (those options as dicts), "values", "rows", "where".
     settings: dict[str, Any] = field(default_factory=dict)
-    margins: Margins | None = None  # where the values are plain counts
-    frequencies: NDArray[np.int64] | None = None  # of the rows' words, where rows are words
-    most_cells: int = 0  # where it is known, the room that the blocks may need
+    margins: Margins | None = None  # given only if the values are plain counts
+    frequencies: NDArray[np.int64] | None = None  # of each row's word; None for documents
+    most_cells: int = 0  # an upper bound on the number of cells, or 0 if none is known
 
     def joined(self) -> csr_array:
-        room = self.most_cells if fits_in_memory(self.most_cells) else 0
-        return join_rows(self.blocks, (len(self.words), len(self.contexts)), room)
+        """Read all blocks into one matrix."""
+        capacity = self.most_cells if fits_in_memory(self.most_cells) else 0
+        return join_rows(self.blocks, (len(self.words), len(self.contexts)), capacity)

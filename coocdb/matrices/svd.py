@@ -1,7 +1,9 @@
 """The truncated singular value decomposition of a sparse matrix.
 
-A small matrix goes to LAPACK. A large one gets subspace iteration in float32, shifted by half the
-smallest eigenvalue found so far, which damps the unwanted part of the spectrum sooner.
+A small matrix is made dense and goes to LAPACK. A large one gets randomised subspace iteration in
+float32 (Halko, Martinsson and Tropp, 2011): a random basis is multiplied by AᵀA and made
+orthonormal, round after round. Each round subtracts about half the smallest eigenvalue found so
+far, which damps the unwanted components sooner. A "tall" array here has many rows and few columns.
 """
 
 from contextlib import AbstractContextManager
@@ -17,12 +19,13 @@ from threadpoolctl import threadpool_limits
 from coocdb.matrices.rows import Floats
 from coocdb.runtime.parallel import CORES, threads
 
+# LAPACK takes a matrix that is within both of these limits.
 _EXACT_WORK = 10**9  # rows × columns × the fewer of the two
 _EXACT_CELLS = 1 << 23
-_ROUNDS_WORK = 10**9  # multiplications that are too few to be worth saving
+_ROUNDS_WORK = 10**9  # extra rounds are added until they take this many multiplications
 _MOST_ROUNDS = 40
-_STRIP = 32  # columns of a dense factor whose rows still stay in the processor's cache
-_PART = 4096  # rows of a dense factor for one task
+_STRIP = 32  # columns that are multiplied at a time, so that they stay in the processor's cache
+_ROWS_PER_TASK = 4096
 _RIDGE = 1e-9
 _NEARLY_DEPENDENT = 0.01  # the sine of a column's angle to the earlier ones
 _FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12  # as shares of the largest singular value
@@ -30,13 +33,13 @@ _FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12  # as shares of the largest singula
 
 @dataclass(frozen=True)
 class Factors:
-    """U and S. Beyond the matrix's rank, both are zero."""
+    """The left singular vectors U and the singular values S. Beyond the rank, both are zero."""
 
     left: Floats
     values: NDArray[np.float64]
 
     def scaled(self, exponent: float) -> Floats:
-        """U·S^exponent."""
+        """Return U·S^exponent."""
         scales = np.power(self.values, exponent, where=self.values > 0, out=0 * self.values)
         return self.left * scales.astype(self.left.dtype)
 
@@ -44,10 +47,10 @@ class Factors:
 def truncated_svd(
     matrix: csr_array, k: int, start: Floats | None = None, least_rounds: int = 5
 ) -> Factors:
-    """The `k` largest components, the same on every run.
+    """Find the `k` largest components. The result is the same on every run.
 
-    `start` is a guess at U, in any orientation. The better it is, the fewer rounds will do.
-    A matrix whose rounds are cheap gets more than `least_rounds`.
+    `start` is a guess at U, which may be rotated. The better it is, the fewer rounds are needed. A
+    matrix whose rounds are cheap gets more than `least_rounds`.
     """
     cells = matrix.shape[0] * matrix.shape[1]
     with one_blas_thread():
@@ -59,7 +62,7 @@ def truncated_svd(
             noise = _FLOAT32_NOISE
     values = np.where(values > values[0] * noise, values, 0)[:k]
     left = left[:, :k]
-    # Each component's largest entry is made positive; of a tie, the positive one stays so.
+    # A component's sign is arbitrary, so choose the one that makes its largest entry positive.
     signs = np.where(left.max(axis=0) >= -left.min(axis=0) * (1 - 1e-6), 1, -1) * (values > 0)
     left = left * signs.astype(left.dtype)
     left[np.diff(matrix.indptr) == 0] = 0  # rounding noise would give an empty row a direction
@@ -67,12 +70,12 @@ def truncated_svd(
 
 
 def main_axes(points: Floats, most: int) -> Floats:
-    """As columns, the directions in which the points reach farthest from the origin."""
+    """Return, as columns, the `most` directions in which the points reach farthest from 0."""
     return np.linalg.eigh(points.T @ points)[1][:, -most:]
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS's own threads spin while they wait, which takes the cores from ours."""
+    """Limit BLAS to one thread. Its idle threads spin, which takes the cores from our own."""
     limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
     return limits
 
@@ -80,7 +83,8 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def _iterate(
     matrix: csr_array, k: int, start: Floats | None, least_rounds: int
 ) -> tuple[Floats, NDArray[np.float64]]:
-    # Scaled, since the squares of large counts would overflow float32.
+    """Return U and S by subspace iteration, with a few more than `k` components."""
+    # Scale the values, since the squares of large counts would overflow float32.
     scale = float(max(matrix.data.max(initial=0), -matrix.data.min(initial=0))) or 1
     if matrix.dtype != np.float32 or not 1e-3 < scale < 1e3:
         values = np.divide(matrix.data, scale, out=np.empty(matrix.nnz, np.float32))
@@ -96,7 +100,7 @@ def _iterate(
         guess = _product([matrix.T], _tall_svd(start)[0])
         # Where the guess has fewer than k components, the rest stay random.
         right[:, :k] = np.where(guess.any(axis=0), guess, right[:, :k])
-        right = right if rounds else right[:, :k]  # spare columns only help rounds along
+        right = right if rounds else right[:, :k]  # only rounds gain from the spare columns
     right, _ = _orthonormal(right)
     shift = 0.0
     for _ in range(rounds):
@@ -127,42 +131,51 @@ def _product(factors: list[sparray], dense: Floats) -> Floats:
 
 
 def _orthonormal(tall: Floats, passes: int = 3) -> tuple[Floats, NDArray[np.float64]]:
-    """A basis for the columns, by Cholesky QR, and their singular values.
+    """Return an orthonormal basis for the columns, by Cholesky QR, and their singular values.
 
-    Each column is only mixed with earlier ones, so small components are not drowned by large.
+    Each column is only mixed with earlier ones, so large components do not drown small ones.
+    Columns that are nearly dependent lose precision, which a further pass restores.
     """
     gram = _gram(tall)
     lengths = np.sqrt(np.diag(gram))
     lengths[lengths == 0] = 1
-    # The ridge shrinks a column that depends on the others, where it would blow up its noise.
+    # Without the ridge, a column that depends on the others would have its noise magnified.
     triangle = np.linalg.cholesky(gram / np.outer(lengths, lengths) + _RIDGE * np.eye(len(gram))).T
-    basis = _turned(tall, np.linalg.inv(triangle) / lengths[:, None])
+    basis = _multiplied(tall, np.linalg.inv(triangle) / lengths[:, None])
     if passes > 1 and np.diag(triangle).min() < _NEARLY_DEPENDENT:
         basis, _ = _orthonormal(basis, passes - 1)
     return basis, np.linalg.svdvals(triangle * lengths)
 
 
 def _tall_svd(tall: Floats) -> tuple[Floats, NDArray[np.float64]]:
-    """U and S of an array with few columns."""
+    """Return U and S of a tall array, from the eigenvectors of its Gram matrix."""
     squares, vectors = np.linalg.eigh(_gram(tall))
     values = np.sqrt(np.maximum(squares[::-1], 0))
     is_real = values > values[0] * _FLOAT32_NOISE
-    return _turned(tall, vectors[:, ::-1] / np.where(is_real, values, np.inf)), values
+    return _multiplied(tall, vectors[:, ::-1] / np.where(is_real, values, np.inf)), values
 
 
 def _gram(tall: Floats) -> NDArray[np.float64]:
+    """Return tallᵀ·tall, in double precision."""
+
     def of_part(part: slice) -> NDArray[np.float64]:
         precise = tall[part].astype(np.float64)
         return precise.T @ precise
 
-    return reduce(np.add, threads().map(of_part, _parts(tall)))
+    return reduce(np.add, threads().map(of_part, _row_slices(tall)))
 
 
-def _turned(tall: Floats, turn: Floats) -> Floats:
-    result, turn = np.empty_like(tall), turn.astype(tall.dtype)
-    list(threads().map(lambda part: np.matmul(tall[part], turn, out=result[part]), _parts(tall)))
+def _multiplied(tall: Floats, small: Floats) -> Floats:
+    """Return tall·small, computed on all cores."""
+    result, small = np.empty_like(tall), small.astype(tall.dtype)
+    list(
+        threads().map(
+            lambda part: np.matmul(tall[part], small, out=result[part]), _row_slices(tall)
+        )
+    )
     return result
 
 
-def _parts(tall: Floats) -> list[slice]:
-    return [slice(first, first + _PART) for first in range(0, len(tall), _PART)]
+def _row_slices(tall: Floats) -> list[slice]:
+    """Cut the rows into one slice for each task."""
+    return [slice(first, first + _ROWS_PER_TASK) for first in range(0, len(tall), _ROWS_PER_TASK)]

@@ -1,4 +1,4 @@
-"""Counts turned into other values: binary, PPMI and TF-IDF."""
+"""Turning counts into other values: binary, PPMI and TF-IDF."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,17 +14,17 @@ from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.query import MatrixOptions
 from coocdb.runtime.parallel import threads
 
-# Given a block and the rows that it covers, the new value of each of its cells.
+# Takes a block and the rows that it covers, and returns the new value of each of its cells.
 Weigh = Callable[[csr_array, slice], NDArray[Any]]
 
 
 def as_binary(stream: MatrixStream) -> MatrixStream:
-    """1 in every cell that is not zero."""
+    """Put 1 in every cell that is not zero."""
     return reweighed(stream, lambda block, _: np.ones(block.nnz, np.int64), values="binary")
 
 
 def as_ppmi(stream: MatrixStream, smoothing: float = 1, shift: float = 1) -> MatrixStream:
-    """max(0, pmi - log2(shift)), with the column sums raised to `smoothing`.
+    """Turn counts into max(0, PMI - log2(shift)), with the column sums raised to `smoothing`.
 
     Both options are those of Levy, Goldberg and Dagan (2015).
     """
@@ -36,7 +36,7 @@ def as_ppmi(stream: MatrixStream, smoothing: float = 1, shift: float = 1) -> Mat
         columns = columns**smoothing * (counted.sum() / (counted**smoothing).sum())
 
     def weigh(block: csr_array, rows: slice) -> NDArray[np.float64]:
-        # One division, so that a count which equals its expectation gives exactly 0.
+        # There is only one division, so that a count equal to its expectation gives exactly 0.
         ratio: NDArray[np.float64] = block.data * float(margins.total)
         ratio /= for_each_cell(block, margins.rows[rows] * shift) * columns[block.indices]
         return np.log2(np.maximum(ratio, 1, out=ratio), out=ratio)
@@ -45,12 +45,12 @@ def as_ppmi(stream: MatrixStream, smoothing: float = 1, shift: float = 1) -> Mat
 
 
 def as_tfidf(stream: MatrixStream) -> MatrixStream:
-    """As scikit-learn's `TfidfTransformer`: a smoothed IDF, and rows of length 1."""
+    """Turn counts into TF-IDF as scikit-learn does, with a smoothed IDF and rows of length 1."""
     stream = replace(stream, blocks=list(stream.blocks))
-    rows_with = np.zeros(len(stream.contexts))
+    document_frequencies = np.zeros(len(stream.contexts))
     for block in stream.blocks:
-        rows_with += np.bincount(block.indices, minlength=len(rows_with))
-    idf = np.log((1 + len(stream.words)) / (1 + rows_with)) + 1
+        document_frequencies += np.bincount(block.indices, minlength=len(document_frequencies))
+    idf = np.log((1 + len(stream.words)) / (1 + document_frequencies)) + 1
 
     def weigh(block: csr_array, _: slice) -> NDArray[np.float64]:
         values: NDArray[np.float64] = block.data * idf[block.indices]
@@ -61,7 +61,10 @@ def as_tfidf(stream: MatrixStream) -> MatrixStream:
 
 
 def with_margins(stream: MatrixStream) -> tuple[MatrixStream, Margins]:
-    """The stream's margins. Where it has none, it is gathered and its own sums are taken."""
+    """Return the stream and its margins.
+
+    A stream without margins is read into memory and summed, so use the stream that is returned.
+    """
     if stream.margins is not None:
         return stream, stream.margins
     blocks = list(stream.blocks)

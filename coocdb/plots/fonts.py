@@ -14,7 +14,10 @@ from coocdb.errors import listed, notify
 
 
 def font_keywords(texts: Iterable[str]) -> dict[str, Any]:
-    """Keywords that make matplotlib write these texts as they are. Says so if no font can."""
+    """Return the keywords that make matplotlib write these texts literally, in a fitting font.
+
+    The user gets a notice if no installed font has some of the characters.
+    """
     texts = list(texts)
     usual = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     missing = {c for c in set("".join(texts)) if _is_drawn(c) and not usual.get_char_index(ord(c))}
@@ -36,7 +39,7 @@ def font_keywords(texts: Iterable[str]) -> dict[str, Any]:
 
 @contextmanager
 def ignoring_missing_glyphs() -> Iterator[None]:
-    """`font_keywords` has said it once; matplotlib would for each character."""
+    """Silence matplotlib's warning for each missing character: `font_keywords` gives one notice."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         yield
@@ -48,7 +51,10 @@ def _is_drawn(character: str) -> bool:
 
 @cache
 def _installed() -> list[tuple[str, str]]:
-    """A plain face of each family, sans-serif ones first. "Last Resort" has only boxes."""
+    """List each font family with the file of its plain face, sans-serif families first.
+
+    The font "Last Resort" is left out, since it draws every character as a box.
+    """
     faces = sorted(
         (face for face in font_manager.fontManager.ttflist if "Last Resort" not in face.name),
         key=lambda face: ("Sans" not in face.name, face.name, face.weight != 400, face.fname),
@@ -61,6 +67,7 @@ def _installed() -> list[tuple[str, str]]:
 
 
 def _covered(path: str, characters: set[str]) -> set[str]:
+    """Return those of the characters that a font can draw."""
     try:
         font = FT2Font(path)
     except (OSError, RuntimeError):  # removed or damaged since matplotlib listed it

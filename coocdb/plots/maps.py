@@ -31,7 +31,10 @@ def draw_map(
     highlighted: str | None = None,
     legend_room: float = 0,
 ) -> Plot:
-    """Dots coloured by group, perhaps with `links`, which are pairs of their positions."""
+    """Draw each word on a dot in its group's colour, moving the dots until no labels overlap.
+
+    Each row of `links` holds the positions of two words to join, by a line of its `widths`.
+    """
     figure = new_plot(*_PAGE / 72, fitted=False)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
@@ -45,7 +48,7 @@ def draw_map(
     ]
     with ignoring_missing_glyphs():
         sizes = np.array([(text.get_window_extent().width, _LINE_HEIGHT) for text in texts])
-    points, page = _placed(points, np.maximum(sizes / 2, radii[:, None]) + _GAP / 2)
+    points, page = _separate_boxes(points, np.maximum(sizes / 2, radii[:, None]) + _GAP / 2)
     for text, point in zip(texts, points, strict=True):
         text.set_position(tuple(point))
     low, high = -_MARGIN - np.array([0, legend_room]), page + _MARGIN + (0, _TITLE_ROOM)
@@ -106,12 +109,15 @@ def _free_places(dots: Floats, halves: Floats, frame: Floats) -> Floats:
     return centres[len(dots) :]
 
 
-def _placed(points: Floats, halves: Floats) -> tuple[Floats, Floats]:
-    """Centres for boxes of these half sizes, and a page that grows until no two overlap."""
+def _separate_boxes(points: Floats, halves: Floats) -> tuple[Floats, Floats]:
+    """Move boxes apart until none overlap, and return their centres and the page's size.
+
+    `halves` holds half of each box's width and height. The page grows if they do not fit.
+    """
     page = (_PAGE - 2 * _MARGIN) * max(1, (len(points) / _WORDS_ON_A_PAGE) ** 0.5)
     # Two boxes that start in one place would never part.
     jitter = np.random.default_rng(0).normal(0, 0.1, points.shape)
-    points = _fitted(points, page - 2 * halves.max(axis=0)) + page / 2 + jitter
+    points = _scale_to_fit(points, page - 2 * halves.max(axis=0)) + page / 2 + jitter
     reaches = halves[:, None] + halves
     reaches[np.diag_indices(len(points))] = 0
     while True:
@@ -129,8 +135,8 @@ def _placed(points: Floats, halves: Floats) -> tuple[Floats, Floats]:
         points, page = points * _GROWTH, page * _GROWTH
 
 
-def _fitted(points: Floats, room: Floats) -> Floats:
-    """Fill a room around the origin, stretching one way by at most a half more than the other."""
+def _scale_to_fit(points: Floats, room: Floats) -> Floats:
+    """Scale points to fill `room`, centred on 0. One axis may stretch 1.5 times the other's."""
     low, high = points.min(axis=0), points.max(axis=0)
     scales = room / np.maximum(high - low, 1e-9)
     fitted: Floats = (points - (low + high) / 2) * np.minimum(scales, 1.5 * scales.min())

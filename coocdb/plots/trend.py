@@ -37,17 +37,18 @@ _PERIOD_OF_YEARS = {"10": "decade", "100": "century"}
 def plot_trend(
     trends: Mapping[str, pa.Table], column: str, *, heading: str, x_label: str, y_label: str
 ) -> Plot:
-    """Each trend's `column`, above the tokens of each group. Markers grow with the `count`.
+    """Draw a series for each trend's `column`, above bars of each group's tokens.
 
-    The tables have the same groups. Lines join them, unless they have no order of their own.
+    All tables have the same groups. Markers grow with `count`. Lines join the points if the groups
+    are numbers or dates.
     """
     first = next(iter(trends.values()))
     groups = first["group"].to_pylist()
-    is_scale = all(isinstance(g, Number | date) and not isinstance(g, bool) for g in groups)
-    width = 7.2 if is_scale else max(7.2, 2.2 + _NAME_WIDTH * min(len(groups), _MOST_NAMES))
+    is_ordered = all(isinstance(g, Number | date) and not isinstance(g, bool) for g in groups)
+    width = 7.2 if is_ordered else max(7.2, 2.2 + _NAME_WIDTH * min(len(groups), _MOST_NAMES))
     figure = new_plot(width, max(4.6, 3.4 + 0.24 * len(trends)))
     axes, below = figure.subplots(2, sharex=True, height_ratios=[5, 1])
-    places: Any = groups if is_scale else np.arange(len(groups))
+    places: Any = groups if is_ordered else np.arange(len(groups))
     counts = np.array([trend["count"].to_pylist() for trend in trends.values()], float)
     largest = _LARGEST * min(1, max(0.6, 30 / len(groups)))
 
@@ -58,7 +59,7 @@ def plot_trend(
     for number, (trend, count) in enumerate(zip(trends.values(), counts, strict=True)):
         values = np.array(trend[column].to_pylist(), float)  # NULL becomes a break in the line
         ink, marker, x = colour(number), _MARKERS[number % len(_MARKERS)], places
-        if is_scale:
+        if is_ordered:
             (dotted,) = axes.plot(x, values, lw=1, ls=":", color=ink, clip_on=False)
             solid = np.where(count[:, None] < _FEW, np.nan, dotted.get_xydata())
             axes.add_collection(LineCollection([solid], colors=ink, lw=1.6), autolim=False)
@@ -77,7 +78,7 @@ def plot_trend(
             zorder=3,
             clip_on=False,
         )
-        series.append(Line2D([], [], color=ink, marker=marker, ms=5, lw=1.4 * is_scale))
+        series.append(Line2D([], [], color=ink, marker=marker, ms=5, lw=1.4 * is_ordered))
     if column in ("per_million", "count"):
         axes.set_ylim(bottom=0)
     style_chart(axes, "", y_label)
@@ -89,7 +90,7 @@ def plot_trend(
     below.yaxis.set_major_locator(MaxNLocator(2, integer=True))
     below.yaxis.set_major_formatter(EngFormatter(sep=""))
     style_chart(below, as_labels([x_label], 60)[0], "tokens")
-    _mark_groups(below, groups, is_scale)
+    _mark_groups(below, groups, is_ordered)
     figure.align_ylabels()
 
     _add_legend(axes, heading, as_labels(trends), series, top=True)
@@ -104,7 +105,10 @@ def plot_trend(
 
 
 def group_label(group_by: str, fields: Collection[str], is_condition: bool) -> str:
-    """Words for a --group-by expression that names these fields."""
+    """Return an axis label for a --group-by expression, such as "decade" for `year // 10 * 10`.
+
+    `fields` are the fields that the expression uses.
+    """
     plain = group_by.strip().replace('"', "").replace("_", " ")
     expression, names = group_by.strip().lower(), ", ".join(sorted(fields)).replace("_", " ")
     if is_condition:
@@ -120,7 +124,7 @@ def group_label(group_by: str, fields: Collection[str], is_condition: bool) -> s
 
 
 def _examples(counts: Floats) -> list[float]:
-    """The largest count, and the middle and the least where their markers look different."""
+    """Choose counts for the legend: the largest, and the least and middle if they differ enough."""
     examples: list[float] = []
     for count in np.quantile(counts, [1, 0, 0.5], method="nearest").tolist() if len(counts) else []:
         if all(max(count, other) >= 1.5 * min(count, other) for other in examples):
@@ -128,8 +132,9 @@ def _examples(counts: Floats) -> list[float]:
     return examples
 
 
-def _mark_groups(axes: Axes, groups: list[Any], is_scale: bool) -> None:
-    if not is_scale:
+def _mark_groups(axes: Axes, groups: list[Any], is_ordered: bool) -> None:
+    """Put ticks on the horizontal axis that suit names, dates or whole numbers."""
+    if not is_ordered:
         shown = range(0, len(groups), 1 + len(groups) // _MOST_NAMES)
         values = (groups[place] for place in shown)
         names = as_labels(("no", "yes")[g] if isinstance(g, bool) else str(g) for g in values)
@@ -150,7 +155,7 @@ def _mark_groups(axes: Axes, groups: list[Any], is_scale: bool) -> None:
 def _add_legend(
     axes: Axes, title: str, labels: list[str], handles: list[Line2D], top: bool
 ) -> None:
-    """To the right of the axes, level with their top or their bottom."""
+    """Add a legend to the right of the axes, level with their top or their bottom."""
     corner, anchor = ("upper left", (1.02, 1)) if top else ("lower left", (1.02, 0))
     style: dict[str, Any] = {
         "loc": corner,

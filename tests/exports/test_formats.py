@@ -20,9 +20,8 @@ from hypothesis import strategies as st
 import coocdb
 from coocdb import Matrix, Vectors
 from coocdb.errors import Notice
-from coocdb.exports.escaping import WHITESPACE, escape_words
+from coocdb.exports.escaping import WHITESPACE, escape_words, guard_formulas
 from coocdb.exports.matrices import write_matrix
-from coocdb.exports.quoting import guard_formulas
 from coocdb.matrices.blocks import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.errors.Notice")
@@ -82,7 +81,7 @@ def test_pandas_reads_tables(matrix, tmp_path, name):
     else:
         separator = "," if name == "m.csv" else "\t"
         frame = pd.read_csv(path, sep=separator, na_filter=False)
-    guarded = {"=1+1": "'=1+1", "'tis": "''tis"}
+    guarded = {} if name == "m.parquet" else {"=1+1": "'=1+1", "'tis": "''tis"}
     assert list(frame.columns) == ["word", "context", "value"]
     cells = {(guarded.get(a, a), guarded.get(b, b)): v for (a, b), v in cells_of(matrix).items()}
     found = {(a, b): value for a, b, value in frame.itertuples(index=False)}
