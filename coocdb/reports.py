@@ -20,6 +20,7 @@ class Report:
     unmatched: list[str] = field(default_factory=list)  # keys of a table that fit no document
     updates_dropped: list[str] = field(default_factory=list)  # ids that lost what `update` set
     unparsed: list[str] = field(default_factory=list)  # values that an option could not read
+    withheld: int = 0  # documents that were not removed, since their source was not wholly read
 
     def include(self, other: "Report") -> None:
         """Add what another call did."""

@@ -180,7 +180,8 @@ class Store:
     ) -> Report:
         """Add files and folders, as `add` does values. `-` is standard input.
 
-        Ids and sources name a file by its path from the store's folder, or from `relative_to`.
+        Ids and sources name a file by its path from the store's folder. With `relative_to`, the
+        files are uploads: they are named from that folder, and never looked for on disk again.
         """
         from coocdb.sources.files.discovery import read_files
 
@@ -929,12 +930,12 @@ class Store:
 
         if adding.scheduler is None:
             return add(self._database, writing, source, adding, reading)
-        from coocdb.writes.cluster.addition import ClusterAddition
         from coocdb.writes.cluster.client import connect
+        from coocdb.writes.cluster.executor import cluster_executor
 
         with connect(adding.scheduler, self._access_for(options).wait) as cluster:
-            begin = partial(ClusterAddition, cluster)
-            return add(self._database, writing, source, adding, reading, begin)
+            executor = partial(cluster_executor, cluster)
+            return add(self._database, writing, source, adding, reading, executor)
 
     @contextmanager
     def _scope(self, options: Mapping[str, Any], picks_words: bool = False) -> "Iterator[Scope]":

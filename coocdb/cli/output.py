@@ -105,6 +105,8 @@ class ReportPrinter:
             say(f"passed over ({len(names):,}): {listed(names, 50)}{_metadata_hint(names)}")
         if keys := report.unmatched:
             say(f"rows that match no document ({len(keys):,}): {listed(keys, 50)}")
+        if report.withheld:
+            say(f"not removed, since their source was not wholly read: {report.withheld:,}")
         if report.bad_rows:
             say("\n  ".join([f"bad rows left out ({len(report.bad_rows):,}):", *report.bad_rows]))
 

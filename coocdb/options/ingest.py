@@ -265,6 +265,13 @@ class AddOptions(Options, heading="Adding"):
     sync: Annotated[bool, Option("Replace, and remove what the named sources no longer have.")] = (
         False
     )
+    equal_files: Annotated[
+        Literal["moved", "new"] | None,
+        Option("What a file is that has the texts of a stored one whose path is gone."),
+    ] = None
+    allow_removals: Annotated[
+        bool, Option("Go ahead with a suspiciously large loss, or one of a basket's items.")
+    ] = False
     dry_run: Annotated[bool, Option("Report what would change, and change nothing.")] = False
     extend: Annotated[bool, Option("Add rows to the baskets that are already stored.")] = False
     where: Annotated[str | None, Option("Take only documents that match this.", metavar="SQL")] = (
@@ -276,6 +283,8 @@ class AddOptions(Options, heading="Adding"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.allow_removals and not (self.replace or self.sync):
+            raise OptionError("--allow-removals has no effect without --sync or --replace")
         if (self.replace or self.sync) and self.extend:
             rival = "--sync" if self.sync else "--replace"
             raise OptionError(f"{rival} drops a stored basket and --extend keeps it: give one")

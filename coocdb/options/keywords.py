@@ -70,6 +70,10 @@ class AddKeywords(StoreKeywords, total=False):
     """Replace documents that are stored with other content."""
     sync: bool | None
     """Replace, and remove what the named sources no longer have."""
+    equal_files: Literal["moved", "new"] | None
+    """What a file is that has the texts of a stored one whose path is gone."""
+    allow_removals: bool | None
+    """Go ahead with a suspiciously large loss, or one of a basket's items."""
     dry_run: bool | None
     """Report what would change, and change nothing."""
     extend: bool | None
@@ -79,11 +83,11 @@ class AddKeywords(StoreKeywords, total=False):
     scheduler: Any | None
     """Read, store and count on this Dask cluster."""
     day_first: bool | None
-    """Read 01/02/2024 as 1 February, unless the file shows otherwise."""
+    """Read dates such as 01/02/2024 with the day first."""
     month_first: bool | None
-    """Read it as January 2."""
+    """Read them with the month first."""
     decimal_mark: Literal["point", "comma"] | None
-    """How to read 1,234 and 1.234, unless the file shows it."""
+    """Read numbers such as 1,234 and 1.234 with this decimal mark."""
     split: Literal["lines", "paragraphs"] | None
     """Make a document of each line or paragraph of a text file."""
     text_field: str | Iterable[str] | None
@@ -144,11 +148,11 @@ class AddKeywords(StoreKeywords, total=False):
 
 class UpdateKeywords(AccessKeywords, total=False):
     day_first: bool | None
-    """Read 01/02/2024 as 1 February, unless the file shows otherwise."""
+    """Read dates such as 01/02/2024 with the day first."""
     month_first: bool | None
-    """Read it as January 2."""
+    """Read them with the month first."""
     decimal_mark: Literal["point", "comma"] | None
-    """How to read 1,234 and 1.234, unless the file shows it."""
+    """Read numbers such as 1,234 and 1.234 with this decimal mark."""
     where: str | None
     """Update the documents that match this."""
     set: str | Iterable[str] | Mapping[str, Any] | None

@@ -15,16 +15,18 @@ from coocdb.fields.values import decode_fields, encode_fields
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import whole
 from coocdb.runtime.engine import connect, interruptible, statement
-from coocdb.sources.batch import BATCH_ROWS, NO_DOCUMENTS, Batch
+from coocdb.sources.batch import BATCH_ROWS, NO_DOCUMENTS, Batch, Sheet
 from coocdb.sources.order import positions
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def gathered(rows: Iterable[Batch], options: SourceOptions, memory: int) -> Iterator[Batch]:
-    """`rows` has a document for each row, with the basket as its id and the item as its text.
+    """Yield the notes of each batch of rows, and then the baskets that the rows make.
 
-    A session has the further column `first`: the JSON of its first value of --order-field.
+    In `rows`, each document is one row, with the basket as its id and the item as its text. A
+    basket has the further column `files`, which lists all its sources. A session also has `first`,
+    the JSON of its first value of --order-field.
     """
     with (
         tempfile.TemporaryDirectory(prefix="coocdb-") as scratch,
@@ -32,10 +34,12 @@ def gathered(rows: Iterable[Batch], options: SourceOptions, memory: int) -> Iter
     ):
         run = partial(_run, connection)
         run("create")
+        sheets: dict[str, Sheet] = {}
         for batch in rows:
             connection.register("batch", _as_rows(batch.documents, options).to_reader())
             run("insert")
-            yield replace(batch, documents=NO_DOCUMENTS, without_text=0)
+            sheets |= batch.sheets
+            yield replace(batch.without_documents(), without_text=0)
         (found,) = run("readings").to_pylist()
         if found["ambiguous"] and found["needs_one"] == found["needs_other"]:
             raise InputError(
@@ -52,11 +56,15 @@ def gathered(rows: Iterable[Batch], options: SourceOptions, memory: int) -> Iter
             )
             table = pa.concat_tables([NO_DOCUMENTS, table], promote_options="default")
             for some in table.to_batches(BATCH_ROWS):
-                yield Batch(pa.Table.from_batches([some]), has_keywords=bool(options.separator))
+                baskets = pa.Table.from_batches([some])
+                yield Batch(baskets, sheets=sheets, has_keywords=bool(options.separator))
 
 
 def _as_rows(documents: pa.Table, options: SourceOptions) -> pa.Table:
-    """Each field's JSON becomes a string, since DuckDB would spell the number 1.230 as 1.23."""
+    """Return the columns of the table `arrived`.
+
+    Each field's JSON becomes a string, since DuckDB would spell the number 1.230 as 1.23.
+    """
     encoded = whole(documents["fields"]).dictionary_encode()
     records = [
         {name: bytes(value).decode() for name, value in _split(fields).items()}

@@ -56,6 +56,9 @@ class Batch:
     indexed: list[str] = field(default_factory=list)  # the sources whose ids are a pandas range
     has_keywords: bool = False  # whether the given tokens are yet to be folded as text is
     unterminated: list[str] = field(default_factory=list)  # ids of last lines without an ending
+    giving: set[str | None] = field(default_factory=set)  # the sources that gave documents
+    # For each file whose ids are places, a digest of the start of its first text.
+    openings: dict[str, str] = field(default_factory=dict)
     profile: Profile | None = None  # of the documents' fields, once `profiled` has made it
 
     def profiled(self) -> Profile:
@@ -68,6 +71,10 @@ class Batch:
         if not documents["fields"].equals(self.documents["fields"]):
             self.profile = None
         self.documents = documents
+
+    def without_documents(self) -> "Batch":
+        """Return only what was noticed while reading."""
+        return replace(self, documents=NO_DOCUMENTS, profile=None)
 
     def read(self) -> "Batch":
         """Return this batch, so that one that is already parsed can stand for a `LazyBatch`."""
@@ -102,5 +109,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
         indexed=[file for batch in batches for file in batch.indexed],
         has_keywords=any(batch.has_keywords for batch in batches),
         unterminated=[id for batch in batches for id in batch.unterminated],
+        giving={source for batch in batches for source in batch.giving},
+        openings={file: each for batch in batches[::-1] for file, each in batch.openings.items()},
         profile=batches[0].profile if len(batches) == 1 else None,
     )

@@ -12,13 +12,10 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from coocdb.runtime.arrays import Integers
-from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, NO_DOCUMENTS, Batch, joined
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch, joined
 from coocdb.sources.files.streams import File
 
 Item = TypeVar("Item")
-
-# Among the batches of a feed, this one follows each file on disk.
-END_OF_FILE = Batch(NO_DOCUMENTS)
 
 
 class LazyBatch(Protocol):
@@ -39,6 +36,7 @@ class Input:
     # For what lies outside those folders, the link that leads to it. Both are named as sources are.
     links: dict[str, str] = field(default_factory=dict)
     is_unnamed: bool = False  # whether some of it is in no file
+    are_uploads: bool = False  # whether its files are known by their names, and not as paths
     is_pipe: bool = False
     is_stream: bool = False  # whether it may never end
     files: list[File] | None = None  # all of the input, if another process can open these

@@ -1,13 +1,15 @@
 """One change to the documents, and everything that must follow it."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import Work, count, counters_for
+from coocdb.counting.counter import Counting, Work, count, counters_for
 from coocdb.counting.rules import Rules, columns_for
 from coocdb.fields.overlay import LAYERS
 from coocdb.fields.profile import Profile, changes_by_meanings
@@ -25,6 +27,7 @@ from coocdb.storage.tables.documents import (
     Documents,
     batches,
     delete,
+    id_hashes,
     insert,
     pad_rows,
     read,
@@ -36,10 +39,12 @@ from coocdb.storage.tables.lexicon import Lexicon, prune_words
 _PRUNING_SHARE = 0.25
 # A fast feed makes a merge of the deltas due every few commits, and each holds it up for seconds.
 SECONDS_BETWEEN_FEED_MERGES = 30
+# Counting lags this far behind storing, so that it has work left while the last rows are inserted.
+_BACKLOG, _BACKLOG_BYTES = 12, 32 << 20
 _UPDATES_SHARE = 0.75  # of --memory
 _ROOM_BESIDE_UPDATES = 100 * 10**6  # for the batch under way
 _OPTIONAL_COLUMNS = {
-    **dict.fromkeys(["provenance", "meanings", "overlay", "source_fields"], pa.string()),
+    **dict.fromkeys(["provenance", "meanings", "overlay"], pa.string()),
     "unterminated": pa.bool_(),
     **{name: DOCUMENTS.field(name).type for name in ANALYSIS},
 }
@@ -56,6 +61,7 @@ class Change:
         self.first_new = session.catalog.next_document
         self._field_changes = Fields()
         self._updated_bytes = 0
+        self.inserted = 0  # documents
         self.has_changed = False
         # While a feed is at work, it chooses when the deltas are merged.
         since_fed = abs(time.time_ns() - session.catalog.fed_at) / 1e9
@@ -67,6 +73,27 @@ class Change:
     def learn_terms(self, documents: Sequence[pa.Table]) -> None:
         for index in self.indexes:
             self._terms.learn(index.options, documents)
+
+    @contextmanager
+    def adding(self, counts: bool = True) -> Iterator[Callable[[pa.Table, Profile | None], None]]:
+        """Yield a function that stores a batch of documents, and then has it counted."""
+        backlog: deque[Work] = deque()
+
+        def add(documents: pa.Table, profile: Profile | None) -> None:
+            self.insert(documents, profile)
+            if not self.was_empty:  # the next batch's lookup of words will wait for these rows
+                self.session.hurry_appends()
+            if counts:
+                rules = self.rules()
+                backlog.append((documents.select(columns_for(rules)), rules))
+            while len(backlog) > _BACKLOG or sum(b.nbytes for b, _ in backlog) > _BACKLOG_BYTES:
+                counting.add(*backlog.popleft())
+
+        with Counting(self.counters, self.session.resources) as counting:
+            yield add
+            self.session.hurry_appends()
+            while backlog:
+                counting.add(*backlog.popleft())
 
     def insert(self, documents: pa.Table, profile: Profile | None = None) -> None:
         """Store documents whose tokens are ids. The caller counts them."""
@@ -80,6 +107,7 @@ class Change:
         self.learn_terms([documents])
         catalog.next_document += len(documents)
         catalog.documents += len(documents)
+        self.inserted += len(documents)
         catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())
         self._field_changes.add((profile or Profile.of(documents["fields"])).kinds)
         self._field_changes.add(changes_by_meanings(documents))
@@ -92,6 +120,7 @@ class Change:
         for each in written:
             catalog.next_document = max(catalog.next_document, each.part.last + 1)
             catalog.documents += each.part.rows
+            self.inserted += each.part.rows
             catalog.tokens += each.tokens
             catalog.largest_document = max(catalog.largest_document, each.part.largest)
             self._field_changes.add(each.fields.tally)
@@ -149,6 +178,16 @@ class Change:
             sizes = read(session, Documents(growing, np.zeros_like(growing)), ["size"])["size"]
             catalog.largest_document = max(catalog.largest_document, int(numbers(sizes).max()))
             session.memory.fit()
+
+    def rename(self, documents: pa.Table) -> None:
+        """Give the documents with each `number` another `id` and `source`."""
+        hashes = id_hashes(documents["id"])
+        update(self.session, "sources.rename", documents.append_column("id_hash", hashes))
+        self.has_changed = True
+
+    def feed(self, may_merge: bool, is_over: bool) -> None:
+        """Mark this as a change by a feed, which chooses when the deltas are merged."""
+        self.may_merge, self.session.catalog.fed_at = may_merge, 0 if is_over else time.time_ns()
 
     def set_columns(self, statement: str, documents: pa.Table) -> None:
         """Run an UPDATE that leaves counts and vectors as they are."""

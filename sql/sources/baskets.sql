@@ -46,7 +46,11 @@ WITH items AS (
     FROM divided
     WHERE part = $part
 )
-SELECT id, list_sort(list_distinct(list(nullif(item, '')))) AS tokens, min(source) AS source
+SELECT
+    id,
+    list_sort(list_distinct(list(nullif(item, '')))) AS tokens,
+    min(source) AS source,
+    nullif(list_sort(list_distinct(list(source))), []) AS files
 FROM items
 GROUP BY id
 ORDER BY id;
@@ -58,6 +62,7 @@ SELECT
     flatten(list(if(len(tokens) > 0, tokens, [text]) ORDER BY position, arrival))
         .list_filter(lambda item: item <> '') AS tokens,
     min(source) AS source,
+    nullif(list_sort(list_distinct(list(source))), []) AS files,
     arg_min(moment, (position, arrival)) AS first
 FROM divided
 WHERE part = $part

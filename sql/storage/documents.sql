@@ -4,7 +4,7 @@
 INSERT INTO main._document_row
 SELECT
     number, id, id_hash, text, len(tokens), source, "positional", provenance, unterminated,
-    {added_at}, fields, meanings, overlay, source_fields,
+    {added_at}, fields, meanings, overlay,
     given, tokens, tags, lemmas, heads, relations, sentences,
     sentence_ends, paragraph_ends, size, padding_of
 FROM {rows};

@@ -13,9 +13,10 @@ SELECT size FROM main._document ORDER BY number;
 FROM main.{table};
 
 -- name: documents
+-- `source_fields` is left behind, and with it the digests of the values that `update` had hidden.
 SELECT
     number, id, source, added_at, "positional", provenance, unterminated, text,
-    fields, meanings, overlay, source_fields,
+    fields, meanings, overlay,
     given, tokens, tags, lemmas, heads, relations, sentences
 FROM main._document
 WHERE number BETWEEN $first AND $last;
@@ -34,7 +35,11 @@ FROM main._document
 WHERE number IN (-2, {numbers});
 
 -- name: calls
-SELECT digest, document FROM main._call WHERE document IN (SELECT number FROM main._document);
+SELECT DISTINCT document FROM main._call WHERE document IN (SELECT number FROM main._document);
+
+-- name: folders
+-- Format 2 recorded the folders that the store had lain in, and those of merged stores.
+(SELECT path FROM main._home ORDER BY until DESC NULLS FIRST) UNION ALL FROM main._folder;
 
 -- name: embedding
 SELECT epoch_us(made_at), singular_values, settings, revision, next_document, documents, tokens
@@ -48,8 +53,37 @@ SELECT word, vector FROM main.vectors;
 -- name: insert_rows
 INSERT INTO main.{table} BY NAME FROM {rows};
 
--- name: insert_home
-INSERT INTO main._home VALUES ($path, $until);
+-- name: sources
+-- The rows of `_source`, but for the path. An id that is a place shows its prefix and suffix.
+WITH document AS (
+    SELECT
+        number, source AS name, "positional", provenance, text,
+        "positional" AND (ends_with(id, source) OR ends_with(id, ':1')) AS is_first,
+        regexp_replace(id, '(:\d+)*$', '') AS stem,
+        CASE
+            WHEN "positional" AND ends_with(id, source) THEN ''
+            WHEN "positional" AND NOT ends_with(stem, source) THEN regexp_extract(stem, '#[^#]*$')
+            ELSE ''
+        END AS suffix,
+        CASE
+            WHEN NOT "positional" THEN coalesce(provenance ->> 'prefix', '')
+            WHEN ends_with(id, source) THEN left(id, length(id) - length(source))
+            ELSE left(stem, length(stem) - length(source || suffix))
+        END AS prefix
+    FROM main._document
+    WHERE source IS NOT NULL AND (provenance ->> 'is_name') IS NULL
+)
+SELECT
+    name, prefix, suffix,
+    coalesce(max(provenance ->> 'sheet') FILTER ("positional"), '') AS sheet,
+    coalesce(max(provenance ->> 'link'), '') AS link,
+    -- The first row of a file may have been removed, so its opening is known only if that is stored.
+    CASE
+        WHEN NOT bool_or("positional") THEN ''
+        ELSE any_value(md5(left(coalesce(text, ''), 200))) FILTER (is_first)
+    END AS opening
+FROM document
+GROUP BY name, prefix, suffix;
 
 -- name: files
 -- Python values have no file, and those of one call came at one time.
@@ -62,12 +96,12 @@ ORDER BY number;
 -- Only a call's first document is recorded. The others follow it, and came at the same time.
 SELECT number, length, document AS call
 FROM (SELECT number, length, added_at FROM main._document WHERE source IS NULL)
-ASOF JOIN main._call ON number >= document
+ASOF JOIN {calls} ON number >= document
 QUALIFY added_at = first(added_at) OVER (PARTITION BY document ORDER BY number)
 ORDER BY number;
 
 -- name: insert_calls
-INSERT INTO main._call SELECT digest, document FROM {calls} EXCEPT FROM main._call;
+INSERT INTO main._call SELECT digest, document FROM {calls};
 
 -- name: keep_made_at
 UPDATE main._embedding SET made_at = make_timestamptz($made_at::BIGINT);

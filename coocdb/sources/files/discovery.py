@@ -10,7 +10,7 @@ from coocdb.errors import InputError, OptionError
 from coocdb.options.base import FilePath
 from coocdb.options.ingest import TABLES, SourceOptions
 from coocdb.sources.batch import NO_DOCUMENTS, Batch
-from coocdb.sources.chunks import END_OF_FILE, Chunk, Input, grouped
+from coocdb.sources.chunks import Chunk, Input, grouped
 from coocdb.sources.fields import constants
 from coocdb.sources.files.archives import members
 from coocdb.sources.files.decoding import OWN_CALL, encoding_of
@@ -42,7 +42,7 @@ def read_files(
     size = sum(file.size for file in files) if is_measured else None
     chunks, is_pipe = walk.measured(files), any(file.origin.made_up for file in files)
     # A feed must not hold a chunk back until the next one comes.
-    singly = (chunk.content if chunk else END_OF_FILE for chunk, _ in chunks)
+    singly = (chunk.content for chunk, _ in chunks if chunk)
     return Input(
         singly if options.commit_every else grouped(chunks),
         size,
@@ -51,6 +51,7 @@ def read_files(
         roots=listing.roots,
         links=listing.links,
         is_unnamed=is_pipe,
+        are_uploads=home is not None,
         is_pipe=is_pipe,
         is_stream=is_pipe,
         files=files if is_measured else None,

@@ -35,7 +35,6 @@ DOCUMENTS = pa.schema(
         "fields": pa.string(),
         "meanings": pa.string(),
         "overlay": pa.string(),
-        "source_fields": pa.string(),
         "given": pa.bool_(),
         "tokens": _INTEGERS,
         "tags": _STRINGS,

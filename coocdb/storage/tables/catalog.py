@@ -132,7 +132,7 @@ def load_catalog(statements: Statements) -> Catalog | None:
 def create_catalog(statements: Statements, token_options: TokenOptions) -> Catalog:
     catalog = Catalog(uuid.uuid4().hex, token_options)
     statements.run("tables.create")
-    statements.run("identity.create")
+    statements.run("sources.create")
     create_view(statements)
     statements.run("measures")
     statements.run(

@@ -79,13 +79,24 @@ class Documents:
 NONE = Documents(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def perhaps_with_ids(session: Session, ids: pa.ChunkedArray, before: int) -> Documents:
-    """Return the documents with these ids whose numbers are less than `before`.
+def find_ids(
+    session: Session, ids: pa.ChunkedArray, columns: Sequence[str], before: int
+) -> tuple[Integers, pa.Table]:
+    """Return the positions of the ids that are stored, and `id` and `columns` of their documents.
 
-    Only the ids' hashes are compared, so the result may have a few other documents too.
+    Only the documents with numbers below `before` are searched.
     """
     hashes = pa.table({"id_hash": id_hashes(ids)})
-    return Documents.of(session.table("documents.with_hashes_of", hashes=hashes, before=before))
+    alike = Documents.of(session.table("documents.with_hashes_of", hashes=hashes, before=before))
+    return match_ids(ids, read(session, alike, ["id", *columns]))
+
+
+def match_ids(ids: pa.ChunkedArray, stored: pa.Table) -> tuple[Integers, pa.Table]:
+    """Return the positions of the ids that are in a table of documents, and their rows."""
+    if stored["id"].equals(pa.chunked_array([whole(ids)])):  # as when a file is added again
+        return np.arange(len(ids)), stored
+    places = pc.index_in(ids, stored["id"])
+    return np.flatnonzero(numbers(places.is_valid())), stored.take(places.drop_null())
 
 
 def id_hashes(ids: pa.ChunkedArray) -> pa.Array:

@@ -1,262 +1,267 @@
-"""One transaction of an `add`: read, tokenise, store and count documents, batch by batch."""
+"""One transaction of an `add`: read, classify, write, count.
 
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import starmap
+The functions here decide what happens to each document, and an `Executor` does the bulk work.
+"""
 
-from coocdb.counting.counter import Work, count
-from coocdb.counting.rules import columns_for
-from coocdb.errors import InputError, listed, notify
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from coocdb.errors import ConflictError, InputError, listed, notify
 from coocdb.indexing.recount import refuse_missing_annotations
-from coocdb.options.ingest import AddOptions, SourceOptions
 from coocdb.reports import Report
-from coocdb.runtime.parallel import drawn_ahead
-from coocdb.runtime.progress import track
-from coocdb.sources.baskets import gathered
-from coocdb.sources.batch import Batch
-from coocdb.sources.chunks import Input
-from coocdb.storage.session import Session
+from coocdb.runtime.arrays import numbers
+from coocdb.sources.chunks import Input, LazyBatch
 from coocdb.storage.tables.documents import NONE, Documents, read
-from coocdb.storage.tables.lexicon import Lookup
 from coocdb.storage.user_sql.slices import Expression
-from coocdb.writes.add.baskets import refuse_misplaced_baskets
+from coocdb.writes.add import equal_files
+from coocdb.writes.add.baskets import refuse_lost_items, refuse_misplaced_baskets
+from coocdb.writes.add.classify import Classifier, find_repeats, successors
 from coocdb.writes.add.condition import matching_batches
-from coocdb.writes.add.fingerprint import Fingerprint, record_call
-from coocdb.writes.add.homes import note_home
-from coocdb.writes.add.id_policy import IdPolicy
-from coocdb.writes.add.missing import missing_from
-from coocdb.writes.add.moves import Moves
+from coocdb.writes.add.executor import Call, Executor, noting_stored_ids
+from coocdb.writes.add.labels import map_distinct
 from coocdb.writes.add.parsing import ValueParser
-from coocdb.writes.add.prepare import Prepared, prepare, size_of, tokenized
-from coocdb.writes.add.provenance import with_provenance
-from coocdb.writes.add.sheets import Sheets
-from coocdb.writes.add.stored_files import StoredFile, documents_of
-from coocdb.writes.add.sync import Reading, no_longer_given
+from coocdb.writes.add.prepare import Prepared, Preparer, with_working_columns
+from coocdb.writes.add.removals import Removals, Sync, plan_replace, settle_partly_read
+from coocdb.writes.add.sources import Survey, documents_of
 from coocdb.writes.change import Change
-from coocdb.writes.edit.overlays import refuse_shifts_between_commits
+from coocdb.writes.edit.overlays import carry_over, refuse_shifts_between_commits
+
+_REPEAT_REMEDY = "Give each document its own id, or name another field with --id-field"
 
 
-class Addition:
-    def __init__(
-        self,
-        session: Session,
-        options: AddOptions,
-        reading: SourceOptions,
-        parser: ValueParser,
-        field_names: set[str],
-    ) -> None:
-        self._session, self._options, self._reading = session, options, reading
-        self._workers = session.resources.workers
-        self.change = Change(session)
-        self._policy = IdPolicy(
-            self.change,
-            options.replace or options.sync,
-            reading if options.extend else None,
-            reading.assignments,
+@dataclass
+class Plan:
+    """What a call does to the documents that were stored before it."""
+
+    classifier: Classifier
+    kept_out: list[Documents] = field(default_factory=list)  # see `_read`
+    lookalikes: Documents = NONE  # of the gone files that the user told from equal new ones
+    replaced: Documents = NONE
+    removals: Removals = field(default_factory=Removals)
+
+
+def add_documents(change: Change, call: Call, source: Input, executor: Executor) -> Report:
+    """Add the input's documents within the change's transaction, and finish the change."""
+    session = change.session
+    plan = _read(change, call, source, executor)
+    survey = None if change.was_empty else _classify(change, call, executor, plan)
+    if survey:
+        _plan_removals(change, call, executor, survey, plan)
+
+    updated = plan.classifier.apply()
+    executor.write()
+    survey = survey or Survey(session, call.files, executor.notes)
+    giving = [file for file in survey.read.values() if file.name in survey.notes.giving]
+    call.files.save(session, giving)
+    repeats, dropped = _check_written(change, call, executor, survey, plan)
+
+    report = _report(change, call, survey, plan, repeats)
+    report.updated, report.updates_dropped = updated, dropped
+    if call.options.dry_run:
+        report.ids = read(session, plan.removals.removed, ["id"])["id"].to_pylist()
+        return report
+    executor.count(Documents.union([plan.replaced, plan.removals.removed, repeats]))
+    report.unparsed = call.parser.finish(change, plan.classifier.same)
+    _check_tokens(change)
+    _record_call(change, executor.digest)
+    change.finish()
+    return report
+
+
+def follow_moves(change: Change, call: Call, source: Input, executor: Executor) -> None:
+    """Apply the rule for equal files to the input, and add nothing. A feed does this first."""
+    _classify(change, call, executor, _read(change, call, source, executor))
+    change.finish()
+
+
+def _read(change: Change, call: Call, source: Input, executor: Executor) -> Plan:
+    """Have the executor read the documents that match --where.
+
+    Under --sync, the plan's `kept_out` get all stored documents whose ids were read, matching or
+    not. Those that go are no suspicious loss.
+    """
+    session, options = change.session, call.options
+    refuse_misplaced_baskets(session, call.reading, options.extend)
+    extend = call.reading if options.extend else None
+    may_replace = options.replace or options.sync
+    plan = Plan(Classifier(change, may_replace, extend, call.reading.assignments, source.baskets))
+    condition = None if options.where is None else Expression(session, options.where, "--where")
+    needs_tokens = bool(condition and condition.uses("length"))
+    if condition and source.baskets and not needs_tokens:
+        source, condition = _matching_rows(change, call, source, condition, plan), None
+    # Only what is not stored yet needs tokens, unless the condition counts them.
+    defers, catalog = not (change.was_empty or needs_tokens), session.catalog
+    labeller = call.files.labeller(session)
+    executor.read(source, Preparer(labeller, catalog.token_options, catalog.segments, defers))
+    if condition:
+        if options.sync and not change.was_empty:
+            executor.note_stored_ids(plan.kept_out)
+        executor.keep_matching(condition)
+    return plan
+
+
+def _matching_rows(
+    change: Change, call: Call, source: Input, condition: Expression, plan: Plan
+) -> Input:
+    """Return the input with only its rows that match, before they are gathered into baskets."""
+
+    def read_rows(batch: LazyBatch) -> Prepared:
+        rows = batch.read()
+        rows.giving = set(rows.documents["source"].unique().to_pylist())
+        return Prepared(with_working_columns(rows))
+
+    session = change.session
+    rows = session.resources.workers.map(read_rows, source.batches)
+    rows = noting_stored_ids(change, ValueParser(call.reading).parse(session, rows), plan.kept_out)
+    matching = matching_batches(session, rows, condition, set())
+    return replace(source, batches=(each.batch for each in matching), files=None)
+
+
+def _classify(change: Change, call: Call, executor: Executor, plan: Plan) -> Survey:
+    """Drop the documents that are stored already, also as those of a file that has moved."""
+    session, classifier = change.session, plan.classifier
+    executor.drop_stored(classifier)
+    survey = Survey(session, call.files, executor.notes)
+    names = survey.notes.openings.keys() - classifier.known_files
+    new = [file for file in survey.read.values() if file.name in names and file.path]
+    if new and (equal := equal_files.find_equal_files(session, survey, new, executor.keys_of)):
+        if equal_files.have_moved(equal, survey, call.options):
+            equal_files.rename(change, equal)
+            call.moved.append(Documents.of(equal.documents))
+            executor.drop_stored(classifier)  # their ids are stored now
+            equal_files.list_files_left_behind(session, survey, equal, call.options.sync)
+        else:
+            plan.lookalikes = Documents.of(equal.documents)
+    return survey
+
+
+def _plan_removals(
+    change: Change, call: Call, executor: Executor, survey: Survey, plan: Plan
+) -> None:
+    """Complete the plan with what is replaced and removed, or refuse the call."""
+    session, options, classifier = change.session, call.options, plan.classifier
+    plan.replaced = classifier.changed
+    _refuse_renumbered(change, call, survey)
+    if call.reading.commit_every is not None:  # a commit holds only a part of its files
+        classifier.refuse_conflict(NONE)
+        if options.replace:
+            refuse_shifts_between_commits(session, plan.replaced)
+        return
+    if classifier.conflict is not None:
+        classifier.refuse_conflict(plan_replace(session, survey, classifier).removed)
+    if not (options.sync or options.replace):
+        return
+    sync = Sync(session, survey, call.reading.sheet) if options.sync else None
+    plan.removals = sync.plan(classifier) if sync else plan_replace(session, survey, classifier)
+    if survey.notes.partly_read:
+        plan.removals = settle_partly_read(
+            session, survey, classifier, plan.removals, executor.keys_of
         )
-        self._report = self._policy.report
-        self._parser, self._field_names = parser, field_names
-        self._sheets = Sheets(session, reading.id_prefix)
-        self._fingerprint = Fingerprint()
-        self._seen = Reading()
-        # A feed follows moves in a step of their own, once their files are whole.
-        self._follows_moves = reading.commit_every is None
+    if plan.removals.frozen_files:
+        executor.drop_rows_of(plan.removals.frozen_files)
+        plan.replaced = plan.replaced[~plan.replaced.among(plan.removals.withheld)]
+    if sync and not options.replace:
+        _refuse_to_overwrite(change, sync.of_other_sources(plan.replaced))
+    if sync and not options.allow_removals:
+        removed = plan.removals.removed
+        sync.refuse_suspicious_loss(removed[~removed.among(Documents.union(plan.kept_out))])
 
-    def end_files(self, files: Batch, links: dict[str, str], first: int) -> Report:
-        """A feed has read these files. `first` is the number of its first document."""
-        self._policy.first_new, self._follows_moves = first, True
-        self.change.merge_deltas()
-        return self.run(Input(iter([files]), links=links))
 
-    def run(self, source: Input) -> Report:
-        session, where = self._session, self._options.where
-        refuse_misplaced_baskets(session, self._reading, self._options.extend)
-        condition = None if where is None else Expression(session, where, "--where")
-        # Only what is not stored yet needs tokens, unless the condition counts them.
-        defers = not (self.change.was_empty or (condition and condition.uses("length")))
-        call_digest = self._take(source, condition, defers)
+def _refuse_to_overwrite(change: Change, documents: Documents) -> None:
+    if len(documents):
+        (first,) = read(change.session, documents[:1], ["id", "source"]).to_pylist()
+        origin = repr(first["source"]) if first["source"] else "a call without a file"
+        raise ConflictError(
+            f"the id {first['id']!r} is already stored with other content, from {origin}, which "
+            f"--sync does not name. To overwrite the {len(documents):,} such documents, give "
+            "--replace too. To keep both, use --id-prefix"
+        )
 
-        # The rest needs every file whole.
-        self._sheets.save()
-        self._follow_moves(source)
-        if self._options.replace and self._reading.commit_every is not None:
-            refuse_shifts_between_commits(session, self._policy.replaced)
-        missing = self._missing(source)
-        outgoing = self._policy.finish(missing, source.baskets)
-        self._list_passed_over(source)
-        if self._options.dry_run:
-            self._report.ids = read(session, missing, ["id"])["id"].to_pylist()
-            return self._report
-        self._retract(outgoing)
-        self._check_tokens()
-        self._report.unparsed += self._parser.finish(self.change, self._policy.skipped)
-        record_call(self.change, call_digest)
-        self.change.finish()
-        return self._report
 
-    def may_have_moved(self, first: int, judged: set[str]) -> bool:
-        """Whether a file that a feed began here may be stored already, from before `first`."""
-        if not (first and (files := self._files())):
-            return False
-        numbers = {"start": self.change.first_new, "stop": self._session.catalog.next_document}
-        begun = {name for name, _ in self._session.rows("identity.sources_between", **numbers)}
-        if begun <= judged:
-            return False
-        judged |= begun
-        return Moves(self._policy, self._sheets, {}, first).may_be_due(files)
-
-    def describe_files(self, batch: Batch) -> None:
-        """Add what was seen of the files to a batch's notes."""
-        batch.files += [name for name in self._seen.files if [name] != batch.files[-1:]]
-        batch.partly_read = list({*batch.partly_read, *self._seen.partly_read})
-        batch.sheets |= self._sheets.read
-
-    def _take(self, source: Input, condition: Expression | None, defers: bool) -> str | None:
-        """Store and count the documents that are new. Returns the digest of a `Fingerprint`."""
-        session = self._session
-        # These steps are lazy, so that a few batches are in memory at a time.
-        batches = track(self._read(source, defers), "Adding", source.size, lambda p: p.batch.size)
-        batches = self._parser.parse(session, batches)
-        if condition:
-            batches = matching_batches(session, batches, condition, self._field_names)
-        new = self._with_word_ids(self._sift(batches, source))
-        # Counting lags a little, and so has work left while the last documents are being stored.
-        work = drawn_ahead(self._store(new), lambda work: work[0].nbytes)
-        count(work, self.change.counters, session.resources)
-        return self._fingerprint.digest
-
-    def _retract(self, documents: Documents) -> None:
-        self.change.retract(documents)
-
-    def _read(self, source: Input, defers: bool) -> Iterator[Prepared]:
-        session, parts, name = self._session, source.batches, self._reading.source
-        if source.baskets:
-            rows = session.resources.workers.map(lambda part: part.read(), parts)
-            parts = gathered(rows, self._reading, session.access.memory_bytes // 2)
-        options, segments = session.catalog.token_options, session.catalog.segments
-        preparing = partial(prepare, options=options, segments=segments, defers=defers)
-        has_documents = False
-        for prepared in self._workers.map(preparing, parts, size_of):
-            batch = prepared.batch
-            batch.documents = self._sheets.with_ids(batch)
-            batch.documents = with_provenance(
-                batch, self._sheets.read, source.links, self._sheets.prefix, name
+def _refuse_renumbered(change: Change, call: Call, survey: Survey) -> None:
+    """Refuse to count rows again under their own ids, which are stored under their places."""
+    files = [survey.read[name] for name in survey.notes.indexed if name in survey.read]
+    if files and not (call.options.replace or call.options.sync):
+        for at in documents_of(change.session, files)["file"][:1].to_pylist():
+            raise InputError(
+                f"{files[at].name} is stored with its rows numbered, but has ids in its pandas "
+                "index. --replace stores it under those, and --id-field '' keeps the numbers"
             )
-            self._note(batch)
-            has_documents |= len(batch.documents) > 0
-            yield prepared
-        self._refuse_all_bad(has_documents)
 
-    def _note(self, batch: Batch) -> None:
-        self._seen.note(batch)
-        self._report.without_text += batch.without_text
-        self._report.bad_rows += batch.bad_rows
-        self._refuse_renumbered(batch.indexed)
 
-    def _refuse_all_bad(self, has_documents: bool) -> None:
-        is_whole = self._reading.commit_every is None
-        if (bad_rows := self._report.bad_rows) and is_whole and not has_documents:
-            more = f" (and {len(bad_rows) - 1:,} more)" if bad_rows[1:] else ""
-            raise InputError(f"no row could be read: {bad_rows[0]}{more}")
+def _check_written(
+    change: Change, call: Call, executor: Executor, survey: Survey, plan: Plan
+) -> tuple[Documents, list[str]]:
+    """Apply the rules that compare whole old and new documents, which the store now has both.
 
-    def _refuse_renumbered(self, sources: list[str]) -> None:
-        """Rows that are stored under their places would be counted again under their own ids."""
-        if sources and not (self._options.replace or self._options.sync or self.change.was_empty):
-            stored = documents_of(self._session, [*map(StoredFile, sources)], self._sheets.prefix)
-            if len(stored):
-                raise InputError(
-                    f"{sources[stored['file'][0].as_py()]} is stored with its rows numbered, but "
-                    "has ids in its pandas index. --replace stores it under those, "
-                    "and --id-field '' keeps the numbers"
-                )
+    Return the new documents that repeat an id, and the ids that lose what `update` set.
+    """
+    classifier, options = plan.classifier, call.options
+    classifier.refuse_edited_last_lines()
+    repeats = find_repeats(change, classifier, executor.may_repeat_ids, _REPEAT_REMEDY)
+    outgoing = Documents.union([plan.replaced, plan.removals.removed])
+    if (
+        call.files.input.baskets
+        and len(outgoing)
+        and not (options.extend or options.allow_removals)
+    ):
+        refuse_lost_items(change.session, successors(change, outgoing), survey)
+    related = outgoing[~outgoing.among(plan.lookalikes)]
+    return repeats, carry_over(change, related, classifier.same, repeats, call.reading.assignments)
 
-    def _sift(self, batches: Iterable[Prepared], source: Input) -> Iterator[Prepared]:
-        """Leave out the documents that are stored already."""
-        for prepared in batches:
-            if self._policy.is_refused and source.is_stream:  # which may never end
-                raise self._policy.refusal(None, source.baskets)
-            batch = prepared.batch
-            if self._options.sync:
-                self._seen.note_taken(batch.documents)
-            if prepared.words is not None and not self.change.was_empty:  # compared as ids
-                prepared = Prepared(self._encoded(*self._looked_up(prepared)), is_encoded=True)
-            batch.keep(self._policy.sift(batch.documents, batch.incomplete)[0])
-            if len(batch.documents):
-                yield prepared
 
-    def _with_word_ids(self, batches: Iterable[Prepared]) -> Iterator[Batch]:
-        found = self._workers.map(self._looked_up, batches, lambda each: size_of(each.batch))
-        return starmap(self._encoded, found)
+def _report(change: Change, call: Call, survey: Survey, plan: Plan, repeats: Documents) -> Report:
+    classifier, notes, removals = plan.classifier, survey.notes, plan.removals
+    # Documents with ids of their own have moved if the file that last gave them is gone.
+    left = classifier.former_files()
+    has_moved = numbers(map_distinct(survey.is_gone, left["former"]).cast(pa.bool_()))
+    moved = Documents.union([*call.moved, Documents.of(left)[has_moved]]).among(classifier.same)
+    frozen = [
+        f"{name}: left as it was stored, since its rows have shifted and some cannot be read. "
+        "Fix those, or remove its documents first"
+        for name in removals.frozen_files
+    ]
+    return Report(
+        added=change.inserted - len(plan.replaced) - len(repeats),
+        skipped=classifier.skipped - int(moved.sum()) + len(repeats),
+        replaced=len(plan.replaced),
+        removed=len(removals.removed),
+        moved=int(moved.sum()),
+        withheld=len(removals.withheld),
+        without_text=notes.without_text,
+        bad_rows=[*notes.bad_rows, *frozen],
+        passed_over=_passed_over(call, survey),
+    )
 
-    def _looked_up(self, prepared: Prepared) -> tuple[Batch, Lookup | None]:
-        catalog = self._session.catalog
-        batch, words, _ = tokenized(prepared, catalog.token_options, catalog.segments)
-        if words is None:
-            return batch, None
-        return batch, self.change.lexicon.look_up(words, batch.documents["tokens"])
 
-    def _encoded(self, batch: Batch, lookup: Lookup | None) -> Batch:
-        if lookup:
-            tokens = self.change.lexicon.complete(lookup)
-            batch.documents = batch.documents.drop_columns("tokens").append_column("tokens", tokens)
-        return batch
+def _passed_over(call: Call, survey: Survey) -> list[str]:
+    """List the files and sheets that gave no text, and tell the user the causes that are known."""
+    names = [] if call.reading.commit_every else list(call.files.input.passed_over)
+    for source, sheet in survey.notes.sheets.items() if call.reading.sheet is None else ():
+        names += [f"{source} (sheet {name})" for name in sheet.all_names if name != sheet.name]
+    causes = survey.notes.passed_over
+    for cause in dict.fromkeys(causes.values()):
+        notify(f"passed over {listed((f for f in causes if causes[f] == cause), 3)}: {cause}")
+    return sorted([*names, *causes]) if causes else names
 
-    def _store(self, batches: Iterable[Batch]) -> Iterator[Work]:
-        for batch in batches:
-            if batch.generated_ids and self._reading.commit_every is None:
-                self._fingerprint.update(batch.documents)
-            self._policy.store(batch.documents, batch.profile)
-            if not self.change.was_empty:  # the next batch's lookups will wait for these rows
-                self._session.hurry_appends()
-            if not (self._policy.is_refused or self._options.dry_run):
-                rules = self.change.rules()
-                yield batch.documents.select(columns_for(rules)), rules
-        self._session.hurry_appends()
 
-    def _files(self) -> list[StoredFile]:
-        """The files that were read, if the store may hold earlier documents of theirs."""
-        names = () if self.change.was_empty else self._seen.files
-        return [StoredFile(name, self._sheets.in_ids(name)) for name in names]
+def _check_tokens(change: Change) -> None:
+    catalog = change.session.catalog
+    if change.inserted and change.was_empty:
+        for index in catalog.indexes:
+            refuse_missing_annotations(change.session, index.options)
+    if change.inserted and not catalog.tokens and catalog.token_options.pattern:
+        notify("--pattern matched nothing. Without --keep-case, it sees the text in lower case")
 
-    def _follow_moves(self, source: Input) -> None:
-        if self._seen.files:
-            note_home(self._session, self.change.first_new)
-        first = self._policy.first_new
-        has_added = first < self._session.catalog.next_document
-        if self._follows_moves and first and has_added and (files := self._files()):
-            moves = Moves(self._policy, self._sheets, source.links, first)
-            self._report.moved += moves.follow(files, self._seen.partly_read)
-            self._seen.renamed = moves.renamed
 
-    def _missing(self, source: Input) -> Documents:
-        """What the sources no longer have, if the call removes that or must say so."""
-        policy, seen, options = self._policy, self._seen, self._options
-        policy.check_last_lines()
-        if self._reading.commit_every is not None or self.change.was_empty:
-            return NONE
-        files = self._files() if options.replace or options.sync or policy.is_refused else []
-        if options.sync:
-            files = [file for file in files if file.source in seen.partly_read]
-        missing = (
-            missing_from(policy, files, seen.partly_read, self._sheets.prefix) if files else NONE
+def _record_call(change: Change, digest: str | None) -> None:
+    """Remember a call whose documents had no ids, and say so if it was made before."""
+    if digest is None:
+        return
+    if change.session.rows("changes.seen_call", digest=digest):
+        notify(
+            "an earlier call added exactly these documents. They have no ids, so they are "
+            "now counted again. Give them ids, and a repeated call is skipped"
         )
-        if not options.sync:
-            return missing
-        gone = no_longer_given(policy, source, seen, self._sheets.read, self._reading)
-        return Documents.union([missing, gone])
-
-    def _list_passed_over(self, source: Input) -> None:
-        self._report.passed_over = list(source.passed_over)
-        if self._reading.sheet is None:
-            self._report.passed_over += self._sheets.unread()
-        for cause, files in self._seen.without_text.items():
-            self._report.passed_over = sorted([*self._report.passed_over, *files])
-            notify(f"passed over {listed(files, 3)}: {cause}")
-
-    def _check_tokens(self) -> None:
-        catalog = self._session.catalog
-        if self._report.added and self.change.was_empty:
-            for index in catalog.indexes:
-                refuse_missing_annotations(self._session, index.options)
-        if self._report.added and not catalog.tokens and catalog.token_options.pattern:
-            notify("--pattern matched nothing. Without --keep-case, it sees the text in lower case")
+    change.session.run("changes.insert_call", digest=digest, document=change.first_new)

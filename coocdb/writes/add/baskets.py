@@ -2,21 +2,26 @@
 
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
-from coocdb.errors import InputError, OptionError
-from coocdb.fields.overlay import decoded, digest, encoded, is_digest, only
-from coocdb.fields.values import decode_fields, encode_fields
+from coocdb.errors import InputError, OptionError, listed
+from coocdb.fields.overlay import Record, decoded, encoded, only
+from coocdb.fields.values import decode_fields
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.order import positions
 from coocdb.sources.origin import BadValue
 from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
 from coocdb.storage.tables.catalog import MAIN
 from coocdb.storage.tables.lexicon import STORED_WORDS
+from coocdb.writes.add.labels import Provenance, with_column
+from coocdb.writes.add.sources import Survey
 
 
 def refuse_misplaced_baskets(session: Session, reading: SourceOptions, extend: bool) -> None:
+    """Refuse --extend without baskets, and baskets in a store that counts in a window."""
     if extend and not reading.basket_field:
         raise OptionError("--extend adds rows to baskets: give --basket-field and --token-field")
     if reading.gives_sets and not session.catalog.index(MAIN).options.counts_units:
@@ -26,55 +31,89 @@ def refuse_misplaced_baskets(session: Session, reading: SourceOptions, extend: b
         )
 
 
+def refuse_lost_items(session: Session, successors: Query, survey: Survey) -> None:
+    """Refuse to drop items from a basket that has rows in a file which the call does not name."""
+    unnamed = set()
+    for source, stored in session.rows("changes.losing_items", successors=successors):
+        provenance = Provenance.parse(stored)
+        kind = Provenance(is_upload=provenance.is_upload)
+        unnamed |= {file for file in _files(source, provenance) if not survey.is_named(file, kind)}
+    if unnamed:
+        raise InputError(
+            f"some baskets would lose items, and have rows in {listed(sorted(unnamed))}. Name "
+            "those files too, or use --extend. To drop the items, give --allow-removals"
+        )
+
+
 def extended(
     session: Session, reading: SourceOptions, baskets: pa.Table, rows: Integers, stored: pa.Table
 ) -> pa.Table:
-    """The baskets, with those at `rows` given the items that they have in `stored`."""
-    items, fields = baskets["tokens"].to_pylist(), baskets["fields"].to_pylist()
-    meanings, order = baskets["meanings"].to_pylist(), reading.order_field
-    for row, old in zip(rows, stored.select(["id", "tokens", "fields"]).to_pylist(), strict=True):
-        before, after = decode_fields(old["fields"]), decode_fields(fields[row])
-        hidden = {k: v for k, v in before.items() if is_digest(v)}
-        before |= {k: after[k] for k, v in hidden.items() if digest(k, after.get(k)) == v}
-        earlier = old["tokens"]
-        if not order:
-            items[row] = list({*items[row], *earlier})
-        elif before.get(order) == after[order] and earlier[-len(items[row]) :] == items[row]:
-            items[row] = earlier  # these rows were added before
-        elif is_digest(before.get(order)):
-            raise InputError(
-                f"`update` has erased the last {order!r} of the session {old['id']!r}, so --extend "
-                "cannot tell whether these rows are later. Add all its rows with --replace"
-            )
-        elif _follows(decode_fields(baskets["first"][row].as_py()), before.get(order), reading):
-            items[row] = earlier + items[row]
+    """Return the incoming baskets, with those at `rows` joined to their `stored` versions."""
+    changing = ["tokens", "fields", "meanings", "provenance"]
+    items, fields, meanings, provenance = baskets.select(changing).to_pydict().values()
+    order, sources = reading.order_field, baskets["source"].to_pylist()
+    olds = stored.select(["id", "source", "overlay", *changing]).to_pylist()
+    for row, old in zip(rows, olds, strict=True):
+        before, after = decoded(old["fields"]), decoded(fields[row])
+        if order:
+            first = decode_fields(baskets["first"][row].as_py())
+            items[row] = _continued(old, items[row], first, after[order], reading)
         else:
-            raise InputError(
-                f"the session {old['id']!r} is stored up to {order} = {before.get(order)}, and "
-                "--extend adds only rows that are surely later. Add all its rows with --replace"
-            )
+            items[row] = list({*items[row], *old["tokens"]})
         # A basket has the fields on which all its rows agree.
-        merged = {k: v for k, v in after.items() if k == order or before.get(k) == v}
-        fields[row] = encode_fields(merged).decode()
-        parsed = only(decoded(meanings[row]), merged)
-        meanings[row] = encoded(parsed) if parsed else None
+        agreed = {k: v for k, v in after.items() if k == order or before.get(k) == v}
+        parsed = only(decoded(meanings[row]), agreed)
+        fields[row], meanings[row] = encoded(agreed), encoded(parsed) if parsed else None
+        new = Provenance.parse(provenance[row])
+        others = {*_files(old["source"], Provenance.parse(old["provenance"])), *new.other_files}
+        others.discard(sources[row])
+        provenance[row] = str(msgspec.structs.replace(new, other_files=tuple(sorted(others))))
     if not order:
-        ids = pa.array(list({id for basket in items for id in basket}), pa.int32())
-        spelled = session.table(
-            "lexicon.spell", spellings=STORED_WORDS, wanted=pa.table({"id": ids})
-        )
-        words = dict(zip(spelled["id"].to_pylist(), spelled["word"].to_pylist(), strict=True))
-        items = [sorted(basket, key=words.__getitem__) for basket in items]
-    for name, values in (("tokens", items), ("fields", fields), ("meanings", meanings)):
-        column = pa.array(values, baskets[name].type)
-        baskets = baskets.set_column(baskets.column_names.index(name), name, column)
+        items = _alphabetical(session, items)
+    for name, values in zip(changing, (items, fields, meanings, provenance), strict=True):
+        baskets = with_column(baskets, name, pa.array(values, baskets[name].type))
     return baskets
 
 
+def _files(source: str | None, provenance: Provenance) -> list[str]:
+    """Return all files that gave rows to a stored basket."""
+    return [*([source] if source and not provenance.is_name else []), *provenance.other_files]
+
+
+def _continued(
+    session: Record, items: list[int], first: Any, last: Any, reading: SourceOptions
+) -> list[int]:
+    """Return a stored session's items and then the new ones, which run from `first` to `last`."""
+    order, id = reading.order_field or "", session["id"]
+    earlier: list[int] = session["tokens"]
+    until = decoded(session["fields"]).get(order)
+    if only(decoded(session["overlay"]), [order]):
+        raise InputError(
+            f"`update` has erased the last {order!r} of the session {id!r}, so --extend "
+            "cannot tell whether these rows are later. Add all its rows with --replace"
+        )
+    if until == last and earlier[-len(items) :] == items:
+        return earlier  # these rows were added before
+    if not _follows(first, until, reading):
+        raise InputError(
+            f"the session {id!r} is stored up to {order} = {until}, and "
+            "--extend adds only rows that are surely later. Add all its rows with --replace"
+        )
+    return earlier + items
+
+
 def _follows(value: Any, earlier: Any, reading: SourceOptions) -> bool:
-    """Whether a value is not before the other, however both are read."""
+    """Tell whether a value of --order-field is not before another, however both are read."""
     try:
         pairs = zip(positions(value, reading), positions(earlier, reading), strict=True)
     except BadValue:  # it was stored as a basket
         return False
     return {new >= old for new, old in pairs if new is not None and old is not None} == {True}
+
+
+def _alphabetical(session: Session, baskets: list[list[int]]) -> list[list[int]]:
+    """Sort each basket's word ids by their words, as those of a newly read basket are."""
+    ids = pa.array(list({id for basket in baskets for id in basket}), pa.int32())
+    spelled = session.table("lexicon.spell", spellings=STORED_WORDS, wanted=pa.table({"id": ids}))
+    words = dict(zip(spelled["id"].to_pylist(), spelled["word"].to_pylist(), strict=True))
+    return [sorted(basket, key=words.__getitem__) for basket in baskets]

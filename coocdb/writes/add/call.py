@@ -3,24 +3,29 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 from coocdb.errors import OptionError
 from coocdb.options.ingest import AddOptions, SourceOptions
 from coocdb.reports import Report
 from coocdb.sources.batch import NO_DOCUMENTS, Batch
-from coocdb.sources.chunks import Input
+from coocdb.sources.chunks import Input, grouped
+from coocdb.sources.files.discovery import Walk
+from coocdb.sources.files.streams import File
 from coocdb.storage.file.database import Database
 from coocdb.storage.session import Session
-from coocdb.writes.add.addition import Addition
+from coocdb.writes.add.addition import add_documents, follow_moves
+from coocdb.writes.add.executor import Call, MakeExecutor, local_executor
 from coocdb.writes.add.feed import Feed, with_hint
 from coocdb.writes.add.parsing import ValueParser
-from coocdb.writes.change import SECONDS_BETWEEN_FEED_MERGES
+from coocdb.writes.add.sources import InputFiles, Survey, stored_files
+from coocdb.writes.change import SECONDS_BETWEEN_FEED_MERGES, Change
 
 Writing = Callable[[], AbstractContextManager[Session]]
 
 
-class _DryRun(Exception):
-    """Raised to roll a transaction back."""
+class _RollBack(Exception):
+    """Raised to leave a transaction without committing it."""
 
 
 def add(
@@ -29,75 +34,79 @@ def add(
     source: Input,
     options: AddOptions,
     reading: SourceOptions,
-    begin: Callable[..., Addition] = Addition,
+    make_executor: MakeExecutor = local_executor,
 ) -> Report:
-    """`writing` begins a transaction. `begin` makes what does its work: here, or on a cluster."""
+    """Add an input's documents. Each call of `writing` begins a transaction."""
     _refuse_conflicts(database, source, options, reading)
-    # What one commit of a feed learns of the fields serves the next.
-    parser, field_names = ValueParser(reading), set[str]()
-
-    def start(session: Session) -> Addition:
-        return begin(session, options, reading, parser, field_names)
-
+    call = Call(options, reading, InputFiles(source, reading), ValueParser(reading))
     if reading.commit_every is not None:
-        return _add_feed(database, writing, start, source, reading)
+        return _add_feed(database, writing, call)
     if source.is_stream and not _needing_one_commit(source, options):
         source = with_hint(source)
-    with suppress(_DryRun), writing() as session:
-        report = start(session).run(source)
+    with suppress(_RollBack), writing() as session:
+        call.files.use_stored_names(session)
+        with make_executor(change := Change(session), call) as executor:
+            report = add_documents(change, call, source, executor)
         if options.dry_run:
-            raise _DryRun
+            raise _RollBack
     return report
 
 
-def _add_feed(
-    database: Database,
-    writing: Writing,
-    start: Callable[[Session], Addition],
-    source: Input,
-    reading: SourceOptions,
-) -> Report:
-    files, first, merged_at = Batch(NO_DOCUMENTS), None, time.monotonic()
-    judged: set[str] = set()
+def _add_feed(database: Database, writing: Writing, call: Call) -> Report:
+    source, merged_at = call.files.input, time.monotonic()
 
-    def commit(some: Input, rest_of_file: Input) -> Report:
-        nonlocal first, merged_at
-        some.links = rest_of_file.links = source.links
+    def commit(some: Input) -> Report:
+        nonlocal merged_at
         may_merge = time.monotonic() - merged_at >= SECONDS_BETWEEN_FEED_MERGES
-        with writing() as session:
-            first = session.catalog.next_document if first is None else first
-            session.catalog.fed_at = time.time_ns()
-            addition = start(session)
-            addition.change.may_merge = may_merge
-            report = addition.run(some)
-            addition.describe_files(files)
-            # Only a whole file shows that it has moved. Until then, its documents stand twice.
-            if addition.may_have_moved(first, judged):
-                addition = start(session)
-                report.include(addition.run(rest_of_file))
-                addition.describe_files(files)
-                report.include(start(session).end_files(files, source.links, first))
+        with writing() as session, local_executor(change := Change(session), call) as executor:
+            change.feed(may_merge, is_over=False)
+            report = add_documents(change, call, some, executor)
         merged_at = time.monotonic() if may_merge else merged_at
         return report
 
-    def finish(is_whole: bool) -> Report:
-        """An empty source still makes its store."""
-        if not (is_whole or files.files):
-            return Report()
+    def finish() -> None:
+        """Make the store even if the input was empty, and merge the deltas if that is due."""
         with writing() as session:
-            addition = start(session)
-            addition.change.may_merge, session.catalog.fed_at = is_whole, 0
-            since = session.catalog.next_document if first is None else first
-            return addition.end_files(files, source.links, since)
+            (change := Change(session)).feed(may_merge=True, is_over=True)
+            change.merge_deltas()
+            change.finish()
 
-    report = Feed(*reading.commit_interval, commit, database.release).run(source, finish)
+    if source.roots and not source.are_uploads:
+        _check_files(writing, call)
+    report = Feed(*call.reading.commit_interval, commit, database.release).run(source, finish)
     report.passed_over = list(dict.fromkeys([*source.passed_over, *report.passed_over]))
     return report
+
+
+def _check_files(writing: Writing, call: Call) -> None:
+    """Read a feed's new files beforehand if one may have moved, which only a whole file shows."""
+    with suppress(_RollBack), writing() as session:
+        call.files.use_stored_names(session)
+        if files := _perhaps_moved(session, call.files):
+            # The feed itself will stop at a bad row, once it has committed the rows before it.
+            lenient = replace(call.reading, skip_bad=True)
+            files = [replace(f, origin=replace(f.origin, options=lenient)) for f in files]
+            source = Input(grouped(Walk(lenient, []).chunks(files)))
+            check = replace(call, parser=ValueParser(lenient))
+            with local_executor(change := Change(session), check) as executor:
+                follow_moves(change, check, source, executor)
+        if not call.moved:
+            raise _RollBack
+
+
+def _perhaps_moved(session: Session, files: InputFiles) -> list[File]:
+    """Return the files that the store does not know, if any that it knows is gone."""
+    stored = stored_files(session, "all", prefix=files.reading.id_prefix)
+    known = {file.name for file in stored if not file.sheet}
+    new = [file for file in files.input.files or () if file.origin.name not in known]
+    survey = Survey(session, files, Batch(NO_DOCUMENTS))
+    return new if new and any(f.sheet or survey.is_gone(f.name) for f in stored) else []
 
 
 def _refuse_conflicts(
     database: Database, source: Input, options: AddOptions, reading: SourceOptions
 ) -> None:
+    """Refuse options that do not fit this kind of input, or an open transaction."""
     in_transaction = database.is_in_transaction
     name = _needing_one_commit(source, options, in_transaction)
     if name and reading.commit_every is not None:
@@ -121,6 +130,7 @@ def _refuse_conflicts(
 def _needing_one_commit(
     source: Input, options: AddOptions, in_transaction: bool = False
 ) -> str | None:
+    """Name the first thing about a call that needs it to be one transaction."""
     needs = {
         "--sync": options.sync,
         "--dry-run": options.dry_run,

@@ -48,9 +48,10 @@ def matching_batches(
             yield from distinct_values(session, STORED, column)
 
         comparisons = condition.check(columns, values_of)
-        for prepared in filter(lambda each: len(each.batch.documents), batches):
-            with condition.blamed(columns, comparisons):
-                keep_matching(session, prepared, condition.sql, condition.named(columns))
+        for prepared in batches:
+            if len(prepared.batch.documents):
+                with condition.blamed(columns, comparisons):
+                    keep_matching(session, prepared, condition.sql, condition.named(columns))
             yield prepared
 
 

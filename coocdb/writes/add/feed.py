@@ -19,7 +19,7 @@ from typing import Any
 from coocdb.errors import Error, notify
 from coocdb.reports import Report
 from coocdb.sources.batch import BATCH_BYTES, Batch
-from coocdb.sources.chunks import END_OF_FILE, Chunk, Input, LazyBatch, grouped
+from coocdb.sources.chunks import Chunk, Input, LazyBatch, grouped
 from coocdb.sources.files.waiting import Stop, awaited, current_stop
 from coocdb.sources.values import Value
 
@@ -31,21 +31,14 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SECONDS_BEFORE_A_HINT = 3
 
 
-class _CutOff(Exception):
-    """Rolls back a commit that waited for the end of a file, which was not reached."""
-
-
 class Feed:
-    """Commits after so many `documents` or `seconds`, and lets go while no commit is due.
-
-    `commit` is given what is due, and then the rest of the last file in that, which it may leave.
-    """
+    """Commits after so many `documents` or `seconds`, and lets go while no commit is due."""
 
     def __init__(
         self,
         documents: int | None,
         seconds: float | None,
-        commit: Callable[[Input, Input], Report],
+        commit: Callable[[Input], Report],
         release: Callable[[], None],
     ) -> None:
         self._documents, self._seconds = documents, seconds
@@ -56,24 +49,22 @@ class Feed:
         self._signal: tuple[int, float] | None = None  # the first to come, and when
         self._wake: Callable[[], None] = lambda: None
         self._changed = threading.Condition()  # guards all below
-        self._pending: deque[tuple[Chunk, int]] = deque()  # each with the number of its file
-        self._file_read = self._file_taken = 0  # the numbers of those under way
+        self._pending: deque[Chunk] = deque()
         self._pending_since = 0.0
         self._rows = self._bytes = 0  # that are pending, or taken for the open commit
-        self._taken: list[Chunk] = []
-        self._rows_beyond = 0  # that the open commit holds beyond those
         self._has_ended = False
         self._failure: BaseException | None = None
 
-    def run(self, source: Input, finish: Callable[[bool], Report]) -> Report:
+    def run(self, source: Input, finish: Callable[[], None]) -> Report:
         """Whatever ends the feed early is raised with what was committed as its `report`.
 
-        Unless that is an error, `finish` follows the last commit, and is told if the source ended.
+        If the input ends, `finish` is called after the last commit.
         """
         try:
             with self._handling_signals():
                 self._read_and_commit(source)
-                self.report.include(finish(self._signal is None))
+                if not self._signal:
+                    finish()
             if self._signal:
                 _deliver(self._signal[0])
         except BaseException as error:
@@ -90,12 +81,7 @@ class Feed:
         token, interrupt = current_stop.set(self._stop), None
         try:
             for part in awaited(source.batches):
-                if part is END_OF_FILE:
-                    with self._changed:
-                        self._file_read += 1
-                        self._changed.notify_all()
-                else:
-                    self._put(part)
+                self._put(part)
         except KeyboardInterrupt as error:
             interrupt = None if self._stop.is_requested else error
         except BaseException as error:
@@ -117,7 +103,7 @@ class Feed:
         with self._changed:
             if is_first := not self._pending:
                 self._pending_since = time.monotonic()
-            self._pending.append((piece, self._file_read))
+            self._pending.append(piece)
             self._rows += piece.rows
             self._bytes += piece.weight
             if is_first or self._is_full():
@@ -133,46 +119,20 @@ class Feed:
     def _commit_all(self) -> None:
         try:
             while taken := self._take():
-                self._taken = taken
-                self._include(self._commit(_source_of(taken), _source_of(self._rest_of_file())))
+                self._include(self._commit(_source_of(taken)))
                 with self._changed:
-                    self._make_room()
-                    self._rows_beyond = 0
+                    self._rows -= sum(chunk.rows for chunk in taken)
+                    self._bytes -= sum(chunk.weight for chunk in taken)
+                    self._changed.notify_all()  # the reader may go on
                     is_idle = self._seconds_left() != 0
                 if is_idle:
                     self._release()
-        except _CutOff:
-            pass  # whatever ended the reading is raised
         except BaseException as error:
             with self._changed:
                 self._failure = error
                 self._changed.notify_all()
                 if not self._has_ended:
                     self._wake()
-
-    def _make_room(self) -> None:
-        """Let the reader go on, as what was taken is out of its way."""
-        rows = sum(piece.rows for piece in self._taken)
-        self._rows -= rows
-        self._rows_beyond += rows
-        self._bytes -= sum(piece.weight for piece in self._taken)
-        self._taken = []
-        self._changed.notify_all()
-
-    def _rest_of_file(self) -> Iterator[Chunk]:
-        def is_read() -> bool:
-            return self._file_read > self._file_taken
-
-        while True:
-            with self._changed:
-                self._make_room()
-                self._changed.wait_for(lambda: self._pending or is_read() or self._has_ended)
-                if self._failure or not (self._pending or is_read()):
-                    raise _CutOff
-                if not self._pending or self._pending[0][1] != self._file_taken:
-                    return
-                self._taken = [self._pending.popleft()[0]]
-            yield self._taken[0]
 
     def _seconds_left(self) -> float | None:
         """Until the next commit, or None if only more input can bring one."""
@@ -192,14 +152,12 @@ class Feed:
             room = (
                 self._documents if self._documents and not self._stop.is_requested else self._rows
             )
-            while self._pending and not self._failure and (room or not self._pending[0][0].rows):
-                piece, file = self._pending.popleft()
-                if isinstance(piece.content, Batch) and piece.content.files:  # a pipe may never end
-                    self._file_taken = file
+            while self._pending and not self._failure and (room or not self._pending[0].rows):
+                piece = self._pending.popleft()
                 if piece.rows > room:
                     first, rest = map(_piece_of, piece.content.read().split(room))
                     self._bytes += first.weight + rest.weight - piece.weight
-                    self._pending.appendleft((rest, file))
+                    self._pending.appendleft(rest)
                     piece = first
                 taken.append(piece)
                 room -= piece.rows
@@ -217,7 +175,7 @@ class Feed:
         if self.commits:
             batches = "1 batch stays" if self.commits == 1 else f"{self.commits:,} batches stay"
             note = f"{batches} committed: {self.report}"
-        if rows := self._rows + self._rows_beyond:
+        if rows := self._rows:
             note += f". Documents read but not committed: {rows:,}"
         if isinstance(error, Error):
             error.args = (f"{error.args[0].rstrip('.')}. {note}", *error.args[1:])

@@ -25,8 +25,7 @@ from coocdb.reports import Report
 from coocdb.runtime.arrays import pc
 from coocdb.sources.formats import FORMAT_OF_SUFFIX
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import Documents, batches
-from coocdb.writes.add.id_policy import find_ids
+from coocdb.storage.tables.documents import Documents, batches, find_ids
 from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.change import Change, differing
 

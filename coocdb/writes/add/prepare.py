@@ -1,7 +1,7 @@
-"""The part of adding that needs no store, and so runs on any thread or worker."""
+"""Reading and tokenising a batch. This needs no store, so any thread or worker can do it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -16,44 +16,62 @@ from coocdb.sources.fields import items_of
 from coocdb.text.folding import fold
 from coocdb.text.segments import with_ends
 from coocdb.text.tokenizer import Tokens, tokenize
+from coocdb.writes.add.labels import Labeller
 
 
 class Prepared(NamedTuple):
-    """A batch with the column `given`. Once it has `words`, its `tokens` are positions in them."""
+    """A batch on its way to be stored. Once it has `words`, its `tokens` are positions in them."""
 
     batch: Batch
     words: pa.Array | None = None
     is_encoded: bool = False  # whether the store's ids have taken the place of the positions
 
 
-def size_of(part: LazyBatch) -> int:
-    """About how many bytes a part holds, where that is known before it is read."""
-    if isinstance(part, Batch):
-        return int(part.documents.nbytes)
-    return part.weight if isinstance(part, ChunkGroup) else 0
+def size_of(lazy: LazyBatch) -> int:
+    """Return about how many bytes a batch holds, or 0 if that is not known before it is read."""
+    if isinstance(lazy, Batch):
+        return int(lazy.documents.nbytes)
+    return lazy.weight if isinstance(lazy, ChunkGroup) else 0
 
 
-def prepare(
-    part: LazyBatch, options: TokenOptions, segments: Sequence[str], defers: bool
-) -> Prepared:
-    """Read a part. If it `defers`, a batch of nothing but texts is not tokenised yet."""
-    batch = part.read()
-    batch.profiled()
-    given = batch.documents["tokens"].is_valid()
-    documents = batch.documents.append_column("given", given)
+@dataclass(frozen=True)
+class Preparer:
+    """Reads and tokenises the batches of one transaction."""
+
+    labeller: Labeller
+    options: TokenOptions
+    segments: Sequence[str]  # the kinds of segment whose ends the store keeps
+    defers: bool  # whether texts wait for their tokens until they are known to be new
+
+    def read(self, lazy: LazyBatch) -> Prepared:
+        """Parse a batch, and label its documents. Tokenise it too, unless that can be deferred."""
+        batch = lazy.read()
+        batch.profiled()
+        prepared = Prepared(self.labeller(with_working_columns(batch)))
+        can_wait = self.defers and not numbers(prepared.batch.documents["given"]).any()
+        return prepared if can_wait else self.tokenized(prepared)
+
+    def tokenized(self, prepared: Prepared) -> Prepared:
+        """Give a batch its tokens and the ends of its segments, unless it has them."""
+        if prepared.words is not None or prepared.is_encoded:
+            return prepared
+        batch, documents = prepared.batch, prepared.batch.documents
+        tokens = _tokens_of(batch, self.options)
+        documents = documents.drop_columns("tokens").append_column("tokens", tokens.documents)
+        documents = with_ends(documents, self.segments, self.options)
+        return Prepared(replace(batch, documents=documents), tokens.words)
+
+
+def with_working_columns(batch: Batch) -> Batch:
+    """Return the batch with the columns `given` and `meanings`, which the parser will fill."""
+    documents = batch.documents.append_column("given", batch.documents["tokens"].is_valid())
     documents = documents.append_column("meanings", pa.nulls(len(documents), pa.string()))
-    prepared = Prepared(replace(batch, documents=documents))
-    if defers and not numbers(given).any():
-        return prepared
-    return tokenized(prepared, options, segments)
+    return replace(batch, documents=documents)
 
 
-def tokenized(prepared: Prepared, options: TokenOptions, segments: Sequence[str]) -> Prepared:
-    """Give a batch its tokens, and the ends of these kinds of segment, unless it has them."""
-    if prepared.words is not None or prepared.is_encoded:
-        return prepared
-    batch, documents = prepared.batch, prepared.batch.documents
-    given = numbers(documents["given"])
+def _tokens_of(batch: Batch, options: TokenOptions) -> Tokens:
+    """Tokenise the texts of a batch, and take the tokens of the documents that were given some."""
+    documents, given = batch.documents, numbers(batch.documents["given"])
     groups = []
     if not given.all() or not len(given):
         texts = documents["text"].filter(~given) if given.any() else documents["text"]
@@ -61,20 +79,17 @@ def tokenized(prepared: Prepared, options: TokenOptions, segments: Sequence[str]
     if given.any():
         lists = documents["tokens"].drop_null()
         groups.append(Tokens.of_lists(_folded(lists, options) if batch.has_keywords else lists))
-    tokens = groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
-    documents = documents.drop_columns("tokens").append_column("tokens", tokens.documents)
-    documents = with_ends(documents, segments, options)
-    return Prepared(replace(batch, documents=documents), tokens.words)
+    return groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
 
 
 def _folded(keywords: pa.ChunkedArray, options: TokenOptions) -> pa.Array:
-    """Sets of keywords, in which two spellings may become one."""
+    """Fold sets of keywords as text is folded. Two spellings may thereby become one keyword."""
     folded = cache(lambda keyword: fold(keyword, options))
     return pa.array([items_of(map(folded, each)) for each in keywords.to_pylist()], keywords.type)
 
 
 def _interleaved(groups: list[Tokens], rows: np.ndarray) -> Tokens:
-    """Groups of documents over one list of words, with the i-th document at `rows[i]`."""
+    """Join groups of documents over one list of words, putting the i-th document at `rows[i]`."""
     spelled = []
     for group in groups:
         positions, offsets = flattened(group.documents)

@@ -1,6 +1,6 @@
 """The documents of one task, as they wait between the steps, and the tasks that read them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,17 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.fields.profile import Profile
-from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import Integers, as_lists, flattened, pc
-from coocdb.sources.batch import NO_DOCUMENTS, Batch, Sheet, joined
-from coocdb.writes.add.prepare import Prepared, prepare, tokenized
-from coocdb.writes.add.provenance import with_provenance
-from coocdb.writes.add.sheets import with_sheet_names
+from coocdb.sources.batch import Batch, joined
+from coocdb.writes.add.prepare import Prepared, Preparer
 from coocdb.writes.cluster.cutting import Bundle
 from coocdb.writes.cluster.staging import Staged, stage_all
 from coocdb.writes.cluster.vocabulary import Vocabulary, WordIds, merge_into, vocabulary_of
-
-_ROWS_THAT_TELL_A_SHEET = 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,6 @@ class Portion:
 
     staged: Staged[Prepared]
     size: int  # in documents
-    origins: pa.Table  # each distinct `source` and `provenance`
     vocabulary: Staged[Vocabulary] | None = None
     word_ids: WordIds = WordIds()  # noqa: RUF009 (it is frozen)
     is_numbered: bool = False
@@ -51,35 +45,32 @@ class Portion:
     def restaged(self, batches: Iterable[Prepared]) -> "Portion":
         """With these in place of its batches, one for one."""
         staged = portion_of(self.staged.path.parent, batches)
-        return replace(self, staged=staged.staged, size=staged.size, origins=staged.origins)
+        return replace(self, staged=staged.staged, size=staged.size)
 
 
 def portion_of(folder: Path, batches: Iterable[Prepared]) -> Portion:
-    size, origins = 0, [pa.schema({"source": "string", "provenance": "string"}).empty_table()]
+    size = 0
 
     def noted() -> Iterator[Prepared]:
         nonlocal size
         for prepared in batches:
             size += len(prepared.batch.documents)
-            origins.append(distinct(prepared.batch.documents.select(["source", "provenance"])))
             yield prepared
 
     staged = stage_all(folder, noted())
-    return Portion(staged, size, distinct(pa.concat_tables(origins)))
+    return Portion(staged, size)
 
 
 def distinct(rows: pa.Table) -> pa.Table:
     return rows.group_by(rows.column_names, use_threads=False).aggregate([])
 
 
-def tokenized_portion(
-    folder: Path, options: TokenOptions, segments: Sequence[str], batches: Iterable[Prepared]
-) -> Portion:
+def tokenized_portion(folder: Path, preparer: Preparer, batches: Iterable[Prepared]) -> Portion:
     vocabularies = []
 
     def with_tokens() -> Iterator[Prepared]:
         for each in batches:
-            prepared = tokenized(each, options, segments)
+            prepared = preparer.tokenized(each)
             vocabularies.append(vocabulary_of(prepared))
             yield prepared
 
@@ -89,8 +80,8 @@ def tokenized_portion(
     return replace(portion, vocabulary=vocabulary, word_ids=word_ids)
 
 
-def tokenize(options: TokenOptions, segments: Sequence[str], portion: Portion) -> Portion:
-    return tokenized_portion(portion.staged.path.parent, options, segments, portion.staged)
+def tokenize(preparer: Preparer, portion: Portion) -> Portion:
+    return tokenized_portion(portion.staged.path.parent, preparer, portion.staged)
 
 
 def without_rows(task: tuple[Portion, Staged[Integers]]) -> Portion:
@@ -121,15 +112,8 @@ class Read:
 
 @dataclass(frozen=True)
 class Reader:
-    token_options: TokenOptions
-    segments: Sequence[str]
-    defers: bool  # as in `prepare`
+    preparer: Preparer
     takes_all: bool  # whether no document will be left out, so that the words can be counted now
-    prefix: str
-    name: str | None
-    links: Mapping[str, str]
-    sheets: Mapping[str, Sheet]
-    sheet_names: Mapping[str, str]  # as they stand in ids
 
     def __call__(self, bundle: Bundle) -> Read:
         notes, profile, has_given_tokens = [], Profile(), False
@@ -137,33 +121,15 @@ class Reader:
         def batches() -> Iterator[Prepared]:
             nonlocal has_given_tokens
             for part in bundle:
-                prepared = prepare(part, self.token_options, self.segments, self.defers)
+                prepared = self.preparer.read(part)
                 batch = prepared.batch
-                batch.documents = with_sheet_names(batch, self.prefix, self.sheet_names)
-                batch.documents = with_provenance(
-                    batch, self.sheets, self.links, self.prefix, self.name
-                )
                 profile.add(batch.profiled())
-                notes.append(replace(batch, documents=NO_DOCUMENTS))
+                notes.append(batch.without_documents())
                 has_given_tokens |= bool(pc.any(batch.documents["given"]).as_py())
                 yield prepared
 
         if self.takes_all:
-            portion = tokenized_portion(
-                bundle.path.parent, self.token_options, self.segments, batches()
-            )
+            portion = tokenized_portion(bundle.path.parent, self.preparer, batches())
         else:
             portion = portion_of(bundle.path.parent, batches())
         return Read(portion, joined(notes), profile, has_given_tokens)
-
-
-def first_rows(sources: Sequence[str], portion: Portion) -> list[Batch]:
-    """Enough of each of these workbooks to tell whether its sheet is the one that is stored."""
-    found: dict[str, Batch] = {}
-    for rows in portion.documents(["id", "text", "source", "positional"]):
-        for source in set(sources).intersection(rows["source"].unique().to_pylist()) - set(found):
-            some = rows.filter((pc.field("source") == source) & pc.field("positional"))
-            if len(some):
-                some = some.take(np.arange(min(len(some), _ROWS_THAT_TELL_A_SHEET)))
-                found[source] = Batch(some, files=[source])
-    return list(found.values())

@@ -12,19 +12,19 @@ from coocdb.errors import OptionError, notify
 from coocdb.options.index import differences
 from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
-from coocdb.sources.files.listing import home_of, source_name
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import MAIN, Index
 from coocdb.storage.tables.counts import stored_cells
-from coocdb.storage.tables.documents import CONTENT, batches
+from coocdb.storage.tables.documents import CONTENT, NONE, Documents, batches
 from coocdb.storage.tables.word_cache import UNKNOWN
 from coocdb.storage.user_sql.slices import matching
 from coocdb.text.segments import END_COLUMNS, with_ends
-from coocdb.writes.add.id_policy import IdPolicy
+from coocdb.writes.add.classify import Classifier, find_repeats
+from coocdb.writes.add.labels import as_merged
 from coocdb.writes.add.parsing import settle_from
-from coocdb.writes.add.provenance import as_merged
-from coocdb.writes.add.sheets import save_sheets
+from coocdb.writes.add.sources import as_table, stored_files
 from coocdb.writes.change import Change
+from coocdb.writes.edit.overlays import carry_over
 
 _COPIED = (
     "id",
@@ -35,7 +35,6 @@ _COPIED = (
     "provenance",
     "meanings",
     "overlay",
-    "source_fields",
     *CONTENT,
     *END_COLUMNS.values(),
 )
@@ -47,8 +46,9 @@ def merge(
     replace: bool,
     id_prefix: str,
 ) -> Report:
-    policy = IdPolicy(Change(session), replace)
-    policy.repeat_remedy = "Merge these stores one at a time, or with an --id-prefix each"
+    """Add the documents of other stores, which are opened one at a time."""
+    change = Change(session)
+    classifier = Classifier(change, replace)
     for opening in others:
         with opening as other:
             ours, theirs = session.catalog.token_options, other.catalog.token_options
@@ -58,11 +58,24 @@ def merge(
                     f"{session.place} was created with {unlike}"
                 )
             _warn_of_baskets(session, other)
-            _take_file_records(session, other, id_prefix)
-            _merge_one(policy, other, id_prefix)
-    policy.change.retract(policy.finish())
-    policy.change.finish()
-    return policy.report
+            files = stored_files(other, "all", prefix="")
+            files = [file._replace(prefix=id_prefix + file.prefix) for file in files]
+            session.run("sources.add_missing", files=as_table(files))
+            _merge_one(change, classifier, other, id_prefix)
+    classifier.refuse_conflict(NONE)
+    classifier.refuse_edited_last_lines()
+    remedy = "Merge these stores one at a time, or with an --id-prefix each"
+    replaced, repeats = classifier.changed, find_repeats(change, classifier, True, remedy)
+    classifier.apply()
+    dropped = carry_over(change, replaced, NONE, repeats)
+    change.retract(Documents.union([replaced, repeats]))
+    change.finish()
+    return Report(
+        added=change.inserted - len(replaced) - len(repeats),
+        skipped=classifier.skipped + len(repeats),
+        replaced=len(replaced),
+        updates_dropped=dropped,
+    )
 
 
 def _warn_of_baskets(session: Session, other: Session) -> None:
@@ -74,18 +87,9 @@ def _warn_of_baskets(session: Session, other: Session) -> None:
         )
 
 
-def _take_file_records(session: Session, other: Session, id_prefix: str) -> None:
-    """Merged documents keep the names that they had beside the other store, and their sheets."""
-    ours, theirs = (source_name(home_of(each.path), "") for each in (session, other))
-    for folder in [theirs, *(path for (path,) in other.rows("identity.folders"))]:
-        if folder not in ("", ours):
-            session.run("identity.add_folder", path=folder)
-    sheets = other.rows("identity.sheets")
-    save_sheets(session, [(id_prefix + prefix, source, name) for prefix, source, name in sheets])
-
-
-def _merge_one(policy: IdPolicy, other: Session, id_prefix: str) -> None:
-    change, resources = policy.change, policy.change.session.resources
+def _merge_one(change: Change, classifier: Classifier, other: Session, id_prefix: str) -> None:
+    """Store another store's new documents, and add its counts less those of the skipped ones."""
+    resources = change.session.resources
     new_ids = np.full(other.catalog.next_word, UNKNOWN, np.int32)
     has_terms = any(index.options.makes_terms for index in other.catalog.indexes)
     has_others = other.catalog.removed_tokens or has_terms
@@ -107,15 +111,17 @@ def _merge_one(policy: IdPolicy, other: Session, id_prefix: str) -> None:
             tokens, offsets = flattened(batch["tokens"])
             incoming = (
                 batch.drop_columns(["number", "id", "tokens", "provenance"])
-                .append_column("provenance", as_merged(batch["provenance"]))
+                .append_column("provenance", as_merged(batch["provenance"], id_prefix))
                 .append_column("id", pc.binary_join_element_wise(id_prefix, batch["id"], ""))
                 .append_column("tokens", as_lists(new_ids.take(numbers(tokens)), offsets))
             )
             incoming = with_ends(incoming, catalog.segments, catalog.token_options)
             if has_earlier:
                 settle_from(change, incoming)
-            stored, skipped = policy.sift(incoming)
-            policy.store(stored)
+            incoming, is_skipped = classifier.classify(incoming)
+            stored, skipped = incoming.filter(~is_skipped), incoming.filter(is_skipped)
+            if len(stored):
+                change.insert(stored)
             rules = change.rules()
             if len(skipped) and shared:  # the other's counts hold these too, and ours already do
                 overlap = [(skipped, [rules[place] for place in shared])]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.errors import InputError, OptionError, listed, notify
-from coocdb.fields.overlay import canonical, decoded, encoded, only, without
+from coocdb.fields.overlay import decoded, encoded, only, same_fields, without
 from coocdb.options.ingest import SourceOptions, UpdateOptions
 from coocdb.runtime.arrays import numbers, pc
 from coocdb.sources.batch import joined
@@ -18,7 +18,7 @@ from coocdb.sources.formats import COMPRESSED
 from coocdb.sources.origin import SKIP_BAD_HINT, MissingFieldError
 from coocdb.sources.values import read_values
 from coocdb.storage.session import Session
-from coocdb.writes.add.id_policy import find_ids
+from coocdb.storage.tables.documents import find_ids
 
 
 def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.Table, str | None]:
@@ -62,7 +62,7 @@ def match_keys(session: Session, rows: pa.Table) -> tuple[pa.Table, list[str]]:
         at, found = find_ids(session, ids, ["length"], session.catalog.next_document)
         matches.append(found.select(["number", "length"]).append_column("row", [others[at]]))
         files, unmatched = _files_named(session, rows, np.delete(others, at))
-        by_file = session.table("identity.of_files", files=files)
+        by_file = session.table("sources.of_files", files=files)
         # A row for one document says more than a row for its whole file.
         taken = pa.concat_tables(matches)["number"]
         matches.append(by_file.filter(pc.invert(pc.is_in(by_file["number"], taken))))
@@ -80,7 +80,7 @@ def _files_named(
 ) -> tuple[pa.Table, list[str]]:
     """The `source` that each of some rows names, and the keys that name none."""
     sources = defaultdict(set)
-    for (source,) in session.rows("identity.files") if len(places) else ():
+    for (source,) in session.rows("sources.file_names") if len(places) else ():
         for name in _names_of(source):
             sources[name].add(source)
     files, unmatched = [], []
@@ -110,5 +110,5 @@ def _names_of(source: str) -> Iterator[str]:
 
 
 def _refuse_unless_equal(fields: str, others: str, cause: str) -> None:
-    if canonical(fields) != canonical(others):
+    if not same_fields(fields, others):
         raise InputError(f"{cause}, so nothing was updated")

@@ -1,83 +1,233 @@
-"""What becomes of the fields that `update` set, when their documents are added again."""
+"""What becomes of the fields that `update` set, when their documents are replaced.
 
-from collections.abc import Collection
-from functools import cache, partial
+They stay with the document's id. But where ids are paths or places, rows shift and files swap
+their names. There they follow the text, if exactly one old and one new document match.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 
 from coocdb.errors import InputError, listed, notify
-from coocdb.fields.overlay import LAYERS, Layers, decoded, encoded, relayered, without
-from coocdb.runtime.arrays import Flags, numbers
+from coocdb.fields.overlay import (
+    LAYERS,
+    Layers,
+    Record,
+    comparable,
+    decoded,
+    edit_layers,
+    encoded,
+    only,
+    without,
+)
+from coocdb.runtime.arrays import numbers, pc
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import Documents, batches
-from coocdb.writes.add.stored_files import digests
+from coocdb.storage.tables.documents import NONE, Documents, batches, read
+from coocdb.writes.add.classify import numbers_table, stored_text_keys
 from coocdb.writes.change import Change
 
 
-def reconcile(
-    change: Change, stored: pa.Table, again: pa.Table, overriding: Collection[str]
-) -> tuple[Flags, int]:
-    """Which updated documents, of the same text, came with fields that are no conflict.
+@dataclass(eq=False)
+class _Row:
+    """An old or a new document, with a hash in place of its text."""
 
-    Those take the fields. Also returns how many then show other values, through `overriding`.
-    """
-    agrees = cache(lambda fields, *layers: Layers(*layers).agrees_with(fields, overriding))
-    columns = (
-        each.fill_null("").to_pylist() for each in (again["fields"], *stored.select(LAYERS).columns)
-    )
-    is_same = np.fromiter(map(agrees, *columns), bool, len(stored))
-    rows = np.flatnonzero(is_same)
-    rows = rows[np.unique(numbers(stored["number"])[rows], return_index=True)[1]]
-    is_merged = "source_fields" in again.column_names
-    beneath = again["source_fields"] if is_merged else pa.nulls(len(again), pa.string())
-    before, take = stored.take(rows), partial(Layers.given_again, overriding=overriding)
-    after = relayered(before, take, again["fields"].take(rows), beneath.take(rows))
-    return is_same, change.set_fields(before, after)
+    number: int
+    id: str
+    source: str
+    positional: bool
+    text_key: int
+    fields: str
+    meanings: str | None
+    overlay: str | None
+
+    @cached_property
+    def updates(self) -> Record:
+        return decoded(self.overlay)
+
+    @cached_property
+    def unsets(self) -> Record:
+        return {name: None for name, value in self.updates.items() if value is None}
+
+    @cached_property
+    def given(self) -> dict[str, str]:
+        """The fields of its source that `update` has not hidden."""
+        return comparable(self.fields, self.updates)
+
+
+# For each new document that inherits anything: the old one, and the part of its overlay.
+_Heirs = dict[_Row, tuple[_Row, Record]]
 
 
 def carry_over(
-    change: Change, old: Documents, unused: Documents, first: int, overriding: Collection[str]
+    change: Change,
+    outgoing: Documents,
+    skipped: Documents,
+    repeats: Documents,
+    overriding: Collection[str] = (),
 ) -> list[str]:
-    """Hand the overlays of `old` documents to those from number `first` on, but the `unused`.
+    """Hand the overlays of outgoing documents on to the documents that the change has stored.
 
-    Returns the ids of those that had only a place in a file, and whose text is no longer in it.
+    Return the ids whose updates are dropped. The fields named in `overriding` are not handed on.
     """
     session = change.session
-    if not len(old) or not session.rows("overlays.any", old=_listed(old)):
+    updated = _select(change, "changes.updated") if len(outgoing) else NONE
+    # A skipped row with an unset field only seems unchanged: it may be another row.
+    doubtful = updated[updated.among(skipped)]
+    if not (len(doubtful) or updated.among(outgoing).any()):
         return []
-    found = session.table("overlays.candidates", old=_listed(old), first=first)
-    found = found.filter(~Documents.of(found).among(unused))
-    for name, with_fields in (("content", True), ("text", False)):
-        found = found.append_column(name, [digests(session, Documents.of(found), with_fields)])
-    heirs = session.table("overlays.heirs", documents=found, first=first)
-    dropped: list[str] = heirs.filter(heirs["number"].is_null())["id"].to_pylist()
-    heirs = heirs.filter(heirs["number"].is_valid())
-
-    def inherit(layers: Layers, overlay: str, meanings: str) -> Layers:
-        kept = without(decoded(overlay), [*overriding, *decoded(layers.overlay)])
-        return layers.patched(encoded(kept), meanings)
-
-    done = 0
-    for batch in batches(session, Documents.of(heirs), LAYERS):
-        left = heirs[done : (done := done + len(batch))]
-        change.set_fields(batch, relayered(batch, inherit, left["overlay"], left["meanings"]))
+    stored = _select(change, "changes.stored_since")
+    rows = _load(session, Documents.union([outgoing, doubtful, stored[~stored.among(repeats)]]))
+    kept = set(doubtful.numbers.tolist())
+    old = [row for row in rows if row.number < change.first_new and row.number not in kept]
+    new = [row for row in rows if row.number >= change.first_new]
+    heirs, dropped = _find_heirs(old, new, [row for row in rows if row.number in kept], overriding)
+    _hand_on(change, heirs, overriding)
     if dropped:
         notify(
-            f"the fields that `update` gave to {listed(dropped)} are dropped: those ids are "
-            "only places in a file, which no longer has that text"
+            f"the fields that `update` gave to {listed(dropped)} are dropped: those ids are only "
+            "places, and no single new document has the same text and fields"
         )
     return dropped
 
 
+def _select(change: Change, statement: str) -> Documents:
+    return Documents.of(change.session.table(statement, first=change.first_new))
+
+
+def _load(session: Session, documents: Documents) -> list[_Row]:
+    """Return the documents that share an id or a file with an updated one, or a text with those."""
+    table = read(session, documents, ["id", "source", '"positional"', *LAYERS])
+    updated = table.filter(table["overlay"].is_valid())
+    is_placed = numbers(table["positional"])
+    is_near = numbers(pc.is_in(table["id"], updated["id"]))
+    keys = np.zeros(len(table), np.uint64)
+    if len(files := updated["source"].filter(updated["positional"])):
+        keys[is_placed] = numbers(stored_text_keys(session, documents[is_placed])["text_key"])
+        is_near = is_near | (is_placed & numbers(pc.is_in(table["source"], files)))
+        is_near |= is_placed & np.isin(keys, keys[is_near])
+    return [
+        _Row(**row) for row in table.append_column("text_key", [keys]).filter(is_near).to_pylist()
+    ]
+
+
+def _find_heirs(
+    old: Sequence[_Row], new: Sequence[_Row], skipped: Sequence[_Row], overriding: Collection[str]
+) -> tuple[_Heirs, list[str]]:
+    """Return who inherits what, and the ids whose updates are dropped."""
+    successors = {row.id: row for row in new}
+    partners = _partners(old, new)
+    follows = {a: partners[a][0] for a in old if _is_unique(a, partners)}
+    matched = set(follows.values())
+    # The old rows whose place has lost their text, and the new rows that have such a text.
+    displaced = [
+        a for a in old if a.id not in successors or successors[a.id].text_key != a.text_key
+    ]
+    lost_texts, new_texts = {a.text_key for a in displaced}, {b.text_key for b in new}
+    shifted = {row.source for a, b in follows.items() if a.id != b.id for row in (a, b)}
+    shifted |= {a.source for a in displaced if a.text_key in new_texts}
+    shifted |= {b.source for b in new if b.text_key in lost_texts}
+
+    heirs: _Heirs = {}
+    orphans = []
+    for row in filter(lambda row: row.updates, old):
+        heir = successors.get(row.id)
+        if row in follows:
+            heirs[follows[row]] = row, row.updates
+        elif heir and not (row.positional and row.source in shifted):
+            heirs[heir] = row, row.updates
+        elif row.positional:
+            orphans.append(row)
+            if heir and heir not in matched and heir.text_key not in lost_texts and row.unsets:
+                heirs[heir] = row, row.unsets  # it may have been edited in its place
+    strangers = [row for row in new if row.positional and row not in matched]
+    replaced = {row.id for row in old}
+    suspects = _partners(skipped, [row for row in strangers if row.id in replaced])
+    _refuse_lost_unsets(strangers, orphans, suspects, heirs, overriding)
+    still_read = {row.source for row in new}
+    return heirs, [row.id for row in orphans if row.source in still_read or row.id != row.source]
+
+
+def _partners(old: Iterable[_Row], new: Iterable[_Row]) -> dict[_Row, list[_Row]]:
+    """Return, for each row, at least the first two rows of the other side that match it."""
+    # Rows with the same text and the same field names can be compared by one hash join.
+    groups: dict[int, list[dict[frozenset[str], list[_Row]]]] = {}
+    for side, rows in enumerate((old, new)):
+        for row in filter(lambda row: row.positional, rows):
+            sides = groups.setdefault(row.text_key, [defaultdict(list), defaultdict(list)])
+            sides[side][frozenset(row.given)].append(row)
+    partners: dict[_Row, list[_Row]] = defaultdict(list)
+    for olds, news in groups.values():
+        for old_names, new_names in product(olds, news):
+            common = sorted(old_names & new_names)
+            joined: dict[tuple[str, ...], tuple[list[_Row], list[_Row]]] = {}
+            for side, rows in enumerate((olds[old_names], news[new_names])):
+                for row in rows:
+                    values = tuple(row.given[name] for name in common)
+                    joined.setdefault(values, ([], []))[side].append(row)
+            for these, those in joined.values():
+                for row in these:
+                    partners[row] += those[:2]
+                for row in those:
+                    partners[row] += these[:2]
+    return partners
+
+
+def _is_unique(row: _Row, partners: dict[_Row, list[_Row]]) -> bool:
+    return len(partners[row]) == 1 and len(partners[partners[row][0]]) == 1
+
+
+def _refuse_lost_unsets(
+    strangers: Sequence[_Row],
+    orphans: Sequence[_Row],
+    suspects: dict[_Row, list[_Row]],
+    heirs: _Heirs,
+    overriding: Collection[str],
+) -> None:
+    """Refuse a change in which a new row without a match may bring back a value that was unset.
+
+    It may be any of the `orphans` of its file or with its text, or one of its `suspects`.
+    """
+    erased: dict[str | int, dict[str, _Row]] = defaultdict(dict)
+    for row in orphans:
+        for key in (row.source, row.text_key):
+            erased[key] |= dict.fromkeys(row.unsets, row)
+    for row in strangers:
+        at_risk = erased[row.source] | erased[row.text_key]
+        at_risk |= {name: suspect for suspect in suspects[row] for name in suspect.unsets}
+        hidden = [*overriding, *(heirs[row][1] if row in heirs else ())]
+        for name, old in only(at_risk, without(row.given, hidden)).items():
+            raise InputError(
+                f"`update` unset {name!r} in {old.id!r}, but the rows of its file have changed "
+                f"places, and the value may come back in {row.id!r}. Take the field out of the "
+                "file, or `remove` the file's documents, add it again and unset the field again"
+            )
+
+
+def _hand_on(change: Change, heirs: _Heirs, overriding: Collection[str]) -> None:
+    def inherit(layers: Layers, overlay: str, meanings: str) -> Layers:
+        # A merged document has an overlay of its own, which prevails.
+        kept = without(decoded(overlay), [*overriding, *decoded(layers.overlay)])
+        return layers.patched(encoded(kept), meanings)
+
+    by_number = {heir.number: (encoded(kept), old.meanings) for heir, (old, kept) in heirs.items()}
+    wanted = np.array(sorted(by_number), np.int64)
+    for batch in batches(change.session, Documents(wanted, np.zeros_like(wanted)), LAYERS):
+        inherited = zip(*map(by_number.get, batch["number"].to_pylist()), strict=True)
+        columns = (pa.array(column, pa.string()) for column in inherited)
+        change.set_fields(batch, edit_layers(batch, inherit, *columns))
+
+
 def refuse_shifts_between_commits(session: Session, old: Documents) -> None:
-    """An overlay finds the row to which its text has shifted only within one transaction."""
-    if len(old) and (found := session.rows("overlays.file_with_updated_places", old=_listed(old))):
+    """Refuse to let a feed replace rows of an updated file: only one commit can follow a shift."""
+    if len(old) and (
+        found := session.rows("changes.file_with_updated_rows", old=numbers_table(old))
+    ):
         raise InputError(
             f"{found[0][0]} has changed, and --commit-every would lose the fields that `update` "
             "gave to its rows, should they have shifted. Add it without --commit-every"
         )
-
-
-def _listed(documents: Documents) -> pa.Table:
-    return pa.table({"number": documents.numbers})

@@ -8,10 +8,9 @@ from coocdb.errors import InputError, listed
 from coocdb.reports import Report
 from coocdb.runtime.arrays import pc
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import NONE, Documents, read
+from coocdb.storage.tables.documents import NONE, Documents, find_ids, read
 from coocdb.storage.user_sql.slices import matching
 from coocdb.storage.user_sql.statements import expression
-from coocdb.writes.add.id_policy import find_ids
 from coocdb.writes.change import Change
 
 

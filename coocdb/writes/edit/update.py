@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from coocdb.fields.overlay import LAYERS, Layers, encoded, relayered
+from coocdb.fields.overlay import LAYERS, Layers, edit_layers, encoded
 from coocdb.options.ingest import NotationOptions, SourceOptions, UpdateOptions
 from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, numbers, pc, whole
@@ -61,9 +61,10 @@ def _edit(
     pad_rows(session, documents.numbers, growth)  # once, and not for each batch
     for batch in batches(session, documents, LAYERS, "Updating", growth):
         given = (each.slice(done, len(batch)).dictionary_decode() for each in more)
-        edited = relayered(batch, edit, *given)
+        edited = edit_layers(batch, edit, *given)
         report.updated += change.set_fields(batch, edited)
         done += len(batch)
     report.skipped = len(documents) - report.updated
+    session.run("changes.forget_calls")  # whose digests would confirm a guess of an old value
     change.finish()
     return report

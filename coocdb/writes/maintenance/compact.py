@@ -20,6 +20,7 @@ from coocdb.storage.file.paths import wal_path
 from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.parquet.part_files import write_documents
 from coocdb.storage.session import Session
+from coocdb.storage.statements import Query
 from coocdb.storage.tables.catalog import Catalog, save_catalog
 from coocdb.storage.tables.counts import set_cells, stored_cells
 from coocdb.storage.tables.documents import AS_GIVEN, batches, in_part, insert, measure_largest
@@ -76,7 +77,7 @@ def _prune(session: Session) -> None:
         merge_deltas(session, index)
     prune_words(session)
     session.run("documents.prune_calls")
-    session.run("identity.prune_files")
+    session.run("sources.prune", openings=Query("sources.opening_of"))
     save_catalog(session, session.catalog)
 
 

@@ -6,18 +6,16 @@ sizes of its documents.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about, whole
+from coocdb.runtime.arrays import numbers, spans_of_about, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.file.paths import delete_database
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import Documents, batches
+from coocdb.storage.tables.documents import Documents
 from coocdb.text.tokenizer import tokenize
-from coocdb.writes.add.fingerprint import Fingerprint
 from coocdb.writes.add.parsing import parse_stored
 from coocdb.writes.change import Change
 
@@ -69,30 +67,8 @@ class Format1:
     def finish(self) -> None:
         """Bring what depends on the tokens up to date, if any of them changed."""
         if self._has_new_tokens:
-            self._digest_calls_again()
             self._new.catalog.revision += 1  # which makes the vectors stale
             self._new.run("lexicon.prune")
         if path := self._old.path:
             with suppress(OSError):  # a `compact` of format 1 left this file when it was killed
                 delete_database(path.with_name(f".{path.name}.compacting"))
-
-    def _digest_calls_again(self) -> None:
-        """Record each call's digest with today's tokens, so that a repeated call is noticed."""
-        stored = self._new.table("migration.documents_of_calls").combine_chunks()
-
-        def documents_by_call() -> Iterator[tuple[int, pa.Table]]:
-            for batch in batches(self._new, Documents.of(stored), ["tokens", "text", "fields"]):
-                places = np.searchsorted(numbers(stored["number"]), numbers(batch["number"]))
-                calls = numbers(stored["call"])[places]
-                for start, stop in pairwise(run_offsets(calls).tolist()):
-                    yield int(calls[start]), batch[start:stop]
-
-        digests = {}
-        for call, its_batches in groupby(documents_by_call(), lambda pair: pair[0]):
-            fingerprint = Fingerprint()
-            for _, documents in its_batches:
-                fingerprint.update(documents)
-            digests[call] = fingerprint.digest
-        if digests:
-            calls = pa.table({"digest": list(digests.values()), "document": list(digests)})
-            self._new.run("migration.insert_calls", calls=calls)

@@ -10,8 +10,10 @@ step in one of three places: `_options`, `_upgraded_documents` or `_move_tables`
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,16 +26,19 @@ from coocdb.indexing.stored_vectors import CorpusState, counting_of, save_vector
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
-from coocdb.runtime.arrays import numbers, spans_of_about, whole
+from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about, whole
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.runtime.progress import track
+from coocdb.sources.files.listing import home_of, source_name, source_path
 from coocdb.storage.file.lease import attached
 from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import save_catalog
-from coocdb.storage.tables.documents import Documents
+from coocdb.storage.tables.documents import Documents, batches
 from coocdb.text.segments import with_ends
+from coocdb.writes.add.executor import CallDigest
+from coocdb.writes.add.sources import StoredFile, as_table
 from coocdb.writes.change import Change
 from coocdb.writes.maintenance.format_1 import Format1
 from coocdb.writes.maintenance.indexes import create_store
@@ -50,6 +55,7 @@ class OldStore:
     """The store that is being upgraded."""
 
     session: Session
+    path: Path  # of the store itself, while the session may have a copy of it
     record: dict[str, Any]  # the row of its table `_store`
     tables: set[str]
     documents: Documents
@@ -77,7 +83,7 @@ def migrate(session: Session, file: Path, access: AccessOptions, store: Path) ->
     tables = {name for (name,) in session.rows("catalog.tables")}
     old_parts = _open_parts(session, store) if "_part" in tables else []
     (record,) = session.table("catalog.store").to_pylist()
-    old = OldStore(session, record, tables, Documents.of(session.table("migration.numbers")))
+    old = OldStore(session, store, record, tables, Documents.of(session.table("migration.numbers")))
     session.run("connection.limit_memory", size=literal(f"{_memory_for(old.documents, access)}B"))
 
     _copy_users_objects(session, file)
@@ -115,10 +121,10 @@ def _move_contents(old: OldStore, new: Session) -> None:
 
     change = Change(new)
     format_1 = Format1(old.session, change) if old.version == 1 else None
-    batches = format_1.batches(old.documents) if format_1 else _batches(old)
+    old_batches = format_1.batches(old.documents) if format_1 else _batches(old)
 
     def work() -> Iterator[Work]:
-        for batch in track(batches, "Upgrading", len(old.documents), len):
+        for batch in track(old_batches, "Upgrading", len(old.documents), len):
             documents = _upgraded_documents(old, change, batch)
             # No old format stored the ends of sentences. They are found now, and counted by.
             documents = with_ends(documents, catalog.segments, catalog.token_options)
@@ -158,21 +164,51 @@ def _upgraded_documents(old: OldStore, change: Change, documents: pa.Table) -> p
     """Turn a batch of old documents into what `Change.insert` takes.
 
     The batch has the columns of its format's `_document`. Format 1 lacks `provenance`,
-    `unterminated`, `meanings`, `overlay`, `source_fields`, `lemmas`, `heads` and `relations`.
+    `unterminated`, `meanings`, `overlay`, `lemmas`, `heads` and `relations`.
     """
     return documents.drop_columns("number")
 
 
 def _move_tables(old: OldStore, new: Session) -> None:
     """Copy the small tables that refer to documents, which are stored by now."""
-    for digest, number in old.session.rows("migration.calls"):
-        new.run("id_policy.insert_call", digest=digest, document=old.new_number(number))
+    _record_calls(old, new)
+    new.run("sources.add_missing", files=as_table(list(_stored_files(old, new))))
+
+
+def _record_calls(old: OldStore, new: Session) -> None:
+    """Digest the calls without ids again, from what their documents hold today."""
+    firsts = [old.new_number(number) for (number,) in old.session.rows("migration.calls")]
+    calls = pa.table({"document": pa.array(firsts, pa.int64())})
+    stored = new.table("migration.documents_of_calls", calls=calls).combine_chunks()
+    digests: dict[int, CallDigest] = defaultdict(CallDigest)
+    for batch in batches(new, Documents.of(stored), ["tokens", "text", "fields"]):
+        places = np.searchsorted(numbers(stored["number"]), numbers(batch["number"]))
+        owners = numbers(stored["call"])[places]
+        for start, stop in pairwise(run_offsets(owners).tolist()):
+            digests[int(owners[start])].update(batch[start:stop])
+    if digests:
+        results = [digest.result() for digest in digests.values()]
+        new.run(
+            "migration.insert_calls", calls=pa.table({"digest": results, "document": [*digests]})
+        )
+
+
+def _stored_files(old: OldStore, new: Session) -> Iterator[StoredFile]:
+    """Yield a row of the table of sources for each file that the documents came from.
+
+    No old format recorded a file's path. It is looked for beside the store, and then in the
+    folders that the store and those merged into it have lain in.
+    """
+    folders, sheets = [source_name(home_of(old.path), "")], {}
     if old.version == 2:
-        for table in ("_sheet", "_folder"):
-            _copy_table(old, new, table)
-        for path, until in old.session.rows("migration.rows", table=Sql("_home")):
-            until = None if until is None else old.new_number(until)
-            new.run("migration.insert_home", path=path, until=until)
+        folders += [path for (path,) in old.session.rows("migration.folders")]
+        rows = old.session.rows("migration.rows", table=Sql("_sheet"))
+        sheets = {(name, prefix): sheet for prefix, name, sheet in rows}
+    for name, prefix, suffix, sheet, link, opening in new.rows("migration.sources"):
+        paths = [source_path(name, source_path(folder, "")) for folder in folders]
+        path = source_name(next(filter(os.path.exists, paths), paths[0]), "")
+        sheet = sheet or suffix[1:] or sheets.get((name, prefix), "")
+        yield StoredFile(name, prefix, suffix, sheet, path, link, opening)
 
 
 def _copy_table(old: OldStore, new: Session, table: str) -> None:

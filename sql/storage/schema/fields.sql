@@ -34,7 +34,7 @@ ORDER BY number;
 -- name: set
 UPDATE {rows} AS stored
 SET fields = new.fields, meanings = new.meanings,
-    overlay = new.overlay, source_fields = new.source_fields, size = size + new.growth
+    overlay = new.overlay, size = size + new.growth
 FROM {documents} AS new
 WHERE stored.number = new.number AND stored.number BETWEEN $first AND $last;
 

@@ -22,7 +22,7 @@ CREATE TABLE main._tombstone (number BIGINT NOT NULL);
 CREATE TABLE main._patch AS
 SELECT
     number, id, id_hash, source, "positional", provenance, unterminated,
-    fields, meanings, overlay, source_fields, size
+    fields, meanings, overlay, size
 FROM main._document_row
 LIMIT 0;
 
@@ -70,7 +70,7 @@ SELECT part.* REPLACE (
     new.id AS id, new.id_hash AS id_hash, new.source AS source,
     new."positional" AS "positional", new.provenance AS provenance,
     new.unterminated AS unterminated, new.fields AS fields, new.meanings AS meanings,
-    new.overlay AS overlay, new.source_fields AS source_fields, new.size AS size
+    new.overlay AS overlay, new.size AS size
 )
 FROM {files} AS part JOIN main._patch AS new ON new.number = part.number
 WHERE part.number BETWEEN {first} AND {last}
@@ -91,7 +91,7 @@ ANTI JOIN (FROM main._patch WHERE number BETWEEN $first AND $last) USING (number
 INSERT INTO main._patch
 SELECT
     number, id, id_hash, source, "positional", provenance, unterminated,
-    fields, meanings, overlay, source_fields, size
+    fields, meanings, overlay, size
 FROM {files}
 WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers});
 
@@ -100,7 +100,7 @@ WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers
 WITH sizes AS (
     SELECT number, growth AS bytes, true AS is_planned FROM {planned}
     UNION ALL
-    SELECT number, strlen(concat(fields, meanings, overlay, source_fields)), false
+    SELECT number, strlen(concat(fields, meanings, overlay)), false
     FROM main._patch
     WHERE number BETWEEN $first - 2048 AND $last + 2048
 )

@@ -64,7 +64,6 @@ CREATE TABLE main._document_row (
     fields VARCHAR,                  -- a JSON object
     meanings VARCHAR,                -- another, with the dates and numbers that need interpreting
     overlay VARCHAR,                 -- another, with what `update` set; null in it unsets a field
-    source_fields VARCHAR,           -- under an overlay, the source's fields; hidden ones as digests
     given BOOLEAN,                   -- whether the tokens were given, not found in the text
     -- Ids of _word, complete whatever an index takes out.
     tokens INTEGER[],

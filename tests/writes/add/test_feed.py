@@ -88,7 +88,9 @@ def test_a_moved_file_is_recognised_and_replace_removes_nothing(folder):
     Path("a.txt").write_text("owl\nbee\ncow\nelk\nyak\n")
     store.add_files("a.txt", split="lines")
     Path("a.txt").rename("b.txt")
-    assert store.add_files("b.txt", split="lines", commit_every=2) == coocdb.Report(moved=5)
+    assert store.add_files(
+        "b.txt", split="lines", commit_every=2, equal_files="moved"
+    ) == coocdb.Report(moved=5)
     Path("b.txt").write_text("zebu\n")
     report = store.add_files("b.txt", split="lines", commit_every=2, replace=True)
     assert report == coocdb.Report(replaced=1) and len(ids(store)) == 5 and store.check()

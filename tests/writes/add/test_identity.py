@@ -19,6 +19,7 @@ import coocdb
 from coocdb import Report
 
 LINES = {"split": "lines"}
+MOVED = {"equal_files": "moved"}
 LENIENT = {"replace": True, "skip_bad": True}
 
 
@@ -123,13 +124,9 @@ def corpus(name):
     [
         ("p/db/s.duckdb", "p", "q", "q/db/s.duckdb", "q/corpus"),
         ("p/s.duckdb", "p/corpus", "p/texts", "p/s.duckdb", "p/texts"),
-        ("p/s.duckdb", "p/s.duckdb", "p/db/s.duckdb", "p/db/s.duckdb", "p/corpus"),
-        ("p/db/s.duckdb", "p/db/s.duckdb", "p/s.duckdb", "p/s.duckdb", "p/corpus"),
     ],
 )
-def test_a_moved_folder_or_store_doubles_nothing(
-    folder, place, old, new, store_after, corpus_after
-):
+def test_a_moved_folder_doubles_nothing(folder, place, old, new, store_after, corpus_after):
     count = corpus("p/corpus")
     Path("p/db").mkdir()
     with coocdb.open(place) as store:
@@ -137,62 +134,53 @@ def test_a_moved_folder_or_store_doubles_nothing(
         times = column(store, "SELECT added_at::VARCHAR FROM documents")
     Path(old).rename(new)
     store = coocdb.open(store_after)
-    assert store.add_files(corpus_after) == Report(moved=count)
+    with pytest.raises(coocdb.InputError, match=r"a\.txt' has all the texts of .*a\.txt', which"):
+        store.add_files(corpus_after)
+    assert store.add_files(corpus_after, **MOVED) == Report(moved=count)
     assert store.add_files(corpus_after, replace=True) == Report(skipped=count)
     assert column(store, "SELECT added_at::VARCHAR FROM documents") == times
     assert_as_fresh(store, corpus_after)
 
 
-@pytest.mark.parametrize("first", [None, "replace"])
 @pytest.mark.parametrize(
     ("place", "old", "new", "store_after", "corpus_after"),
     [
-        ("p/db/s.duckdb", "p", "q", "q/db/s.duckdb", "q/corpus"),
+        ("p/s.duckdb", "p", "q", "q/s.duckdb", "q/corpus"),
         ("p/s.duckdb", "p/s.duckdb", "p/db/s.duckdb", "p/db/s.duckdb", "p/corpus"),
+        ("p/db/s.duckdb", "p/db/s.duckdb", "p/s.duckdb", "p/s.duckdb", "p/corpus"),
     ],
 )
-def test_files_may_change_and_go_while_their_store_moves(
-    folder, place, old, new, store_after, corpus_after, first
+def test_a_store_moves_with_its_corpus_or_without(
+    folder, place, old, new, store_after, corpus_after
 ):
-    corpus("p/corpus")
+    count = corpus("p/corpus")
     Path("p/db").mkdir()
     with coocdb.open(place) as store:
         store.add_files("p/corpus")
+        before = ids(store)
     Path(old).rename(new)
+    store = coocdb.open(store_after)
+    assert store.add_files(corpus_after, dry_run=True) == Report(skipped=count)
     Path(corpus_after, "t.csv").unlink()
     write(f"{corpus_after}/a.txt", "quite another text")
-    store = coocdb.open(store_after)
-    if first:
-        assert store.add_files(corpus_after, replace=True) == Report(replaced=1, moved=4)
-    assert store.add_files(corpus_after, sync=True).removed == 2
-    assert_as_fresh(store, corpus_after)
+    assert store.add_files(corpus_after, sync=True) == Report(skipped=4, replaced=1, removed=2)
+    assert ids(store) == [id for id in before if "t.csv" not in id] and store.check()
 
 
-@pytest.mark.parametrize(("kept", "stored"), [("abc", "abcx"), ("a", "abcdex")])
-def test_a_synced_folder_was_renamed_if_most_of_its_files_moved(store, kept, stored):
-    store.add_files([write(f"old/in/{word}.txt", word) for word in "abcde"])
-    shutil.rmtree("old")
-    for name, word in zip(f"{kept}e", f"{kept}x", strict=True):
-        write(f"new/in/{name}.txt", word)
-    store.add_files("new", sync=True)
-    assert texts(store) == list(stored)
-
-
-def test_a_name_given_after_a_move_is_not_of_the_former_folder(folder):
+def test_a_name_is_no_path_from_the_folder_that_a_store_has_moved_to(folder):
     with coocdb.open("s.duckdb") as store:
         store.add_files(write("d/a.txt", "owl"))
-    late = Path(write("new/d/b.txt", "bee"))
+    write("new/b.txt", "bee")
     store = coocdb.open(Path("s.duckdb").rename("new/s.duckdb"))
-    store.add_files(late)
-    late.unlink()
-    assert store.add_files("d", sync=True) == Report(moved=1)
+    assert store.add_files("new", sync=True).removed == 0
+    assert store.add_files("d", commit_every=1) == Report(skipped=1)
 
 
 def test_a_compressed_file_on_the_command_line(cli):
     cli("add s.duckdb --split lines", write("a.txt", "owl bee\nelk\n"))
     write("a.txt.gz", gzip.compress(Path("a.txt").read_bytes()))
     Path("a.txt").unlink()
-    told = cli("add s.duckdb --split lines a.txt.gz a.txt.gz").out
+    told = cli("add s.duckdb --split lines a.txt.gz --equal-files moved").out
     assert told == "added 0, skipped 0, replaced 0, removed 0, moved 2\n"
     assert ids(coocdb.open("s.duckdb")) == ["a.txt.gz:1", "a.txt.gz:2"]
 
@@ -206,7 +194,7 @@ def test_equal_files_that_both_exist_stay_two(store):
     assert column(store, "SELECT source FROM documents WHERE id = 'x'") == ["two/own.jsonl"]
 
 
-@pytest.mark.parametrize("other", [{"set": {"year": 2}}, {"id_prefix": "x/"}, LINES])
+@pytest.mark.parametrize("other", [{"id_prefix": "x/"}, LINES])
 def test_a_file_that_is_read_otherwise_has_not_moved(store, other):
     store.add_files(write("a.txt", "owl bee"), set={"year": 1})
     Path("a.txt").rename("b.txt")
@@ -221,40 +209,32 @@ def test_a_file_renamed_inside_its_archive(store):
         return "z.zip"
 
     store.add_files(pack("v1/a.txt"))
-    assert store.add_files(pack("v2/a.txt")) == Report(moved=1)
+    assert store.add_files(pack("v2/a.txt"), **MOVED) == Report(moved=1)
     assert store.add_files(pack("v2/a.txt", "v2/b.txt")) == Report(added=1, skipped=1)
     Path("z.zip").rename("y.zip")
-    assert store.add_files("y.zip") == Report(moved=2)
+    assert store.add_files("y.zip", **MOVED) == Report(moved=2)
     assert ids(store) == ["y.zip/v2/a.txt", "y.zip/v2/b.txt"]
-
-
-def test_a_moved_file_keeps_the_row_that_it_cannot_read(store):
-    store.add_files(write("one/a.jsonl", json_lines("aab")))
-    shutil.rmtree("one")
-    store.add_files(write("two/a.jsonl", json_lines("a!b")), **LENIENT)
-    assert texts(store) == list("aab")
-    assert ids(store) == [f"two/a.jsonl:{line}" for line in "123"]
 
 
 def test_the_order_of_fields_does_not_hide_a_move(store):
     store.add_files(write("a.txt", "owl"), set={"x": 1, "y": "1"})
     Path("a.txt").rename("b.txt")
-    assert store.add_files("b.txt", set={"y": "1", "x": 1}) == Report(moved=1)
+    assert store.add_files("b.txt", set={"y": "1", "x": 1}, **MOVED) == Report(moved=1)
 
 
 def test_a_link_at_the_old_path(store):
     store.add_files(write("old/a.txt", "owl"))
     Path("old").rename("new")
     Path("old").symlink_to("new")
-    assert store.add_files([write("a.txt", "owl"), "old"]) == Report(added=1, moved=1)
-    assert ids(store) == ["a.txt", "new/a.txt"]
+    assert store.add_files("old", **MOVED) == Report(moved=1)
+    assert ids(store) == ["new/a.txt"]
 
 
 def test_a_file_that_moved_may_have_grown_but_not_changed(store):
     store.add_files(write("one/log.txt", "a\nb\nc\n"), **LINES)
     shutil.rmtree("one")
     grown = write("two/log.txt", "a\nb\nc\nd\ne\n")
-    assert store.add_files(grown, **LINES) == Report(added=2, moved=3)
+    assert store.add_files(grown, **LINES, **MOVED) == Report(added=2, moved=3)
     assert_as_fresh(store, grown, **LINES)
     shutil.rmtree("two")
     namesake = write("three/log.txt", "a\nb\nc\nd\nx\ne\n")
@@ -271,13 +251,13 @@ def test_another_file_under_the_old_name_is_an_edit(store):
     assert_as_fresh(store, "d")
 
 
-def test_the_files_of_a_merged_store_are_looked_for_beside_it(store):
+def test_the_files_of_a_merged_store_keep_their_ids(store):
     write("shard/a.txt", "owl")
     coocdb.open("shard/s.duckdb").add_files("shard")
     store.merge("shard/s.duckdb")
     assert store.add_files(write("twin.txt", "owl")) == Report(added=1)
-    assert store.add_files("shard/a.txt") == Report(moved=1)
-    assert ids(store) == ["shard/a.txt", "twin.txt"]
+    assert store.add_files("shard/a.txt") == Report(skipped=1)
+    assert ids(store) == ["a.txt", "twin.txt"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -287,7 +267,7 @@ def test_any_renames_and_copies_leave_a_fresh_store(store, seed):
         for path in sorted(Path("d").glob("*")):
             rng.choice([Path.rename, shutil.copy, lambda *_: None])(path, next(names))
         write(next(names), json_lines(rng.choices("ab", k=rng.randint(1, 2))))
-        store.add_files("d", replace=rng.random() < 0.5)
+        store.add_files("d", replace=rng.random() < 0.5, **MOVED)
     assert_as_fresh(store, "d")
 
 
@@ -325,11 +305,11 @@ def test_renamed_sheets_and_workbooks(store):
     for sheet in "pq":
         store.add_files(workbook(p="ab", q="cd"), sheet=sheet)
     workbook(r="ab", s="cd")
-    assert store.add_files("b.xlsx", sheet="s") == Report(moved=2)
+    assert store.add_files("b.xlsx", sheet="s", **MOVED) == Report(moved=2)
     assert store.add_files("b.xlsx", sheet="r") == Report(skipped=2)
     Path("b.xlsx").rename("c.xlsx")
     for sheet in "sr":
-        assert store.add_files("c.xlsx", sheet=sheet) == Report(moved=2)
+        assert store.add_files("c.xlsx", sheet=sheet, **MOVED) == Report(moved=2)
     assert texts(store) == list("abcd")
 
 
@@ -338,10 +318,12 @@ def test_a_sheet_whose_name_was_not_kept(folder):
         store.add_files(workbook(p="ab", q="cd", r="ef"), sheet="q")
         assert ids(store) == ["b.xlsx:1", "b.xlsx:2"]
     with duckdb.connect("s.duckdb") as connection:  # as in format 1
-        connection.execute("DELETE FROM _sheet")
+        connection.execute("UPDATE _source SET sheet = ''")
     store = coocdb.open("s.duckdb")
-    assert store.add_files("b.xlsx", sheet="r") == Report(added=2)
+    with pytest.raises(coocdb.InputError, match="other content"):
+        store.add_files("b.xlsx", sheet="r")
     assert store.add_files("b.xlsx", sheet="q") == Report(skipped=2)
+    assert store.add_files("b.xlsx", sheet="r") == Report(added=2)
     assert str(store.add_files("b.xlsx", replace=True)) == str(Report(added=2))
 
 

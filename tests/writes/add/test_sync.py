@@ -171,19 +171,17 @@ def test_stored_documents_are_not_tokenised_again(store, monkeypatch, where):
 
 @pytest.mark.parametrize("split", ["lines", "paragraphs"])
 def test_an_unterminated_last_line_may_grow(store, split):
-    def add(text, name="log.txt"):
-        write({name: text})
-        return store.add_files(name, split=split)
+    def add(text):
+        write({"log.txt": text})
+        return store.add_files("log.txt", split=split)
 
     assert add("owl\n\nbee c").added == 2
     with pytest.raises(coocdb.InputError, match=r"log\.txt:3"):
         add("owl\n\nelk")
     assert add("owl\n\nbee cow") == coocdb.Report(skipped=1, replaced=1)
-    Path("log.txt").unlink()
-    assert add("owl\n\nbee cow elk", "d/log.txt") == coocdb.Report(moved=1, replaced=1)
-    assert add("owl\n\nbee cow elk\n", "d/log.txt").skipped == 2
+    assert add("owl\n\nbee cow elk\n") == coocdb.Report(skipped=1, replaced=1)
     with pytest.raises(coocdb.InputError, match="other content"):
-        add("owl\n\nbee cow elk yak\n", "d/log.txt")
+        add("owl\n\nbee cow elk yak\n")
     assert column(store, "SELECT word FROM vocabulary ORDER BY 1") == ["bee", "cow", "elk", "owl"]
 
 
@@ -229,7 +227,7 @@ def test_a_file_that_moved_behind_a_link_is_still_synced(store, feeding):
     store.add_files("d")
     Path("d/in").rename("out")
     Path("d/in").symlink_to("../out")
-    assert store.add_files("d", **feeding).moved == 1
+    assert store.add_files("d", equal_files="moved", **feeding).moved == 1
     Path("out/b.txt").unlink()
     assert store.add_files("d", sync=True).removed == 1
     assert ids(store) == ["d/a.txt"]

@@ -17,7 +17,7 @@ from support import TAGGED, built, corpus, ids, lines, views
 
 import coocdb
 from coocdb.errors import collecting_notices
-from coocdb.writes.cluster import sifting
+from coocdb.writes.cluster import classify
 from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.staging import stage
 
@@ -166,7 +166,8 @@ def test_a_file_that_grows_and_moves(twins):
     Path("a.txt").write_text("\n".join([*LINES[:50], "half a line", *LINES[50:]]))
     assert twins.call("add_files", "a.txt", split="lines").replaced == 1
     Path("a.txt").rename("b.txt")
-    assert twins.call("add_files", "b.txt", split="lines").moved == 121
+    assert "which is gone" in twins.call("add_files", "b.txt", split="lines")
+    assert twins.call("add_files", "b.txt", split="lines", equal_files="moved").moved == 121
     twins.assert_equal()
 
 
@@ -224,6 +225,28 @@ def test_baskets_are_gathered_and_extended(twins):
     twins.assert_equal()
 
 
+def test_the_rules_for_removals(twins):
+    rows = [each | {"consent": True} for each in TEXTS]
+    write_rows("a.jsonl", rows)
+    twins.call("add_files", "a.jsonl")
+    write_rows("a.jsonl", rows[:5])
+    assert "have vanished" in twins.call("add_files", "a.jsonl", sync=True)
+    write_rows("a.jsonl", [each | {"consent": False} for each in rows])
+    assert twins.call("add_files", "a.jsonl", sync=True, where="consent").removed == 120
+    write_rows("b.jsonl", "abcd")
+    twins.call("add_files", "b.jsonl")
+    Path("b.jsonl").write_text('oops\n"c"\n"d"\n')
+    assert twins.call("add_files", "b.jsonl", sync=True, skip_bad=True).withheld == 4
+    twins.assert_equal()
+
+
+def test_a_condition_filters_the_rows_of_baskets(twins):
+    write_rows("a.jsonl", [{"order": n % 9, "item": f"i{n}", "ok": n > 9} for n in range(40)])
+    twins.call("add_files", "a.jsonl", basket_field="order", token_field="item", where="ok")
+    assert len(twins.remote.sql("FROM tokens")) == 30
+    twins.assert_equal()
+
+
 def test_a_call_without_ids_is_known_again_however_it_was_run(client):
     with built(LINES, "s.duckdb") as store, pytest.warns(coocdb.Notice, match="earlier call"):
         store.add(LINES, scheduler=client)
@@ -258,15 +281,15 @@ def test_no_content_reaches_the_writer(client, monkeypatch):
     assert "id" in columns and columns.isdisjoint(["text", "tokens", "count"])
 
 
-def test_a_source_is_known_by_the_digests_of_erased_values(client):
+def test_an_erased_field_is_left_out_of_the_comparison(client):
     with coocdb.open("s.duckdb") as store:
         write_rows("a.jsonl", TEXTS[:6])
         store.add_files("a.jsonl", scheduler=client)
         store.update(where="true", unset="year")
-        write_rows("a.jsonl", [TEXTS[0] | {"year": 1}, *TEXTS[1:6]])
+        write_rows("a.jsonl", [TEXTS[0] | {"text": "owl"}, TEXTS[1] | {"year": 1}, *TEXTS[2:6]])
         report = store.add_files("a.jsonl", scheduler=client, sync=True)
         assert (report.skipped, report.replaced) == (5, 1)
-        assert not len(store.sql("FROM _document WHERE source_fields NOT LIKE '%digest%'"))
+        assert not len(store.sql("FROM _document WHERE fields <> '{}'"))
 
 
 def test_a_worker_that_does_not_share_the_folder_is_found_first(client, monkeypatch, tmp_path):
@@ -300,7 +323,7 @@ def test_ids_that_share_their_stored_hash_are_not_compared(twins, monkeypatch):
     """Or else each task of a large add would read every part of a large store."""
     assert zlib.crc32(b"plumless") == zlib.crc32(b"buckeroo")
     twins.call("add", [{"id": "plumless", "text": "owl"}])
-    monkeypatch.setattr(sifting, "_digest", None)
+    monkeypatch.setattr(classify, "_digest", None)
     assert twins.call("add", [{"id": "buckeroo", "text": "bee"}]).added == 1
 
 

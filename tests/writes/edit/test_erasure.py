@@ -1,6 +1,5 @@
 """What `update` unsets or overwrites is gone from the store, yet its source is still known."""
 
-import hashlib
 import json
 from pathlib import Path
 
@@ -60,25 +59,41 @@ def test_a_value_is_in_no_table_and_after_compact_in_no_file(tmp_path, build):
     assert in_files(tmp_path) == {"Plugh"}
     with coocdb.open(path) as store:
         assert store.add(ROWS) == coocdb.Report(skipped=2)
+        assert store.add([ROWS[0] | {"born": "18.03.1961"}]) == coocdb.Report(skipped=1)
         with pytest.raises(coocdb.InputError, match="other content"):
-            store.add([ROWS[0] | {"born": "18.03.1961"}])
+            store.add([ROWS[0] | {"kept": "other"}])
         store.add([ROWS[0] | {"text": "elk"}], replace=True)
         assert fields(store) == [{"kept": "Plugh", "home": "none"}, {}] and store.check()
         store.compact()
     assert in_files(tmp_path) == {"Plugh"}
 
 
-def test_the_digest_is_as_documented_and_can_be_dropped():
-    store = built([{"id": "a", "text": "owl", "x": {"b": 1.5, "a": "é"}}])
-    store.update("a", unset="x")
-    digest = hashlib.sha256(rb'{"x": {"a": "\u00e9", "b": 1.5}}').hexdigest()[:32]
-    kept = "SELECT source_fields FROM _document"
-    assert column(store, kept) == [f'{{"x":"coocdb-digest:{digest}"}}']
-    store.add([{"id": "a", "text": "owl"}], replace=True)
-    assert column(store, kept) == ["{}"]
+@pytest.mark.parametrize("own_id", [{"id": "a"}, {}])
+def test_nothing_that_is_stored_depends_on_an_erased_value(folder, monkeypatch, own_id):
+    monkeypatch.setattr("os.urandom", lambda size: bytes(size))
+    stored = []
+    for value in ("yes", "not"):
+        store = built([own_id | {"text": "owl", "hiv": value}])
+        store.update(where="true", unset="hiv")
+        store.compact(to=f"{value}.duckdb")
+        with duckdb.connect(f"{value}.duckdb") as client:
+            tables = ["SELECT * EXCLUDE (added_at) FROM _document", "FROM _call", "FROM _field"]
+            stored.append([client.sql(query).fetchall() for query in tables])
+    assert stored[0] == stored[1]
 
 
-def test_a_digest_never_shows_as_a_value():
+def test_compact_forgets_how_a_removed_first_row_began(folder):
+    Path("a.txt").write_text("Xyzzy\nowl\n")
+    store = coocdb.open("s.duckdb")
+    store.add_files("a.txt", split="lines")
+    store.remove("a.txt:1")
+    store.compact()
+    assert column(store, "SELECT opening FROM _source") == [None]
+    Path("a.txt").rename("b.txt")
+    assert store.add_files("b.txt", split="lines", equal_files="moved").moved == 1
+
+
+def test_names_in_two_cases_and_merged_overlays():
     store = built([{"id": "a", "text": "owl", "year": 1, "Year": 2}])
     store.update("a", unset="year")
     assert fields(store) == [{"Year": 2}]
@@ -103,19 +118,41 @@ def test_stores_that_erased_apart_are_merged():
         assert traces(str(rows(store.sql("SELECT d::VARCHAR FROM _document d")))) == {"Plugh"}
 
 
-def test_hidden_values_still_tell_files_and_rows_apart(folder):
+def test_a_row_that_is_edited_in_its_place_keeps_its_unset(folder):
     store = coocdb.open("s.duckdb")
-    Path("a.csv").write_text("text,email\nyes,ann\nyes,bob\n")
+    Path("a.csv").write_text("text,hiv\nowl,yes\nbee,no\ncow,no\n")
     store.add_files("a.csv")
-    store.update(where="email = 'bob'", set={"seen": True}, unset="email")
-    Path("a.csv").rename("b.csv")
-    assert store.add_files(".", sync=True).moved == 2
-    Path("b.csv").write_text("text,email\nyes,bob\nyes,cy\nyes,ann\n")
-    store.add_files("b.csv", sync=True)
-    assert fields(store) == [{"seen": True}, {"email": "cy"}, {"email": "ann"}]
-    Path("b.csv").unlink()
-    Path("c.csv").write_text("text,email\nyes,dee\nyes,cy\nyes,ann\n")
-    assert store.add_files("c.csv") == coocdb.Report(added=3)
+    store.update("a.csv:1", set={"seen": True}, unset="hiv")
+    Path("a.csv").write_text("text,hiv\nowls,yes\nbee,no\ncow,no\n")
+    store.add_files("a.csv", sync=True)
+    assert fields(store)[0] == {"seen": True}
+    Path("a.csv").write_text("text,hiv\nmore owls,yes\ncow,no\n")
+    assert store.add_files("a.csv", sync=True).updates_dropped == ["a.csv:1"]
+    assert fields(store) == [{}, {"hiv": "no"}]
+
+
+@pytest.mark.parametrize(
+    ("after", "emails"),
+    [
+        ("no,cy yes,ann maybe,bob", ["cy", None, "bob"]),  # it follows its text
+        ("maybe,bob", ["bob"]),  # its row is gone
+        ("maybe,bob yes!,ann", None),  # its row was edited and has shifted
+        ("no,cy yes,dee yes,ann maybe,bob", None),  # two rows match it
+        ("yes,bob yes,ann", None),  # its place only seems unchanged
+    ],
+)
+def test_an_unset_follows_its_row_or_refuses_the_call(folder, after, emails):
+    store = coocdb.open("s.duckdb")
+    Path("a.csv").write_text("text,email\nyes,ann\nmaybe,bob\n")
+    store.add_files("a.csv")
+    store.update("a.csv:1", unset="email")
+    Path("a.csv").write_text("\n".join(["text,email", *after.split(), ""]))
+    if emails:
+        store.add_files("a.csv", sync=True)
+    else:
+        with pytest.raises(coocdb.InputError, match=r"unset 'email' in 'a\.csv:1'"):
+            store.add_files("a.csv", sync=True)
+    assert [each.get("email") for each in fields(store)] == (emails or [None, "bob"])
 
 
 def test_a_last_line_still_grows(folder):
@@ -137,6 +174,5 @@ def test_a_session_is_extended_unless_its_order_is_erased():
     assert store.add(clicks[1], **options).replaced == 1
     assert not traces(str(rows(store.sql("SELECT d::VARCHAR FROM _document d"))))
     store.update("u", unset="at")
-    assert store.add(clicks[1], **options).skipped == 1
     with pytest.raises(coocdb.InputError, match="erased the last 'at'"):
         store.add(clicks[2], **options)

@@ -47,7 +47,7 @@ def test_an_update_lies_over_the_source():
     store.update(["a", "b"], set={"label": "31.01.2024"}, unset="year")
     assert store.add(ROWS) == coocdb.Report(skipped=2)
     with pytest.raises(coocdb.InputError, match="other content"):
-        store.add([ROWS[0] | {"year": 3}])
+        store.add([ROWS[0] | {"more": 3}])
     store.add([ROWS[0] | {"text": "yak", "year": 3, "more": 1}], replace=True)
     assert fields(store)["a"] == {"more": 1, "label": "31.01.2024"}
     assert column(store, "SELECT label FROM documents") == [date(2024, 1, 31)] * 2
@@ -65,12 +65,12 @@ def test_a_source_that_takes_the_correction_is_no_conflict():
 
 def test_at_a_place_it_follows_the_text(folder):
     store, log, whole = coocdb.open(), Path("log.txt"), Path("whole.txt")
-    log.write_text("owl\nbee\nowl\ncow\n")
+    log.write_text("elk\nbee\nowl\ncow\n")
     whole.write_text("elk")
     store.add_files(log, split="lines")
     store.add_files(whole)
     store.update(where="NOT ends_with(id, ':1')", set={"seen": True})
-    log.write_text("new\nnewer\nyak\nzebu\nowl\nbee\nowl\n")
+    log.write_text("new\nnewer\nyak\nzebu\nelk\nbee\nowl\n")
     whole.write_text("edited")
     with pytest.warns(coocdb.Notice, match=r"log\.txt:4' are dropped"):
         report = store.add_files(log, split="lines", replace=True)
@@ -80,13 +80,45 @@ def test_at_a_place_it_follows_the_text(folder):
     assert seen == ["log.txt:6", "log.txt:7", "whole.txt"] and store.check()
 
 
+def test_rows_that_match_no_single_new_row_lose_their_notes(folder):
+    store = coocdb.open("s.duckdb")
+    Path("a.csv").write_text("text,name,score\nyes,ann,1\nyes,bob,2\n")
+    store.add_files("a.csv")
+    for row, note in enumerate(["of Ann", "of Bob"], 1):
+        store.update(f"a.csv:{row}", set={"note": note})
+    Path("a.csv").write_text("text,name,score\nyes,bob,3\n")
+    with pytest.warns(coocdb.Notice, match="are dropped"):
+        assert store.add_files("a.csv", sync=True).updates_dropped == ["a.csv:1", "a.csv:2"]
+    assert fields(store) == {"a.csv:1": {"name": "bob", "score": 3}}
+
+
+@pytest.mark.filterwarnings("ignore::coocdb.Notice")
+@pytest.mark.parametrize("labelled", ["1", "2", "12"])
+@pytest.mark.parametrize(
+    "after", [{"1": "bee"}, {"1": "bee", "2": "owl"}, {"1": "bee", "3": "owl"}]
+)
+def test_a_label_stays_with_its_text_when_files_change_names(folder, labelled, after):
+    store, before = coocdb.open("s.duckdb"), {"1": "owl", "2": "bee"}
+    Path("d").mkdir()
+    for files in (before, after):
+        Path("d/2.txt").unlink(missing_ok=True)
+        for name, text in files.items():
+            Path(f"d/{name}.txt").write_text(text)
+        store.add_files("d", sync=True)
+        for name in labelled if files is before else ():
+            store.update(f"d/{name}.txt", set={"label": before[name]})
+    labels = dict(rows(store.sql("SELECT text, fields ->> 'label' FROM documents")))
+    kept = [before[name] for name in labelled]
+    assert labels == {text: text if text in kept else None for text in after.values()}
+
+
 def test_it_survives_a_move_a_merge_and_compact(folder):
     Path("a.txt").write_text("owl")
     with coocdb.open("one.duckdb") as one, coocdb.open("two.duckdb") as two:
         one.add_files("a.txt")
         one.update("a.txt", set={"x": 1})
         Path("a.txt").rename("b.txt")
-        assert one.add_files("b.txt").moved == 1
+        assert one.add_files("b.txt", equal_files="moved").moved == 1
         two.merge(one)
         two.compact()
         assert (two.add_files("b.txt").skipped, two.merge(one).skipped) == (1, 1)

@@ -10,15 +10,13 @@ import pyarrow as pa
 from coocdb.runtime.arrays import Integers, numbers, run_offsets
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Statements
-from coocdb.storage.tables.documents import CONTENT, NONE, Documents, batches, read
-from coocdb.writes.add.id_policy import BESIDE_CONTENT, IdPolicy
+from coocdb.storage.tables.documents import NONE, Documents, batches, read
+from coocdb.writes.add.classify import BESIDE_CONTENT, TEXT_AND_TOKENS, Classifier
 from coocdb.writes.cluster.portions import Portion, without_rows
 from coocdb.writes.cluster.repeats import wide_hashes
 from coocdb.writes.cluster.staging import Staged, Workplace, stage
 from coocdb.writes.cluster.stored import HasDocuments, among, portions_in_parts
 from coocdb.writes.cluster.worker import statements
-
-_DIGESTED = [name for name in CONTENT if name != "fields"]
 
 
 @dataclass(frozen=True)
@@ -29,17 +27,18 @@ class _Comparison:
     keeps_content: bool
 
 
-def sift(
-    policy: IdPolicy,
+def classify_portions(
+    session: Session,
     place: Workplace,
     portions: Sequence[Portion],
+    classifier: Classifier,
     incomplete: Sequence[str],
     extends: bool,
 ) -> tuple[list[Portion], list[pa.Table]]:
-    """The portions less the skipped documents, and the baskets that the writer has extended."""
-    session, portions = policy.change.session, list(portions)
+    """Return the portions without their skipped documents, and the baskets that were extended."""
+    portions = list(portions)
     candidates, comparisons = {}, []
-    for at, documents, hashes in _candidates(session, place, portions):
+    for at, documents, hashes in stored_candidates(session, place, portions):
         candidates[at], in_parts = documents, portions_in_parts(session, place, documents)
         comparisons.append(
             _Comparison(portions[at], stage(place.folder, hashes), in_parts, extends)
@@ -51,10 +50,12 @@ def sift(
     ):
         incoming, of_parts = digests.load()
         stored = None if extends else _with_digests(session, candidates[at], of_parts)
-        kept, skipped = policy.sift(incoming, incomplete, stored)
-        if extends:
-            extended.append(kept.drop_columns("number"))
-        rows = numbers((incoming if extends else skipped)["number"])
+        incoming, is_skipped = classifier.classify(incoming, incomplete, stored)
+        rows = numbers(incoming["number"])
+        if extends:  # the writer has joined these to the stored baskets, and will store them
+            extended.append(incoming.filter(~is_skipped).drop_columns("number"))
+        else:
+            rows = rows[is_skipped]
         if len(rows) == portions[at].size:
             portions[at] = replace(portions[at], size=0)
         elif len(rows):
@@ -64,7 +65,7 @@ def sift(
     return portions, extended
 
 
-def _candidates(
+def stored_candidates(
     session: Session, place: Workplace, portions: Sequence[Portion]
 ) -> Iterator[tuple[int, Documents, Integers]]:
     """A portion's position, the stored documents that may have its ids, and those ids' hashes."""
@@ -98,7 +99,7 @@ def _digest(task: _Comparison) -> Staged[tuple[pa.Table, list[pa.Table]]]:
         if task.keeps_content:
             return stage(folder, (pa.concat_tables(perhaps_stored()), []))
         incoming = pa.concat_tables(_digested(session, perhaps_stored()))
-        stored = (batch for part in task.in_parts for batch in part.documents(_DIGESTED))
+        stored = (batch for part in task.in_parts for batch in part.documents(TEXT_AND_TOKENS))
         return stage(folder, (incoming, list(_digested(session, stored))))
 
 
@@ -111,9 +112,9 @@ def _with_digests(session: Session, documents: Documents, of_parts: list[pa.Tabl
     """Stored documents as the rules for ids compare them."""
     done = np.concatenate([NONE.numbers, *(numbers(each["number"]) for each in of_parts)])
     others = documents[~np.isin(documents.numbers, done)]
-    of_file = _digested(session, batches(session, others, _DIGESTED, "Comparing"))
+    of_file = _digested(session, batches(session, others, TEXT_AND_TOKENS, "Comparing"))
     digests = pa.concat_tables([*of_parts, *of_file]).sort_by("number")
     stored = read(session, documents, ["id", *BESIDE_CONTENT])
-    for name in _DIGESTED:
+    for name in TEXT_AND_TOKENS:
         stored = stored.append_column(name, digests[name])
     return stored

@@ -1,0 +1,247 @@
+"""The table of sources, and where the files that it lists lie now.
+
+A file has a *name*, which stands in its documents' ids, and an absolute *path*. Both are written
+with forward slashes here. A name is relative to the store's folder, unless it is absolute.
+"""
+
+# ruff: noqa: PTH113, PTH116, PTH117 (making a Path for each of many files is slow)
+import os
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from coocdb.options.ingest import SourceOptions
+from coocdb.sources.batch import Batch
+from coocdb.sources.chunks import Input
+from coocdb.sources.files.listing import home_of, link_to, source_name, source_path
+from coocdb.storage.session import Session
+from coocdb.writes.add.labels import Labeller, Provenance
+
+
+class StoredFile(NamedTuple):
+    """A row of `_source`: a file, or one sheet of it. sources.sql explains the columns."""
+
+    name: str
+    prefix: str
+    suffix: str
+    sheet: str = ""
+    path: str | None = None
+    link: str = ""
+    opening: str | None = None
+
+
+def stored_files(session: Session, statement: str, **values: object) -> list[StoredFile]:
+    """Run a statement of sources.sql that selects rows of `_source`."""
+    return [StoredFile(*row) for row in session.rows(f"sources.{statement}", **values)]
+
+
+def as_table(files: Sequence[StoredFile]) -> pa.Table:
+    """Return the files as a table, with their positions in the column `file`."""
+    columns = {
+        name: pa.array([file[at] for file in files], pa.string())
+        for at, name in enumerate(StoredFile._fields)
+    }
+    return pa.table({"file": pa.arange(0, len(files)), **columns})
+
+
+def documents_of(session: Session, files: Sequence[StoredFile]) -> pa.Table:
+    """Return the stored documents whose ids are places in these files, in order of `number`."""
+    return session.table("sources.documents", files=as_table(files))
+
+
+class InputFiles:
+    """The files of one call, and the names by which the store knows them."""
+
+    def __init__(self, source: Input, reading: SourceOptions) -> None:
+        self.input, self.reading, self.are_uploads = source, reading, source.are_uploads
+        self.home = ""
+        self._listed_as: dict[str, str] = {}  # by stored name, where the two differ
+        self._openings: dict[str, str] = {}  # which the first commit of a feed has seen
+
+    def use_stored_names(self, session: Session) -> None:
+        """Give each file that lies at the recorded path of a source that source's name.
+
+        The two names differ once the store has moved without the file. Call this before reading.
+        """
+        self.home = source_name(home_of(session.path), "")
+        if self.are_uploads or not (self.input.files and session.catalog.documents):
+            return
+        stored_names: dict[str, str] = {}
+        for name, listed in session.rows("sources.displaced", home=self.home):
+            # What is listed may be an archive around the source.
+            stored_names |= zip(ancestors(listed), ancestors(name), strict=False)
+        files = [file for file in self.input.files if file.origin.name in stored_names]
+        known = {row.name for row in self._rows(session, [file.origin.name for file in files])}
+        for file in files:
+            if (listed := file.origin.name) not in known:
+                self._listed_as[stored_names[listed]] = listed
+                file.origin = replace(file.origin, name=stored_names[listed])
+
+    def labeller(self, session: Session) -> Labeller:
+        sheets: dict[str, dict[str, str]] = defaultdict(dict)
+        if self.input.roots and session.catalog.documents:
+            for file in stored_files(session, "sheets", prefix=self.reading.id_prefix):
+                sheets[file.name][file.suffix] = file.sheet
+        return Labeller(self.reading.id_prefix, self.reading.source, self.are_uploads, sheets)
+
+    def describe(self, notes: Batch, labeller: Labeller) -> dict[str, StoredFile]:
+        """Return a row of `_source` for each file that was read, by its name."""
+        self._openings = notes.openings | self._openings
+        described = {}
+        for name in notes.files:
+            sheet = notes.sheets.get(name)
+            described[name] = StoredFile(
+                name,
+                labeller.prefix,
+                labeller.suffix(name, sheet),
+                sheet.name if sheet else "",
+                None if self.are_uploads else self.path_of(name),
+                link_to(self._listed(name), self.input.links),
+                self._openings.get(name, ""),
+            )
+        return described
+
+    def save(self, session: Session, files: Sequence[StoredFile]) -> None:
+        """Write those of the rows that are new or have changed."""
+        stored = set(self._rows(session, [file.name for file in files]))
+        if changed := [file for file in files if file not in stored]:
+            session.run("sources.save", files=as_table(changed))
+
+    def path_of(self, name: str) -> str:
+        """Return the path at which this call has found a file, or would find it."""
+        listed = self._listed(name)
+        return listed if os.path.isabs(listed) else self.home + listed
+
+    def _listed(self, name: str) -> str:
+        stored = nearest(name, self._listed_as) if self._listed_as else None
+        return self._listed_as[stored] + name.removeprefix(stored) if stored else name
+
+    def _rows(self, session: Session, names: Collection[str]) -> list[StoredFile]:
+        if not names:
+            return []
+        wanted = pa.table({"name": pa.array(names, pa.string())})
+        return stored_files(session, "named", names=wanted, prefix=self.reading.id_prefix)
+
+
+class Survey:
+    """What a call that has read its input knows of the places where stored sources lie.
+
+    The *roots* are the paths that the call names. Everything under a root was read, or is listed
+    as unread, or else is gone.
+    """
+
+    def __init__(self, session: Session, files: InputFiles, notes: Batch) -> None:
+        self._session, self._files, self.notes = session, files, notes
+        self.labeller = files.labeller(session)
+        self.read = files.describe(notes, self.labeller)
+        roots = () if files.are_uploads else files.input.roots
+        self._roots = {source_name(root, "").rstrip("/"): None for root in roots}
+
+    def is_named(self, name: str | None, provenance: Provenance) -> bool:
+        """Tell whether a stored source lies under a root, or is one that the call names."""
+        if name is None or provenance.is_name:
+            return name is not None and name == self._files.reading.source
+        if provenance.is_upload or self._files.are_uploads:
+            return provenance.is_upload == self._files.are_uploads and name in self.read
+        return self._root_of(name) is not None
+
+    def is_unread(self, name: str, provenance: Provenance) -> bool:
+        """Tell whether a named source may still hold documents that the call could not read."""
+        if provenance.is_name:
+            return bool(self.notes.bad_rows)
+        return any(nearest(place, self._unread) is not None for place in self._places(name))
+
+    def is_silent(self, name: str, provenance: Provenance) -> bool:
+        """Tell whether a named source, or the root that it lies under, gave no document."""
+        if provenance.is_path:
+            return self._root_of(name) not in self._giving
+        return (None if provenance.is_name else name) not in self.notes.giving
+
+    def silent_roots(self) -> list[str]:
+        """Return the names of the roots and named sources that gave no document."""
+        names = [r.removeprefix(self._files.home) for r in self._roots if r not in self._giving]
+        if self._files.are_uploads:
+            names += [name for name in self.read if name not in self.notes.giving]
+        if (name := self._files.reading.source) and None not in self.notes.giving:
+            names.append(name)
+        return names
+
+    def empty_place(self, name: str) -> str | None:
+        """Return the outermost file or folder around a source that exists but gave no document."""
+        for place in reversed([*ancestors(self._places(name)[0])]):
+            if place not in self._giving and nearest(place, self._roots) is not None:
+                return place.removeprefix(self._files.home) if _exists(place) else None
+        return None
+
+    def is_gone(self, name: str) -> bool:
+        """Tell whether a stored file lies at neither of its paths."""
+        return name not in self.read and not any(map(self._is_there, self._paths(name)))
+
+    def _is_there(self, path: str) -> bool:
+        for place in ancestors(path):
+            if _exists(place):
+                native = source_path(place, "")
+                if source_name(os.path.realpath(native), "") != place:
+                    return False  # a link has taken its place, and what that leads to is named anew
+                # Only reading an archive shows that it has lost a member.
+                was_read = place in self._giving and nearest(path, self._unread) is None
+                return place == path or (os.path.isfile(native) and not was_read)
+        return False
+
+    def _paths(self, name: str) -> list[str]:
+        """Return where the name leads from the store's folder, and the recorded path."""
+        recorded = self._stored[name].path if name in self._stored else None
+        return list(dict.fromkeys(filter(None, [self._files.path_of(name), recorded])))
+
+    def _places(self, name: str) -> list[str]:
+        """Return where a file lies or lay, and where the link lies that led to it."""
+        file = self.read.get(name) or self._stored.get(name)
+        paths = [self._files.path_of(name)] if name in self.read else self._paths(name)
+        if len(paths) > 1:
+            paths = list(filter(self._is_there, paths)) or paths
+        return [*paths, self._files.path_of(file.link)] if file and file.link else paths
+
+    def _root_of(self, name: str) -> str | None:
+        roots = (nearest(place, self._roots) for place in self._places(name))
+        return next((root for root in roots if root is not None), None)
+
+    @cached_property
+    def _stored(self) -> dict[str, StoredFile]:
+        files = stored_files(self._session, "all", prefix=self.labeller.prefix)
+        return {file.name: file for file in files}
+
+    @cached_property
+    def _unread(self) -> set[str]:
+        names = [*self._files.input.passed_over, *self.notes.partly_read, *self.notes.passed_over]
+        return set(map(self._files.path_of, names))
+
+    @cached_property
+    def _giving(self) -> set[str]:
+        """The files that gave documents, and all folders, archives and links around them."""
+        places = (place for name in self.notes.giving if name for place in self._places(name))
+        return {each for place in places for each in ancestors(place)}
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """Yield a path or a name, and then each folder around it. The top folder is ""."""
+    yield path
+    while "/" in path:
+        yield (path := path.rpartition("/")[0])
+
+
+def nearest(path: str, places: Container[str]) -> str | None:
+    """Return the innermost of the places that a path is, or lies under."""
+    return next((each for each in ancestors(path) if each in places), None)
+
+
+def _exists(path: str) -> bool:
+    """Tell whether something lies at a path. What cannot be looked at is not thereby gone."""
+    try:
+        os.stat(source_path(path, ""))
+    except (OSError, ValueError) as error:
+        return not isinstance(error, FileNotFoundError | NotADirectoryError)
+    return True
