@@ -458,7 +458,7 @@ class Store:
 
         A pair must occur `min_pair_count` times. `limit` applies to each relation and role.
         """
-        from coocdb.queries.sketch import sketch
+        from coocdb.queries.collocates import sketch
 
         given = CountingOptions.checked(options)
         if given.get("context", "dependency") != "dependency":
@@ -621,13 +621,15 @@ class Store:
         `offsets` adds two columns that say where the near word starts and ends in the line.
         `totals` puts the numbers of all `hits` and of their `documents` in the schema's metadata.
         """
+        import pyarrow as pa
+
         from coocdb.queries.kwic import kwic
 
         shape = KwicOptions.of(options)
         offsets, totals = checked_flag(offsets, "offsets"), checked_flag(totals, "totals")
         with self._scope(options) as scope:
             shape.check(scope.request)
-            lines = kwic(scope, checked_word(word), shape, limit, totals)
+            lines = pa.concat_tables(kwic(scope, checked_word(word), shape, limit, totals))
         return lines if offsets else lines.drop_columns(["near_start", "near_end"])
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER)
@@ -648,8 +650,7 @@ class Store:
         pair must occur `min_pair_count` times. At most `limit` rows are returned, and with
         `both_ends` half of them are those most typical of the other side.
         """
-        from coocdb.queries.collocates import compare
-        from coocdb.queries.compare import compare_pairs
+        from coocdb.queries.compare import compare, compare_pairs
 
         if where is None:
             raise OptionError("compare needs a slice to compare with others: give --where")
@@ -674,8 +675,7 @@ class Store:
         `group_by` is an SQL expression over `documents`. The first `limit` groups are returned,
         each with the count, the rate per million tokens and, for a pair, its measures.
         """
-        from coocdb.queries.collocates import trend
-        from coocdb.queries.words import word_trend
+        from coocdb.queries.trend import trend, word_trend
 
         if group_by is None:
             raise OptionError('trend needs --group-by, such as "year // 10 * 10"')
@@ -939,12 +939,12 @@ class Store:
 
     @contextmanager
     def _scope(self, options: Mapping[str, Any], picks_words: bool = False) -> "Iterator[Scope]":
-        from coocdb.queries.plan.scope import Scope
+        from coocdb.queries.plan.scope import open_scope
 
         request = ScopeOptions.of(options)
         request.check_selection(picks_words)
         with self._reading(options) as session:
-            yield Scope(session, request)
+            yield open_scope(session, request)
 
     @contextmanager
     def _matrix_stream(self, options: MatrixKeywords, must_fit: bool) -> "Iterator[MatrixStream]":

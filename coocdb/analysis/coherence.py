@@ -1,7 +1,7 @@
-"""The coherence of lists of words, as Röder, Both and Hinneburg (2015) define it.
+"""Scores the coherence of lists of words, as Röder, Both and Hinneburg (2015) define it.
 
-A word's probability is the share of the windows that hold it. A window slides over a document
-one token at a time, and a document that is no longer than the window is a single one.
+A word's probability is the share of the windows that contain it. A window slides over a document
+one token at a time, and a document that is no longer than the window is a single window.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,17 +11,18 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.rules import Rules, columns_for, stream_of
+from coocdb.counting.rules import Rules, stream_of
 from coocdb.counting.stream import TermStream
 from coocdb.errors import OptionError, listed, notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import CoherenceMeasure
 from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import look_up_typed, word_table
 from coocdb.runtime.arrays import Integers, numbers, offsets_of
-from coocdb.storage.tables.documents import Documents, batches
+from coocdb.storage.tables.documents import Documents
 from coocdb.storage.tables.word_cache import UNKNOWN
 
-_EPSILON = 1e-12  # the paper's, which keeps the logarithm of a pair that never meets finite
+_EPSILON = 1e-12  # as in the paper; it keeps the logarithm finite for a pair that never meets
 _WHOLE = 1 << 40  # a window longer than any document
 _COLUMNS = {"topic": pa.int64(), "words": pa.list_(pa.string()), "coherence": pa.float64()}
 
@@ -49,7 +50,8 @@ def _umass(joint: Floats) -> float:
     return float(np.log((joint[later, earlier] + _EPSILON) / joint[earlier, earlier]).mean())
 
 
-# Each measure's window, and its score from the joint probabilities of a topic's words.
+# Each measure's window, and the function that scores a topic. It takes the matrix of the words'
+# joint probabilities, whose diagonal has the probability of each word alone.
 _MEASURES: dict[str, tuple[int, Callable[[Floats], float]]] = {
     "npmi": (10, _npmi),
     "c_v": (110, _c_v),
@@ -63,7 +65,7 @@ def coherence(
     measure: CoherenceMeasure,
     documents: Documents | None = None,
 ) -> pa.Table:
-    """A row for each topic, judged by these documents or else by the --where slice."""
+    """Return a row for each topic, scored in these documents or else in the scope's."""
     width, score = _MEASURES[measure]
     rules, width = _windows_for(scope, width)
     found = _looked_up(scope, topics)
@@ -86,8 +88,8 @@ def coherence(
 
 
 def _windows_for(scope: Scope, usual: int) -> tuple[Rules, int]:
-    """The index says which tokens count. The windows are the measure's, unless the call differs."""
-    rules, given = scope.rules(), scope.request.counting
+    """Return the rules and the width of the windows: the measure's, unless the call gives any."""
+    rules, given = scope.rules, scope.request.counting
     if given.context == "dependency":
         raise OptionError("coherence is taken in windows or units, not with --context dependency")
     width = given.window if scope.request.gives("window") else usual
@@ -96,9 +98,9 @@ def _windows_for(scope: Scope, usual: int) -> tuple[Rules, int]:
 
 
 def _looked_up(scope: Scope, topics: Sequence[Sequence[str]]) -> list[dict[str, int]]:
-    """Each topic's different words as the store spells them, with their ids."""
-    whole = Scope(scope.session, scope.request.without("where"))
-    found = whole.look_up([word for each in topics for word in each])
+    """Return each topic's distinct words as the store spells them, with their ids."""
+    whole = scope.whole_store()
+    found = look_up_typed(whole, word_table(whole), [word for each in topics for word in each])
     ids = np.where(np.isin(numbers(found["id"]), whole.hidden.ids), UNKNOWN, numbers(found["id"]))
     words = zip(found["word"].to_pylist(), ids.tolist(), strict=True)
     return [dict(islice(words, len(topic))) for topic in topics]
@@ -107,29 +109,29 @@ def _looked_up(scope: Scope, topics: Sequence[Sequence[str]]) -> list[dict[str, 
 def _probabilities(
     scope: Scope, documents: Documents, rules: Rules, topics: list[Integers], width: int
 ) -> list[Floats]:
-    """For each topic, the share of the windows that hold each two of its words."""
+    """Return, for each topic, the share of the windows that contain each two of its words."""
     ids = np.setdiff1d(np.concatenate([[UNKNOWN], *topics]), [UNKNOWN])
-    # The ids in their order, and then one place for all unknown words.
-    places = [np.where(topic == UNKNOWN, len(ids), ids.searchsorted(topic)) for topic in topics]
+    # Each word's position among the sorted ids. All unknown words share one more, which is empty.
+    positions = [np.where(topic == UNKNOWN, len(ids), ids.searchsorted(topic)) for topic in topics]
 
     def count(batch: pa.Table) -> tuple[int, list[Floats]]:
-        windows, spans = _spans(stream_of(batch, rules), ids, width)
-        return windows, [_overlaps([spans[place] for place in topic]) for topic in places]
+        windows, intervals = _intervals(stream_of(batch, rules), ids, width)
+        return windows, [_overlaps([intervals[at] for at in topic]) for topic in positions]
 
     total, sums = 0, [np.zeros((len(topic), len(topic))) for topic in topics]
-    session = scope.session
-    stored = batches(session, documents, columns_for([rules]), "Counting")
-    for windows, counts in session.resources.workers.map(count, stored):
+    for windows, counts in scope.session.resources.workers.map(count, scope.read(documents, rules)):
         total += windows
         for summed, more in zip(sums, counts, strict=True):
             summed += more
     return [summed / max(total, 1) for summed in sums]
 
 
-def _spans(stream: TermStream, ids: Integers, width: int) -> tuple[int, list[Floats]]:
-    """The number of windows and, for each of the sorted ids, the runs of windows that hold it.
+def _intervals(stream: TermStream, ids: Integers, width: int) -> tuple[int, list[Floats]]:
+    """Return the number of windows and, for each of the sorted ids, the windows that contain it.
 
-    A word's runs are given as start, end, start, end and so on, and no two of them touch.
+    Windows are numbered through the batch. A word's windows are given as intervals that do not
+    touch: start, end, start, end and so on. With a width of 3, a word at the positions 4, 5 and 20
+    is in the windows [2, 6) and [18, 21).
     """
     offsets, tokens = stream.segment_offsets, stream.counted
     firsts = offsets_of(np.maximum(np.diff(offsets) - width + 1, 1))  # each segment's first window
@@ -141,29 +143,32 @@ def _spans(stream: TermStream, ids: Integers, width: int) -> tuple[int, list[Flo
         np.minimum(at + 1, firsts[segments + 1]),
     )
 
-    # Small integers are sorted by radix.
+    # Sort the intervals by word, and join those that overlap. NumPy sorts narrow integers faster.
     words = ids.searchsorted(tokens[hits]).astype(np.min_scalar_type(len(ids)))
     order = np.argsort(words, kind="stable")
     words, starts, ends = words[order], starts[order], ends[order]
     is_edge = np.ones(len(hits) + 1, bool)
     is_edge[1:-1] = (words[1:] != words[:-1]) | (starts[1:] > ends[:-1])
-    runs = np.column_stack([starts[is_edge[:-1]], ends[is_edge[1:]]]).astype(float).ravel()
+    edges = np.column_stack([starts[is_edge[:-1]], ends[is_edge[1:]]]).astype(float).ravel()
     cuts = words[is_edge[:-1]].searchsorted(np.arange(len(ids)), "right")
-    return int(firsts[-1]), np.split(runs, 2 * cuts)
+    return int(firsts[-1]), np.split(edges, 2 * cuts)
 
 
-def _overlaps(spans: list[Floats]) -> Floats:
-    """How many windows each two words' runs have in common."""
-    shared = np.zeros((len(spans), len(spans)))
-    # The commonest word first, so that the fewest runs are looked up.
-    order = [word for word in np.argsort([-len(each) for each in spans]) if len(spans[word])]
-    edges = np.concatenate([np.empty(0), *(spans[word] for word in order)])
-    offsets = offsets_of(np.array([len(spans[word]) for word in order], np.int64))
+def _overlaps(intervals: list[Floats]) -> Floats:
+    """Return how many windows each two words have in common, given their intervals."""
+    shared = np.zeros((len(intervals), len(intervals)))
+    # Each word is compared with the rarer ones, so that the fewest intervals are looked up.
+    order = [
+        word for word in np.argsort([-len(each) for each in intervals]) if len(intervals[word])
+    ]
+    edges = np.concatenate([np.empty(0), *(intervals[word] for word in order)])
+    offsets = offsets_of(np.array([len(intervals[word]) for word in order], np.int64))
     for rank, word in enumerate(order):
-        runs, start = spans[word], offsets[rank]
-        # How many of this word's windows lie before a point: it rises within the runs alone.
-        before = np.repeat(offsets_of((runs[1::2] - runs[::2]).astype(np.int64)), 2)[1:-1]
-        covered = np.interp(edges[start:], runs, before)
+        own, start = intervals[word], offsets[rank]
+        # The number of this word's windows before a point rises within its intervals, and is flat
+        # between them. Its rise across another word's interval is what the two share there.
+        before = np.repeat(offsets_of((own[1::2] - own[::2]).astype(np.int64)), 2)[1:-1]
+        covered = np.interp(edges[start:], own, before)
         sums = np.add.reduceat(covered[1::2] - covered[::2], (offsets[rank:-1] - start) // 2)
         shared[word, order[rank:]] = shared[order[rank:], word] = sums
     return shared

@@ -1,13 +1,14 @@
-"""Word vectors from counts: first what needs the store, then the SVD, which does not."""
+"""Computes word vectors: reads a weighted matrix from the store, and takes its truncated SVD."""
 
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from coocdb.analysis.recipe import DIMENSIONS, WEIGHTS, Recipe, choose_recipe
+from coocdb.analysis.embedding_settings import DIMENSIONS, WEIGHTS, choose_settings, weighted_matrix
 from coocdb.errors import OptionError, notify
 from coocdb.exports.embeddings import check_vectors_path
 from coocdb.exports.npz import load
@@ -18,23 +19,25 @@ from coocdb.matrices.svd import truncated_svd
 from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import EmbedOptions
 from coocdb.options.query import ScopeOptions
+from coocdb.queries.plan.scope import Scope, open_scope
 from coocdb.storage.session import Session
 
-_ROUNDS = 3  # further ones no longer raise the scores
-_SMALL_CHANGE = 0.05  # of the corpus: up to this, the earlier vectors need no further round
+_ROUNDS = 3  # of power iteration in the SVD; more do not raise the benchmarks' scores
+_SMALL_CHANGE = 0.05  # if no more of the corpus has changed, a warm start needs no such round
 
 
 @dataclass(frozen=True)
 class Embedding:
-    """All that the vectors are computed from."""
+    """Everything that the vectors are computed from, so that the SVD needs no open store."""
 
-    recipe: Recipe
-    state: CorpusState
-    earlier: StoredVectors | None
-    target: Vectors | None  # the orientation to take
-    matrix: Matrix | None  # None where the earlier vectors are already the answer
+    settings: dict[str, Any]
+    state: CorpusState  # of the documents that were counted
+    earlier: StoredVectors | None  # the stored vectors, which the SVD may start from
+    target: Vectors | None  # the vectors that the result is rotated to match
+    matrix: Matrix | None  # None if the earlier vectors are already the answer
 
     def vectors(self) -> Vectors:
+        """Compute the vectors."""
         if self.matrix is not None:
             vectors = self._factorised(self.matrix)
         else:
@@ -43,14 +46,14 @@ class Embedding:
         return vectors if self.target is None else vectors.align(self.target)
 
     def _factorised(self, matrix: Matrix) -> Vectors:
-        recipe, earlier, start, rounds = self.recipe, self.earlier, None, _ROUNDS
-        if earlier is not None and earlier.vectors.settings == recipe.settings:
+        settings, earlier, start, rounds = self.settings, self.earlier, None, _ROUNDS
+        if earlier is not None and earlier.vectors.settings == settings:
             start = _in_order_of(matrix, earlier.vectors)
             if self.state.share_changed_since(earlier.made_from) <= _SMALL_CHANGE:
                 rounds = 0
-        factors = truncated_svd(matrix.csr, recipe.dimensions, start, rounds)
-        array = factors.scaled(recipe.options.exponent).astype(np.float32, copy=False)
-        return Vectors(array, matrix.words, factors.values, recipe.settings)
+        factors = truncated_svd(matrix.csr, settings["dimensions"], start, rounds)
+        array = factors.scaled(settings["exponent"]).astype(np.float32, copy=False)
+        return Vectors(array, matrix.words, factors.values, settings)
 
 
 def embed(
@@ -60,15 +63,16 @@ def embed(
     request: ScopeOptions,
     is_refresh: bool,
 ) -> Vectors:
-    """Compute vectors, write any file of them, and store them unless they are of a slice.
+    """Compute vectors, write them to any --out, and store them unless they are of a slice.
 
-    A refresh was given no option that says how to count or weigh, and keeps the stored ones.
+    `reading` and `writing` each open a session. `is_refresh` says that the call gave no option of
+    counting, selection or weighting, so that the stored vectors' own settings apply.
     """
     if options.out is not None:
         check_vectors_path(options.out)
     with reading() as session:
-        prepared = prepare_embedding(session, options, request, is_refresh)
-    # The store is free meanwhile. Should it change, these vectors are stored as stale.
+        prepared = prepare_embedding(open_scope(session, request), options, is_refresh)
+    # Others may use the store during the SVD. If they change it, the vectors are marked stale.
     vectors, state = prepared.vectors(), prepared.state
     is_new = prepared.matrix is not None or prepared.target is not None
     del prepared  # frees the matrix
@@ -80,29 +84,30 @@ def embed(
     return vectors
 
 
-def prepare_embedding(
-    session: Session, options: EmbedOptions, request: ScopeOptions, is_refresh: bool = False
-) -> Embedding:
+def prepare_embedding(scope: Scope, options: EmbedOptions, is_refresh: bool = False) -> Embedding:
+    """Read what the vectors need from the store. Nothing is counted if the stored ones will do."""
     target = _alignment_target(options)
     if target is not None:
         options = replace(options, dimensions=target.dimensions)
-    is_apart = options.from_scratch or request.selection.where is not None
-    earlier = None if is_apart else stored_vectors(session)
+    starts_afresh = options.from_scratch or scope.selection.where is not None
+    earlier = None if starts_afresh else stored_vectors(scope.session)
     if earlier and is_refresh and options.dimensions in (None, earlier.vectors.dimensions):
-        recipe = choose_recipe(session, _repeating(earlier.vectors, options), request)
-        _refuse_dropped_options(earlier.vectors, recipe)
+        options = _options_of(earlier.vectors, options)
+        scope, settings = choose_settings(scope, options)
+        _refuse_dropped_options(earlier.vectors, settings)
     else:
-        recipe = choose_recipe(session, options, request)
-    state = CorpusState.of(session.catalog)
-    if earlier and earlier.made_from == state and earlier.vectors.settings == recipe.settings:
-        return Embedding(recipe, state, earlier, target, None)
-    matrix = recipe.matrix(session)
+        scope, settings = choose_settings(scope, options)
+    state = CorpusState.of(scope.session.catalog)
+    if earlier and earlier.made_from == state and earlier.vectors.settings == settings:
+        return Embedding(settings, state, earlier, target, None)
+    matrix = weighted_matrix(scope, options)
     if earlier and target is None:
-        target = _if_comparable(earlier.vectors, matrix, recipe.dimensions)
-    return Embedding(recipe, state, earlier, target, matrix)
+        target = _if_comparable(earlier.vectors, matrix, settings["dimensions"])
+    return Embedding(settings, state, earlier, target, matrix)
 
 
 def _alignment_target(options: EmbedOptions) -> Vectors | None:
+    """Return the vectors of --align-to, loading them if it names a file."""
     if (given := options.align_to) is None:
         return None
     target = load(given) if isinstance(given, str | os.PathLike) else given
@@ -116,16 +121,19 @@ def _alignment_target(options: EmbedOptions) -> Vectors | None:
     return target
 
 
-def _repeating(earlier: Vectors, options: EmbedOptions) -> EmbedOptions:
-    """The options that made these vectors. The default dimensions follow the vocabulary."""
+def _options_of(earlier: Vectors, options: EmbedOptions) -> EmbedOptions:
+    """Return the options that made the earlier vectors. Default dimensions stay open."""
     is_default = min(DIMENSIONS, len(earlier)) <= earlier.dimensions <= DIMENSIONS
     dimensions = options.dimensions or (None if is_default else earlier.dimensions)
     return replace(options, dimensions=dimensions, **{k: earlier.settings[k] for k in WEIGHTS})
 
 
-def _refuse_dropped_options(earlier: Vectors, recipe: Recipe) -> None:
-    """Counting and selection cannot be repeated: of a list of words, only a digest is kept."""
-    differing = {k for k, value in recipe.settings.items() if earlier.settings.get(k) != value}
+def _refuse_dropped_options(earlier: Vectors, settings: dict[str, Any]) -> None:
+    """Refuse a refresh that would silently lose the stored counting or selection options.
+
+    They cannot be applied again, because only a digest is stored of a list of words.
+    """
+    differing = {k for k, value in settings.items() if earlier.settings.get(k) != value}
     if differing - {"min_count", "dimensions"}:  # whose defaults follow the corpus
         raise OptionError(
             "the stored vectors were made with other counting or selection options, which `info` "
@@ -134,6 +142,7 @@ def _refuse_dropped_options(earlier: Vectors, recipe: Recipe) -> None:
 
 
 def _if_comparable(earlier: Vectors, matrix: Matrix, dimensions: int) -> Vectors | None:
+    """Return the earlier vectors if the new ones can be aligned with them."""
     if earlier.dimensions != dimensions:
         notify(
             f"the new vectors have {dimensions} dimensions and those that they replace had "
@@ -144,7 +153,7 @@ def _if_comparable(earlier: Vectors, matrix: Matrix, dimensions: int) -> Vectors
 
 
 def _in_order_of(matrix: Matrix, earlier: Vectors) -> Floats:
-    """The earlier vector of each of the matrix's rows, and zeros for a new word."""
+    """Return the earlier vector of each of the matrix's words, and zeros for a new word."""
     start = np.zeros((len(matrix), earlier.dimensions), np.float32)
     rows, earlier_rows = matrix.shared_rows(earlier)
     start[rows] = earlier.array[earlier_rows]

@@ -1,4 +1,4 @@
-"""Spherical k-means, with the same result on every run."""
+"""Spherical k-means (Dhillon and Modha 2001), with a fixed seed, so that every call agrees."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,12 +10,12 @@ from coocdb.runtime.arrays import Integers
 _FEWEST_AXES = 16
 _STARTS = 10
 _MOST_STEPS = 50
-_LEAST_GAIN = 1e-5
+_LEAST_GAIN = 1e-5  # in the mean cosine; a step that gains less is the last
 
 
 def find_centres(points: Floats, clusters: int) -> Floats:
-    """The best of several starts, for points of length 1."""
-    # The clusters lie along the main axes. The others add noise, and local optima with it.
+    """Return the cluster centres of points of length 1: the best fit of several starts."""
+    # Clusters differ along the principal axes. The other axes add noise, and so local optima.
     axes = main_axes(points, max(2 * clusters, _FEWEST_AXES))
     points = unit_rows(points @ axes)
     random = np.random.default_rng(0)
@@ -26,18 +26,19 @@ def find_centres(points: Floats, clusters: int) -> Floats:
 
 
 def nearest(points: Floats, centres: Floats) -> Integers:
-    homes: Integers = (points @ centres.T).argmax(axis=1)
-    return homes
+    """Return the number of each point's nearest centre."""
+    labels: Integers = (points @ centres.T).argmax(axis=1)
+    return labels
 
 
-def membership(homes: Integers, clusters: int) -> csr_array:
-    """A row for each cluster, with a 1 for each of its points."""
-    ones = np.ones(len(homes), np.float32)
-    return csr_array((ones, (homes, np.arange(len(homes)))), (clusters, len(homes)))
+def membership(labels: Integers, clusters: int) -> csr_array:
+    """Return a matrix with a row for each cluster, and a 1 in the column of each of its points."""
+    ones = np.ones(len(labels), np.float32)
+    return csr_array((ones, (labels, np.arange(len(labels)))), (clusters, len(labels)))
 
 
 def _seeds(points: Floats, clusters: int, random: np.random.Generator) -> Floats:
-    """Greedy k-means++: of a few points drawn by their distance, the one that helps most."""
+    """Pick starting centres by greedy k-means++: draw a few by distance, and keep the best."""
     chosen = [int(random.integers(len(points)))]
     distances = np.maximum(1 - points @ points[chosen[0]], 1e-9)
     for _ in range(clusters - 1):
@@ -51,7 +52,7 @@ def _seeds(points: Floats, clusters: int, random: np.random.Generator) -> Floats
 
 
 def _refined(points: Floats, centres: Floats) -> tuple[float, Floats]:
-    """The mean cosine of a point with its centre, and the centres."""
+    """Move the centres until they settle. Return the mean cosine of the fit, and the centres."""
     fit = 0.0
     for _ in range(_MOST_STEPS):
         sums = membership(nearest(points, centres), len(centres)) @ points

@@ -1,4 +1,4 @@
-"""Where words go on a page, and which of them belong together."""
+"""Lays out words in a plane, and finds communities among them, for plots and networks."""
 
 import numpy as np
 
@@ -9,9 +9,10 @@ _STEPS = 300
 
 
 def positions(distances: Floats, locality: float) -> Floats:
-    """Points in a plane at about these distances, by stress majorisation, widest from side to side.
+    """Return points in a plane at about these distances, with their widest spread along x.
 
-    The higher `locality`, the more the short distances matter.
+    The method is stress majorisation (Gansner, Koren and North 2004). The higher `locality` is, the
+    more the short distances matter.
     """
     if (count := len(distances)) < 3:
         return np.column_stack([np.arange(count), np.zeros(count)])
@@ -19,18 +20,19 @@ def positions(distances: Floats, locality: float) -> Floats:
     weights = distances**-locality
     np.fill_diagonal(weights, 0)
     inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, hermitian=True)
-    # Two points that start in one place would never part.
+    # Two points that start at the same position would never separate.
     jitter = np.random.default_rng(0).normal(0, 0.01 * distances.mean(), (count, 2))
-    points = _principal(distances) + jitter
+    points = _classical_scaling(distances) + jitter
     for _ in range(_STEPS):
-        pulls = weights * distances / np.maximum(_between(points), 1e-12)
+        pulls = weights * distances / np.maximum(_distances_between(points), 1e-12)
         points = inverse @ (pulls.sum(axis=1)[:, None] * points - pulls @ points)
-    return _principal(_between(points))
+    return _classical_scaling(_distances_between(points))
 
 
 def communities(weights: Floats) -> Integers:
-    """Each node's community, from 0 for the largest, by merging while modularity rises."""
+    """Return each node's community, 0 for the largest, by greedy merging (Newman 2004)."""
     labels = np.arange(len(weights))
+    # gains[i, j] is in proportion to the rise in modularity if communities i and j are merged.
     shares = weights / max(weights.sum(), 1e-12)
     ends = shares.sum(axis=1)
     gains = shares - np.outer(ends, ends)
@@ -44,13 +46,13 @@ def communities(weights: Floats) -> Integers:
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
-def _between(points: Floats) -> Floats:
+def _distances_between(points: Floats) -> Floats:
     lengths: Floats = np.hypot(*(points.T[:, :, None] - points.T[:, None, :]))
     return lengths
 
 
-def _principal(distances: Floats) -> Floats:
-    """Classical scaling, turned so that the first point lies towards the upper left."""
+def _classical_scaling(distances: Floats) -> Floats:
+    """Return points by classical scaling, flipped so that the first is towards the upper left."""
     squares = distances**2
     means = squares.mean(axis=1)
     values, axes = np.linalg.eigh((means + means[:, None] - means.mean() - squares) / 2)

@@ -1,4 +1,4 @@
-"""The strongest pairs among some words as a graph, with communities and a place for each word."""
+"""Builds a graph of the strongest pairs among some words, with communities and a layout."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,18 @@ import pyarrow as pa
 from scipy.sparse.csgraph import shortest_path
 
 from coocdb.analysis.layout import communities, positions
-from coocdb.analysis.subject import Subject
+from coocdb.analysis.plotted_words import PlottedWords
 from coocdb.errors import OptionError
 from coocdb.matrices.rows import Floats
 from coocdb.options.query import Ranking
-from coocdb.queries.pairs import pairs
+from coocdb.queries.pairs import pairs_reader
 from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import select_words
 from coocdb.runtime.arrays import Integers, numbers, pc
 
 _EDGE_LENGTH = 100  # within a community; about what Gephi and Cytoscape expect
-_BETWEEN_COMMUNITIES = 1.6  # times that
-_FARTHEST = 4.0  # times that; also the distance of words that no path joins
+_BETWEEN_COMMUNITIES = 1.6  # in edge lengths
+_FARTHEST = 4.0  # in edge lengths; also the distance between words that no path joins
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,14 @@ class Network:
 
 
 def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int) -> Network:
-    subject = Subject(scope)
-    chosen = subject.words(max(2, limit // 3 if subject.centre else 3 * limit // 4))
-    scope = subject.among(chosen, contexts=scope.selection.contexts)
+    """Return the graph whose edges are the `limit` strongest pairs among the plotted words."""
+    plotted = PlottedWords(scope)
+    chosen = plotted.words(max(2, limit // 3 if plotted.centre else 3 * limit // 4))
+    scope = plotted.selecting(chosen, contexts=scope.selection.contexts)
     by = by or "log_likelihood"
     # A pair may come twice, once for each direction, and each word may pair with itself.
-    top = pairs(scope, by, min_pair_count, 2 * limit + len(chosen))
+    with pairs_reader(scope, by, min_pair_count, None, 2 * limit + len(chosen)) as reader:
+        top = reader.read_all()
     chance = 1 if by == "lift" else 0  # words that avoid each other get no edge
     edges = _distinct(top.filter(pc.greater(top[by], chance)))[:limit]
     if not len(edges):
@@ -55,7 +58,7 @@ def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int)
         )
     ends = zip(edges["word"].to_pylist(), edges["context"].to_pylist(), strict=True)
     words = pa.array(dict.fromkeys(word for pair in ends for word in pair), pa.string())
-    selection = scope.select()
+    selection = select_words(scope)
     counted = pa.concat_tables([selection.rows, selection.columns])
     groups, points = _arranged(_links(edges, words), len(words))
     nodes = {
@@ -69,7 +72,7 @@ def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int)
 
 
 def _distinct(ranked: pa.Table) -> pa.Table:
-    """The first row for each two different words."""
+    """Keep the first row for each pair of two different words, whichever way round it is."""
     firsts: dict[frozenset[str], int] = {}
     ends = zip(ranked["word"].to_pylist(), ranked["context"].to_pylist(), strict=True)
     for row, (word, context) in enumerate(ends):
@@ -83,9 +86,9 @@ def _links(edges: pa.Table, words: pa.Array) -> Integers:
 
 
 def _arranged(links: Integers, nodes: int) -> tuple[Integers, Floats]:
-    """Each node's community and position, given the strongest link first."""
+    """Return each node's community and position. The links must come strongest first."""
     weights = np.zeros((nodes, nodes))
-    # By rank, since the measures differ so much in scale.
+    # The weights follow the ranks of the links, because the measures differ so much in scale.
     weights[links[:, 0], links[:, 1]] = 1 + np.linspace(1, 0, len(links)) ** 2
     weights = np.maximum(weights, weights.T)
     groups = communities(weights)

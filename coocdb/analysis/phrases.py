@@ -1,4 +1,9 @@
-"""Finding the expressions that are worth counting as one term."""
+"""Finds the multiword expressions that are worth counting as one term.
+
+A candidate is a frequent n-gram within a clause that starts and ends with a content word. It is a
+phrase if its parts attract each other wherever it is split, and it is not mostly a fragment of one
+longer phrase. An n-gram's `place` is its number among those of its length in `Ngrams`.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations, compress
@@ -7,16 +12,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from coocdb.analysis.content_words import are_listed
+from coocdb.analysis.content_words import are_stopwords
 from coocdb.counting.ngrams import Corpus, Ngrams, SegmentedBatch
 from coocdb.counting.replacements import Matches, Replacements, Sequences, lie_between
 from coocdb.counting.stream import GAP
 from coocdb.counting.terms import Sentences
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.index import CountingOptions
-from coocdb.queries.plan.hidden import Hidden
+from coocdb.queries.plan.hidden import HiddenTerms
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.words import spelled
+from coocdb.queries.words import spell_ngrams
 from coocdb.runtime.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.storage.tables.documents import batches
@@ -27,69 +32,75 @@ _COLUMNS = ("tokens", "text", "given", "sentences")
 _LONGEST = 4
 _MIN_COUNT = 5
 _COMMON_WORDS = 5000
-_FRAGMENT_SHARE = 0.75  # of a run's occurrences that one longer expression may account for
-# Tokens that were given, or split at whitespace, may be punctuation or have some at an edge.
+_FRAGMENT_SHARE = 0.75  # an n-gram is a fragment if one longer phrase has more of its count
+# Pretokenised words, and those split at whitespace, may be punctuation or have some at an edge.
 _BARE_WORD = r"^[\pL\pN](?:.*[\pL\pN\pM])?$"
-_SPELLED_OUT = r"\pL.|.\pL|\p{Lo}"
+_SPELLED_OUT = r"\pL.|.\pL|\p{Lo}"  # a letter and another character, or a letter without case
 
 
 @dataclass(frozen=True)
-class _Kinds:
-    """What each word may do in a phrase, by its id."""
+class _Roles:
+    """Where each word may stand in a phrase, by its id."""
 
-    inside: Flags
-    at_end: Flags  # not a function word
-    at_start: Flags  # nor a number or an initial
+    inside: Flags  # any word that is not hidden and has no punctuation at its edges
+    at_end: Flags  # those of them that are not function words
+    at_start: Flags  # those of them that are not numbers or initials either
 
 
 def phrases(scope: Scope, limit: int | None) -> pa.Table:
+    """Return the likeliest phrases, with their counts and scores."""
     corpus, tables = _clauses(scope), tables_for_questions(scope.session)
-    hidden = Hidden(tables, tables.rules(CountingOptions()), scope.selection.hide)
+    hidden = HiddenTerms(tables, tables.rules(CountingOptions()), scope.selection.hide)
     least = _MIN_COUNT if scope.selection.min_count is None else scope.selection.min_count
-    kinds = _kinds(scope, corpus.frequency, least, hidden)
-    # Runs of one word more show which of the longest are only a piece of some stock sentence.
-    ngrams = Ngrams(corpus, _LONGEST + 1, least, lambda ids: np.flatnonzero(kinds.at_end.take(ids)))
-    inside = {size: np.zeros(len(ngrams.counts(size)), np.int64) for size in range(2, _LONGEST + 2)}
+    roles = _roles(scope, corpus.frequency, least, hidden)
+    # N-grams of one word more show which of the longest phrases are fragments of a stock sentence.
+    ngrams = Ngrams(corpus, _LONGEST + 1, least, lambda ids: np.flatnonzero(roles.at_end.take(ids)))
+    # For each n-gram, the highest count of a longer phrase that contains it.
+    longer = {size: np.zeros(len(ngrams.counts(size)), np.int64) for size in range(2, _LONGEST + 2)}
     found = []
-    for size in reversed(inside):
-        places, scores = _cohesive(scope, ngrams, size, kinds)
+    for size in reversed(longer):
+        places, scores = _cohesive(scope, ngrams, size, roles)
         counts = ngrams.counts(size)[places].astype(np.int64)
-        is_whole = inside[size][places] <= _FRAGMENT_SHARE * counts
+        is_whole = longer[size][places] <= _FRAGMENT_SHARE * counts
         words, counts = ngrams.words(size, places[is_whole]), counts[is_whole]
         if size <= _LONGEST:
-            rows = {"phrase": spelled(scope, words), "count": counts, "score": scores[is_whole]}
-            rows["words"] = as_lists(
-                words.ravel().astype(np.int32), np.arange(len(words) + 1) * size
-            )
-            found.append(pa.table(rows).filter(~hidden.are_in(words)))
+            lists = as_lists(words.ravel().astype(np.int32), np.arange(len(words) + 1) * size)
+            columns = [spell_ngrams(scope, words), counts, scores[is_whole], lists]
+            rows = pa.table(columns, ["phrase", "count", "score", "words"])
+            found.append(rows.filter(~hidden.are_in(words)))
+        # Record these counts for the n-grams inside. The extra length serves only the longest.
         for start, stop in combinations(range(size + 1), 2):
             if (2 if size <= _LONGEST else _LONGEST) <= stop - start < size:
                 parts = ngrams.places(words[:, start:stop])
-                np.maximum.at(inside[stop - start], parts[parts >= 0], counts[parts >= 0])
+                np.maximum.at(longer[stop - start], parts[parts >= 0], counts[parts >= 0])
     best = scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
     ids, offsets = flattened(best["words"])
     counts = numbers(best["count"]) + _punctuated(scope, corpus, Sequences(numbers(ids), offsets))
     return pa.table({"phrase": best["phrase"], "count": counts, "score": best["score"]})
 
 
-def _punctuated(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
-    """How often each has punctuation inside, within a sentence. `kwic` and --phrases take those."""
-    finder = Replacements(runs, np.arange(len(runs)))
+def _punctuated(scope: Scope, corpus: Corpus, phrases: Sequences) -> Integers:
+    """Count each phrase's occurrences that have punctuation inside, but lie within a sentence.
+
+    They are no evidence for the phrase. But `kwic` and --phrases match them, so its count has them.
+    """
+    finder = Replacements(phrases, np.arange(len(phrases)))
 
     def across_clauses(batch: SegmentedBatch) -> tuple[Matches, int]:
         places = np.flatnonzero(batch.words != GAP)
         found = finder.all_matches(batch.words.take(places))
         firsts, lasts = places[found.firsts], places[found.lasts]
-        is_parted = np.flatnonzero(lasts - firsts > found.lasts - found.firsts)
-        is_inside = lie_between(batch.document_offsets, firsts[is_parted], lasts[is_parted])
-        return found[is_parted[is_inside]], len(places)
+        spans_clauses = np.flatnonzero(lasts - firsts > found.lasts - found.firsts)
+        is_inside = lie_between(batch.document_offsets, firsts[spans_clauses], lasts[spans_clauses])
+        return found[spans_clauses[is_inside]], len(places)
 
-    session, counts = scope.session, np.zeros(len(runs), np.int64)
+    session, counts = scope.session, np.zeros(len(phrases), np.int64)
     parts, done = [np.zeros((3, 0), np.int64)], 0
     for found, tokens in session.resources.workers.map(across_clauses, corpus):
         parts.append(np.array([found.firsts + done, found.lasts + done, found.terms]))
         done += tokens
     matches = Matches(*np.hstack(parts))
+    # Only the documents with such a match are read again, to see if it lies within a sentence.
     starts = offsets_of(scope.documents.lengths)
     owners = np.searchsorted(starts, matches.firsts, side="right") - 1
 
@@ -109,6 +120,7 @@ def _punctuated(scope: Scope, corpus: Corpus, runs: Sequences) -> Integers:
 
 
 def _clauses(scope: Scope) -> Corpus:
+    """Read the scope's documents as tokens, cut into clauses at punctuation."""
     session = scope.session
 
     def prepared(documents: pa.Table) -> SegmentedBatch:
@@ -121,17 +133,17 @@ def _clauses(scope: Scope) -> Corpus:
     return Corpus(workers.map(prepared, read, lambda each: each.nbytes), session.resources)
 
 
-def _kinds(scope: Scope, frequency: Integers, least: int, hidden: Hidden) -> _Kinds:
-    """Function words are the index's stopwords, and those of the corpus's languages."""
+def _roles(scope: Scope, frequency: Integers, least: int, hidden: HiddenTerms) -> _Roles:
+    """Work out the words' roles. The stopwords of the index and the language are function words."""
     session = scope.session
     ids = np.flatnonzero(frequency >= max(least, 1))
     words = pc.utf8_lower(scope.lexicon.spell(ids))
     common = np.argsort(-frequency[ids], kind="stable")[:_COMMON_WORDS]
     spellings = words.take(common).to_pylist()
-    listed = [*compress(spellings, are_listed(spellings, frequency[ids[common]]))]
+    listed = [*compress(spellings, are_stopwords(spellings, frequency[ids[common]]))]
     language = without_region(session.catalog.token_options.language)
     listed += stopwords_of(language) if language in languages() else ()
-    listed += [word.lower() for word in scope.options.stopwords]
+    listed += [word.lower() for word in scope.counting.stopwords]
 
     def by_id(flags: pa.ChunkedArray) -> Flags:
         marked = np.zeros(len(frequency), bool)
@@ -141,20 +153,20 @@ def _kinds(scope: Scope, frequency: Integers, least: int, hidden: Hidden) -> _Ki
     inside = by_id(pc.match_substring_regex(words, _BARE_WORD))
     inside &= ~by_id(pc.is_in(words, pc.utf8_lower(hidden.table["word"])))
     at_end = inside & ~by_id(pc.is_in(words, pa.array(listed, pa.string())))
-    return _Kinds(inside, at_end, at_end & by_id(pc.match_substring_regex(words, _SPELLED_OUT)))
+    return _Roles(inside, at_end, at_end & by_id(pc.match_substring_regex(words, _SPELLED_OUT)))
 
 
 def _cohesive(
-    scope: Scope, ngrams: Ngrams, size: int, kinds: _Kinds
+    scope: Scope, ngrams: Ngrams, size: int, roles: _Roles
 ) -> tuple[Integers, NDArray[np.float64]]:
-    """The places and scores of the runs whose parts attract each other.
+    """Return the places and scores of the n-grams whose parts attract each other.
 
     Function words between two parts belong to neither: "bank of england" is "bank" with "england".
     """
     counts = ngrams.counts(size)
     words = ngrams.words(size, np.arange(len(counts)))
-    is_content = kinds.at_end[words]
-    may_be = kinds.at_start[words[:, 0]] & is_content[:, -1] & kinds.inside[words].all(axis=1)
+    is_content = roles.at_end[words]
+    may_be = roles.at_start[words[:, 0]] & is_content[:, -1] & roles.inside[words].all(axis=1)
     splits = []
     for left, right in combinations(range(size), 2):
         has_content_between = is_content[:, left + 1 : right].any(axis=1)

@@ -1,4 +1,4 @@
-"""The documents nearest to a stored one or to a typed text."""
+"""Finds the documents that are most like a stored one, or like a typed text."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -6,9 +6,14 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
-from coocdb.analysis.document_space import Comparison, DocumentSpace, Points, Probe, in_groups
+from coocdb.analysis.document_space import (
+    Comparison,
+    DocumentRows,
+    QueryDocument,
+    StoreSpace,
+    in_batches,
+)
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import InputError, OptionError
 from coocdb.matrices.rows import Floats
@@ -20,74 +25,81 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, id_hashes
 
 _LIMIT = 20
-_FIRST_CANDIDATES = 8  # for each row of the answer
-_MEMORY_PER_GROUP = 60 * 10**6  # of --memory, for each that waits its turn: ten times its size
+_FIRST_CANDIDATES = 8  # for each row of the answer, how many exact similarities come first
+_MEMORY_PER_BATCH = 60 * 10**6  # one more batch may wait for each so many bytes of --memory
 _CACHE_SHARE = 0.25  # of --memory
-_PLACED_DOCUMENTS = Slot["_PlacedDocuments"]()
+_SEARCHABLE = Slot["_SearchableDocuments"]()
 
 
 @dataclass
-class _PlacedDocuments:
-    """A store's documents in groups, with the points of as many groups as memory allows."""
+class _SearchableDocuments:
+    """A store's documents in batches. As many batches as memory allows stay ready to search."""
 
     vectors: Vectors
-    space: DocumentSpace
-    groups: list[Documents]
-    points: dict[int, Points] = field(default_factory=dict)
+    space: StoreSpace
+    batches: list[Documents]
+    kept: dict[int, DocumentRows] = field(default_factory=dict)  # by the batch's position
 
-    def visit(self, scope: Scope) -> Iterator[tuple[Integers, Points, Flags]]:
-        """Documents' numbers and points, and which of them match --where."""
-        matches = [np.ones(len(group), bool) for group in self.groups]
+    def visit(self, scope: Scope) -> Iterator[tuple[Integers, DocumentRows, Flags]]:
+        """Yield each batch's document numbers, its rows, and which of them match --where."""
+        session = scope.session
+        matches = [np.ones(len(batch), bool) for batch in self.batches]
         if scope.selection.where is not None:
-            is_match = np.zeros(scope.session.catalog.next_document, bool)
+            is_match = np.zeros(session.catalog.next_document, bool)
             is_match[scope.documents.numbers] = True
-            matches = [is_match[group.numbers] for group in self.groups]
-        ends = np.cumsum([8 * (len(group) + group.tokens) for group in self.groups])
-        fits = ends <= scope.session.access.memory_bytes * _CACHE_SHARE
-        wanted = [place for place, flags in enumerate(matches) if flags.any()]
-        # A group that will be kept is placed whole; of any other, only the matches are.
-        parts = {place: slice(None) if fits[place] else matches[place] for place in wanted}
-        known = self.points.copy()  # other threads' searches add to them
-        missing = [self.groups[place][parts[place]] for place in wanted if place not in known]
-        placed = self.space.map(self.space.points, scope, missing)
-        for place, part in parts.items():
-            points = known.get(place) or next(placed)
-            if fits[place]:
-                self.points[place] = points
-            yield self.groups[place].numbers[part], points, matches[place][part]
+            matches = [is_match[batch.numbers] for batch in self.batches]
+        sizes = np.cumsum([8 * (len(batch) + batch.tokens) for batch in self.batches])
+        fits = sizes <= session.access.memory_bytes * _CACHE_SHARE
+        wanted = [at for at, flags in enumerate(matches) if flags.any()]
+        # A batch that will be kept is read whole. Of any other, only the matches are read.
+        parts = {at: slice(None) if fits[at] else matches[at] for at in wanted}
+        ready = self.kept.copy()  # because searches in other threads add to it
+        missing = [self.batches[at][parts[at]] for at in wanted if at not in ready]
+        fresh = self.space.map(self.space.rows, session, missing)
+        for at, part in parts.items():
+            rows = ready.get(at) or next(fresh)
+            if fits[at]:
+                self.kept[at] = rows
+            yield self.batches[at].numbers[part], rows, matches[at][part]
 
 
 def related(scope: Scope, id: str | None, text: str | None, limit: int | None) -> pa.Table:
+    """Return the ids and similarities of the documents nearest to the document `id`, or `text`."""
     session = scope.session
     limit = _LIMIT if limit is None else limit
     itself = None if id is None else _with_id(session, id)
-    placed = _placed(Scope(session, scope.request.without("where")))
+    searchable = _searchable(scope.whole_store())
+    space = searchable.space
     if itself is None:
-        query = _of_text(scope, placed.space, text or "")
+        tfidf = space.tfidf_of_terms(_terms_in(scope, text or ""))
     else:
-        (query,) = placed.space.map(lambda wordings: wordings, scope, [itself])
-    if not query.nnz:
+        (tfidf,) = space.map(lambda tfidf: tfidf, session, [itself])
+    if not tfidf.nnz:
         asked = "--text" if itself is None else f"the document {id!r}"
         raise InputError(f"{asked} has no word that is counted in {session.place}")
     left_out = -1 if itself is None else int(itself.numbers[0])
-    best, scores = _nearest(scope, placed, Probe.of(placed.space, query), limit, left_out)
+    best, scores = _nearest(scope, searchable, QueryDocument.of(space, tfidf), limit, left_out)
     found = session.table("related.ids", wanted=pa.table({"number": best}))
     ids = found["id"].take(pc.index_in(best, found["number"]))
     return pa.table({"id": ids, "similarity": scores.astype(float).round(6).clip(-1, 1)})
 
 
 def _nearest(
-    scope: Scope, placed: _PlacedDocuments, probe: Probe, limit: int, left_out: int
+    scope: Scope, searchable: _SearchableDocuments, query: QueryDocument, limit: int, left_out: int
 ) -> tuple[Integers, Floats]:
-    """Numbers and similarities. Only documents whose bound leaves them a chance are compared."""
+    """Return the numbers and similarities of the nearest documents, but for the one `left_out`.
+
+    `floor` is the similarity of the last of the best so far. An exact similarity is computed
+    only for a document whose upper bound reaches it, so the answer is still exact.
+    """
     best, scores, floor = np.empty(0, np.int64), np.empty(0, np.float32), -np.inf
-    visits = placed.visit(scope) if limit else ()
+    visits = searchable.visit(scope) if limit else ()
     workers = scope.session.resources.workers
-    comparisons = workers.map(lambda visit: (visit, Comparison(probe, visit[1])), visits)
-    # Starting where the most words are shared raises the floor early.
-    at_a_time = 1 + scope.session.access.memory_bytes // _MEMORY_PER_GROUP
+    comparisons = workers.map(lambda visit: (visit, Comparison(query, visit[1])), visits)
+    # Of the batches in memory, those that share most words go first, to raise the floor early.
+    at_a_time = 1 + scope.session.access.memory_bytes // _MEMORY_PER_BATCH
     rounds = iter(lambda: list(islice(comparisons, at_a_time)), [])
-    ordered = (sorted(each, key=lambda group: -group[1].overlaps.max()) for each in rounds)
+    ordered = (sorted(each, key=lambda batch: -batch[1].overlaps.max()) for each in rounds)
     for (documents, _, matches), compared in chain.from_iterable(ordered):
         bounds, step = compared.bounds, _FIRST_CANDIDATES * limit
         waiting = np.flatnonzero(matches & (bounds >= floor))
@@ -104,16 +116,18 @@ def _nearest(
     return best, scores
 
 
-def _placed(scope: Scope) -> _PlacedDocuments:
+def _searchable(scope: Scope) -> _SearchableDocuments:
+    """Return the store's documents, ready to search. The open store keeps them for later calls."""
     session, vectors = scope.session, vectors_for(scope)
     memory = session.access.memory_bytes
     # The cached value holds on to its vectors, so no other object can get their id meanwhile.
-    key = replace(session.catalog, indexes=[]), scope.options, scope.selection, memory, id(vectors)
+    key = replace(session.catalog, indexes=[]), scope.counting, scope.selection, memory, id(vectors)
 
-    def place() -> _PlacedDocuments:
-        return _PlacedDocuments(vectors, DocumentSpace(scope, vectors), in_groups(scope.documents))
+    def prepare() -> _SearchableDocuments:
+        space = StoreSpace(scope, vectors)
+        return _SearchableDocuments(vectors, space, in_batches(scope.documents))
 
-    return session.cache.get(_PLACED_DOCUMENTS, key, place, keep=not session.writing)
+    return session.cache.get(_SEARCHABLE, key, prepare, keep=not session.writing)
 
 
 def _with_id(session: Session, id: str) -> Documents:
@@ -124,9 +138,9 @@ def _with_id(session: Session, id: str) -> Documents:
     return found
 
 
-def _of_text(scope: Scope, space: DocumentSpace, text: str) -> csr_array:
+def _terms_in(scope: Scope, text: str) -> pa.Array:
+    """Return a text's terms as spellings, since a cached space may have another call's ids."""
     try:
-        ids = scope.terms_in(text)
+        return scope.lexicon.spell(scope.finder.terms_in(text))
     except UnicodeError as error:
         raise OptionError("--text is not valid Unicode") from error
-    return space.of_terms(scope.lexicon.spell(ids))

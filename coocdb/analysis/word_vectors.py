@@ -1,4 +1,4 @@
-"""The word vectors that a reading call works from, stored or quickly made, and a word's nearest."""
+"""Supplies word vectors to the commands that read them, and answers `similar`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,69 +14,60 @@ from coocdb.options.base import declared
 from coocdb.options.index import TERM_STEPS, CountingOptions
 from coocdb.options.query import ScopeOptions, SelectionOptions
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.plan.selection import first_known
+from coocdb.queries.plan.selection import first_known, select_words
 from coocdb.storage.cache import Slot
-from coocdb.storage.session import Session
 
 _NEIGHBOURS = 20
-_QUICK_TOKENS = 3_000_000
-# Alone, `stopwords` only keeps words out of an answer.
-_OTHER_PAIRS = {"index", "where", *declared(CountingOptions)} - {"stopwords"}
-_UNSAVED_VECTORS = Slot[Vectors]()
+_QUICK_TOKENS = 3_000_000  # up to this size, missing vectors are quick to make for one call
+# The options that ask for vectors of other counts. --stopwords alone only filters the answer.
+_OTHER_COUNTS = {"index", "where", *declared(CountingOptions)} - {"stopwords"}
+_TEMPORARY_VECTORS = Slot[Vectors]()
 
 
-def vectors_for(scope: Scope) -> Vectors:
-    """A call that names its counts gets vectors of those, unsaved unless they are stored."""
-    session = scope.session
-    if scope.request.gives(*_OTHER_PAIRS) or scope.pattern_terms:
-        is_whole = scope.selection.where is None and not scope.pattern_terms
-        if is_whole and (stored := _stored_for(session, scope.options)):
-            return stored
-        return _unsaved(
-            session, scope.request.without(*declared(SelectionOptions).keys() - _OTHER_PAIRS)
-        )
-    kept = stored_vectors(session)
-    are_of_other_terms = kept and counting_of(kept.vectors).steps != scope.options.steps
-    if not are_of_other_terms and (kept or session.catalog.tokens > _QUICK_TOKENS):
-        return load_vectors(session)  # which says so if they are stale or missing
-    return _unsaved(session, ScopeOptions.of({}))
+def vectors_for(scope: Scope, make_if_missing: bool = False) -> Vectors:
+    """Return the stored vectors if they suit the call, or else make temporary ones.
+
+    A large store that has no vectors is refused, unless `make_if_missing`.
+    """
+    session, stored = scope.session, stored_vectors(scope.session)
+    if scope.request.gives(*_OTHER_COUNTS) or scope.patterns:
+        is_current = stored and stored.made_from == CorpusState.of(session.catalog)
+        is_whole = scope.selection.where is None and not scope.patterns
+        if stored and is_current and is_whole and counting_of(stored.vectors) == scope.counting:
+            return stored.vectors
+        request = scope.request.without(*declared(SelectionOptions).keys() - _OTHER_COUNTS)
+        return _temporary_vectors(scope.with_options(request))
+    if stored:
+        makes_them = counting_of(stored.vectors).steps != scope.counting.steps
+    else:
+        makes_them = make_if_missing or session.catalog.tokens <= _QUICK_TOKENS
+    if makes_them:
+        return _temporary_vectors(scope.with_options(ScopeOptions.of({})))
+    return load_vectors(session)  # this reports vectors that are stale or missing
 
 
-def _stored_for(session: Session, counting: CountingOptions) -> Vectors | None:
-    """The stored vectors, if they are current and of these very counts."""
-    stored = stored_vectors(session)
-    if stored is None or stored.made_from != CorpusState.of(session.catalog):
-        return None
-    return stored.vectors if counting_of(stored.vectors) == counting else None
+def _temporary_vectors(scope: Scope) -> Vectors:
+    """Make vectors that are not stored. The open store keeps the latest for the next call."""
+    session, request = scope.session, scope.request
 
-
-def _unsaved(session: Session, request: ScopeOptions) -> Vectors:
-    counting = Scope(session, request).options  # an index or a word list may have changed
-    key = replace(session.catalog, indexes=[]), request, counting
-
-    def embed() -> Vectors:
-        vectors = prepare_embedding(session, EmbedOptions(from_scratch=True), request).vectors()
+    def make() -> Vectors:
+        vectors = prepare_embedding(scope, EmbedOptions(from_scratch=True)).vectors()
         if session.path and not request.given:
-            notify(
-                f"word vectors were made for this call: `coocdb embed {session.path}` keeps them"
-            )
+            command = f"`coocdb embed {session.path}`"
+            notify(f"word vectors were made for this call: {command} keeps them")
         return vectors
 
-    return session.cache.get(_UNSAVED_VECTORS, key, embed, keep=not session.writing)
-
-
-def _as_terms(scope: Scope, vectors: Vectors, typed: Sequence[str]) -> Sequence[str]:
-    """Each word as the term that has a vector, or else as it was typed."""
-    if not scope.options.makes_terms or all(word in vectors.word_index for word in typed):
-        return typed
-    ways = [[*terms, word] for terms, word in zip(scope.spellings(typed), typed, strict=True)]
-    return first_known(ways, vectors.word_index)
+    # The key has the counting options too, because an index of the same name may be a new one.
+    typed = tuple(scope.terms) if scope.patterns else ()
+    key = replace(session.catalog, indexes=[]), request, scope.counting, typed
+    return session.cache.get(_TEMPORARY_VECTORS, key, make, keep=not session.writing)
 
 
 def similar(
     scope: Scope, words: Sequence[str], minus: Sequence[str], metric: Metric, limit: int | None
 ) -> pa.Table:
-    if scope.request.gives(*_OTHER_PAIRS):
+    """Return the words nearest to the sum of these words' vectors, less those of `minus`."""
+    if scope.request.gives(*_OTHER_COUNTS):
         vectors = vectors_for(scope)
         reason = "it is too rare for a vector in what this call counts"
     else:
@@ -86,17 +77,25 @@ def similar(
             "Run embed again, perhaps with a lower --min-count"
         )
     selects = bool(scope.request.given)
-    if (counting := counting_of(vectors)).steps != scope.options.steps:
-        steps = dict(zip(TERM_STEPS, counting.steps, strict=True))
-        scope = Scope(scope.session, scope.request.replacing(**steps))
+    # Typed words must go through the steps that made the vectors' terms, such as stemming.
+    if (steps := counting_of(vectors).steps) != scope.counting.steps:
+        changes = dict(zip(TERM_STEPS, steps, strict=True))
+        scope = scope.with_options(scope.request.replacing(**changes))
     words, minus = (_as_terms(scope, vectors, each) for each in (words, minus))
-    among = scope.select().rows["word"].to_pylist() if selects else None
+    among = select_words(scope).rows["word"].to_pylist() if selects else None
     limit = _NEIGHBOURS if limit is None else limit
     try:
         return vectors.similar(words, minus=minus, metric=metric, among=among, limit=limit)
     except UnknownWordError as error:
         typed = error.word
-    word = scope.word(typed)  # refuses a word that is not in the store either
-    if word.id in scope.pattern_terms:
+    if scope.about(typed).patterns:  # `about` refuses a word that is not in the store either
         reason = "only terms have vectors. To make it one, count with --phrases or --synonyms"
     raise UnknownWordError(typed, reason=reason)
+
+
+def _as_terms(scope: Scope, vectors: Vectors, typed: Sequence[str]) -> Sequence[str]:
+    """Replace each typed word with its term, where that term has a vector."""
+    if not scope.counting.makes_terms or all(word in vectors.word_index for word in typed):
+        return typed
+    ways = [[*terms, word] for terms, word in zip(scope.spellings(typed), typed, strict=True)]
+    return first_known(ways, vectors.word_index)

@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, Unpack
 
 from coocdb.errors import OptionError
@@ -99,7 +99,6 @@ class ScopeOptions:
     selection: SelectionOptions
     counting: CountingOptions
     given: frozenset[str]  # the names of the options that the caller gave
-    named: tuple[str, ...] = ()  # the words that the call asks about, where any is a pattern
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
@@ -119,10 +118,10 @@ class ScopeOptions:
 
     def replacing(self, **changes: Unpack[ScopeKeywords]) -> Self:
         """Return a copy with these options changed. A value of `None` removes an option."""
-        return replace(self.of({**self._values(), **changes}), named=self.named)
+        return self.of({**self._values(), **changes})
 
     def without(self, *names: str) -> Self:
-        return replace(self.of(self._values() | dict.fromkeys(names)), named=self.named)
+        return self.of(self._values() | dict.fromkeys(names))
 
     def with_words(self, words: Sequence[str] | None) -> Self:
         """Return a copy that selects exactly these words, or all words for `None`."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from coocdb.analysis.network import network
-from coocdb.analysis.subject import Subject
+from coocdb.analysis.plotted_words import PlottedWords
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import OptionError, UnknownWordError, listed, notify
 from coocdb.matrices.matrix import Matrix
@@ -20,10 +20,10 @@ from coocdb.plots.network import plot_network
 from coocdb.plots.trend import group_label, plot_trend
 from coocdb.plots.words import check_size, plot_vectors
 from coocdb.plots.zipf import plot_zipf
-from coocdb.queries.collocates import trend
-from coocdb.queries.matrix import matrix_stream
+from coocdb.queries.matrix import scope_matrix
+from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.words import word_trend
+from coocdb.queries.trend import trend, word_trend
 from coocdb.runtime.arrays import pc
 from coocdb.storage.user_sql.slices import Expression
 
@@ -45,8 +45,8 @@ def plot(scope: Scope, kind: str, options: PlotOptions) -> Plot:
     for name, kinds in _KINDS_THAT_TAKE.items():
         if kind not in kinds and (scope.request.gives(name) or getattr(options, name, None)):
             raise OptionError(f"{flag(name)} has no meaning for plot {kind}")
-    subject, selection = Subject(scope), scope.selection
-    is_chosen = selection.max_words or (selection.words and not subject.centre)
+    plotted, selection = PlottedWords(scope), scope.selection
+    is_chosen = selection.max_words or (selection.words and not plotted.centre)
     if options.limit and is_chosen and kind != "network":
         raise OptionError("--limit has no effect here: the words are already chosen")
     draw = {
@@ -56,80 +56,81 @@ def plot(scope: Scope, kind: str, options: PlotOptions) -> Plot:
         "zipf": _zipf,
         "trend": _trend,
     }
-    figure = draw[kind](subject, options)
+    figure = draw[kind](plotted, options)
     if options.title:
         add_title(figure, options.title)
     return figure
 
 
-def _words(subject: Subject, options: PlotOptions) -> Plot:
-    limit, centre, typed = options.limit, subject.centre, subject.scope.selection.words
-    words = subject.words(limit or 60) if centre is None else [centre]
-    vectors = vectors_for(subject.scope)
+def _words(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    limit, centre, typed = options.limit, plotted.centre, plotted.scope.selection.words
+    words = plotted.words(limit or 60) if centre is None else [centre]
+    vectors = vectors_for(plotted.scope)
     if centre is not None:
         if centre not in vectors:
             raise UnknownWordError(centre, reason="it is too rare or too new to have a vector")
-        nearest = vectors.similar(centre, among=subject.candidates(), limit=(limit or 30) - 1)
+        nearest = vectors.similar(centre, among=plotted.candidates(), limit=(limit or 30) - 1)
         words += nearest["word"].to_pylist()
     if typed and (lacking := [w for w in words if w not in vectors]):
         notify(f"{listed(lacking)} left out, as too rare or too new to have a vector")
     return plot_vectors(vectors, [word for word in words if word in vectors], centre)
 
 
-def _network(subject: Subject, options: PlotOptions) -> Plot:
-    graph = network(subject.scope, options.by, options.min_pair_count, options.limit or 100)
-    return plot_network(graph, subject.scope.options, subject.centre)
+def _network(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    graph = network(plotted.scope, options.by, options.min_pair_count, options.limit or 100)
+    return plot_network(graph, plotted.scope.counting, plotted.centre)
 
 
-def _heatmap(subject: Subject, options: PlotOptions) -> Plot:
-    selection, measure = subject.scope.selection, options.by or "npmi"
-    words = subject.words(options.limit or 28)
+def _heatmap(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    selection, measure = plotted.scope.selection, options.by or "npmi"
+    words = plotted.words(options.limit or 28)
     check_size(len(words))
-    contexts = None if subject.centre else selection.contexts
-    shown = subject.among(words, contexts).request.replacing(order=selection.order)
+    contexts = None if plotted.centre else selection.contexts
+    scope = plotted.selecting(words, contexts)
+    scope = scope.with_options(scope.request.replacing(order=selection.order))
     cells = MatrixOptions.of(values=measure, min_pair_count=options.min_pair_count)
-    with matrix_stream(subject.scope.session, cells, shown) as stream:
+    with scope_matrix(scope, cells) as stream:
         check_size(len(stream.contexts))
         matrix = Matrix.from_stream(stream)
-    is_ordered = (selection.words and not subject.centre) or subject.scope.request.gives("order")
+    is_ordered = (selection.words and not plotted.centre) or plotted.scope.request.gives("order")
     return plot_heatmap(matrix, measure, regroup=not is_ordered)
 
 
-def _zipf(subject: Subject, options: PlotOptions) -> Plot:
-    subject.scope.request.check_selection()
-    with subject.scope.counts() as counts:
+def _zipf(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    plotted.scope.request.check_selection()
+    with counts_of(plotted.scope) as counts:
         spectra = {
-            "words": counts.session.table("info.word_spectrum", **counts.blanks),
-            "pairs": counts.session.table("info.pair_spectrum", **counts.blanks),
+            "words": counts.scope.session.table("info.word_spectrum", **counts.placeholders),
+            "pairs": counts.scope.session.table("info.pair_spectrum", **counts.placeholders),
         }
     check_size(min(len(spectra["words"]), 1))
     return plot_zipf(spectra)
 
 
-def _trend(subject: Subject, options: PlotOptions) -> Plot:
-    selection, group_by = subject.scope.selection, options.group_by
+def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    selection, group_by = plotted.scope.selection, options.group_by
     if not selection.words or group_by is None:
         raise OptionError(
             "plot trend needs --words, a word perhaps followed by its contexts, "
             'and --group-by, such as "year // 10 * 10"'
         )
-    scope, column = subject.among(None), options.by or "per_million"
+    scope, column = plotted.selecting(None), options.by or "per_million"
     asks_for_pairs = options.limit or options.by not in (None, "count") or selection.contexts
-    if options.separately or (subject.centre and not asks_for_pairs):
+    if options.separately or (plotted.centre and not asks_for_pairs):
         if asks_for_pairs:
             raise OptionError("--separately draws no pairs: drop --by, --limit and --contexts")
-        subject.scope.request.check_own_frequencies()
+        plotted.scope.request.check_own_frequencies()
         points = _series(scope, selection.words, lambda s, each: word_trend(s, each, group_by))
         heading, y_label = "", "occurrences" + " per million tokens" * (column != "count")
     else:
-        if subject.centre:
-            word, *contexts = subject.words((options.limit or 4) + 1)
+        if plotted.centre:
+            word, *contexts = plotted.words((options.limit or 4) + 1)
         else:
             word, *contexts = selection.words
             contexts += () if selection.contexts == ALL else selection.contexts or ()
         points = _series(scope, contexts, lambda s, each: trend(s, word, each, group_by))
-        heading = f"“{as_labels([scope.word(word).text])[0]}” with"
-        y_label = f"{measure_name(column)},\n{pair_meaning(scope.options)}"
+        heading = f"“{as_labels([scope.about(word).terms[word].text])[0]}” with"
+        y_label = f"{measure_name(column)},\n{pair_meaning(scope.counting)}"
     trends = {
         name: points.filter(pc.equal(points[1], name)) for name in points[1].unique().to_pylist()
     }
@@ -155,8 +156,8 @@ def _series(
     scope: Scope, typed: Sequence[str], count: Callable[[Scope, list[str]], pa.Table]
 ) -> pa.Table:
     """The points of each different word. Patterns are counted apart, since matches may overlap."""
-    words = list({scope.word(each): each for each in typed}.values())
-    if not scope.pattern_terms or not words:
+    scope = scope.about(*typed)
+    words = list({scope.terms[each]: each for each in typed}.values())
+    if not scope.patterns or not words:
         return count(scope, words)
-    request = replace(scope.request, named=())
-    return pa.concat_tables(count(Scope(scope.session, request), [word]) for word in words)
+    return pa.concat_tables(count(replace(scope, terms={}), [word]) for word in words)

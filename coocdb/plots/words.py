@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from coocdb.analysis.layout import communities, positions
-from coocdb.analysis.subject import NO_WORDS
+from coocdb.analysis.plotted_words import NO_WORDS
 from coocdb.errors import OptionError
 from coocdb.matrices.rows import unit_rows
 from coocdb.matrices.vectors import Vectors

@@ -1,4 +1,4 @@
-"""Stored cells and tokens become the rows of a matrix, in the selection's order."""
+"""Builds matrices of plain counts: words by contexts, and documents by words."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from coocdb.counting.contexts import context_of
 from coocdb.counting.counter import Triplets, Work, add_cells
 from coocdb.counting.rules import stream_of
 from coocdb.counting.sums.cells import EMPTY, Cells, count_sorted, pack, sum_cells
@@ -17,42 +18,42 @@ from coocdb.indexing.recount import stored_work
 from coocdb.matrices.blocks import with_values
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.index import CountingOptions
-from coocdb.queries.plan.scope import Counts, Scope
+from coocdb.queries.plan.counts import Counts
+from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import select_words
 from coocdb.runtime.arrays import Integers, numbers
 from coocdb.runtime.machine import fits_in_memory, refuse_matrix
-from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import read
-from coocdb.storage.tables.word_cache import UNKNOWN
 
 
 def word_matrix(
     counts: Counts, include_self: bool, must_fit: bool, min_pair_count: float = 0
 ) -> MatrixStream:
-    session, options = counts.session, counts.index.options
-    rows, columns = counts.selection.rows, counts.selection.columns
+    """Return the counts of the selected words with the selected contexts."""
+    scope, selected = counts.scope, counts.words
+    rows, columns = selected.rows, selected.columns
     if must_fit:
         _refuse_too_many_cells(counts, min_pair_count)
-    row_of, column_of = (places_of(s["id"], counts.scope.lexicon.size) for s in (rows, columns))
-    ids = np.concatenate([numbers(rows["id"]), numbers(columns["id"])])
-    ids = ids[ids != UNKNOWN]
+    row_of, column_of = (
+        positions_by_id(side["id"], scope.lexicon.size) for side in (rows, columns)
+    )
 
-    def placed(a: Integers, b: Integers, values: Integers) -> Triplets:
-        if options.symmetric:
+    def in_matrix(a: Integers, b: Integers, values: Integers) -> Triplets:
+        if scope.counting.symmetric:  # then only one triangle is stored
             a, b, values = np.append(a, b), np.append(b, a), np.append(values, values)
         return row_of.take(a), column_of.take(b), values
 
-    tally = CellAccumulator(session.resources)
+    cells, ids = CellAccumulator(scope.session.resources), selected.ids
     bounds = (int(ids.min()), int(ids.max())) if len(ids) else (0, -1)
-    add_cells(tally, counts.cells(*bounds), placed)
+    add_cells(cells, counts.cells(*bounds), in_matrix)
     if include_self:
-        tally.add(_own_frequencies(rows, column_of, options))
-    shape = len(rows), len(columns)
-    most_cells = min(tally.cells, len(rows) * len(columns))
+        cells.add(_own_frequencies(rows, column_of, scope.counting))
+    most_cells = min(cells.cells, len(rows) * len(columns))
     return MatrixStream(
         words := rows["word"].to_pylist(),
-        words if counts.selection.is_square else columns["word"].to_pylist(),
-        _as_blocks(tally.blocks("Building the matrix"), shape, _divisor(options)),
-        _settings(session, options, counts.options.where, "words"),
+        words if selected.is_square else columns["word"].to_pylist(),
+        _as_csr(cells.blocks("Building the matrix"), len(rows), len(columns), scope.counting),
+        _settings(scope, "words"),
         None if include_self else _margins(counts),
         numbers(rows["frequency"]),
         most_cells,
@@ -60,52 +61,57 @@ def word_matrix(
 
 
 def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
-    session, documents, columns = scope.session, scope.documents, scope.select().columns
+    """Return how often each selected word occurs in each of the scope's documents."""
+    session, documents, columns = scope.session, scope.documents, select_words(scope).columns
     cells = int(numbers(columns["documents"]).sum())
     if must_fit and not fits_in_memory(cells):
         refuse_matrix((len(documents), len(columns)), cells)
-    column_of = places_of(columns["id"], scope.lexicon.size)
-    work = stored_work(session, documents, [scope.rules()])
+    column_of = positions_by_id(columns["id"], scope.lexicon.size)
+    work = stored_work(session, documents, [scope.rules])
     return MatrixStream(
         read(session, documents, ["id"])["id"].to_pylist(),
         columns["word"].to_pylist(),
         session.resources.workers.map(partial(_document_rows, column_of, len(columns)), work),
-        _settings(session, scope.options, scope.selection.where, "documents"),
+        _settings(scope, "documents"),
         most_cells=cells,
     )
 
 
-def _as_blocks(runs: Iterable[Cells], shape: tuple[int, int], divisor: int | None) -> Iterator[Any]:
-    """Runs of whole rows as CSR blocks that leave out no row."""
+def _as_csr(
+    blocks: Iterable[Cells], height: int, width: int, counting: CountingOptions
+) -> Iterator[csr_array]:
+    """Turn sorted blocks of whole rows into CSR blocks, which also include the empty rows."""
+
+    def block_of(cells: Cells, first: int, stop: int) -> csr_array:
+        starts = pack(np.arange(first, stop + 1), np.zeros(1, np.int32))
+        offsets = np.searchsorted(cells.keys, starts).astype(np.int32)
+        values: NDArray[Any] = cells.counts.astype(np.int64, copy=False)
+        if counting.weighting != "none":  # weights are stored as integers, times a scale
+            values = values / counting.scale
+        return csr_array((values, cells.columns, offsets), (stop - first, width))
+
     first = 0
-    for run in runs:
-        last = int(run[-1:].rows[0]) + 1
-        yield _block(run, range(first, last), shape[1], divisor)
-        first = last
-    yield _block(EMPTY, range(first, shape[0]), shape[1], divisor)
+    for cells in blocks:
+        stop = int(cells[-1:].rows[0]) + 1
+        yield block_of(cells, first, stop)
+        first = stop
+    yield block_of(EMPTY, first, height)
 
 
-def _block(run: Cells, rows: range, width: int, divisor: int | None) -> csr_array:
-    starts = pack(np.arange(rows.start, rows.stop + 1), np.zeros(1, np.int32))
-    offsets = np.searchsorted(run.keys, starts).astype(np.int32)
-    values = run.counts / divisor if divisor else run.counts.astype(np.int64, copy=False)
-    return csr_array((values, run.columns, offsets), (len(rows), width))
+def positions_by_id(ids: pa.ChunkedArray, size: int) -> Integers:
+    """Return an array that maps each id below `size` to its position in `ids`, or else to -1.
 
-
-def _divisor(options: CountingOptions) -> int | None:
-    return None if options.weighting == "none" else options.scale
-
-
-def places_of(ids: pa.ChunkedArray, size: int) -> Integers:
-    """For each id below `size`, its place among these, or -1. The id -1 has no place either."""
-    places = np.full(size + 1, -1, np.int32)
-    places[numbers(ids)] = np.arange(len(ids))
-    places[-1] = -1
-    return places
+    One more entry at its end maps the id -1 to -1.
+    """
+    positions = np.full(size + 1, -1, np.int32)
+    positions[numbers(ids)] = np.arange(len(ids))
+    positions[-1] = -1
+    return positions
 
 
 def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptions) -> Cells:
-    own = numbers(rows["row_sum" if options.counts_units else "frequency"]) * options.scale
+    """Return the cells that --include-self adds: each word's frequency, in its own column."""
+    own = numbers(rows[context_of(options).sizes[0]]) * options.scale
     keys = pack(np.arange(len(rows)), column_of[numbers(rows["id"])])
     return sum_cells(keys[keys >= 0], own[keys >= 0])
 
@@ -118,13 +124,14 @@ def _document_rows(column_of: Integers, width: int, work: Work) -> csr_array:
 
 
 def term_counts(columns: Integers, offsets: Integers, width: int) -> csr_array:
-    """How often each column, other than -1, comes between each two offsets."""
+    """Count the tokens between each two offsets into a row. A token is a column, or else -1."""
+    # Each token becomes one key, its row above its column, so that one sort groups equal cells.
     height, bits = len(offsets) - 1, width.bit_length()
     key_type = np.uint32 if height << bits < 1 << 32 else np.int64
     starts: NDArray[Any] = (np.arange(height + 1) << bits).astype(key_type)
     keys = np.repeat(starts[:-1], np.diff(offsets))
     np.bitwise_or(keys, columns, out=keys, dtype=keys.dtype, casting="unsafe")
-    keys.sort()  # -1 goes to one end or the other
+    keys.sort()  # the column -1 makes a key below or above all the rows, by the type
     first, last = keys.searchsorted(starts[[0, -1]])
     cells = count_sorted(keys[first:last])
     indptr = cells.keys.searchsorted(starts).astype(np.int32)
@@ -133,42 +140,45 @@ def term_counts(columns: Integers, offsets: Integers, width: int) -> csr_array:
 
 
 def _margins(counts: Counts) -> Margins:
-    sums = counts.session.table("index.margins", index=counts.index.key)
+    """Return the selected words' row and column sums in the whole index, and its total."""
+    sums = counts.scope.session.table("index.margins", index=counts.index.key)
 
     def of(words: pa.Table, side: str) -> NDArray[np.float64]:
-        by_id = np.zeros(counts.scope.lexicon.size + 1)  # the last serves UNKNOWN
+        by_id = np.zeros(counts.scope.lexicon.size + 1)  # the last entry serves the id UNKNOWN
         by_id[numbers(sums["id"])] = numbers(sums[side])
         return by_id.take(numbers(words["id"]))
 
     return Margins(
-        of(counts.selection.rows, "r"),
-        of(counts.selection.columns, "c"),
+        of(counts.words.rows, "r"),
+        of(counts.words.columns, "c"),
         sums["total"][0].as_py() if len(sums) else 0.0,
         np.sort(numbers(sums["c"])),
     )
 
 
-def _settings(
-    session: Session, options: CountingOptions, where: str | None, rows: str
-) -> dict[str, Any]:
+def _settings(scope: Scope, rows: str) -> dict[str, Any]:
+    """Return the record of how a matrix was made, which is saved with it."""
     return {
-        "tokens": dict(vars(session.catalog.token_options)),
-        "counting": options.as_json(),
+        "tokens": dict(vars(scope.session.catalog.token_options)),
+        "counting": scope.counting.as_json(),
         "values": "count",
         "rows": rows,
-        "where": where,
+        "where": scope.selection.where,
     }
 
 
 def _refuse_too_many_cells(counts: Counts, min_pair_count: float) -> None:
-    index, rows, columns = counts.index, counts.selection.rows, counts.selection.columns
+    """Raise an error if the selected cells would not fit in memory."""
+    index, rows, columns = counts.index, counts.words.rows, counts.words.columns
     sides = [(rows, columns), (columns, rows)][: 2 if index.options.symmetric else 1]
-    stored = counts.pending.pairs.cells if counts.pending else index.base_cells + index.delta_cells
+    stored = (
+        counts.unwritten.pairs.cells if counts.unwritten else index.base_cells + index.delta_cells
+    )
     if fits_in_memory(min(len(rows) * len(columns), stored * len(sides))):
         return
-    counts.settle()
+    counts.write()  # that was an upper bound, and the exact number takes a statement
     cells = sum(
-        counts.session.rows(
+        counts.scope.session.rows(
             "index.stored_rows_between",
             index=index.key,
             first=first,

@@ -1,30 +1,32 @@
-"""The pairs of words that tell two slices apart."""
+"""Ranks one word's contexts, or whole pairs, by how well they tell two slices apart.
+
+The slice of --where is called "here", and the one that it is compared with "there". A ranking
+runs from what is most typical of here to what is most typical of there.
+"""
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from coocdb.counting.sums.cells import pack
 from coocdb.errors import notify
+from coocdb.queries.plan.counts import counts_of
+from coocdb.queries.plan.row import count_row, only_selected, with_margins
 from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import pair_rules, select_words
 from coocdb.runtime.engine import Sql
 from coocdb.storage.tables.counts import totals_of
 from coocdb.storage.tables.documents import Documents
 from coocdb.storage.user_sql.slices import matching
 
-_BARS = (20, 0)  # few cells have high counts, so those are tried first
+_HIGH_COUNT = 20  # few cells reach it, so a search among those is quick
 _FROM_TOP = {"down": Sql("DESC"), "up": Sql("ASC")}
 _FROM_BOTTOM = {"down": Sql("ASC"), "up": Sql("DESC")}
 
 
-def ranking_ends(limit: int | None, both_ends: bool) -> tuple[int | None, int]:
-    """Return how many rows to take from the top of a ranking, and how many from its bottom."""
-    if limit is None or not both_ends:
-        return limit, 0
-    return limit - limit // 2, limit // 2
-
-
 def other_slice(scope: Scope, against: str | None) -> Documents:
-    """The documents of --against, or else all that do not match --where."""
+    """Return the documents of --against, or else all that do not match --where."""
     others = matching(scope.session, against, "--against")
     is_shared = others.among(scope.documents)
     if against is None:
@@ -34,56 +36,109 @@ def other_slice(scope: Scope, against: str | None) -> Documents:
     return others
 
 
+def ranking_ends(limit: int | None, both_ends: bool) -> tuple[int | None, int]:
+    """Return how many rows to take from the top of a ranking, and how many from its bottom."""
+    if limit is None or not both_ends:
+        return limit, 0
+    return limit - limit // 2, limit // 2
+
+
+def compare(
+    scope: Scope,
+    typed: str,
+    against: str | None,
+    min_pair_count: float,
+    limit: int | None,
+    both_ends: bool,
+) -> pa.Table:
+    """Rank one word's contexts."""
+    scope = scope.about(typed)
+    word, slices = scope.terms[typed], [scope.documents, other_slice(scope, against)]
+    # Both slices must show the same contexts, or a hidden one would pass for an absent one.
+    selected = select_words(scope, Documents.union(slices)) if scope.selection.hides_cells else None
+    counts = count_row(scope, word, slices, pair_rules(scope, selected, keep=[word]))
+    sums = counts.row_sum.at(pack(np.arange(2), np.zeros(2, int)))
+    totals = (sums / scope.counting.scale).tolist()
+    others = "do not match --where" if against is None else "match --against"
+    for total, which in zip(totals, ("match --where", others), strict=True):
+        if not total:
+            notify(f"{word.text!r} has no contexts in the documents that {which}")
+    first, last = ranking_ends(limit, both_ends)
+    return scope.session.table(
+        "compare",
+        spellings=scope.lexicon.table,
+        cells=with_margins(scope, word, counts, only_selected(counts.cells, selected)),
+        here_total=totals[0],
+        there_total=totals[1],
+        min_pair_count=min_pair_count,
+        first=first,
+        last=last,
+    )
+
+
 def compare_pairs(
     scope: Scope, against: str | None, min_pair_count: float, limit: int | None, both_ends: bool
 ) -> pa.Table:
-    session, whole = scope.session, Scope(scope.session, scope.request.without("where"))
-    within = against is None and whole.is_stored
-    others = None if within else other_slice(scope, against)
+    """Rank whole pairs."""
+    session, whole = scope.session, scope.whole_store()
+    # If the index has the whole store's counts, the rest needs no counting: subtract the slice.
+    subtracts = against is None and whole.is_stored
+    others = None if subtracts else other_slice(scope, against)
     # Both slices must show the same words, or a hidden one would pass for an absent one.
-    selection = None
+    selected = None
     if scope.selection.hides_cells or not whole.is_stored:
         both = None
         if against is not None and others is not None:
             both = Documents.union([scope.documents, others])
-        selection = whole.select(both)
-    with scope.counts(None, selection) as here, whole.counts(others, selection) as there:
+        selected = select_words(whole, both)
+    with counts_of(scope, None, selected) as here, counts_of(whole, others, selected) as there:
         here_total, there_total = (totals_of(session, each.index)[0] for each in (here, there))
-        there_total -= here_total * within
+        if subtracts:
+            there_total -= here_total
         if here_total and not there_total:
             notify("the other documents have no pairs to compare with, so none stands out")
-        blanks = {
+        placeholders = {
             "index": here.index.key,
             "here": Sql(f"_cells_{here.index.key}"),
             "there": Sql(f"_cells_{there.index.key}"),
             "both": Sql("_both"),
-            "rows": selection.rows if selection else whole.stored.words,
-            "columns": selection.columns if selection else whole.stored.words,
-            "once": scope.options.symmetric and scope.selection.contexts is None,
-            "within": within,
-            "scale": scope.options.scale,
+            "rows": selected.rows if selected else whole.index.words,
+            "columns": selected.columns if selected else whole.index.words,
+            "once": scope.counting.symmetric and scope.selection.contexts is None,
+            "subtracts": subtracts,
+            "scale": scope.counting.scale,
             "here_total": here_total,
             "there_total": there_total,
             "min_pair_count": min_pair_count,
         }
-        session.run("compare_pairs.keep_both", **blanks)
-        return _ends(scope, blanks, *ranking_ends(limit, both_ends))
+        session.run("compare_pairs.keep_both", **placeholders)
+        return _ranked_pairs(scope, placeholders, *ranking_ends(limit, both_ends))
 
 
-def _ends(scope: Scope, blanks: dict[str, Any], first: int | None, last: int) -> pa.Table:
+def _ranked_pairs(
+    scope: Scope, placeholders: dict[str, Any], first: int | None, last: int
+) -> pa.Table:
+    """Return the `first` pairs of the ranking, or all if that is `None`, and then the `last`.
+
+    Most pairs are absent from a small slice, so as few as possible of those are scored.
+    """
+
     def ranked(end: dict[str, Sql], limit: int | None, least_absent: float | None) -> pa.Table:
+        """Rank the pairs that occur here, and those with a count of `least_absent` there."""
         absent = {"with_absent": least_absent is not None, "least_absent": least_absent}
-        return scope.session.table("compare_pairs.ranked", limit=limit, **absent, **end, **blanks)
+        values = {**absent, **end, **placeholders}
+        return scope.session.table("compare_pairs.ranked", limit=limit, **values)
 
-    # Most pairs are absent from a small slice, and they all come after its typical ones.
+    # An absent pair scores below zero, so it matters to the top only if too few pairs score above.
     top = ranked(_FROM_TOP, first, None if first else 0)
     if first and (len(top) < first or top["log_likelihood"][-1].as_py() <= 0):
         top = ranked(_FROM_TOP, first, 0)
     if not last:
         return top
-    for bar in _BARS:
+    # Of the absent pairs, only the `last` with the highest counts there can reach the bottom.
+    for min_count in (_HIGH_COUNT, 0):
         ((least, found),) = scope.session.rows(
-            "compare_pairs.least_absent", least=bar, limit=last, **blanks
+            "compare_pairs.least_absent", least=min_count, limit=last, **placeholders
         )
         if found == last:
             break

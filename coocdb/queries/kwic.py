@@ -1,24 +1,25 @@
-"""The lines of text behind a count."""
+"""Makes a concordance: finds a word's occurrences, samples and sorts them, and adds fields.
+
+A "hit" is one occurrence of the word, or with --near one pair that was counted. Hits are found in
+the stored tokens, as rows of numbers. Only those that are shown become text, in `lines.py`.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.contexts.dependencies import links_of
 from coocdb.counting.rules import Rules, columns_for, stream_of
-from coocdb.counting.stream import TermStream
 from coocdb.errors import OptionError, listed
 from coocdb.indexing.occurrences import growing
 from coocdb.options.query import KwicOptions
 from coocdb.queries.lines import HITS, LINES, lines
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.plan.selection import look_up
-from coocdb.queries.plan.typed_words import Word
-from coocdb.queries.words import word_rules
+from coocdb.queries.plan.selection import look_up, pair_rules
+from coocdb.queries.plan.typed_words import QueryTerm
 from coocdb.runtime.arrays import Integers, flattened, numbers, offsets_of, pc, run_offsets
 from coocdb.runtime.engine import Sql, identifier
 from coocdb.storage.session import Session
@@ -26,84 +27,125 @@ from coocdb.storage.statements import Query
 from coocdb.storage.tables.columns import PUBLIC_COLUMNS, Fields, typed_rows
 from coocdb.storage.tables.documents import batches
 
-# What lines can be sorted by, besides fields: a token to the left or right, or the match's first.
+# The sort keys that are not fields: a token to the left or right, or the match's own first token.
 _NEIGHBOUR = re.compile(r"(?i)([LR])([1-9]\d{0,5})|word")
 _NO_TOKEN = -1
-_MIXER = 0x9E3779B97F4A7C15  # 2⁶⁴ over the golden ratio
+_MIXER = 0x9E3779B97F4A7C15  # 2⁶⁴ over the golden ratio, as in Fibonacci hashing
+_HITS_AT_A_TIME = 1 << 16
 
 
 def kwic(
     scope: Scope, typed: str, options: KwicOptions, limit: int | None, with_totals: bool = False
-) -> pa.Table:
-    scope = scope.without_links() if options.near is None else scope
-    session, word = scope.session, scope.word(typed, counted=False)
-    near = None if options.near is None else scope.word(options.near, counted=False)
-    neighbours = list(dict.fromkeys(filter(_NEIGHBOUR.fullmatch, options.sort)))
+) -> Iterator[pa.Table]:
+    """Yield the lines in one or more tables, so that a long concordance is never all in memory.
+
+    `with_totals` puts the numbers of all hits and of their documents in the tables' metadata.
+    """
+    if options.near is None:
+        scope, near = scope.allowing_phrases().about(typed, allow_uncounted=True), None
+    else:
+        scope = scope.about(typed, options.near, allow_uncounted=True)
+        near = scope.terms[options.near]
+    word, neighbours = (
+        scope.terms[typed],
+        [*dict.fromkeys(filter(_NEIGHBOUR.fullmatch, options.sort))],
+    )
     totals = _stored_totals(scope, word) if with_totals and not near else None
     needs_all = options.sort or options.sample is not None or (with_totals and not totals)
-    hits = _found(scope, word, near, neighbours, None if needs_all else limit)
-    totals = totals or (len(hits), len(run_offsets(numbers(hits["number"]))) - 1)
+    chunks = _find_hits(scope, word, near, neighbours, None if needs_all else limit)
+    if needs_all:
+        hits = pa.concat_tables(chunks).combine_chunks()
+        totals = totals or (len(hits), len(run_offsets(numbers(hits["number"]))) - 1)
+        if options.sample is not None:
+            drawn = np.argsort(_random_keys(hits), kind="stable")[: options.sample]
+            hits = hits.take(np.sort(drawn))
+        if options.sort:
+            hits = hits.take(_sort_order(scope, hits, options.sort, limit))
+        chunks = iter([hits.slice(0, limit)])
 
-    if options.sample is not None:
-        hits = hits.take(np.sort(np.argsort(_random_keys(hits), kind="stable")[: options.sample]))
-    if options.sort:
-        hits = hits.take(_sorted(scope, hits, options.sort, limit))
-    hits = hits.slice(0, limit)
-    table = lines(scope.lexicon, hits, options.width)
-    shown = _fields(session, hits, options.show, "--show")
-    for place, name in enumerate((name for name in shown if name != "id"), 1):
-        table = table.add_column(place, name + "_" * (name in LINES.names), shown[name])
-    if with_totals:
-        return table.replace_schema_metadata({"hits": str(totals[0]), "documents": str(totals[1])})
-    return table
+    for hits in chunks:
+        table = lines(scope.lexicon, hits, options.width)
+        shown = _field_values(scope.session, hits, options.show, "--show")
+        for position, name in enumerate((name for name in shown if name != "id"), 1):
+            table = table.add_column(position, name + "_" * (name in LINES.names), shown[name])
+        if with_totals and totals:
+            metadata = {"hits": str(totals[0]), "documents": str(totals[1])}
+            table = table.replace_schema_metadata(metadata)
+        yield table
 
 
-def _stored_totals(scope: Scope, word: Word) -> tuple[int, int] | None:
-    """The word's occurrences and its documents, where the index has counted them all."""
-    if not scope.is_stored or scope.options.uses_tags or scope.options.makes_terms:
+def _stored_totals(scope: Scope, word: QueryTerm) -> tuple[int, int] | None:
+    """Return the word's frequency and document frequency, if the index counted every occurrence."""
+    if not scope.is_stored or scope.counting.uses_tags or scope.counting.makes_terms:
         return None
-    (row,) = look_up(scope.session, scope.stored.words, [word.text]).to_pylist()
+    (row,) = look_up(scope.session, scope.index.words, [word.text]).to_pylist()
     return (row["frequency"], row["documents"]) if row["frequency"] else None
 
 
-def _found(
-    scope: Scope, word: Word, near: Word | None, neighbours: Sequence[str], enough: int | None
-) -> pa.Table:
-    """The hits in order, until there are enough. Each has `id_hash` and its neighbours too."""
-    asked = (word, near) if near else (word,)
+def _find_hits(
+    scope: Scope,
+    word: QueryTerm,
+    near: QueryTerm | None,
+    neighbours: Sequence[str],
+    limit: int | None,
+) -> Iterator[pa.Table]:
+    """Yield the first `limit` hits in the order of the store, in at least one table.
+
+    The columns are HITS, the document's `id_hash`, and the token at each of the `neighbours`.
+    """
+    terms = (word, near) if near else (word,)
     if near:
         # A stopword that is asked for is found where it would have been counted.
-        spared = tuple(each.id for each in asked if not scope.is_counted(each))
-        rules = replace(scope.rules(focus=asked), spared=spared)
+        spared = tuple(term.id for term in terms if not scope.is_counted(term))
+        rules = replace(pair_rules(scope, keep=terms), spared=spared)
     else:
-        rules = word_rules(scope).keeping_all
-    names = [*HITS, "id_hash", *neighbours]
-
-    def described(batch: pa.Table) -> Integers:
-        rows, *positions = _hits(stream_of(batch, rules), batch, rules, word, near).T
-        tokens, offsets = flattened(batch["tokens"])
-        number, id_hash = (numbers(batch[name])[rows] for name in ("number", "id_hash"))
-        lengths = np.diff(offsets)[rows]
-        columns = [number, lengths, *positions, id_hash]
-        for side, distance in (_NEIGHBOUR.findall(name.upper())[0] for name in neighbours):
-            at = positions[1] + int(distance) if side == "R" else positions[0] - int(distance or 0)
-            beside = numbers(tokens).take(offsets[rows] + at, mode="clip")
-            columns.append(np.where((at >= 0) & (at < lengths), beside, _NO_TOKEN))
-        return np.array(columns, np.int64)
-
-    read = batches if enough is None else growing
-    parts, count = [np.zeros((len(names), 0), np.int64)], 0
-    columns = [*columns_for([rules]), "id_hash"]
-    stretches = (read(scope.session, each, columns) for each in scope.with_words(*asked))
-    for batch in chain.from_iterable(stretches):
-        parts.append(described(batch))
-        if enough is not None and (count := count + parts[-1].shape[1]) >= enough:
+        rules = scope.rules.unpaired().keeping_all
+    names, columns = [*HITS, "id_hash", *neighbours], [*columns_for([rules]), "id_hash"]
+    read = batches if limit is None else growing
+    found = (read(scope.session, each, columns) for each in scope.documents_with(*terms))
+    no_hits = np.zeros((len(names), 0), np.int64)
+    waiting, count, yielded = [no_hits], 0, 0
+    for batch in chain.from_iterable(found):
+        hits = _hits_in(batch, rules, word, near, neighbours)
+        waiting.append(hits if limit is None else hits[:, : limit - count])
+        count += waiting[-1].shape[1]
+        if count == limit:
             break
-    return pa.table(list(np.hstack(parts)), names)
+        if count - yielded >= _HITS_AT_A_TIME:
+            yield pa.table(list(np.hstack(waiting)), names)
+            waiting, yielded = [no_hits], count
+    yield pa.table(list(np.hstack(waiting)), names)
+
+
+def _hits_in(
+    batch: pa.Table,
+    rules: Rules,
+    word: QueryTerm,
+    near: QueryTerm | None,
+    neighbours: Sequence[str],
+) -> Integers:
+    """Return one batch's hits, as an array with a row for each column of `_find_hits`."""
+    stream = stream_of(batch, rules)
+    if near:
+        words, nears = rules.context.pair_positions(stream, word.id, near.id)
+    else:
+        words = nears = np.flatnonzero(stream.words == word.id)
+    tokens, offsets = flattened(batch["tokens"])
+    in_batch = np.array([*stream.tokens_at(words), *stream.tokens_at(nears)])
+    rows = np.searchsorted(offsets, in_batch[0], side="right") - 1
+    first, last, near_first, near_last = in_batch - offsets[rows]
+    number, id_hash = (numbers(batch[name])[rows] for name in ("number", "id_hash"))
+    lengths = np.diff(offsets)[rows]
+    columns = [number, lengths, first, last, near_first, near_last, id_hash]
+    for side, distance in (_NEIGHBOUR.findall(name.upper())[0] for name in neighbours):
+        at = last + int(distance) if side == "R" else first - int(distance or 0)
+        beside = numbers(tokens).take(offsets[rows] + at, mode="clip")
+        columns.append(np.where((at >= 0) & (at < lengths), beside, _NO_TOKEN))
+    return np.array(columns, np.int64)
 
 
 def _random_keys(hits: pa.Table) -> Integers:
-    """A random number for each hit, which follows from its document's id and its place there.
+    """Return a hash of each hit's document id and position, by which a sample is drawn.
 
     So a sample is the same in every store of these documents, and a larger one includes it.
     """
@@ -115,10 +157,12 @@ def _random_keys(hits: pa.Table) -> Integers:
     return mixed.view(np.int64)
 
 
-def _sorted(scope: Scope, hits: pa.Table, keys: Sequence[str], limit: int | None) -> pa.Array:
+def _sort_order(scope: Scope, hits: pa.Table, keys: Sequence[str], limit: int | None) -> pa.Array:
+    """Return the rows of the first `limit` hits, when sorted by neighbouring words and fields."""
+
     def values(key: str) -> pa.Array:
         if not _NEIGHBOUR.fullmatch(key):
-            return next(iter(_fields(scope.session, hits, [key], "--sort").values()))
+            return next(iter(_field_values(scope.session, hits, [key], "--sort").values()))
         ids = numbers(hits[key])
         is_token = ids != _NO_TOKEN
         words = pc.utf8_lower(scope.lexicon.spell(ids[is_token]))
@@ -129,10 +173,10 @@ def _sorted(scope: Scope, hits: pa.Table, keys: Sequence[str], limit: int | None
     return scope.session.table("kwic.sorted", keys=table, limit=limit)["place"]
 
 
-def _fields(
+def _field_values(
     session: Session, hits: pa.Table, typed: Sequence[str], option: str
 ) -> dict[str, pa.Array]:
-    """Columns of `documents`, with a value for each hit."""
+    """Return the typed columns of `documents`, each with a value for every hit."""
     if not typed:
         return {}
     fields = Fields.load(session).columns()
@@ -152,47 +196,3 @@ def _fields(
         documents=typed_rows(rows, [each for each in fields if each.name in names]),
     )
     return dict(zip(names, values.take(places).columns, strict=True))
-
-
-def _hits(
-    stream: TermStream, batch: pa.Table, rules: Rules, word: Word, near: Word | None
-) -> Integers:
-    """For each: its row of the batch, then the first and last token of the word and of the near
-    word, from 0 within the document."""
-    words = nears = np.flatnonzero(stream.words == word.id)
-    if near and stream.heads is not None:
-        links = links_of(stream, rules.options.direction)
-        order = np.lexsort((links.contexts, links.words))
-        words, nears = links.words[order], links.contexts[order]
-        is_wanted = (stream.words[words] == word.id) & (stream.contexts[nears] == near.id)
-        words, nears = words[is_wanted], nears[is_wanted]
-    elif near:
-        words, nears = _pairs(stream, rules, words, np.flatnonzero(stream.contexts == near.id))
-    tokens = np.array([*stream.tokens_at(words), *stream.tokens_at(nears)])
-    _, offsets = flattened(batch["tokens"])
-    rows = np.searchsorted(offsets, tokens[0], side="right") - 1
-    return np.column_stack([rows, *(tokens - offsets[rows])])
-
-
-def _pairs(
-    stream: TermStream, rules: Rules, words: Integers, contexts: Integers
-) -> tuple[Integers, Integers]:
-    """The positions of each pair that was counted: all in a window, and one for each unit."""
-    options = rules.options
-    segments = np.searchsorted(stream.segment_offsets, words, side="right") - 1
-    if options.counts_units:
-        first_in_unit = run_offsets(segments)[:-1]
-        words, segments = words[first_in_unit], segments[first_in_unit]
-    low, high = stream.segment_offsets[segments], stream.segment_offsets[segments + 1]
-    if not options.counts_units:
-        low = np.maximum(low, words - (0 if options.direction == "right" else options.window))
-        high = np.minimum(high, words + 1 + (0 if options.direction == "left" else options.window))
-    first, last = np.searchsorted(contexts, low), np.searchsorted(contexts, high)
-    sizes = np.minimum(last - first, 1) if options.counts_units else last - first
-    within = np.arange(sizes.sum()) - np.repeat(offsets_of(sizes)[:-1], sizes)
-    words, nears = np.repeat(words, sizes), contexts[np.repeat(first, sizes) + within]
-    # No word is its own context in a unit, and no token is in a window.
-    differ = (
-        stream.words[words] != stream.contexts[nears] if options.counts_units else words != nears
-    )
-    return words[differ], nears[differ]

@@ -1,4 +1,7 @@
-"""Occurrences of a word, cut out of the text with what stands around them."""
+"""Cuts the lines of a concordance out of the documents' original text.
+
+The store keeps tokens but not where they stand in the text, so their spans are found again here.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -26,27 +29,28 @@ LINES = pa.schema(
         "before": pa.string(),
         "word": pa.string(),
         "after": pa.string(),
-        # Where the near word stands in before + word + after.
+        # Where the word of --near stands in before + word + after, in characters.
         "near_start": pa.int64(),
         "near_end": pa.int64(),
     }
 )
-# The columns that give an occurrence: its document, and the positions in it, from 0, of its first
-# and its last token and of those of the word near it.
+# The columns of a hit: its document's number and length, then the positions in that document of
+# the word's first and last token, and the same for the word of --near.
 HITS = ("number", "length", "first", "last", "near_first", "near_last")
 
-# Given rows of some texts and a position in each, where those tokens start and end in the buffer.
+# Takes rows of some texts and a token's position in each, and returns the bytes of the texts'
+# buffer at which those tokens start and end.
 _Spans = Callable[[Integers, Integers], Integers]
-_Texts = tuple[pa.Table, pa.Array, _Spans]  # documents, and the text that is shown of each
-_LAST_SPACE = ord(" ")  # of the bytes
+_Texts = tuple[pa.Table, pa.Array, _Spans]  # documents, the text to show of each, and its spans
+_LAST_SPACE = ord(" ")  # bytes up to this one count as whitespace
 
 
 def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
-    """A line for each hit, in their order, with `width` tokens on each side."""
+    """Return a line for each hit, in the hits' order, with `width` tokens on each side."""
     session, order = lexicon.session, np.argsort(numbers(hits["number"]), kind="stable")
     hits = hits.select(HITS).take(order)
-    owners = numbers(hits["number"])
-    documents = Documents.of(hits)[run_offsets(owners)[:-1]]
+    numbers_of_hits = numbers(hits["number"])
+    documents = Documents.of(hits)[run_offsets(numbers_of_hits)[:-1]]
     token_options = session.catalog.token_options
 
     def work() -> Iterator[_Texts]:
@@ -56,21 +60,25 @@ def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
                 texts = whole((found := batch.filter(~given))["text"])
                 yield found, texts, partial(byte_spans, texts, options=token_options)
             if given.any():
-                yield _with_given_tokens(lexicon, batch.filter(given))
+                yield _pretokenised_texts(lexicon, batch.filter(given))
 
     def cut(texts: _Texts) -> tuple[Integers, pa.Table]:
-        held = numbers(texts[0]["number"])
-        start, stop = np.searchsorted(owners, [held[0], held[-1] + 1])
-        places = start + np.flatnonzero(np.isin(owners[start:stop], held))
-        return order[places], _cut(*texts, hits.take(places), width)
+        in_batch = numbers(texts[0]["number"])
+        start, stop = np.searchsorted(numbers_of_hits, [in_batch[0], in_batch[-1] + 1])
+        rows = start + np.flatnonzero(np.isin(numbers_of_hits[start:stop], in_batch))
+        return order[rows], _cut(*texts, hits.take(rows), width)
 
     parts = [(order[:0], LINES.empty_table()), *session.resources.workers.map(cut, work())]
     places, tables = zip(*parts, strict=True)
     return pa.concat_tables(tables).take(np.argsort(np.concatenate(places)))
 
 
-def _with_given_tokens(lexicon: Lexicon, batch: pa.Table) -> _Texts:
-    """Their text if they spell it, whitespace aside, or else the tokens with spaces between."""
+def _pretokenised_texts(lexicon: Lexicon, batch: pa.Table) -> _Texts:
+    """Choose the text to show for documents that came with their own tokens.
+
+    It is the document's text if that spells the tokens, whitespace aside. Otherwise it is the
+    tokens, with spaces between them.
+    """
     documents = Documents(numbers(batch["number"]), np.zeros(len(batch), np.int64))
     tokens, firsts = flattened(read(lexicon.session, documents, ["tokens"])["tokens"])
     words = lexicon.spell(numbers(tokens))
@@ -92,7 +100,7 @@ def _without_spaces(texts: pa.Array) -> pa.Array:
 def _spelled_spans(
     texts: pa.Array, words: pa.Array, firsts: Integers, rows: Integers, positions: Integers
 ) -> Integers:
-    """The texts and the words have the same bytes in the same order, but for whitespace."""
+    """Find tokens in texts that spell them, by counting the bytes that are not whitespace."""
     data, offsets = bytes_of(texts)
     codes = np.frombuffer(data, np.uint8)[: offsets[-1]]
     places = np.append(np.flatnonzero(codes > _LAST_SPACE), len(codes))
@@ -103,6 +111,7 @@ def _spelled_spans(
 
 
 def _cut(batch: pa.Table, texts: pa.Array, spans: _Spans, hits: pa.Table, width: int) -> pa.Table:
+    """Cut the lines of some hits out of their documents' texts, which all lie in this batch."""
     number, length, first, last, near_first, near_last = map(numbers, hits.columns)
     rows = np.searchsorted(numbers(batch["number"]), number)
     left = np.minimum(first - width, near_first).clip(min=0)
@@ -110,6 +119,7 @@ def _cut(batch: pa.Table, texts: pa.Array, spans: _Spans, hits: pa.Table, width:
     wanted = np.concatenate([left, first, near_first, right, last, near_last])
     starts, ends = spans(np.tile(rows, 6), wanted).reshape(2, 6, -1)
     buffer, offsets = bytes_of(texts)
+    # A line that reaches an end of its document also shows the punctuation there.
     start = np.where(left > 0, starts[0], offsets[rows])
     end = np.where(right < length - 1, ends[3], offsets[rows + 1])
     data = buffer.to_pybytes()

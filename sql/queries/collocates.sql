@@ -1,9 +1,9 @@
--- One word's contexts, best first.
+-- Ranks one word's contexts, best first.
 
 -- name: stored
--- From the counts of an index. The word is given by its id in `_words_1`.
+-- Reads the counts of an index. `word` is the word's id in `_words_1`.
 WITH stored AS NOT MATERIALIZED (FROM _base_1 UNION ALL FROM _delta_1),
--- In a triangle, the word's cells lie partly in its row and partly in its column.
+-- A symmetric index stores one triangle, so the word's cells lie in its row and in its column.
 halves AS (
     SELECT b AS id, count FROM stored WHERE a = /*$word*/ 100
     UNION ALL
@@ -22,16 +22,16 @@ ORDER BY /*{by}*/ logdice DESC, count DESC, context
 LIMIT /*$limit*/ 20;
 
 -- name: selected_contexts
--- What stands in for `_margins_1` above, where words are selected.
+-- Takes the place of `contexts` above, if only some words are selected.
 SELECT * FROM _margins_1 SEMI JOIN /*{columns}*/ _words_1 USING (id);
 
 -- name: unhidden_contexts
--- The same where some are only hidden, which needs no ranking of the vocabulary.
+-- Takes that place if words are only hidden, which needs no ranking of the vocabulary.
 SELECT * FROM _margins_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word);
 
 -- name: recounted
--- In a slice, in groups or with other options. coocdb/counting/row_counts.py has counted the `cells`:
--- for each group and context, the count and the margins that `_scored` takes.
+-- Ranks counts that no index has, within each group. coocdb/queries/plan/row.py makes `cells`: for
+-- each group and context, the count and the margins that `_scored` takes.
 WITH cells AS (
     SELECT "group", /*$word*/ 'energy' AS word, x.word AS context, cell.* EXCLUDE ("group", id)
     FROM /*{cells}*/ (

@@ -1,5 +1,5 @@
--- How one word's contexts differ between two slices. `cells` has its counts with each context, in
--- the groups 0 and 1.
+-- Ranks one word's contexts by how they differ between two slices, and gives the `first` and the
+-- `last` of them. `cells` has the word's count with each context, in the groups 0 and 1.
 
 WITH both_slices AS (
     SELECT

@@ -1,6 +1,7 @@
 -- Figures that describe a corpus, for `info` and the Zipf plot.
 
 -- name: words
+-- Gives the number of words, the share of them that occur once, and the slope of Zipf's law.
 WITH ranked AS (
     SELECT frequency, row_number() OVER (ORDER BY frequency DESC) AS rank
     FROM /*{rows}*/ _words_1
@@ -14,7 +15,7 @@ SELECT
 FROM ranked;
 
 -- name: word_spectrum
--- How many words have each frequency.
+-- Counts the words that have each frequency.
 SELECT frequency::DOUBLE AS count, count(*) AS items
 FROM /*{rows}*/ _words_1
 WHERE frequency > 0
@@ -22,7 +23,8 @@ GROUP BY ALL
 ORDER BY count DESC;
 
 -- name: pair_spectrum
--- How many pairs have each count, and how many cells they fill: with `once`, most stand for two.
+-- Counts the pairs that have each count, and the cells that they fill. With `once`, a pair of two
+-- different words fills two cells.
 SELECT
     count::DOUBLE AS count,
     count(*) AS items,

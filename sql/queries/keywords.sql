@@ -1,5 +1,5 @@
--- The words that tell each group from what it is compared with: the `first` and the `last` of each
--- ranking. `counts` has the words' frequencies on both sides, and the tokens of each side.
+-- Ranks the words that tell each group from the other side, and gives the `first` and the `last` of
+-- each ranking. `counts` has the words' frequencies on both sides, and each side's tokens.
 
 WITH counts AS (
     FROM /*{counts}*/ (

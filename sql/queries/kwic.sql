@@ -1,7 +1,7 @@
--- Arranging the lines of a concordance. coocdb/queries/kwic.py finds them.
+-- Sorts the hits of a concordance, and reads their fields. coocdb/queries/kwic.py finds the hits.
 
 -- name: sorted
--- `keys` has a row for each line, and as its last column that row's `place`.
+-- `keys` has a row for each hit: the values to sort by, and last the hit's row number, `place`.
 SELECT place FROM (FROM {keys} ORDER BY ALL LIMIT $limit);
 
 -- name: fields

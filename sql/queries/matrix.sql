@@ -1,4 +1,4 @@
--- One measure for a block of a matrix's cells, in their order.
+-- Scores a block of a matrix's cells by one measure, and keeps their order.
 
 WITH cells AS (FROM {cells})
 SELECT {measure} FROM _scored(cells);

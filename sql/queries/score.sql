@@ -1,10 +1,10 @@
--- The count and the measures of each given pair, in their order. `a` and `b` are the words' ids.
+-- Gives the count and the measures of each listed pair, in order. `a` and `b` are the words' ids.
 
 WITH given AS MATERIALIZED (
     SELECT *, row_number() OVER () AS place
     FROM /*{pairs}*/ (SELECT 'oil' AS word, 'gas' AS context, 7 AS a, 100 AS b)
 ),
--- Where each pair is stored: a triangle has the greater id first.
+-- A symmetric index stores each pair once, with the greater id first.
 wanted AS (
     SELECT
         CASE WHEN _symmetric_1() THEN greatest(a, b) ELSE a END AS a,
@@ -14,7 +14,7 @@ wanted AS (
 found AS MATERIALIZED (
     SELECT a, b, sum(count)::BIGINT AS count
     FROM (FROM _base_1 UNION ALL FROM _delta_1)
-    -- Rows lie in long runs of one `a`, so this cheap join spares the next most of its work.
+    -- Cells are sorted by `a`, so this join is cheap, and it leaves few rows for the next.
     JOIN (SELECT DISTINCT a FROM wanted) USING (a)
     SEMI JOIN wanted USING (a, b)
     GROUP BY a, b

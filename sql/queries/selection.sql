@@ -1,16 +1,18 @@
--- Choosing words from an index's table of them.
+-- Chooses and looks up words in a table of them, such as an index's `_words_1`.
 
 -- name: counted
--- Such a table, from statistics that were counted for the question.
+-- Makes such a table from statistics that were counted for one question.
 SELECT id, word, frequency, documents, row_sum, column_sum
 FROM {statistics} JOIN {spellings} USING (id);
 
 -- name: top
+-- Selects words by --hide, --min-count and --max-words. `_rank` gives the score of --rank-by.
 WITH common AS NOT MATERIALIZED (
     SELECT * FROM /*{words}*/ _words_1 ANTI JOIN /*{hidden}*/ (SELECT 'the' AS word) USING (word)
     WHERE frequency >= /*$min_count*/ 5
 ),
--- How many words reach each rank. Sorting only those that can be chosen is many times as quick.
+-- Count the words that reach each score, to find the lowest score that can be chosen. Sorting only
+-- the words from there up is many times as quick as sorting all.
 reaching AS (
     SELECT
         _rank(/*$rank_by*/ 'frequency', frequency, documents, /*$documents*/ 1e6) AS rank,
@@ -31,7 +33,7 @@ best AS (
     ORDER BY rank DESC, frequency DESC, word
     LIMIT /*$max_words*/ 1000
 ),
--- Without a limit, this saves one of the two sorts.
+-- Without --max-words, `best` and its sort are skipped.
 chosen AS (
     FROM common WHERE /*$max_words*/ 1000 ISNULL
     UNION ALL
@@ -41,21 +43,28 @@ SELECT * FROM chosen
 ORDER BY CASE /*$order*/ 'frequency' WHEN 'frequency' THEN frequency END DESC, word;
 
 -- name: top_of_groups
--- The same within each group, from statistics that were counted for the question.
+-- Applies --max-words within each group, to statistics that were counted for one question.
 SELECT "group", id FROM {words} JOIN {spellings} USING (id)
 QUALIFY $max_words >= row_number() OVER (
     PARTITION BY "group"
     ORDER BY _rank($rank_by, frequency, documents, all_documents) DESC, frequency DESC, word
 );
 
--- name: named
+-- name: listed
+-- Finds the rows of the `wanted` words.
 SELECT * FROM {words} SEMI JOIN {wanted} USING (word);
 
+-- name: ids_of
+-- Finds the ids of many words at once.
+SELECT word, id FROM _words_1 SEMI JOIN {wanted} USING (word);
+
 -- name: ids
+-- Finds the ids of one word's two spellings. The limit ends the scan once they are found.
 SELECT word, id FROM _words_1 WHERE word IN (/*$typed*/ 'Oil', /*$folded*/ 'oil')
 LIMIT if(/*$typed*/ 'Oil' = /*$folded*/ 'oil', 1, 2);
 
 -- name: near_spellings
+-- Finds words to suggest for one that is unknown.
 SELECT word FROM _words_1
 WHERE abs(length(word) - length(/*$word*/ 'oyl')) <= 3
 ORDER BY jaro_winkler_similarity(word, /*$word*/ 'oyl') DESC, frequency DESC

@@ -1,4 +1,4 @@
--- A word's best partners in each relation and role. `links` has a row for each of its links.
+-- Ranks a word's partners in each relation and role. `links` has a row for each of its links.
 
 WITH counted AS (
     SELECT
@@ -7,7 +7,7 @@ WITH counted AS (
     FROM /*{links}*/ (SELECT 'amod' AS relation, true AS is_head, 7 AS id)
     GROUP BY relation, is_head, id
 ),
--- logDice needs no sums of rows or columns.
+-- Only logDice is used, so the margins that it does not need are NULL.
 cells AS (
     SELECT
         relation, role, word AS context, count, f1 AS links,

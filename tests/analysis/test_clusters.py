@@ -68,3 +68,11 @@ def test_a_table_starts_with_the_summary(tmp_path, capfd):
     assert header.split() == ["cluster", "documents", "words"]
     assert sum(int(line.split()[1]) for line in summary) == 60
     assert (gap, columns.split()) == ("", ["id", "cluster"])
+
+
+def test_a_large_store_without_vectors_is_clustered(tmp_path, monkeypatch):
+    monkeypatch.setattr("coocdb.analysis.word_vectors._QUICK_TOKENS", 100)
+    with store_of(ITEMS, tmp_path / "news.duckdb") as store:
+        with pytest.warns(Notice, match="coocdb embed"):
+            assert purity(store.cluster(6).to_pylist()) > 0.85
+        assert store.info()["vectors"] is None

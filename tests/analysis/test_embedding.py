@@ -9,7 +9,7 @@ import pytest
 
 import coocdb
 from coocdb.analysis import embed as embedding
-from coocdb.analysis import recipe
+from coocdb.analysis import embedding_settings
 from coocdb.errors import Notice
 from coocdb.matrices import svd
 
@@ -56,13 +56,13 @@ def by_the_book(counts, contexts):
 
 
 def test_the_default_recipe_is_as_documented(store, monkeypatch):
-    monkeypatch.setattr(recipe, "_CONTEXTS", 30)
+    monkeypatch.setattr(embedding_settings, "_CONTEXTS", 30)
     counts = store.matrix(window=8, weighting="harmonic").csr.toarray()
     assert_same_geometry(store.embed(4), by_the_book(counts, 30))
 
 
 def test_a_huge_vocabulary_is_cut_before_it_is_counted(store, monkeypatch):
-    monkeypatch.setattr(recipe, "_MAX_WORDS", 40)
+    monkeypatch.setattr(embedding_settings, "_MAX_WORDS", 40)
     counts = store.matrix(window=8, weighting="harmonic", max_words=40).csr.toarray()
     assert_same_geometry(store.embed(4), by_the_book(counts, 40))
 
@@ -88,7 +88,7 @@ def test_chosen_counting_is_respected(store):
 def test_an_index_with_the_recipes_counts_saves_the_recount(store, monkeypatch):
     recounted = store.embed(4)
     store.add_index("wide", window=8, weighting="harmonic")
-    monkeypatch.delattr("coocdb.queries.plan.scope.recount")
+    monkeypatch.delattr("coocdb.queries.plan.counts.recount")
     assert np.allclose(store.embed(4, from_scratch=True).array, recounted.array)
 
 

@@ -98,16 +98,16 @@ def test_a_search_is_not_misled_by_what_another_caches_meanwhile(store, monkeypa
     ask = {"id": "n010", "limit": len(ITEMS)}
     expected = store.related(**ask, memory="1GB")  # which is cached apart from what follows
     with ThreadPoolExecutor(1) as pool:
-        visit = related._PlacedDocuments.visit
+        visit = related._SearchableDocuments.visit
 
         def interrupted(placed, scope):
-            monkeypatch.setattr(related._PlacedDocuments, "visit", visit)
+            monkeypatch.setattr(related._SearchableDocuments, "visit", visit)
             groups = visit(placed, scope)
             yield next(groups)
             pool.submit(store.related, text="oil", where="id = 'n050'").result()
             yield from groups
 
-        monkeypatch.setattr(related._PlacedDocuments, "visit", interrupted)
+        monkeypatch.setattr(related._SearchableDocuments, "visit", interrupted)
         assert store.related(**ask) == expected
 
 

@@ -9,6 +9,7 @@ from oracle import Counts
 from support import FORMS, assert_scores, built, inflected_corpus, rows
 
 import coocdb
+from coocdb.queries.plan.selection import select_words
 from coocdb.stopwords import stopwords_of
 
 DOCUMENTS = inflected_corpus(25, seed=1)
@@ -230,3 +231,15 @@ def test_a_wildcard_in_a_counting_list_is_pointed_out_once(cli, folder, option):
     (folder / "list.txt").write_text("min*\n*\ncoal\n")
     for line in ("add s.duckdb a.txt", "words s.duckdb", "index add s.duckdb other"):
         assert cli(f"{line} --{option} list.txt").err.count("spelled 'min*' match") == 1
+
+
+def test_resolving_words_changes_no_scope_and_their_order_does_not_matter():
+    with built(NEWS)._scope({}) as scope:
+        one, other = scope.about("free*").about("free"), scope.about("free", "free*")
+        assert scope.is_stored and not scope.terms
+        assert scope.about("free").is_stored and not one.is_stored
+        assert one.terms == other.terms
+        for each in (one, other):
+            words = select_words(each).rows.to_pydict()
+            frequency = dict(zip(words["word"], words["frequency"], strict=True))
+            assert (frequency["free"], frequency["free*"], frequency.get("freedom")) == (1, 1, None)

@@ -1,4 +1,4 @@
-"""What the words, patterns and languages of --hide stand for."""
+"""Resolves the words, patterns and languages of --hide to the terms that they hide."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,26 +23,30 @@ from coocdb.text.folding import listed_spellings
 from coocdb.text.roots import is_word
 from coocdb.text.tokenizer import tokenize_each
 
-# Of a term's occurrences. So `beings` do not save the stem `be`, but `mining` saves `mine`.
+# A language's stopwords hide a stem only if they make up this share of its occurrences. So `be`
+# is hidden in spite of a few `beings`, but `mine` stays in a corpus about `mining`.
 _FUNCTION_WORD_SHARE = 0.9
-_CONTENT_WORDS = Slot[set[str]]()
+_CONTENT_TERMS = Slot[set[str]]()
 
 
-class Hidden:
+class HiddenTerms:
+    """The terms that a list hides under one set of counting rules, found when first needed."""
+
     def __init__(self, tables: TermTables, rules: Rules, typed: Sequence[str]) -> None:
         self._lexicon, self._session = tables.lexicon, tables.lexicon.session
         self._rules, self._typed, self._patterns = rules, typed, Patterns(tables, rules)
 
     @cached_property
     def terms(self) -> list[str]:
+        """The spellings of the hidden terms."""
         if not self._typed:
             return []
         named, function_words = self._typed, list[str]()
         if self._rules.terms.change_words:
             named, function_words = _without_languages(self._typed)
-        terms = self._meant_by(function_words) - self._content_words(function_words)
+        terms = self._meant_by(function_words) - self._content_terms(function_words)
         terms |= self._meant_by(named)
-        if len(matches := self._matches([each for each in named if _is_pattern(each)], 1)):
+        if len(matches := self._matches([*filter(_is_pattern, named)], of_phrases=False)):
             terms.update(self._lexicon.spell(matches.words).to_pylist())
         return list(terms)
 
@@ -54,48 +58,55 @@ class Hidden:
     def ids(self) -> Integers:
         return self._lexicon.known(self.terms) if self.terms else np.empty(0, np.int32)
 
-    def are_in(self, runs: Integers) -> Flags:
-        """Which rows of term ids hold a hidden term or phrase."""
-        found: Flags = np.isin(runs, self.ids).any(axis=1) | hold_any(runs, self._phrases)
+    def are_in(self, ngrams: Integers) -> Flags:
+        """Return, for each row of term ids, whether it contains a hidden term or phrase."""
+        found: Flags = np.isin(ngrams, self.ids).any(axis=1) | hold_any(ngrams, self._phrases)
         return found
 
     @cached_property
     def _phrases(self) -> Sequences:
         tokens = tokenize_each(self._typed, self._rules.token_options)
         pairs = zip(self._typed, tokens, strict=True)
-        return self._matches([each for each, cut in pairs if " " in each or len(cut) > 1], 2)
+        phrases = [word for word, tokens in pairs if " " in word or len(tokens) > 1]
+        return self._matches(phrases, of_phrases=True)
 
     def _meant_by(self, typed: Sequence[str]) -> set[str]:
+        """Return every term that one of these plain words may mean."""
         options = self._rules.token_options
         spellings = sorted({each for word in typed for each in listed_spellings(word, options)})
         return {term for ways in self._patterns.spellings(spellings) for term in ways}
 
-    def _matches(self, typed: Sequence[str], words: int) -> Sequences:
-        """Those of one word, or of two and more. A token that is spelled like a pattern wins."""
+    def _matches(self, typed: Sequence[str], of_phrases: bool) -> Sequences:
+        """Return the patterns' matches of several words, or else their matches of one word.
+
+        A stored token such as `ti?` means only itself, though it is spelled like a pattern.
+        """
         if not typed:
             return Sequences.of([])
-        if words == 1:
+        if not of_phrases:
             ids = self._lexicon.find(pa.array(typed, pa.string()))
             is_stored = (ids >= 0) & (ids < self._session.catalog.next_word)
             typed = [each for each, known in zip(typed, is_stored, strict=True) if not known]
-        runs = self._patterns.variants("|".join(typed))
-        return runs[np.minimum(runs.lengths, 2) == words]
+        matches = self._patterns.matches("|".join(typed))
+        return matches[matches.lengths > 1 if of_phrases else matches.lengths == 1]
 
-    def _content_words(self, function_words: list[str]) -> set[str]:
-        """The terms of function words that often come from other tokens, which takes a count."""
+    def _content_terms(self, function_words: list[str]) -> set[str]:
+        """Return the function words' terms that also stand for content words, and so stay shown.
+
+        Finding them reads the whole store, so the answer is kept for later calls.
+        """
         options = self._rules.options
         if not (function_words and (options.stem or options.lemmas or options.synonyms)):
             return set()
         key = replace(self._session.catalog, indexes=[]), options, function_words
 
         def find() -> set[str]:
-            return set(self._lexicon.spell(self._often_spared(function_words)).to_pylist())
+            return set(self._lexicon.spell(self._count_content_terms(function_words)).to_pylist())
 
-        keep = not self._session.writing
-        return set(self._session.cache.get(_CONTENT_WORDS, key, find, keep))
+        return self._session.cache.get(_CONTENT_TERMS, key, find, keep=not self._session.writing)
 
-    def _often_spared(self, function_words: list[str]) -> Integers:
-        """Their terms of which --stopwords would leave more than a little."""
+    def _count_content_terms(self, function_words: list[str]) -> Integers:
+        """Count the function words' terms with and without those words, and compare."""
         ids = self._lexicon.known(list(self._meant_by(function_words)))
         rules, size = replace(self._rules, options=CountingOptions()), self._lexicon.size
         stopwords = self._lexicon.listed([*self._rules.options.stopwords, *function_words])
@@ -107,17 +118,17 @@ class Hidden:
 
         stored = batches(self._session, matching(self._session), columns_for(both), "Counting")
         counted = self._session.resources.workers.map(frequencies, stored)
-        every, spared = sum(counted, np.zeros((2, len(ids)), np.int64))
-        return ids[spared > (1 - _FUNCTION_WORD_SHARE) * every]
+        in_all, without_stopwords = sum(counted, np.zeros((2, len(ids)), np.int64))
+        return ids[without_stopwords > (1 - _FUNCTION_WORD_SHARE) * in_all]
 
 
 def _is_pattern(typed: str) -> bool:
-    """In a list of words to hide, a lone `*` or `?` is punctuation."""
+    """Return whether a word to hide is a pattern. A lone `*` or `?` is punctuation here."""
     return not PATTERN_MARKS.isdisjoint(typed) and is_word(typed)
 
 
 def _without_languages(typed: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The words that were named one by one, and those that came as a language's whole list."""
+    """Split a list into the words named one by one and the whole stop lists of languages."""
     named, listed = Counter(typed), set[str]()
     for words in (Counter(stopwords_of(code)) for code in languages()):
         while words <= named:

@@ -1,4 +1,9 @@
-"""What a typed word stands for: phrases, wildcards and alternatives, as runs of term ids."""
+"""Expands a typed pattern into the sequences of terms that it matches.
+
+A pattern may have several words (`free trade`), wildcards (`free*`, `wom?n`) and alternatives
+(`oil|gas`). Wildcards are matched against the tokens of the text, which then go through the
+index's steps, so that `libert*y` finds the stem `liberti`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,24 +23,26 @@ from coocdb.text.folding import fold
 from coocdb.text.roots import can_look_up_lemmas
 from coocdb.text.tokenizer import tokenize_each
 
-MOST_VARIANTS = 5_000_000
-# Letters stand in for the wildcards while a pattern is cut into tokens.
+_MOST_MATCHES = 5_000_000
+# The tokenizer would drop wildcards, so two rare letters stand in for them while it works.
 _AS_LETTERS, _AS_WILDCARDS = str.maketrans("*?", "ǂǁ"), str.maketrans("ǂǁ", "*?")
 _AS_LIKE = str.maketrans({"*": "%", "?": "_", "%": r"\%", "_": r"\_", "\\": r"\\"})
 
 
 class Patterns:
-    """Takes typed words through the steps of some rules."""
+    """Expands typed words under one set of counting rules."""
 
     def __init__(self, tables: TermTables, rules: Rules) -> None:
         self._tables, self._rules, self._lexicon = tables, rules, tables.lexicon
         self._session, self._options = tables.lexicon.session, rules.options
-        self._rooting = tables.rooting(rules.options)
-        self._reader = ListReader(self._lexicon, self._roots, rules.options, self._tokens_among)
+        self._stem_or_lemma_map = tables.rooting(rules.options)
+        self._reader = ListReader(
+            self._lexicon, self._stems_or_lemmas, rules.options, self._tokens_among
+        )
         self._matching = cache(self._words_matching)
 
-    def variants(self, typed: str) -> Sequences:
-        """The runs of terms that match, whether or not each occurs. The likeliest comes first."""
+    def matches(self, typed: str) -> Sequences:
+        """Return the sequences of term ids that match, the likeliest first. Some may not occur."""
         alternatives = list(filter(None, map(str.strip, typed.split("|"))))
         plain = [each for each in alternatives if PATTERN_MARKS.isdisjoint(each)]
         parts = (
@@ -43,13 +50,13 @@ class Patterns:
         )
         for alternative in filterfalse(PATTERN_MARKS.isdisjoint, alternatives):
             parts += self._with_wildcards(alternative)
-        runs = Sequences.joined(parts)
+        matches = Sequences.joined(parts)
         for step in self._rules.terms.replacements:
-            runs = step.applied_to(runs)
-        return runs
+            matches = step.applied_to(matches)
+        return matches
 
     def spellings(self, typed: Sequence[str]) -> list[list[str]]:
-        """For each word, the single terms that it may mean, the likeliest first."""
+        """Return, for each word, the single terms that it may mean, the likeliest first."""
         ways = [[word, fold(word, self._rules.token_options)] for word in typed]
         if typed and self._rules.terms.change_words:
             found = self._reader.variants(typed, self._rules.terms.replacements)
@@ -60,20 +67,21 @@ class Patterns:
         return ways
 
     def name(self, typed: str) -> str:
-        """What a pattern's term is called."""
+        """Return the label under which a pattern's matches are counted and shown."""
         if PATTERN_MARKS.isdisjoint(typed):
             return self._reader.names([typed])[0]
         return " ".join(fold(word, self._rules.token_options) for word in typed.split())
 
     def _with_wildcards(self, typed: str) -> list[Sequences]:
+        """Expand one alternative that has wildcards, for each way of cutting it into words."""
         token_options = self._rules.token_options
         lettered = typed.translate(_AS_LETTERS)
         (in_text,) = tokenize_each([lettered], token_options)
         (ways,) = readings([lettered], self._options, token_options)
-        # Text would cut `中*` in two, so its reading comes in only where no other matches.
+        # The tokenizer cuts `中*` into two tokens. That reading is tried only if no other matches.
         is_cut = len(in_text) > len(typed.split())
         last_resort = [way for way in ways if is_cut and list(way) == in_text]
-        # Nor may `#*` come to match everything, where text would drop the mark.
+        # The tokenizer drops the `#` of `#*`. That reading would match every word, so it goes.
         if not "".join(in_text).strip("ǂǁ") and "".join(typed.split()).strip("*?"):
             ways = [way for way in ways if list(way) != in_text]
         for some in ([way for way in ways if way not in last_resort], last_resort):
@@ -84,56 +92,62 @@ class Patterns:
         return []
 
     def _product(self, typed: str, choices: list[Integers]) -> Sequences:
-        if (size := math.prod(map(len, choices))) > MOST_VARIANTS:
+        """Return every sequence that takes one word from each of the choices in turn."""
+        if (size := math.prod(map(len, choices))) > _MOST_MATCHES:
             raise OptionError(
-                f"{typed!r} stands for {size:,} phrases, and the limit is {MOST_VARIANTS:,}. "
+                f"{typed!r} stands for {size:,} phrases, and the limit is {_MOST_MATCHES:,}. "
                 "Give more letters beside its wildcards"
             )
         grid = np.meshgrid(*choices, indexing="ij") if size else [np.empty(0, np.int32)]
         return Sequences(np.stack(grid, axis=-1).ravel(), np.arange(size + 1) * len(choices))
 
     def _words_matching(self, word: str) -> Integers:
-        """What one word of a pattern stands for, before any phrase or synonym."""
+        """Return the ids that one word of a pattern matches, before phrases and synonyms."""
         if PATTERN_MARKS.isdisjoint(word):
             ids = self._lexicon.enter_words([word])
-            return np.union1d(ids, self._roots(ids))
+            return np.union1d(ids, self._stems_or_lemmas(ids))
         like, spellings = word.translate(_AS_LIKE), self._lexicon.table
         ids = numbers(self._session.table("lexicon.like", like=like, spellings=spellings)["id"])
         if not self._options.makes_terms:
             return ids
-        # The lexicon also holds terms, and words that have gone, whose roots may still be in use.
+        # The lexicon also has terms and removed words. Only tokens of stored documents may match.
         tokens = self._stored_tokens(ids)
         words = np.unique(self._folded(tokens))
-        if self._rooting is None:
+        if self._stem_or_lemma_map is None:
             return words
-        roots = self._rooting.results[words]
-        return np.union1d(roots[roots >= 0], self._supplied(tokens)[1])
+        terms = self._stem_or_lemma_map.results[words]
+        return np.union1d(terms[terms >= 0], self._supplied_lemmas(tokens)[1])
 
     def _stored_tokens(self, words: Integers) -> Integers:
-        wanted = pa.table({"id": self._sources(words).astype(np.int32)})
+        """Return the tokens of stored documents that fold to one of these words."""
+        wanted = pa.table({"id": self._unfolded(words).astype(np.int32)})
         return numbers(self._session.table("lexicon.occurring", wanted=wanted)["id"])
 
     def _tokens_among(self, words: Integers) -> Integers:
+        """Return those of the folded words that occur as tokens of stored documents."""
         return self._folded(self._stored_tokens(words))
 
-    def _roots(self, ids: Integers) -> Integers:
-        """A word's lemma is the one that it most often came with, or else is looked up."""
-        if self._rooting is None:
+    def _stems_or_lemmas(self, ids: Integers) -> Integers:
+        """Return each word's stem or lemma.
+
+        The lemma is the one that documents most often supplied with the word, or else is looked up.
+        """
+        if self._stem_or_lemma_map is None:
             return ids
         if not self._options.lemmas:
-            return self._rooting(ids)
-        tokens, lemmas = self._supplied(self._sources(ids))
+            return self._stem_or_lemma_map(ids)
+        tokens, lemmas = self._supplied_lemmas(self._unfolded(ids))
         words = self._folded(tokens)
         commonest = dict(zip(words[::-1].tolist(), lemmas[::-1].tolist(), strict=True))
-        is_open = ~np.isin(ids, words)
+        needs_lookup = ~np.isin(ids, words)
         if not can_look_up_lemmas():
-            is_open &= self._rooting.results[ids] >= 0
+            needs_lookup &= self._stem_or_lemma_map.results[ids] >= 0
         found = np.array([commonest.get(id, id) for id in ids.tolist()], np.int32)
-        found[is_open] = self._rooting(ids[is_open])
+        found[needs_lookup] = self._stem_or_lemma_map(ids[needs_lookup])
         return found
 
-    def _supplied(self, tokens: Integers) -> tuple[Integers, Integers]:
-        """Pairs of one of these tokens and a lemma that came with it, the commonest first."""
+    def _supplied_lemmas(self, tokens: Integers) -> tuple[Integers, Integers]:
+        """Return tokens and the lemmas that documents supplied with them, commonest first."""
         supplied = self._rules.terms.supplied
         if supplied is None or not len(supplied):
             return tokens[:0], tokens[:0]
@@ -141,14 +155,15 @@ class Patterns:
         lemmas = numbers(supplied["id"].take(pc.index_in(pairs["lemma"], supplied["word"])))
         return numbers(pairs["id"]), self._folded(lemmas)
 
-    def _sources(self, words: Integers) -> Integers:
-        """The tokens that are these words once they are folded."""
+    def _unfolded(self, words: Integers) -> Integers:
+        """Return these words, and the tokens that --fold turns into them."""
         folded = self._rules.terms.folded
         return (
             words if folded is None else np.union1d(words, np.flatnonzero(np.isin(folded, words)))
         )
 
     def _folded(self, ids: Integers) -> Integers:
+        """Return what --fold turns each token into."""
         if (folded := self._rules.terms.folded) is None:
             return ids
         results = folded.take(ids, mode="clip")

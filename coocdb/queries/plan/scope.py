@@ -1,266 +1,279 @@
-"""What a reading command looks at: a stored index, or a fresh count of some stored tokens."""
+"""The plan of a question: which documents it reads, and how their tokens are counted.
 
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+Every reading command starts from a `Scope`, and derives others from it where it needs them:
+
+    scope = open_scope(session, request)  # applies the call's options to the store
+    scope = scope.about("oil", "pric*")   # resolves the typed words, and returns a new scope
+    scope.terms["pric*"]                  # the term that the pattern stands for
+    scope.is_stored                       # False: no index counts "pric*" as one word
+
+A scope never changes, and it counts nothing. `selection.py` chooses the words that an answer
+shows, and `counts.py` supplies the pair counts.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import chain, count
-from typing import Any
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import IndexCounter
+from coocdb.counting.replacements import Sequences
 from coocdb.counting.rules import Rules, columns_for
-from coocdb.counting.submatrix import count_submatrix
-from coocdb.errors import OptionError, notify
-from coocdb.indexing import updates
-from coocdb.indexing.recount import recount, refuse_missing_annotations
-from coocdb.options.query import ALL, PAIR_SHAPERS, ScopeOptions, SelectionOptions
-from coocdb.queries.plan.hidden import Hidden
-from coocdb.queries.plan.selection import Selection, Vocabulary, look_up, select
-from coocdb.queries.plan.typed_words import TypedWords, Word
-from coocdb.runtime.arrays import numbers
+from coocdb.errors import OptionError, UnknownWordError, notify
+from coocdb.indexing.occurrences import Postings, occurs
+from coocdb.indexing.recount import refuse_missing_annotations
+from coocdb.indexing.terms import tables_for_questions
+from coocdb.options.index import CountingOptions
+from coocdb.options.query import ScopeOptions, SelectionOptions
+from coocdb.queries.plan.hidden import HiddenTerms
+from coocdb.queries.plan.typed_words import QueryTerm, TermFinder, with_patterns
+from coocdb.runtime.arrays import offsets_of, run_sums
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
-from coocdb.storage.statements import Query
-from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index
-from coocdb.storage.tables.documents import Documents, batches
-from coocdb.storage.tables.word_cache import UNKNOWN
+from coocdb.storage.tables.documents import NONE, Documents, batches
+from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.storage.user_sql.slices import grouped, matching
 
-_FEW_WORDS = 5000
-_temporary_numbers = count(1)
-_MENTIONED_STOPWORDS = Slot[set[object]]()
+_Cached = TypeVar("_Cached")
+_RESULTS = Slot[dict[Hashable, Any]]()
 
 
-@dataclass
-class Counts:
-    """An index, perhaps a temporary one, and the words selected from it."""
+@dataclass(frozen=True)
+class Scope:
+    """One call's options, applied to a store, and the terms that the call asks about."""
 
-    scope: "Scope"
-    index: Index
-    documents: int
-    pinned: Selection | None = None  # words that were chosen from another count
-    pending: IndexCounter | None = None  # has the cells and their sums, until `settle`
+    session: Session
+    request: ScopeOptions  # the selection and counting options, as the call gave them
+    terms: Mapping[str, QueryTerm]  # by the word that was typed for each
 
-    def __post_init__(self) -> None:
-        self.session, self.options = self.scope.session, self.scope.selection
+    # Deriving other scopes
 
-    @cached_property
-    def selection(self) -> Selection:
-        if self.pinned:
-            return self.pinned.counted_in(self.session, self.index.words)
-        return self.scope.select_from(self.index.words, self.documents)
+    def about(self, *typed: str, allow_uncounted: bool = False) -> Self:
+        """Return a scope that also has the terms of these typed words.
 
-    def cells(self, lowest: int, highest: int) -> Iterator[pa.RecordBatch]:
-        """At least the rows (a, b, count) between two ids. Pending ones come only once."""
-        if self.pending:
-            for run in self.pending.blocks():
-                yield pa.record_batch({"a": run.rows, "b": run.columns, "count": run.counts})
-            self.settle()
-        else:
-            yield from counts.stored_cells(self.session, self.index, lowest, highest)
+        A word is refused if it occurs nowhere in the store. Unless `allow_uncounted`, so is a
+        word that --stopwords or --vocabulary takes out.
+        """
+        scope = self._with_terms(typed)
+        for word in typed:
+            if word not in scope.terms:
+                raise self.finder.unknown_word_error(word)
+            if not (allow_uncounted or scope.is_counted(scope.terms[word])):
+                raise UnknownWordError(word, reason="--stopwords or --vocabulary takes it out")
+        return scope
 
-    def settle(self) -> None:
-        """Put the words' sums in the index's tables, and the cells that are still pending."""
-        if self.pending:
-            counts.create_tables(self.session, self.index)
-            updates.apply(self.session, self.index, self.pending, self.scope.lexicon.table)
-            self.pending = None
+    def about_list(self, typed: Sequence[str]) -> Self:
+        """Return a scope that counts the patterns in a list, such as that of --words.
+
+        A list of plain words needs no resolving here: the selection looks them up all at once,
+        and reports those that are unknown.
+        """
+        return self._with_terms(typed) if self.finder.may_have_patterns(typed) else self
+
+    def with_options(self, request: ScopeOptions) -> Self:
+        """Return a scope with other options, under which the same typed words are resolved."""
+        return replace(self, request=request, terms={})._with_terms(list(self.terms))
+
+    def whole_store(self) -> Self:
+        """Return the same scope without --where."""
+        return self.with_options(self.request.without("where"))
+
+    def allowing_phrases(self) -> Self:
+        """Return a scope for a question that pairs no words, and so may be about a phrase.
+
+        Dependency links join single tokens, so an index of them would refuse the phrase.
+        """
+        if self.counting.context != "dependency":
+            return self
+        return self.with_options(self.request.replacing(context="window", relations=None))
+
+    def _with_terms(self, typed: Sequence[str]) -> Self:
+        return replace(self, terms={**self.terms, **self.finder.find_all(typed)}) if typed else self
+
+    # Which documents are read
 
     @property
-    def blanks(self) -> dict[str, Any]:
-        """For statements: the index, and the selected words as `rows` and `columns`.
-
-        `once` says that a cell may stand for its mirror image too.
-        """
-        rows = columns = self.index.words
-        if self.options.hides_cells:
-            rows, columns = self.selection.rows, self.selection.columns
-        once = self.index.options.symmetric and self.options.contexts is None
-        return {"index": self.index.key, "rows": rows, "columns": columns, "once": once}
-
-
-class Scope(TypedWords):
-    """The counting and selection options of one call, applied to a store.
-
-    `stream_of(batch, scope.rules())` gives its terms as ids, and `scope.lexicon` spells them.
-    """
-
-    def __init__(self, session: Session, request: ScopeOptions) -> None:
-        super().__init__(session, request)
-        self.selection = request.selection
-        if self.options != self.stored.options:
-            refuse_missing_annotations(session, self.options)
-        if self.selection.close_gaps and self.options.keep_gaps:
-            raise OptionError("--close-gaps and --keep-gaps contradict each other: give one")
-        if not self.options.stopwords and self.options.vocabulary is None:
-            request.refuse("keep_gaps", because="no --stopwords or --vocabulary takes words out")
-        self._mention_replaced_stopwords()
-        self.count_patterns_among(request.named)
-
-    @cached_property
     def documents(self) -> Documents:
-        """Those that match --where."""
+        """The documents that match --where, or else all."""
         where = self.selection.where
-        documents = self._once(("documents", where), partial(matching, self.session, where))
-        if where is not None and not len(documents):
-            notify(f"no document matches --where {where!r}")
-        return documents
 
-    def with_words(self, *words: Word) -> Iterator[Documents]:
-        """At least those of them that have all these words, a stretch of the store at a time."""
-        for found, *others in zip(*(self.holding(word.id) for word in words), strict=True):
+        def find() -> Documents:
+            documents = matching(self.session, where)
+            if where is not None and not len(documents):
+                notify(f"no document matches --where {where!r}")
+            return documents
+
+        return self.cached(("documents", where), find)
+
+    def groups(self, group_by: str | None) -> tuple[pa.Array | None, list[Documents]]:
+        """Split the documents by an SQL expression. Return its values, and a group for each.
+
+        Without an expression there are no values, and the documents are a single group.
+        """
+        if group_by is None:
+            return None, [self.documents]
+        within = None if self.selection.where is None else self.documents
+        return grouped(self.session, group_by, within)
+
+    def postings(self, term: int) -> Postings:
+        """Return the documents of the whole store that may contain a term, ignoring --where."""
+        return self.finder.postings(term, self.patterns.get(term))
+
+    def documents_with(self, *terms: QueryTerm) -> Iterator[Documents]:
+        """Yield the scope's documents that may contain all these terms.
+
+        The store is searched one range at a time, so a caller that has enough can stop early.
+        """
+        for found, *others in zip(*(self.postings(term.id) for term in terms), strict=True):
             if self.selection.where is not None:
                 others.append(self.documents)
             for each in others:
                 found = found[found.among(each)]
             yield found
 
-    def groups(self, group_by: str) -> tuple[pa.Array, list[Documents]]:
-        among = None if self.selection.where is None else self.documents
-        return grouped(self.session, group_by, among)
+    def narrow_groups(self, groups: Sequence[Documents], terms: Sequence[int]) -> list[Documents]:
+        """Keep in each group only the documents that may contain one of these terms."""
+        has_term = np.zeros(self.session.catalog.next_document, bool)
+        for found in chain.from_iterable(map(self.postings, terms)):
+            has_term[found.numbers] = True
+        # There may be very many groups, so all are checked in one array.
+        kept = has_term.take(np.concatenate([NONE.numbers, *(group.numbers for group in groups)]))
+        offsets = offsets_of(np.fromiter(map(len, groups), np.int64))
+        narrowed = [NONE] * len(groups)
+        for at in np.flatnonzero(run_sums(kept, offsets)).tolist():
+            narrowed[at] = groups[at][kept[offsets[at] : offsets[at + 1]]]
+        return narrowed
+
+    def read(self, documents: Documents, rules: Rules) -> Iterator[pa.Table]:
+        """Read documents in batches, with the columns that counting by these rules needs."""
+        return batches(self.session, documents, columns_for([rules]), "Counting")
+
+    # How their tokens are counted
 
     @cached_property
-    def hidden(self) -> Hidden:
-        return Hidden(self._tables, self._index_rules, self.selection.hide)
+    def index(self) -> Index:
+        """The stored index that --index names."""
+        return self.session.catalog.index(self.selection.index)
+
+    @cached_property
+    def counting(self) -> CountingOptions:
+        """The index's counting options, overridden by those that the call gave."""
+        return self.request.counting_over(self.index.options)
+
+    @cached_property
+    def patterns(self) -> dict[int, Sequences]:
+        """The matches of each term that is a pattern, by the term's id.
+
+        `Oil*` and `oil*` are one term, which has the matches of both.
+        """
+        matches: dict[int, list[Sequences]] = {}
+        for term in self.terms.values():
+            if term.matches is not None:
+                matches.setdefault(term.id, []).append(term.matches)
+        return {id: Sequences.joined(parts) for id, parts in matches.items()}
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The rules that turn stored tokens into terms, with each pattern counted as one term.
+
+        A word that is asked about beside a pattern stays itself: in a question about `oil` and
+        `oil*`, the pattern takes in `oils` but not `oil`.
+        """
+        plain = [term.id for term in self.terms.values() if term.id not in self.patterns]
+        patterns = {
+            id: matches[(matches.lengths > 1) | ~np.isin(matches.firsts, plain)]
+            for id, matches in self.patterns.items()
+        }
+        return with_patterns(self.finder.rules, patterns)
+
+    def without_patterns(self, rules: Rules) -> Rules:
+        """Return these rules with the index's own terms, so that no pattern is counted."""
+        return replace(rules, terms=self.finder.rules.terms)
+
+    def is_counted(self, term: QueryTerm) -> bool:
+        """Return whether --stopwords and --vocabulary leave any occurrence of a term."""
+        if not self.counting.stopwords and self.counting.vocabulary is None:
+            return True
+        rules = self.rules
+        if rules.terms.change_words:  # the lists name tokens, so the term's id does not tell
+            return occurs(self.session, self.postings(term.id), rules, term.id)
+        is_stopword = rules.stopwords is not None and term.id in rules.stopwords
+        return not is_stopword and (rules.vocabulary is None or term.id in rules.vocabulary)
 
     @property
     def closes_gaps(self) -> bool:
+        """Whether the words that are not selected are taken out before pairs are counted."""
         return self.selection.close_gaps and self.selection.hides_words
 
     @property
-    def is_whole_index(self) -> bool:
-        """Whether the stored index has the counts that are asked for, but for any pattern."""
-        is_whole = self.selection.where is None and not self.closes_gaps
-        return is_whole and self.options == self.stored.options
+    def counts_like_index(self) -> bool:
+        """Whether the scope has the index's documents and options. It may still add patterns."""
+        has_all_tokens = self.selection.where is None and not self.closes_gaps
+        return has_all_tokens and self.counting == self.index.options
 
     @property
     def is_stored(self) -> bool:
-        """Whether the stored index has the very counts that are asked for."""
-        return self.is_whole_index and not self._variants
+        """Whether the index has exactly the counts that are asked for, so none need counting."""
+        return self.counts_like_index and not self.patterns
 
-    @contextmanager
-    def counts(
-        self,
-        documents: Documents | None = None,
-        selection: Selection | None = None,
-        pending: bool = False,
-    ) -> Iterator[Counts]:
-        """The counts of these documents, or else of the --where slice.
-
-        --close-gaps keeps the words of any `selection`, or else those that are selected here.
-        A caller that only reads `cells` can leave fresh ones `pending`, which saves storing them.
-        """
-        pinned = (selection or self.select(documents)) if self.closes_gaps else None
-        if documents is None and self.is_stored:
-            yield Counts(self, self.stored, self.session.catalog.documents)
-            return
-        session, counter = self.session, self._recount(documents, pinned or selection)
-        index = Index(next(_temporary_numbers), self.stored.name, self.options, temporary=True)
-        counts.create_tables(session, index)
-        counts.create_views(session, index)
-        apply = updates.apply_to_words if pending else updates.apply
-        apply(session, index, counter, self.lexicon.table)
-        size = len(self.documents if documents is None else documents)
-        yield Counts(self, index, size, pinned, counter if pending else None)
-        session.run("index.drop", index=index.key)
-
-    def select(self, documents: Documents | None = None) -> Selection:
-        """The selected words alone, for which no pairs need counting."""
-        size = self.session.catalog.documents
-        if documents is not None or self.selection.where is not None:
-            size = len(self.documents if documents is None else documents)
-        return self.select_from(self._vocabulary(documents), size)
-
-    def look_up(self, typed: Sequence[str]) -> pa.Table:
-        """These words in their order, with their ids and statistics, whichever are selected."""
-        return look_up(self.session, self._vocabulary(None), typed, self.spellings)
-
-    def select_from(self, words: Vocabulary, documents: int) -> Selection:
-        hidden = self.hidden.table
-        return select(self.session, words, self.selection, documents, self.spellings, hidden)
-
-    def rules(self, selection: Selection | None = None, focus: tuple[Word, ...] = ()) -> Rules:
-        """The rules to count by, with --close-gaps taking out what is not in the selection."""
-        rules = self._with_patterns()
-        if not self.closes_gaps:
-            return rules
-        selection = selection or self.select()
-        sides = [numbers(selection.rows["id"]), numbers(selection.columns["id"])]
-        ids = np.concatenate([*sides, np.array([word.id for word in focus], np.int32)])
-        return replace(rules, vocabulary=ids[ids != UNKNOWN])
-
-    def without_links(self) -> "Scope":
-        """For a question that pairs no words, in which a phrase can do no harm to a link."""
-        if self.options.context != "dependency":
-            return self
-        return Scope(self.session, self.request.replacing(context="window", relations=None))
+    # Words
 
     @property
-    def _has_stored_words(self) -> bool:
-        """Whether the stored index has the frequencies, which no way of pairing changes."""
-        shape = {name: getattr(self.stored.options, name) for name in PAIR_SHAPERS}
-        return (
-            self.selection.where is None and replace(self.options, **shape) == self.stored.options
+    def selection(self) -> SelectionOptions:
+        """The call's selection options, such as --where and --max-words."""
+        return self.request.selection
+
+    @property
+    def finder(self) -> TermFinder:
+        """Resolves typed words under this scope's counting options."""
+        key = "finder", self.index.name, self.counting
+        return self.cached(key, lambda: TermFinder(self.session, self.index, self.counting))
+
+    @property
+    def lexicon(self) -> Lexicon:
+        """Spells the ids of words, including the temporary ids of terms that no index has."""
+        return self.finder.lexicon
+
+    @cached_property
+    def hidden(self) -> HiddenTerms:
+        """The terms that --hide keeps out of the answer."""
+        tables = tables_for_questions(self.session)
+        return HiddenTerms(tables, self.finder.rules, self.selection.hide)
+
+    def spellings(self, typed: Sequence[str]) -> list[list[str]]:
+        """Return, for each typed word, the terms that it may mean, the likeliest first."""
+        guesses = self.finder.patterns.spellings(typed) if typed else []
+        return [
+            [self.terms[word].text] if word in self.terms else guess
+            for word, guess in zip(typed, guesses, strict=True)
+        ]
+
+    def cached(self, key: Hashable, compute: Callable[[], _Cached]) -> _Cached:
+        """Compute a value once for all of a call's scopes. The key names what it depends on."""
+        results = self.session.call_cache.get(_RESULTS, None, dict)
+        if key not in results:
+            results[key] = compute()
+        value: _Cached = results[key]
+        return value
+
+
+def open_scope(session: Session, request: ScopeOptions) -> Scope:
+    """Return a call's first scope, and refuse options that make no sense for this store."""
+    scope = Scope(session, request, terms={})
+    counting, index = scope.counting, scope.index
+    if counting != index.options:
+        refuse_missing_annotations(session, counting)
+    if scope.selection.close_gaps and counting.keep_gaps:
+        raise OptionError("--close-gaps and --keep-gaps contradict each other: give one")
+    if not counting.stopwords and counting.vocabulary is None:
+        request.refuse("keep_gaps", because="no --stopwords or --vocabulary takes words out")
+    if counting.stopwords and (lost := len({*index.options.stopwords} - {*counting.stopwords})):
+        notify(
+            f"--stopwords replaces the list of the index {index.name!r}, so {lost:,} of "
+            "its stopwords count here. To keep words out of the answer instead, use --hide"
         )
-
-    def _mention_replaced_stopwords(self) -> None:
-        stored, given = self.stored.options.stopwords, self.options.stopwords
-        mentioned = self.session.call_cache.get(_MENTIONED_STOPWORDS, None, set)
-        is_news = given and given != stored and given not in mentioned
-        if is_news and (lost := len({*stored} - {*given})):
-            mentioned.add(given)
-            notify(
-                f"--stopwords replaces the list of the index {self.stored.name!r}, so {lost:,} of "
-                "its stopwords count here. To keep words out of the answer instead, use --hide"
-            )
-
-    def _vocabulary(self, documents: Documents | None) -> Vocabulary:
-        if documents is None and self._has_stored_words and not self._variants:
-            return self.stored.words
-        counted = self._statistics(documents)
-        return Query("selection.counted", statistics=counted, spellings=self.lexicon.table)
-
-    def _statistics(self, documents: Documents | None) -> pa.Table:
-        """Each term's frequency and documents. A pattern changes only those that hold it."""
-        session, rules = self.session, self._with_patterns()
-        # No pairs are made, and so no sentences need finding.
-        rules = replace(rules, options=replace(self.options, context="window", boundary="document"))
-
-        def counted() -> pa.Table:
-            if documents is not None or not self._has_stored_words:
-                among = self.documents if documents is None else documents
-                return recount(session, among, [rules], pairs=False)[0].words()
-            holders = Documents.union(chain.from_iterable(map(self.holding, self._variants)))
-            before, after = recount(session, holders, [self.without_patterns(rules), rules], False)
-            after.add_words(before.words(), -1)
-            after.add_words(session.table("index.words", index=self.stored.key))
-            return after.words()
-
-        named = tuple(self._named) if self._variants else ()
-        key = "statistics", self.stored.name, self.options, self.selection.where, named
-        return self._once(key, counted) if documents is None else counted()
-
-    def _recount(self, documents: Documents | None, selection: Selection | None) -> IndexCounter:
-        """With few selected words, only the pairs among those are counted."""
-        session, counted = self.session, self.documents if documents is None else documents
-        rules = self.rules(selection)
-        is_thin = rules.vocabulary is not None or self.options.context == "dependency"
-        if is_thin or _most_words(self.selection) > _FEW_WORDS:
-            return recount(session, counted, [rules])[0]
-        selection = selection or self.select(documents)
-        wanted = np.zeros(self.lexicon.size + 1, bool)
-        for side in (selection.rows, selection.columns):
-            wanted[numbers(side["id"])] = True
-        wanted[UNKNOWN] = False
-        read = batches(session, counted, columns_for([rules]), "Counting")
-        return count_submatrix(read, rules, wanted, self._statistics(documents), session.resources)
-
-
-def _most_words(options: SelectionOptions) -> float:
-    rows = (options.max_words or math.inf) if options.words is None else len(options.words)
-    return math.inf if options.contexts == ALL else rows + len(options.contexts or ())
+    return scope

@@ -1,11 +1,11 @@
-"""Which matrix `embed` factorises, where the caller leaves the choice open.
+"""Chooses the words, counts and weights that `embed` uses where the call leaves them open.
 
-The numbers here were tuned on word similarity and analogy sets: see benchmarks/vectors.py.
+The constants were tuned on word similarity and analogy sets, with the benchmark of vectors.
 """
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,11 @@ from coocdb.matrices.weighting import reweighed, with_margins
 from coocdb.options.analysis import EmbedOptions
 from coocdb.options.base import declared
 from coocdb.options.index import CountingOptions
-from coocdb.options.query import WORD_CHOOSERS, ScopeOptions
-from coocdb.queries.matrix import matrix_stream
+from coocdb.options.query import WORD_CHOOSERS
+from coocdb.queries.matrix import scope_matrix
 from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import select_words
 from coocdb.runtime.arrays import Integers, numbers
-from coocdb.storage.session import Session
 
 DIMENSIONS = 100
 WEIGHTS = ("values", "smoothing", "shift", "exponent")
@@ -36,58 +36,57 @@ _CONTEXTS = 15_000  # rarer contexts add more noise than meaning
 _ROW_DAMPING, _COLUMN_DAMPING = 0.18, 0.21
 
 
-@dataclass(frozen=True)
-class Recipe:
-    options: EmbedOptions
-    request: ScopeOptions  # for the matrix of counts
-    dimensions: int
-    settings: dict[str, Any]  # equal for two recipes only if they make the same vectors
+def choose_settings(scope: Scope, options: EmbedOptions) -> tuple[Scope, dict[str, Any]]:
+    """Fill in what the call leaves open. Return the scope to count, and the settings.
 
-    def matrix(self, session: Session) -> Matrix:
-        """The weighted matrix, in float32. The counts behind it are never all in memory."""
-        must_fit = self.options.values != "sqrt"
-        with matrix_stream(session, self.options.matrix(), self.request, must_fit) as stream:
-            if self.options.values == "sqrt":
-                return Matrix.from_stream(_as_damped_roots(stream))
-            return Matrix.from_stream(reweighed(stream, lambda b, _: b.data.astype(np.float32)))
-
-
-def choose_recipe(session: Session, options: EmbedOptions, request: ScopeOptions) -> Recipe:
-    """Fill in what the counting and selection options leave open."""
-    picks_words = not request.gives(*WORD_CHOOSERS)
+    The settings are stored with the vectors. Equal settings give equal vectors of one corpus.
+    """
+    request, picks_words = scope.request, not scope.request.gives(*WORD_CHOOSERS)
     if picks_words:
         request = request.replacing(max_words=_MAX_WORDS)
     request.check_selection()
-    scope = Scope(session, request)
-    selection = scope.select()
-    rows, columns = selection.rows, selection.columns
+    scope = scope.with_options(request)
+    selected = select_words(scope)
+    rows, columns = selected.rows, selected.columns
     if picks_words:
-        min_count = _sensible_min_count(numbers(rows["frequency"]))
+        min_count = _default_min_count(numbers(rows["frequency"]))
         request = request.replacing(min_count=min_count)
         rows = rows.filter(numbers(rows["frequency"]) >= min_count)
-        columns = rows if selection.is_square else columns
+        columns = rows if selected.is_square else columns
+
     recounts = False
-    is_open = not request.gives("index", *declared(CountingOptions))
-    if options.values == "sqrt" and is_open and scope.options == CountingOptions():
-        # Better counts than the default index's, from another index if one has them.
-        if ready := [each.name for each in session.catalog.indexes if each.options == _COUNTING]:
+    picks_counting = not request.gives("index", *declared(CountingOptions))
+    if options.values == "sqrt" and picks_counting and scope.counting == CountingOptions():
+        # _COUNTING gives better vectors than the default window. Some index may already have it.
+        indexes = scope.session.catalog.indexes
+        if ready := [index.name for index in indexes if index.options == _COUNTING]:
             request = request.replacing(index=ready[0])
         else:
             request = request.replacing(window=_COUNTING.window, weighting=_COUNTING.weighting)
             recounts = True
-    settings = _settings(Scope(session, request), options)
-    if options.values == "sqrt" and selection.is_square and len(rows) > _CONTEXTS:
+    settings = _settings(scope.with_options(request), options)
+
+    # The lists below follow from the settings and the corpus, so the settings leave them out.
+    if options.values == "sqrt" and selected.is_square and len(rows) > _CONTEXTS:
         columns = rows.sort_by([("frequency", "descending"), ("word", "ascending")])[:_CONTEXTS]
         request = request.replacing(contexts=columns["word"].to_pylist())
-    is_huge = selection.is_square and len(rows) >= _MAX_WORDS
+    is_huge = selected.is_square and len(rows) >= _MAX_WORDS
     if recounts and is_huge and not scope.closes_gaps:
         # Most cells of a huge corpus are of rarer words, which hardly change these words' sums.
         request = request.replacing(vocabulary=rows["word"].to_pylist(), keep_gaps=True)
-    dimensions = _dimensions(options.dimensions, len(rows), len(columns))
-    return Recipe(options, request, dimensions, settings | {"dimensions": dimensions})
+    settings["dimensions"] = _dimensions(options.dimensions, len(rows), len(columns))
+    return scope.with_options(request), settings
 
 
-def _sensible_min_count(frequencies: Integers) -> int:
+def weighted_matrix(scope: Scope, options: EmbedOptions) -> Matrix:
+    """Return the matrix to factorise, in float32. Its counts are weighted a block at a time."""
+    with scope_matrix(scope, options.matrix(), must_fit=options.values != "sqrt") as stream:
+        if options.values == "sqrt":
+            return Matrix.from_stream(_as_damped_square_roots(stream))
+        return Matrix.from_stream(reweighed(stream, lambda b, _: b.data.astype(np.float32)))
+
+
+def _default_min_count(frequencies: Integers) -> int:
     enough = _TOKENS_KEPT * frequencies.sum()
     counts = range(_MIN_COUNT, 0, -1)
     return next(count for count in counts if frequencies[frequencies >= count].sum() >= enough)
@@ -110,22 +109,24 @@ def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
     del selection["index"], selection["words_file"]
     selection["hide"] = selection["hide"] or None
     for name in ("words", "contexts", "hide"):
-        if isinstance(selection[name], tuple):  # spelled out, a removed word would stay behind
+        if isinstance(
+            selection[name], tuple
+        ):  # a digest, so that no removed word stays in the file
             digest = hashlib.sha256(json.dumps(selection[name]).encode()).hexdigest()
             selection[name] = f"a list of {len(selection[name])}, sha256 {digest[:16]}"
     return {
         "tokens": asdict(scope.session.catalog.token_options),
-        "counting": scope.options.as_json(),
+        "counting": scope.counting.as_json(),
         **selection,
         **{name: getattr(options, name) for name in WEIGHTS},
     }
 
 
-def _as_damped_roots(stream: MatrixStream) -> MatrixStream:
-    """√O / (R^0.18 · C^0.21).
+def _as_damped_square_roots(stream: MatrixStream) -> MatrixStream:
+    """Weight each count O, whose row and column sum to R and C, as √O / (R^0.18 · C^0.21).
 
-    The root evens out the noise of counts. Unlike PMI, the damping leaves common words, whose
-    counts are the most reliable, with more weight than rare ones.
+    The square root evens out the noise of counts. Unlike PMI, this leaves more weight with common
+    words than with rare ones, and their counts are the most reliable.
     """
     stream, margins = with_margins(stream)
     row_weights, column_weights = (
