@@ -624,13 +624,31 @@ class Store:
         import pyarrow as pa
 
         from coocdb.queries.kwic import kwic
+        from coocdb.queries.lines import OFFSETS
 
         shape = KwicOptions.of(options)
         offsets, totals = checked_flag(offsets, "offsets"), checked_flag(totals, "totals")
         with self._scope(options) as scope:
             shape.check(scope.request)
             lines = pa.concat_tables(kwic(scope, checked_word(word), shape, limit, totals))
-        return lines if offsets else lines.drop_columns(["near_start", "near_end"])
+        return lines if offsets else lines.drop_columns(OFFSETS)
+
+    @takes(KwicOptions, *SCOPE_OPTIONS, refuses=_ORDER | _WEIGHTING)
+    @contextmanager
+    def kwic_batches(
+        self, word: Word, *, limit: Limit = None, **options: Unpack[KwicKeywords]
+    ) -> "Iterator[pa.RecordBatchReader]":
+        """Stream the first `limit` lines of `kwic` for a `word`, in batches inside a `with` block.
+
+        Lines that are sorted or sampled are all made before the first batch comes.
+        """
+        from coocdb.queries.kwic import kwic_reader
+
+        shape = KwicOptions.of(options)
+        with reporting_to(options.get("progress") or self._progress), self._scope(options) as scope:
+            shape.check(scope.request)
+            with kwic_reader(scope, checked_word(word), shape, limit) as reader:
+                yield reader
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def compare(

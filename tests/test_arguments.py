@@ -57,6 +57,7 @@ STORE = {
     "keywords": {"where": "year = 2000"},
     "phrases": {"min_count": 1},
     "kwic": {"word": "oil"},
+    "kwic_batches": {"word": "oil"},
     "compare": {"word": "oil", "where": "year = 2000", "against": "year = 2001"},
     "trend": {"word": "oil", "context_word": "gas", "group_by": "year"},
     "embed": {},

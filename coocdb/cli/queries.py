@@ -175,12 +175,14 @@ def phrases(store: Store, **options: Any) -> None:
 def kwic(store: Store, word: Word, **options: Any) -> None:
     """The lines of text behind a count."""
     output = RowPrinter(options)
-    is_table = output.format == "table"
-    lines = store.kwic(word, offsets=is_table, totals=is_table, limit=output.limit, **options)
+    if output.format != "table":
+        with store.kwic_batches(word, limit=output.limit, **options) as rows:
+            output.print(rows)
+        return
+    lines = store.kwic(word, offsets=True, totals=True, limit=output.limit, **options)
     output.print(lines, show_concordance)
-    if is_table:
-        hits, documents = (int(lines.schema.metadata[key]) for key in (b"hits", b"documents"))
-        say(f"{hits:,} hit{'s' * (hits != 1)} in {documents:,} document{'s' * (documents != 1)}")
+    hits, documents = (int(lines.schema.metadata[key]) for key in (b"hits", b"documents"))
+    say(f"{hits:,} hit{'s' * (hits != 1)} in {documents:,} document{'s' * (documents != 1)}")
 
 
 @command(

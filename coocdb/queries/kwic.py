@@ -5,7 +5,8 @@ the stored tokens, as rows of numbers. Only those that are shown become text, in
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
 
@@ -16,7 +17,7 @@ from coocdb.counting.rules import Rules, columns_for, stream_of
 from coocdb.errors import OptionError, listed
 from coocdb.indexing.occurrences import growing
 from coocdb.options.query import KwicOptions
-from coocdb.queries.lines import HITS, LINES, lines
+from coocdb.queries.lines import HITS, LINES, OFFSETS, lines
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up, pair_rules
 from coocdb.queries.plan.typed_words import QueryTerm
@@ -36,7 +37,7 @@ _HITS_AT_A_TIME = 1 << 16
 
 def kwic(
     scope: Scope, typed: str, options: KwicOptions, limit: int | None, with_totals: bool = False
-) -> Iterator[pa.Table]:
+) -> Generator[pa.Table, None, None]:
     """Yield the lines in one or more tables, so that a long concordance is never all in memory.
 
     `with_totals` puts the numbers of all hits and of their documents in the tables' metadata.
@@ -72,6 +73,18 @@ def kwic(
             metadata = {"hits": str(totals[0]), "documents": str(totals[1])}
             table = table.replace_schema_metadata(metadata)
         yield table
+
+
+@contextmanager
+def kwic_reader(
+    scope: Scope, typed: str, options: KwicOptions, limit: int | None
+) -> Iterator[pa.RecordBatchReader]:
+    """Give a reader of the lines, without their offsets. Each batch is made when it is read."""
+    with closing(kwic(scope, typed, options, limit)) as found:
+        tables = (table.drop_columns(OFFSETS) for table in found)
+        first = next(tables)  # now, so that an unknown word or field is refused before any output
+        rows = (batch for table in chain([first], tables) for batch in table.to_batches())
+        yield pa.RecordBatchReader.from_batches(first.schema, rows)
 
 
 def _stored_totals(scope: Scope, word: QueryTerm) -> tuple[int, int] | None:

@@ -34,6 +34,7 @@ LINES = pa.schema(
         "near_end": pa.int64(),
     }
 )
+OFFSETS = ["near_start", "near_end"]
 # The columns of a hit: its document's number and length, then the positions in that document of
 # the word's first and last token, and the same for the word of --near.
 HITS = ("number", "length", "first", "last", "near_first", "near_last")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -110,3 +111,14 @@ def test_lines_are_cut_as_each_text_alone_would_be(texts, options):
     store = built(texts, **options)
     with tiny_sizes():
         assert [line[1:] for line in rows(store.kwic("oil", width=2))] == expected
+
+
+@pytest.mark.parametrize("options", [{}, {"limit": 0}, {"limit": 333}, {"near": "of"}])
+def test_streamed_lines_equal_the_table(options, monkeypatch):
+    expected = news().kwic("the", show="year", **options)
+    monkeypatch.setattr("coocdb.queries.kwic._HITS_AT_A_TIME", 50)
+    monkeypatch.setattr("coocdb.storage.tables.documents.BATCH_TOKENS", 3000)
+    with news().kwic_batches("the", show="year", **options) as reader:
+        batches = list(reader)
+    assert pa.Table.from_batches(batches, expected.schema) == expected
+    assert all(len(batch) < 300 for batch in batches)
