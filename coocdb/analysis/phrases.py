@@ -27,8 +27,8 @@ from coocdb.stopwords import languages, stopwords_of
 from coocdb.storage.tables.documents import batches
 from coocdb.text.clauses import clause_offsets
 from coocdb.text.languages import without_region
+from coocdb.text.segments import TEXT_COLUMNS, columns_for_ends
 
-_COLUMNS = ("tokens", "text", "given", "sentences")
 _LONGEST = 4
 _MIN_COUNT = 5
 _COMMON_WORDS = 5000
@@ -113,7 +113,8 @@ def _punctuated(scope: Scope, corpus: Corpus, phrases: Sequences) -> Integers:
         )
         return some.terms[Sentences(batch, session.catalog.token_options).hold(None, some)]
 
-    read = batches(session, scope.documents[np.unique(owners)], _COLUMNS, "Counting")
+    columns = columns_for_ends("sentence", session.catalog.segments)
+    read = batches(session, scope.documents[np.unique(owners)], columns, "Counting")
     for terms in session.resources.workers.map(in_sentences, read, lambda each: each.nbytes):
         np.add.at(counts, terms, 1)
     return counts
@@ -128,7 +129,7 @@ def _clauses(scope: Scope) -> Corpus:
         clauses = clause_offsets(documents, session.catalog.token_options)
         return SegmentedBatch.of(numbers(tokens), clauses, offsets)
 
-    read = batches(session, scope.documents, _COLUMNS, "Counting")
+    read = batches(session, scope.documents, TEXT_COLUMNS, "Counting")
     workers = session.resources.workers
     return Corpus(workers.map(prepared, read, lambda each: each.nbytes), session.resources)
 

@@ -67,3 +67,11 @@ def test_the_score_is_that_of_the_weakest_split():
 
 def test_a_store_without_words_has_no_phrases():
     assert found(built([])) == found(built(["", "?"])) == {}
+
+
+def test_stored_sentence_ends_give_the_same_phrases():
+    texts = ["Crude oil rose. It was crude, oil. Not crude. Oil fell, crude oil fell."] * 6
+    texts += [f"filler{n} " * 20 for n in range(20)]
+    expected = built(texts).phrases()
+    assert built(texts, context="sentence").phrases() == expected
+    assert {"phrase": "crude oil", "count": 18} in expected.select(["phrase", "count"]).to_pylist()

@@ -33,7 +33,7 @@ class Patterns:
     """Expands typed words under one set of counting rules."""
 
     def __init__(self, tables: TermTables, rules: Rules) -> None:
-        self._tables, self._rules, self._lexicon = tables, rules, tables.lexicon
+        self._rules, self._lexicon = rules, tables.lexicon
         self._session, self._options = tables.lexicon.session, rules.options
         self._stem_or_lemma_map = tables.rooting(rules.options)
         self._reader = ListReader(
