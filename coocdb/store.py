@@ -11,7 +11,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack
 
 from coocdb.errors import BusyError, NoStoreError, OptionError, StoreError
@@ -74,8 +73,8 @@ if TYPE_CHECKING:
     from coocdb.matrices.vectors import Vectors
     from coocdb.queries.plan.scope import Scope
     from coocdb.sources.chunks import Input
-    from coocdb.storage.file.database import Creator
     from coocdb.storage.session import Session
+    from coocdb.storage.tables.catalog import NewStore
     from coocdb.storage.user_sql.statements import Parameters
 
 IN_MEMORY = ":memory:"
@@ -114,8 +113,6 @@ class Store:
     `None` is the same as leaving a keyword out. Threads may share a store.
     """
 
-    # Whether a store of an earlier format is upgraded in place. None leaves it to `read_only`.
-    _upgrades: bool | None = None
     # Whether a `read_only` store may be opened before another program creates it.
     _may_come_later = False
 
@@ -127,7 +124,7 @@ class Store:
         **options: Unpack[StoreKeywords],
     ) -> None:
         """Open a store, as `coocdb.open` does."""
-        from coocdb.storage.file.database import database_at
+        from coocdb.opening import Opener
 
         if path is not None:
             path = checked_text(checked_path(path, "the store"), "the store's path")
@@ -136,12 +133,13 @@ class Store:
         self._access = AccessOptions.of(options)
         self._progress = options.get("progress")
         self._settings = _settings_in(options)
-        self._database = database_at(self.path, _migrate)
+        self._opener = Opener(self.path)
+        self._database = self._opener.database
         self._is_closed = False
         if self.path and (read_only or os.path.lexists(self.path)):
             try:
-                with self._reading(needs_sound_parts=False):
-                    self._refuse_other_options(self._settings)
+                self._opener.check(self._access)
+                self._refuse_other_options(self._settings)
             except NoStoreError:
                 if read_only and not self._may_come_later:
                     raise
@@ -149,7 +147,7 @@ class Store:
     def close(self) -> None:
         """Release the file at once. An idle store also releases it by itself after a moment."""
         self._is_closed = True
-        self._database.close()
+        self._opener.close()
 
     @contextmanager
     def transaction(self) -> Iterator[Self]:
@@ -261,7 +259,7 @@ class Store:
         ]
         if not stores or any(store._database is self._database for store in stores):
             raise OptionError("give at least one store to merge, other than the store itself")
-        with self._writing(options, self._creator_like(stores[0])) as session:
+        with self._writing(options, self._new_store_like(stores[0])) as session:
             self._refuse_other_options(self._settings)
             return merge(session, [each._reading() for each in stores], replace, id_prefix)
 
@@ -315,13 +313,13 @@ class Store:
 
         access = self._access_for(options)
         self._check_usable(write=to is None)
-        if not self.path:
-            with self._writing():  # one in memory comes into being when it is first written
+        if to is None or not self.path:
+            with self._writing(options):  # which upgrades a store, or creates one in memory
                 pass
         if to is None:
             compact(self._database, access)
         else:
-            compact_to(self._database, resolved(to), access)
+            compact_to(self._opener.database_to_read(access), resolved(to), access)
 
     @takes()
     def check(
@@ -372,7 +370,7 @@ class Store:
         `parameters` holds the values for `?` or `$name` in the query. `tables` gives names to your
         own Arrow, pandas or Polars tables, so that the query can use them.
         """
-        with self.sql_batches(query, parameters, tables=tables, limit=limit, **options) as reader:
+        with self._query(query, parameters, tables, limit, options) as reader:
             return reader.read_all()
 
     @takes()
@@ -388,16 +386,13 @@ class Store:
     ) -> "Iterator[pa.RecordBatchReader]":
         """Run a query as `sql` does, and stream its rows in batches inside a `with` block.
 
-        `tables` and `limit` mean the same as in `sql`.
+        `tables` and `limit` mean the same as in `sql`. The store can be read inside the block.
         """
-        from coocdb.storage.user_sql.statements import query_reader, users_tables
+        from coocdb.storage.user_sql.statements import spooled
 
-        parameters = checked_parameters(parameters)
-        with (
-            self._reading(options) as session,
-            users_tables(session, {} if tables is None else _arrow_tables(tables)),
-            query_reader(session, query, parameters, limit) as reader,
-        ):
+        rows = self._query(query, parameters, tables, limit, options)
+        # A transaction has only one cursor, which other calls in the block will need.
+        with spooled(rows) if self._database.is_in_transaction else rows as reader:
             yield reader
 
     @takes(MatrixOptions, *SCOPE_OPTIONS)
@@ -938,11 +933,11 @@ class Store:
         reading, adding = SourceOptions.of(options), AddOptions.of(options)
         settings, source = self._settings | _settings_in(options), read(reading)
         defaults = {"context": "document"} if reading.gives_sets else {}
-        create = _creator(defaults | settings)
+        new_store = _new_store(defaults | settings)
 
         @contextmanager
         def writing() -> "Iterator[Session]":
-            with self._writing(options, create) as session:
+            with self._writing(options, new_store, is_dry_run=adding.dry_run) as session:
                 self._refuse_other_options(settings)
                 yield session
 
@@ -954,6 +949,25 @@ class Store:
         with connect(adding.scheduler, self._access_for(options).wait) as cluster:
             executor = partial(cluster_executor, cluster)
             return add(self._database, writing, source, adding, reading, executor)
+
+    @contextmanager
+    def _query(
+        self,
+        query: str,
+        parameters: "Parameters",
+        tables: Mapping[str, Any] | None,
+        limit: int | None,
+        options: AccessKeywords,
+    ) -> "Iterator[pa.RecordBatchReader]":
+        from coocdb.storage.user_sql.statements import query_reader, users_tables
+
+        parameters = checked_parameters(parameters)
+        with (
+            self._reading(options) as session,
+            users_tables(session, {} if tables is None else _arrow_tables(tables)),
+            query_reader(session, query, parameters, limit) as reader,
+        ):
+            yield reader
 
     @contextmanager
     def _scope(self, options: Mapping[str, Any], picks_words: bool = False) -> "Iterator[Scope]":
@@ -980,38 +994,27 @@ class Store:
         self, options: Mapping[str, Any] | None = None, needs_sound_parts: bool = True
     ) -> "AbstractContextManager[Session]":
         self._check_usable(write=False)
-        create = None if self.path else _creator(self._settings)
-        may_upgrade = not self.read_only if self._upgrades is None else self._upgrades
-        return self._database.call(
-            self._access_for(options),
-            create=create,
-            may_recover=not self.read_only,
-            may_upgrade=may_upgrade,
-            needs_sound_parts=needs_sound_parts,
-        )
+        new_store = None if self.path else _new_store(self._settings)
+        return self._opener.call(self._access_for(options), False, new_store, needs_sound_parts)
 
     def _writing(
         self,
         options: Mapping[str, Any] | None = None,
-        create: "Creator | None" = None,
+        new_store: "NewStore | None" = None,
         needs_sound_parts: bool = True,
+        is_dry_run: bool = False,
     ) -> "AbstractContextManager[Session]":
         self._check_usable(write=True)
-        create = create or (None if self.path else _creator(self._settings))
-        return self._database.call(
-            self._access_for(options),
-            True,
-            create,
-            may_upgrade=self._upgrades,
-            needs_sound_parts=needs_sound_parts,
-        )
+        new_store = new_store or (None if self.path else _new_store(self._settings))
+        access = self._access_for(options)
+        return self._opener.call(access, True, new_store, needs_sound_parts, is_dry_run)
 
     def _access_for(self, options: Mapping[str, Any] | None) -> AccessOptions:
         return dataclasses.replace(self._access, **AccessOptions.given(options or {}))
 
-    def _creator_like(self, other: "Store") -> "Creator":
-        """What makes this store with another's settings, where it was opened with none."""
-        from coocdb.writes.maintenance.indexes import create_store
+    def _new_store_like(self, other: "Store") -> "NewStore":
+        """Return another store's settings, overridden by any that this one was opened with."""
+        from coocdb.storage.tables.catalog import NewStore
 
         with other._reading() as session:
             indexes = {index.name: index.options for index in session.catalog.indexes}
@@ -1020,7 +1023,7 @@ class Store:
             )
         if CountingOptions.given(self._settings):
             indexes = {"main": CountingOptions().overridden(self._settings)}
-        return partial(create_store, token_options=tokens, indexes=indexes)
+        return NewStore(tokens, indexes)
 
     def _refuse_other_options(self, settings: Mapping[str, Any]) -> None:
         if settings:
@@ -1050,22 +1053,10 @@ def open(
     return Store(path, read_only, **options)
 
 
-def _migrate(old: "Session", file: Path, access: AccessOptions, store: Path) -> list[Any]:
-    from coocdb.writes.maintenance.migration import migrate
+def _new_store(settings: Mapping[str, Any]) -> "NewStore":
+    from coocdb.storage.tables.catalog import NewStore
 
-    return migrate(old, file, access, store)
-
-
-def _creator(settings: Mapping[str, Any]) -> "Creator":
-    """What makes a store with these settings, should it not exist."""
-    tokens, counting = TokenOptions.of(settings), CountingOptions().overridden(settings)
-
-    def create(session: "Session") -> None:
-        from coocdb.writes.maintenance.indexes import create_store
-
-        create_store(session, tokens, {"main": counting})
-
-    return create
+    return NewStore(TokenOptions.of(settings), {"main": CountingOptions().overridden(settings)})
 
 
 def _settings_in(keywords: Mapping[str, Any]) -> dict[str, Any]:

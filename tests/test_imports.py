@@ -10,10 +10,10 @@ PACKAGE = Path(__file__).parent.parent / "coocdb"
 # Each package or module imports only from those before it.
 LAYERS = """
     errors __init__ display reports runtime stopwords options text fields sources matrices
-    storage counting indexing exports writes queries analysis plots store web cli __main__
+    storage counting indexing exports writes queries analysis plots opening store web cli __main__
 """.split()  # noqa: SIM905
 # They import what a call needs when it is made, so that `import coocdb` and `--help` are quick.
-FRONTS = {"store", "cli"}
+FRONTS = {"opening", "store", "cli"}
 # `save` and `plot` of a result are a front too: they hand it to a higher layer when called.
 METHODS_OF_RESULTS = {
     ("coocdb.matrices.matrix", "coocdb.exports.matrices", True),
@@ -25,6 +25,7 @@ SLOW_LIBRARIES = {
     "pyarrow",
     "Stemmer",
     "ctypes",
+    "filelock",
     "icu4py",
     "langcodes",
     "regex",

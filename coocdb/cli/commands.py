@@ -31,18 +31,6 @@ def argument(metavar: str, help: str) -> Any:
 _STORE = Annotated[str, argument("STORE", "The store's file.")]
 
 
-class _CommandStore(Store):
-    """A command that only reads upgrades its store too, or each would upgrade a copy anew."""
-
-    _upgrades = True
-
-
-class _DryRunStore(Store):
-    """A dry run works on an upgraded copy, since an upgrade cannot be undone."""
-
-    _upgrades = False
-
-
 @dataclass(frozen=True)
 class Command:
     """A command's function, with all that is needed to parse its arguments and call it."""
@@ -66,8 +54,7 @@ class Command:
                 self.function(store, **given)
                 return
             access = {name: given.pop(name) for name in AccessOptions.given(given)}
-            kind = _DryRunStore if given.get("dry_run") else _CommandStore
-            with kind(store, self.read_only, **access) as opened:
+            with Store(store, self.read_only, **access) as opened:
                 self.function(opened, **given)
 
         _, *own = inspect.signature(self.function).parameters.values()

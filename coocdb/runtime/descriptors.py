@@ -1,7 +1,8 @@
-"""Opening a database file without harm to this process's locks on it.
+"""Opens a file that may be a database, without making this process lose its lock on it.
 
-DuckDB takes a POSIX lock, which a process loses when it closes any descriptor of the file. So
-while something else here has the file open, ours is not closed, but kept for the next use.
+DuckDB takes a POSIX lock, and a process loses such a lock when it closes any descriptor of the
+file. So if something else in the process has the file open, this module does not close its own
+descriptor, but keeps it as a spare for the next time.
 """
 
 import os
@@ -20,10 +21,12 @@ _guard = threading.RLock()
 
 
 def acquire(path: Path) -> int:
-    """A descriptor for reading, to be given to `release`."""
+    """Return a descriptor for reading a file. Give it to `release` instead of closing it."""
     status = path.stat()
     with _guard:
-        descriptor = next((each for each in _spare if _refers_to(each, status)), None)
+        # Only an inode number proves that a spare descriptor is of this very file.
+        spares = (each for each in _spare if status.st_ino and _refers_to(each, status))
+        descriptor = next(spares, None)
         if descriptor is None:
             flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
             descriptor = os.open(path, flags)
@@ -33,6 +36,7 @@ def acquire(path: Path) -> int:
 
 
 def release(descriptor: int) -> None:
+    """Give a descriptor back, and close every spare one whose file is not open elsewhere."""
     with _guard:
         _in_use.discard(descriptor)
         _spare.add(descriptor)
@@ -42,13 +46,13 @@ def release(descriptor: int) -> None:
 
 
 def is_open_elsewhere(descriptor: int) -> bool:
-    """Whether this process has the same file open other than through this module."""
+    """Return whether this process has the same file open, other than through this module."""
     status = os.fstat(descriptor)
     return any(_refers_to(each, status) for each in _all_descriptors() - _in_use - _spare)
 
 
 def open_databases() -> Iterator[os.stat_result]:
-    """The DuckDB files that this process has open."""
+    """Yield the status of each DuckDB file that this process has open."""
     for descriptor in _all_descriptors():
         with suppress(OSError):
             status = os.fstat(descriptor)
@@ -58,7 +62,7 @@ def open_databases() -> Iterator[os.stat_result]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
-    """In place of `path.open("rb")`."""
+    """Open a file as `path.open("rb")` does, but keep this process's lock on it."""
     descriptor = acquire(path)
     try:
         with os.fdopen(descriptor, "rb", closefd=False) as file:
@@ -83,12 +87,19 @@ def _all_descriptors() -> set[int]:
 
 def _refers_to(descriptor: int, status: os.stat_result) -> bool:
     with suppress(OSError):
-        return os.path.samestat(os.fstat(descriptor), status)
+        return _identity(os.fstat(descriptor)) == _identity(status)
     return False
 
 
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    if status.st_ino:
+        return status.st_dev, status.st_ino
+    # Some network drives give all files the inode number 0.
+    return status.st_dev, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def _start_over() -> None:
-    """A forked child has none of its parent's locks, and must not share its descriptors."""
+    """Close the descriptors in a forked child, which must not share its parent's locks."""
     global _guard
     _guard = threading.RLock()
     for descriptors in (_in_use, _spare):

@@ -37,7 +37,7 @@ class Failure(Enum):
     INTERRUPTED = r"^Query interrupted$|^INTERRUPT Error|failed: KeyboardInterrupt:"
     NO_ROOM_TO_SPILL = r"failed to offload data block"
     NO_MEMORY = r"Out of Memory Error: |\([\d.]+ \w+/[\d.]+ \w+ used\)|\(SET memory_limit="
-    LOCKED = r"Could not set lock|used by another process|already open in"
+    LOCKED = r"Could not set lock"
     DAMAGED = r"not a valid DuckDB|Could not read|Corrupt database"
 
 

@@ -40,13 +40,15 @@ class Session(Statements):
     def __init__(
         self,
         cursor: duckdb.DuckDBPyConnection,
-        path: Path | None,
         place: str,
+        path: Path | None,
+        file: Path | None,
         cache: Cache,
         memory_limit: MemoryLimit,
     ) -> None:
         super().__init__(cursor, place)
-        self.path = path
+        self.path = path  # None for a store in memory
+        self.file = file  # the same, unless a temporary copy is read in the store's place
         self.cache, self.call_cache = cache, Cache()
         self.access = _DEFAULT_ACCESS
         self.writing = False

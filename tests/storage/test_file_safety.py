@@ -13,7 +13,8 @@ import pytest
 from support import COOCDB, built, lines, python, start
 
 import coocdb
-from coocdb.storage.file import drafts
+from coocdb.runtime import descriptors
+from coocdb.storage.file import replacement
 
 A, B = {"id": "a", "text": "owl bee"}, {"id": "b", "text": "cow elk"}
 pytestmark = pytest.mark.usefixtures("folder")
@@ -95,6 +96,10 @@ def test_a_log_torn_by_a_crash_is_cleared_away(kept_bytes):
     subprocess.run([sys.executable, "-c", crash], check=True)
     log = Path("s.duckdb.wal")
     log.write_bytes(log.read_bytes()[:kept_bytes])
+    before = Path("s.duckdb").read_bytes(), log.read_bytes()
+    assert ids("s.duckdb") == ["a"]
+    assert (Path("s.duckdb").read_bytes(), log.read_bytes()) == before  # reading changes nothing
+    built([A], "s.duckdb").close()
     assert ids("s.duckdb") == ["a"]
     assert not log.exists()
 
@@ -137,6 +142,49 @@ def test_an_empty_file_becomes_a_store_unless_a_log_shows_that_it_was_one():
         built([A], "cut.duckdb")
 
 
+@pytest.fixture
+def no_inodes(monkeypatch):
+    """Some network drives give every file the inode number 0."""
+
+    def without_inode(function):
+        def status_of(*arguments, **keywords):
+            fields, named = function(*arguments, **keywords).__reduce__()[1]
+            return os.stat_result((fields[0], 0, *fields[2:]), named)
+
+        return status_of
+
+    for name in ("stat", "lstat", "fstat"):
+        monkeypatch.setattr(os, name, without_inode(getattr(os, name)))
+    assert Path().stat().st_ino == 0
+
+
+def test_a_store_works_where_files_have_no_inode_numbers(no_inodes):
+    built([A], "s.duckdb").close()
+    assert ids("s.duckdb") == ["a"]
+    Path("stop.txt").write_text("elk")
+    with coocdb.open("s.duckdb") as store:
+        store.add([B])
+        store.add_index("fewer", stopwords="stop.txt")
+        store.export("counts.csv")
+        store.export("counts.csv")
+        store.compact()
+        store.compact(to="copy.duckdb")
+        store.compact(to="copy.duckdb")
+        with pytest.raises(coocdb.Error):
+            store.add_index("none", stopwords="copy.duckdb")
+    assert ids("s.duckdb") == ids("copy.duckdb") == ["a", "b"]
+
+
+def test_without_inode_numbers_one_file_is_never_read_in_place_of_another(no_inodes):
+    with built([A], "s.duckdb") as store, store.sql_batches("FROM documents"):
+        for name in ("one", "two"):
+            Path(name).write_text(name)
+        for name in ("one", "two"):
+            with descriptors.reading(Path(name)) as file:
+                assert file.read() == name.encode()
+            assert descriptors.is_duckdb_file(Path("s.duckdb"))
+
+
 IS_LOCKED = """
 import fcntl
 try:
@@ -164,13 +212,13 @@ def test_a_users_own_connection_keeps_its_lock(read_only):
         lambda: coocdb.load("s.duckdb"),
         lambda: other.add_index("x", stopwords="s.duckdb"),
     ]
-    descriptors = len(list(Path("/dev/fd").iterdir()))
+    open_before = len(list(Path("/dev/fd").iterdir()))
     with duckdb.connect("s.duckdb", read_only=read_only):
         for number, call in enumerate(calls):
             with suppress(coocdb.Error):
                 call()
             assert python(IS_LOCKED) == "locked\n", number
-        assert len(list(Path("/dev/fd").iterdir())) <= descriptors + 5
+        assert len(list(Path("/dev/fd").iterdir())) <= open_before + 5
     built([B], "s.duckdb").close()
     assert python(IS_LOCKED) == ""
 
@@ -211,7 +259,7 @@ def test_where_an_open_file_cannot_be_replaced_it_is_closed_and_writers_stay_out
             raise PermissionError  # as while a reader has it open
         return replace(source, target)
 
-    monkeypatch.setattr(drafts, "CAN_REPLACE_OPEN_FILES", False)
+    monkeypatch.setattr(replacement, "CAN_REPLACE_OPEN_FILES", False)
     monkeypatch.setattr(Path, "replace", as_on_windows)
     inode = Path("s.duckdb").stat().st_ino
     store.compact()

@@ -384,14 +384,14 @@ def test_a_rollback_leaves_the_folder_as_it_was(store):
 
 
 KILLED = """
-import os, sys, coocdb, coocdb.storage.file.lease, in_parts
-end = coocdb.storage.file.lease.Lease._end
-def die(lease, session, commit):
+import os, sys, coocdb, coocdb.storage.file.attachment, in_parts
+end = coocdb.storage.file.attachment.Attachment._end
+def die(attachment, session, commit):
     if commit and session.catalog.parts:
-        end(lease, session, commit) if sys.argv[2] == "after" else None
+        end(attachment, session, commit) if sys.argv[2] == "after" else None
         os._exit(9)
-    end(lease, session, commit)
-coocdb.storage.file.lease.Lease._end = die
+    end(attachment, session, commit)
+coocdb.storage.file.attachment.Attachment._end = die
 in_parts.add_as_parts(coocdb.open(sys.argv[1]), [{"id": "new", "text": "owl gnu"}])
 """
 

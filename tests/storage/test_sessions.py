@@ -3,9 +3,11 @@
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
+import pyarrow as pa
 import pytest
-from support import built, ids
+from support import built, ids, python
 
 import coocdb
 from coocdb.options.access import AccessOptions
@@ -48,11 +50,13 @@ def test_another_thread_reads_the_state_before_a_transaction(store):
 def test_a_reader_keeps_its_snapshot_through_a_commit_and_a_failed_change(store):
     with store.transaction():  # so that the file is attached for writing
         store.add([{"id": "c", "text": "gnu"}])
-    with store._database.call(AccessOptions()):
+    with store._database.call(AccessOptions()) as session:
         elsewhere(store.add, [B])
         with pytest.raises(coocdb.InputError):
             elsewhere(store.add, [{"id": "d", "text": "yak"}, {"id": "a", "text": "other"}])
-        assert ids(store) == ["a", "c"] and contexts(store) == ["bee"]
+        read = session.connection.sql
+        assert read("SELECT id FROM documents ORDER BY id").fetchall() == [("a",), ("c",)]
+        assert read("SELECT context FROM collocates('owl')").fetchall() == [("bee",)]
     assert ids(store) == ["a", "b", "c"]
 
 
@@ -153,3 +157,52 @@ def test_a_writer_that_waits_for_a_long_read_holds_up_no_short_one(folder):
                 adding.result(0.3)
             assert elsewhere(contexts, store, wait=0) == ["bee"]
         assert adding.result(30).added == 1
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_the_store_answers_inside_a_loop_over_batches(store, in_transaction):
+    query, tables = "SELECT range AS n FROM range(200000), mine", {"mine": pa.table({"x": [1]})}
+    with store.transaction() if in_transaction else nullcontext():
+        store.add([B])
+        seen = []
+        with store.sql_batches(query, tables=tables) as batches:
+            for batch in batches:
+                seen += batch["n"].to_pylist()
+                assert contexts(store) == contexts(store, window=2) == ["bee", "elk"]
+                with store.sql_batches("FROM mine", tables=tables) as inner:
+                    assert inner.read_all()["x"].to_pylist() == [1]
+                with pytest.raises(coocdb.QueryError):
+                    store.sql("SELECT nothing")
+    assert sorted(seen) == list(range(200000))
+
+
+def test_a_change_inside_a_loop_over_batches_needs_a_transaction(store):
+    with store.sql_batches("SELECT id FROM documents") as batches:
+        for change in (lambda: store.add([B]), store.compact):
+            with pytest.raises(coocdb.StoreError, match="still reading it"):
+                change()
+        assert batches.read_all()["id"].to_pylist() == ["a"]
+    with (
+        store.transaction(),
+        store.sql_batches("SELECT id || '2' AS id, text FROM documents") as rows,
+    ):
+        store.add(rows)
+    assert ids(store) == ["a", "a2"]
+
+
+def test_calls_work_in_a_jupyter_kernel_without_ipywidgets():
+    """DuckDB takes this stand-in for a kernel, as the first answer shows."""
+    script = """
+import sys, types
+kernel = types.SimpleNamespace(config={"IPKernelApp": {}})
+sys.modules["IPython"] = types.ModuleType("IPython")
+sys.modules["IPython"].get_ipython = lambda: kernel
+sys.modules["ipywidgets"] = None
+import duckdb, coocdb
+try:
+    duckdb.connect().execute("SET enable_progress_bar = false")
+except duckdb.InvalidInputException:
+    print("refused")
+print(coocdb.open().add(["oil rose"], progress=False).added)
+"""
+    assert python(script).split() == ["refused", "1"]

@@ -34,8 +34,8 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv.pop(1)),) * 2)
 coocdb.cli.main()
 """
 BEFORE_THE_TOTALS = "coocdb.writes.change.save_catalog"
-BEFORE_THE_SWAP = "coocdb.storage.file.drafts.Draft.publish"
-AFTER_THE_SWAP = "coocdb.storage.file.drafts.sync"
+BEFORE_THE_SWAP = "coocdb.storage.file.replacement.Replacement.publish"
+AFTER_THE_SWAP = "coocdb.storage.file.replacement.sync"
 signals = pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
 
 
@@ -94,6 +94,8 @@ def old_store(folder):
 def test_an_interrupted_change_leaves_no_trace(cli, before, line, point, sent):
     interrupt(line, point, sent)
     assert contents() == before
+    if sent == signal.SIGKILL:  # only a command that writes clears away what is left
+        cli(line)
     assert names() == ["new.txt", "s.duckdb"]
     cli(line)
 
@@ -109,9 +111,11 @@ def test_a_first_add_that_was_killed_can_be_run_again(cli, source, point):
 
 @signals
 def test_an_interrupted_upgrade_leaves_the_old_store(old_store, sent):
-    interrupt("info s.duckdb", BEFORE_THE_TOTALS, sent)
+    interrupt("compact s.duckdb", BEFORE_THE_TOTALS, sent)
     assert STORE.read_bytes() == old_store
-    assert "s1" in ids(coocdb.open(STORE))
+    with coocdb.open(STORE) as store:
+        store.compact()
+        assert "s1" in ids(store)
     assert names() == ["s.duckdb"]
 
 

@@ -1,4 +1,18 @@
-"""A store in this process: one lease, one writing thread at a time, and any number of readers."""
+"""Shares one store among the threads of a process.
+
+Every call of a `Store` method runs inside `Database.call`, which gives it a `Session`: a DuckDB
+cursor with a snapshot of the store. These are the rules:
+
+- Any number of threads read at once. Each reading call has its own session, and sees the last
+  commit.
+- One thread at a time is the *writer*. All its calls share one session and one transaction, until
+  its outermost call or `transaction` block ends.
+- An attached file locks other processes out. So the file is attached when a call needs it, and is
+  detached once it has been idle for a moment, or as soon as another process waits for it.
+- The file is attached, detached or replaced only while no session is open.
+
+`attachment.py` does the attaching and committing, and `locks.py` the waiting for other processes.
+"""
 
 import atexit
 import os
@@ -6,133 +20,118 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from coocdb.errors import BusyError, StoreError
+from coocdb.errors import StoreError
 from coocdb.options.access import AccessOptions
 from coocdb.runtime import forks
-from coocdb.storage.file.drafts import Draft
-from coocdb.storage.file.lease import Lease, missing
+from coocdb.storage.file.attachment import Attachment
+from coocdb.storage.file.diagnosis import missing
 from coocdb.storage.file.locks import POLL_SECONDS, Wait
-from coocdb.storage.file.upgrades import Migration, UpgradedCopy, upgrade
+from coocdb.storage.file.replacement import Replacement
 from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.session import Session
-from coocdb.storage.tables.catalog import OldFormatError
+from coocdb.storage.tables.catalog import NewStore
 from coocdb.storage.user_sql.sandbox import stoppable
 
-# An attached file locks other processes out, so it is let go this soon after a call.
 _IDLE_SECONDS = 0.25
-# Even with no wait, a thread allows another this long to attach the file for both.
+# Even a call with `wait=0` gives another thread this long to attach the file for both of them.
 _ATTACHING_SECONDS = 0.5
-
-Creator = Callable[[Session], None]
 
 _databases: "weakref.WeakValueDictionary[Path, Database]" = weakref.WeakValueDictionary()
 _databases_lock = threading.Lock()
 
 
-def database_at(path: Path | None, migrate: Migration) -> "Database":
-    """A process can hold a file only once, so all its stores on one path share a database."""
+def database_at(path: Path | None, copy: Path | None = None) -> "Database":
+    """Return this process's one `Database` for a file, or a new one in memory if `path` is None.
+
+    A process can attach a file only once, so all its `Store`s on one path must share a database.
+    With `copy`, that temporary file is attached in place of the store at `path`.
+    """
     if path is None:
-        return Database(None, migrate)
+        return Database(None)
     with _databases_lock:
-        return _databases.setdefault(path, Database(path, migrate))
+        return _databases.setdefault(copy or path, Database(path, copy))
 
 
 @dataclass
 class _Transaction:
-    """One thread's calls, from the outermost call or `transaction` block to its end."""
+    """The writer's transaction."""
 
-    writes: bool
-    ending: ExitStack
-    session: Session | None = None  # begun by the first call
+    ending: ExitStack  # on exit, commits or rolls back, and closes the session
+    session: Session | None = None  # opened by the first call
     open_calls: int = 0
     has_failed: bool = False
 
 
 class Database:
-    def __init__(self, path: Path | None, migrate: Migration) -> None:
-        self.path = path
-        self.migrate = migrate
-        self._lease = Lease(path)
-        self._copy: UpgradedCopy | None = None  # read in place of a store of an earlier format
-        self._transactions: dict[int, _Transaction] = {}  # by thread
-        self._writer = threading.RLock()
-        self._gate = threading.RLock()  # held to open a session, and to change the lease
-        self._is_gate_waiting = False  # for sessions to end, or for another process
-        self._is_rewriting = False
-        self._activity = threading.Condition()  # guards the three below
-        self._sessions: set[Session] = set()
+    """Hands out sessions on one store, by the rules above."""
+
+    def __init__(self, path: Path | None, copy: Path | None = None) -> None:
+        self.path, self._copy = path, copy
+        self._attachment = Attachment(path, copy)
+        self._transaction: _Transaction | None = None  # only the writer uses it
+        # This guards the attributes below, and wakes the waiting threads when they change.
+        self._state = threading.Condition()
+        self._writer: int | None = None  # a thread's id
+        self._sessions: dict[Session, int] = {}  # the open ones, each with its thread's id
+        self._is_exclusive = False  # whether a thread keeps new sessions from opening
+        self._is_rewriting = False  # whether the file must stay attached until it is replaced
+        self._is_watched = False  # whether `_release_when_idle` is running
         self._last_used = 0.0
-        self._is_watched = False
 
     @property
     def is_in_transaction(self) -> bool:
-        """Whether this thread is inside a call or a `transaction` block."""
-        return threading.get_ident() in self._transactions
+        """Whether this thread is inside a call that writes, or inside a `transaction` block."""
+        return self._writer == threading.get_ident() and self._transaction is not None
 
     @contextmanager
     def call(
         self,
         access: AccessOptions,
         write: bool = False,
-        create: Creator | None = None,
-        may_recover: bool = False,
-        may_upgrade: bool | None = None,
+        new_store: NewStore | None = None,
         needs_sound_parts: bool = True,
     ) -> Iterator[Session]:
-        """A session for one call, which is a transaction unless its thread is in one already.
+        """Yield the session for one call. A writer creates `new_store` if there is no store yet.
 
-        Without `may_upgrade`, which writers have by default, a copy stands in for an old format.
+        With `needs_sound_parts`, the call is refused if a Parquet file of the store is damaged.
         """
-        may_upgrade = write if may_upgrade is None else may_upgrade
-        wait, is_nested = Wait(access.wait), self.is_in_transaction
-        with self._transaction(wait, write) as current:
-            if current.has_failed:
-                raise StoreError("an earlier call in this transaction failed, so it is undone")
-            if current.open_calls and write:
-                raise StoreError("a store cannot be changed while it reads that call's documents")
-            if not current.session:
-                with ExitStack() as ending:
-                    lease, session = ending.enter_context(
-                        self._session(
-                            access, wait, current.writes, create, may_recover, may_upgrade
-                        )
-                    )
-                    ending.enter_context(lease.transaction(session, access, current.writes))
-                    current.ending.push(ending.pop_all())
-                current.session = session
-            session, writes = current.session, current.session.writes
-            current.open_calls += 1
+        if write or self.is_in_transaction:
+            opening = self._writers_session(access, write, new_store)
+        else:
+            opening = self._session_in_transaction(access, Wait(access.wait), write=False)
+        with opening as session, stoppable(session):
             try:
-                with stoppable(session):
-                    if needs_sound_parts:
-                        stored_parts.verify(session)
-                    yield session
-            except BaseException:
-                current.has_failed = True
-                if is_nested and not (write and session.writes > writes):
-                    current.has_failed = session.is_aborted()
-                raise
+                if needs_sound_parts:
+                    stored_parts.verify(session)
+                yield session
             finally:
-                current.open_calls -= 1
                 session.call_cache.clear()
 
     @contextmanager
     def transaction(self, access: AccessOptions) -> Iterator[None]:
-        """Make this thread's calls in a block one transaction, which begins with the first."""
-        with self._transaction(Wait(access.wait), write=True) as current:
+        """Make this thread's calls in a block one transaction, which begins with the first call."""
+        with self._joined_transaction(Wait(access.wait)) as transaction:
             try:
                 yield
             except BaseException:
-                current.has_failed = True
+                transaction.has_failed = True
                 raise
+
+    def release(self) -> None:
+        """Detach the file, unless a thread is using it."""
+        with self._state:
+            if self.path and not (self._sessions or self._is_exclusive or self._is_rewriting):
+                self._attachment.detach()
+
+    # What `compact` needs, since it works on the file as a whole
 
     @contextmanager
     def between_transactions(self, access: AccessOptions) -> Iterator[None]:
-        """Keep other threads from changing the store, for work on the file itself."""
+        """Keep other threads from changing the store during a block of several transactions."""
         if self.is_in_transaction:
             raise StoreError("a store cannot be compacted inside a transaction")
         with self._as_writer(Wait(access.wait)):
@@ -143,212 +142,226 @@ class Database:
 
     @contextmanager
     def autocommitting(self, access: AccessOptions) -> Iterator[Session]:
-        """A session that reads the store outside a transaction, and so can write another file."""
-        with self._session(access, Wait(access.wait), write=False) as (lease, session):
-            session.configure(lease.catalog_of(session), access, writing=False)
+        """Yield a session outside any transaction, which can read the store and write a copy."""
+        with self._session(Wait(access.wait), write=False) as session:
+            session.configure(self._attachment.catalog_of(session), access, writing=False)
             stored_parts.locate(session)
             stored_parts.verify(session)
             yield session
 
     @contextmanager
     def rewriting(self, path: Path, access: AccessOptions) -> Iterator[Path]:
-        """Where to write the file that takes the place of this store's, at `path`."""
+        """Yield the path of a temporary file, which replaces the store's file after the block."""
         with self.between_transactions(access):
             if not os.path.lexists(path):
                 raise missing(path)
-            self.release()  # whoever has the draft now is waiting for the file
-            with Draft.begin(path, access.wait) as draft:
+            self.release()  # a process that began its own replacement first needs the file
+            with Replacement.begin(path, access.wait) as replacement:
                 try:
                     self._is_rewriting = True
-                    yield draft.file
-                    self._outlast_sessions(wait := Wait(access.wait))
-                    with self._alone(wait):
-                        # The log belongs to the old file, and must not be replayed onto the new.
-                        self._lease.checkpoint()
-                        draft.publish(access.wait, let_go=self._lease.close)
+                    yield replacement.file
+                    wait = Wait(access.wait)
+                    self._outlast_open_sessions(wait)
+                    with self._exclusively(wait):
+                        # The old file's log must not be replayed onto the new file.
+                        self._attachment.checkpoint()
+                        replacement.publish(access.wait, close_old=self._attachment.close)
                 finally:
                     self._is_rewriting = False
 
-    def release(self) -> None:
-        """Let go of the file, unless a session needs it."""
-        with self._if_unused() as is_unused:
-            if is_unused:
-                self._lease.release()
-
-    def close(self) -> None:
-        """The same as `release`, and a temporary copy goes too."""
-        with self._if_unused() as is_unused:
-            if is_unused:
-                self._lease.release()
-                self._drop_copy()
+    # The writer
 
     @contextmanager
-    def _transaction(self, wait: Wait, write: bool) -> Iterator[_Transaction]:
-        thread = threading.get_ident()
-        if current := self._transactions.get(thread):
-            yield current
+    def _writers_session(
+        self, access: AccessOptions, write: bool, new_store: NewStore | None
+    ) -> Iterator[Session]:
+        """Yield the session of this thread's transaction, and note whether the call spoils it."""
+        wait, is_nested = Wait(access.wait), self.is_in_transaction
+        with self._joined_transaction(wait) as transaction:
+            if transaction.has_failed:
+                raise StoreError("an earlier call in this transaction failed, so it is undone")
+            if write and transaction.open_calls:
+                raise _changed_while_read()
+            if not transaction.session:
+                transaction.session = transaction.ending.enter_context(
+                    self._session_in_transaction(access, wait, True, new_store)
+                )
+            session, earlier_writes = transaction.session, transaction.session.writes
+            transaction.open_calls += 1
+            try:
+                yield session
+            except BaseException:
+                # A block may catch the error and go on, but only if the call changed nothing.
+                transaction.has_failed = True
+                if is_nested and not (write and session.writes > earlier_writes):
+                    transaction.has_failed = session.is_aborted()
+                raise
+            finally:
+                transaction.open_calls -= 1
+
+    @contextmanager
+    def _joined_transaction(self, wait: Wait) -> Iterator[_Transaction]:
+        """Yield this thread's transaction. If it has none, become the writer and start one."""
+        if self.is_in_transaction and self._transaction:
+            yield self._transaction
             return
-        with ExitStack() as ending:
-            if write:
-                ending.enter_context(self._as_writer(wait))
-            ending.callback(self._transactions.pop, thread, None)
-            current = self._transactions[thread] = _Transaction(write, ending)
-            yield current
-            if write and current.has_failed:
-                raise StoreError("a call in this transaction failed, so none of it was kept")
+        with self._as_writer(wait):
+            try:
+                with ExitStack() as ending:
+                    transaction = self._transaction = _Transaction(ending)
+                    yield transaction
+                    if transaction.has_failed:
+                        raise StoreError(
+                            "a call in this transaction failed, so none of it was kept"
+                        )
+            except BaseException:
+                if self._attachment.is_provisional:  # a first change that fails leaves no store
+                    with self._state:
+                        self._attachment.close()
+                self.release()
+                raise
+            finally:
+                self._transaction = None
+
+    @contextmanager
+    def _as_writer(self, wait: Wait) -> Iterator[None]:
+        """Make this thread the writer during a block, once no other thread is."""
+        thread = threading.get_ident()
+        with self._state:
+            if thread in self._sessions.values():  # it would wait for its own session to end
+                raise _changed_while_read()
+            self._wait_until(lambda: self._writer in (None, thread), wait)
+            before, self._writer = self._writer, thread
+        try:
+            yield
+        finally:
+            with self._state:
+                self._writer = before
+                self._state.notify_all()
+
+    # Sessions, and the attachment that they share
+
+    @contextmanager
+    def _session_in_transaction(
+        self, access: AccessOptions, wait: Wait, write: bool, new_store: NewStore | None = None
+    ) -> Iterator[Session]:
+        with (
+            self._session(wait, write, new_store) as session,
+            self._attachment.transaction(session, access, write),
+        ):
+            yield session
 
     @contextmanager
     def _session(
-        self,
-        access: AccessOptions,
-        wait: Wait,
-        write: bool,
-        create: Creator | None = None,
-        may_recover: bool = False,
-        may_upgrade: bool = False,
-    ) -> Iterator[tuple[Lease, Session]]:
-        if write and not self._lease.allows(write):
-            self._outlast_sessions(wait)
-        with ExitStack() as ending:
-            with self._at_gate(wait):
-                lease = self._lease
-                if write:
-                    ending.push(self._after_writing)
-                if not write and lease.has_nothing_committed:
-                    if self.path:
-                        raise missing(self.path)
-                    # An empty store stands in, so that the first change still sets the options.
-                    lease = ending.enter_context(closing(Lease(None)))
-                    lease.acquire(None, wait, write, create)
-                elif not self._serves(wait, write, may_upgrade):
-                    with self._alone(wait):
-                        self._renew(access, wait, write, create, may_recover, may_upgrade)
-                session = lease.open_session()
-                ending.callback(self._close_session, session)
-                with self._activity:
-                    self._sessions.add(session)
-            yield lease, session
+        self, wait: Wait, write: bool, new_store: NewStore | None = None
+    ) -> Iterator[Session]:
+        """Yield a new session, after attaching the file anew if that is needed."""
+        if write and not self._attachment.allows(write):
+            self._outlast_open_sessions(wait)
+        with ExitStack() as closing:
+            with ExitStack() as exclusive:
+                with self._state:
+                    if self._may_share_attachment(wait, write):
+                        session = self._open_session(closing)
+                    else:
+                        session = None
+                        exclusive.enter_context(self._exclusively(wait))
+                if session is None:
+                    # This may wait for other processes, so it must not hold `_state`.
+                    self._attachment.open(wait, write, new_store)
+                    session = self._open_session(closing)
+            yield session
 
-    def _outlast_sessions(self, wait: Wait) -> None:
-        """Wait with the gate open, or one long read would hold up all the short ones behind us."""
-        with self._activity:
-            open_now = set(self._sessions)
-            self._activity.wait_for(lambda: open_now.isdisjoint(self._sessions), wait.remaining)
-
-    def _serves(self, wait: Wait, write: bool, may_upgrade: bool) -> bool:
-        """Whether a new session can join the lease as it is."""
-        if self._copy and not self._copy.serves(write, may_upgrade):
+    def _may_share_attachment(self, wait: Wait, write: bool) -> bool:
+        """Return whether a new session can use the file as it is attached now."""
+        attachment = self._attachment
+        if threading.get_ident() in self._sessions.values():
+            return True  # a read inside another read, which keeps the file attached anyway
+        self._wait_until(lambda: not self._is_exclusive, wait, at_least=_ATTACHING_SECONDS)
+        if not write and attachment.has_nothing_committed:
+            raise missing(self.path)
+        if not attachment.allows(write):
             return False
-        if not self._lease.allows(write):
+        if self._is_rewriting or any(session.writing for session in self._sessions):
+            return True  # the change keeps the file anyway, so a reader delays nobody
+        if attachment.is_newer_than(wait):
+            return True  # another thread has waited for the file on behalf of this call too
+        if attachment.is_due_to_pause and not self._sessions:
             return False
-        with self._activity:
-            is_changing = self._is_rewriting or any(each.writing for each in self._sessions)
-        # While a change keeps the file anyway, readers delay nobody.
-        return is_changing or not self._lease.is_wanted(wait.started)
+        return not attachment.keeps_others_waiting()
 
-    def _renew(
-        self,
-        access: AccessOptions,
-        wait: Wait,
-        write: bool,
-        create: Creator | None,
-        may_recover: bool,
-        may_upgrade: bool,
-    ) -> None:
-        if self._copy and not self._copy.serves(write, may_upgrade):
-            self._drop_copy()
-        file = self._copy.file if self._copy else self.path
-        try:
-            self._lease.acquire(file, wait, write, create, may_recover)
-        except OldFormatError:
-            assert self.path
-            self._copy = upgrade(self.path, self.migrate, access, write, may_upgrade)
-            self._lease.acquire(self._copy.file if self._copy else file, wait, write, create)
-
-    def _drop_copy(self) -> None:
-        if copy := self._copy:
-            self._lease.close()
-            self._copy = None
-            copy.delete()
-
-    def _after_writing(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure and self._lease.is_provisional:
-            with self._gate:
-                self._lease.close()
-        elif failure:
-            self.release()
+    def _open_session(self, closing: ExitStack) -> Session:
+        with self._state:
+            session = self._attachment.open_session()
+            closing.callback(self._close_session, session)
+            self._sessions[session] = threading.get_ident()
+        return session
 
     def _close_session(self, session: Session) -> None:
         try:
             session.close()
         finally:
-            with self._activity:
-                self._sessions.discard(session)
-                retired: list[parts.Part] = []
-                if not self._sessions:  # or one may still read them
-                    retired, self._lease.retired = self._lease.retired, []
+            retired: list[parts.Part] = []
+            with self._state:
+                self._sessions.pop(session, None)
                 self._last_used = time.monotonic()
-                self._activity.notify_all()
-                if self.path and not (self._sessions or self._is_watched):
-                    threading.Thread(target=self._release_when_idle, daemon=True).start()
-                    self._is_watched = True
-            if self.path and retired:
-                parts.delete(parts.folder_of(self.path), retired)
+                self._state.notify_all()
+                if self.path and not self._sessions:
+                    # No snapshot is left that could still read the parts that a commit retired.
+                    retired, self._attachment.retired = self._attachment.retired, []
+                    if not self._is_watched:
+                        threading.Thread(target=self._release_when_idle, daemon=True).start()
+                        self._is_watched = True
+            if retired:
+                parts.delete(stored_parts.folder_of(session), retired)
 
     def _release_when_idle(self) -> None:
-        while True:
-            time.sleep(POLL_SECONDS)
-            with self._gate:
-                if time.monotonic() - self._last_used > _IDLE_SECONDS or self._lease.is_wanted():
+        """Detach the file when it is idle or wanted. This thread ends if a session opens first."""
+        with self._state:
+            while self._attachment.is_attached and not self._sessions:
+                self._state.wait(POLL_SECONDS)
+                is_idle = time.monotonic() - self._last_used > _IDLE_SECONDS
+                if is_idle or self._attachment.keeps_others_waiting():
                     self.release()
-                with self._activity:
-                    if self._sessions or not self._lease.is_held:
-                        self._is_watched = False
-                        return
+            self._is_watched = False
+
+    # Waiting for other threads
 
     @contextmanager
-    def _as_writer(self, wait: Wait) -> Iterator[None]:
-        writer = self._writer  # a forked child gets another
-        if not writer.acquire(timeout=wait.remaining):
-            raise wait.failure(self.path, "another thread")
+    def _exclusively(self, wait: Wait) -> Iterator[None]:
+        """Keep new sessions from opening during a block, which starts when the open ones end."""
+        with self._state:
+            self._wait_until(lambda: not self._is_exclusive, wait, at_least=_ATTACHING_SECONDS)
+            self._is_exclusive = True
         try:
+            self._wait_until(lambda: not self._sessions, wait)
             yield
         finally:
-            writer.release()
+            with self._state:
+                self._is_exclusive = False
+                self._state.notify_all()
 
-    @contextmanager
-    def _at_gate(self, wait: Wait) -> Iterator[None]:
-        while not self._gate.acquire(timeout=max(wait.remaining, _ATTACHING_SECONDS)):
-            if self._is_gate_waiting:  # and not just letting go of the file
-                raise wait.failure(self.path, "another thread or process")
-        try:
-            yield
-        finally:
-            self._gate.release()
+    def _outlast_open_sessions(self, wait: Wait) -> None:
+        """Wait for the sessions that are open now, while still letting new ones open.
 
-    @contextmanager
-    def _alone(self, wait: Wait) -> Iterator[None]:
-        """Let the open sessions end, and no new one begin."""
-        with self._at_gate(wait):
-            try:
-                self._is_gate_waiting = True
-                with self._activity:
-                    if not self._activity.wait_for(lambda: not self._sessions, wait.remaining):
-                        raise wait.failure(self.path, "another thread")
-                yield
-            finally:
-                self._is_gate_waiting = False
+        A writer does this before `_exclusively`, or one long read would hold up all short ones.
+        """
+        with self._state:
+            open_now = set(self._sessions)
+            self._wait_until(lambda: open_now.isdisjoint(self._sessions), wait)
 
-    @contextmanager
-    def _if_unused(self) -> Iterator[bool]:
-        """Whether there is a file that no session uses or waits for. None begins meanwhile."""
-        with ExitStack() as leaving:
-            is_unused = False
-            if self.path and not self._is_gate_waiting:
-                with suppress(BusyError):
-                    leaving.enter_context(self._at_gate(Wait(0)))
-                    is_unused = not (self._sessions or self._is_rewriting)
-            yield is_unused
+    def _wait_until(self, is_ready: Callable[[], bool], wait: Wait, at_least: float = 0) -> None:
+        with self._state:
+            if not self._state.wait_for(is_ready, max(wait.remaining, at_least)):
+                holder = "another thread or process" if at_least else "another thread"
+                raise wait.busy_error(self.path, holder)
+
+
+def _changed_while_read() -> StoreError:
+    return StoreError(
+        "a store cannot be changed inside a call that is still reading it. "
+        "Read the whole result first, as `sql` does"
+    )
 
 
 def _release_all() -> None:
@@ -356,14 +369,14 @@ def _release_all() -> None:
         database.release()
 
 
-def _start_over() -> None:
-    """The parent's lease, locks and transactions are not a forked child's."""
+def _start_over_in_child() -> None:
+    """Reset each database after a fork, since its threads and locks belong to the parent."""
     global _databases_lock
     _databases_lock = threading.Lock()
-    for path, database in list(_databases.items()):
-        vars(database).update(vars(Database(path, database.migrate)))
+    for database in list(_databases.values()):
+        vars(database).update(vars(Database(database.path, database._copy)))
 
 
 atexit.register(_release_all)
 forks.before_fork.append(_release_all)
-forks.in_child.append(_start_over)
+forks.in_child.append(_start_over_in_child)

@@ -1,6 +1,9 @@
-"""The files that make up a store, and the names that they can have."""
+"""The files that make up a store: their names, their state and their permissions."""
 
+import hashlib
 import os
+import stat
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from coocdb.errors import StoreError
@@ -11,9 +14,17 @@ LONGEST_NAME = 255  # in bytes, on the usual file systems
 
 
 def wal_path(path: Path) -> Path:
-    """DuckDB takes a question mark for the start of a URL's query, and ends the name there."""
+    """Return the path of DuckDB's log. DuckDB puts `.wal` before a `?`, as it would in a URL."""
     name, mark, rest = path.name.partition("?")
     return path.with_name(f"{name}.wal{mark}{rest}")
+
+
+def hidden_beside(path: Path, suffix: str) -> Path:
+    """Return the path of a hidden file or folder that belongs to a store."""
+    name = f".{path.name}{suffix}"
+    if "?" in name or len(os.fsencode(name)) > LONGEST_NAME:
+        name = f".{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}{suffix}"
+    return path.with_name(name)
 
 
 def delete_database(path: Path) -> None:
@@ -22,7 +33,7 @@ def delete_database(path: Path) -> None:
 
 
 def file_state(path: Path) -> FileState:
-    """Differs after any change of a store's file or its log."""
+    """Return a value that differs after any change to a store's file or to its log."""
 
     def state(file: Path) -> tuple[int, int, int] | None:
         try:
@@ -50,3 +61,23 @@ def check_name(path: Path, write: bool) -> None:
             f"cannot use {path}: its name is too long to leave room for its log's, which ends "
             f"in .wal. Shorten it by {excess:,} bytes"
         )
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """Give a file or folder the owner and permissions of a store, so that it is just as private."""
+    status = source.stat()
+    with suppress(OSError, AttributeError):
+        os.chown(target, -1, status.st_gid)
+        os.chown(target, status.st_uid, -1)
+    mode = stat.S_IMODE(status.st_mode)
+    if target.is_dir():  # whoever may read the store may enter
+        mode |= (mode & 0o444) >> 2 | stat.S_IRWXU
+    target.chmod(mode)
+
+
+def sync(folder: Path) -> None:
+    """Write a folder's entries to disk, so that a rename in it survives a power cut."""
+    with suppress(OSError), ExitStack() as cleanup:
+        descriptor = os.open(folder, os.O_RDONLY)
+        cleanup.callback(os.close, descriptor)
+        os.fsync(descriptor)

@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from coocdb.errors import StoreError
-from coocdb.storage.file.drafts import copy_permissions, sync
+from coocdb.storage.file.paths import copy_permissions, sync
 
 _IDENTITY_DIGITS = 12
 _WORK_FOLDER = re.compile(r"[0-9a-f]{12}-[0-9a-f]{12}\.unfinished")

@@ -238,9 +238,9 @@ def _verified_times(session: Session) -> dict[str, int]:
 
 
 def _file_of(session: Session) -> Path:
-    if session.path is None:
+    if session.file is None:
         raise OptionError("a store in memory has no folder for a cluster to write to: use a file")
-    return session.path
+    return session.file
 
 
 def _mark(session: Session, some: Sequence[Part], **marks: Any) -> None:

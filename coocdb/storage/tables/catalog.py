@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +19,14 @@ MAIN = "main"
 
 class OldFormatError(StoreError):
     """A store that has to be upgraded before anything else reads it."""
+
+
+@dataclass(frozen=True)
+class NewStore:
+    """The options with which a store is created, if a change finds that there is none yet."""
+
+    token_options: TokenOptions
+    indexes: Mapping[str, CountingOptions]
 
 
 @dataclass

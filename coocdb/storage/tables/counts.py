@@ -1,23 +1,32 @@
 """The tables of an index: making them, applying a change to them, and reading their cells."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 
-from coocdb.options.index import CountingOptions
+from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.runtime.arrays import numbers
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
-from coocdb.storage.tables.catalog import Index, as_json
+from coocdb.storage.tables.catalog import Index, as_json, create_catalog
 from coocdb.storage.tables.layout import CELLS, CellBlock, banded, in_one_piece, row_groups
 
 _CELLS_AT_A_TIME = 1 << 19
 _LARGEST_ID = 2**31 - 1
+
+
+def create_store(
+    session: Session, token_options: TokenOptions, indexes: Mapping[str, CountingOptions]
+) -> None:
+    """Create the tables of a store with no documents, and give the session its catalog."""
+    session.catalog = create_catalog(session, token_options)
+    for name, options in indexes.items():
+        create_index(session, name, options)
 
 
 def create_index(session: Session, name: str, options: CountingOptions) -> Index:

@@ -1,15 +1,16 @@
 """SQL that users write: whole queries, conditions and expressions."""
 
 import re
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from coocdb.errors import OptionError, QueryError
+from coocdb.errors import Error, OptionError, QueryError
 from coocdb.fields.comparisons import Comparisons
 from coocdb.fields.uses import Node, comparisons_in
 from coocdb.options.arguments import checked_text
@@ -23,6 +24,7 @@ from coocdb.storage.user_sql.read_only import ONLY_READS, check_only_reads
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _ROWS_AT_A_TIME = 1 << 16
+_SPOOLED_IN_MEMORY = 1 << 24  # bytes
 # In a type's name, outside the quotes of a field's name or an enum's value.
 _QUOTED_OR_NOT_IN_ARROW = re.compile(
     r"""('[^']*'|"[^"]*")|\b(?:BIT|TIME WITH TIME ZONE)(?=[,)\[]|$)"""
@@ -101,6 +103,21 @@ def query_reader(
 
     with reader:
         yield pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+
+@contextmanager
+def spooled(query: AbstractContextManager[pa.RecordBatchReader]) -> Iterator[pa.RecordBatchReader]:
+    """Run a query to its end, into a temporary file, and stream its rows from there."""
+    with tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as file:
+        try:
+            with query as reader, pa.ipc.new_stream(file, reader.schema) as writer:
+                for batch in reader:
+                    writer.write_batch(batch)
+        except OSError as error:
+            raise Error(f"cannot keep the query's rows in the temporary folder: {error}") from error
+        file.seek(0)
+        with pa.ipc.open_stream(file) as rows:
+            yield rows
 
 
 def _fit_for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

@@ -13,19 +13,20 @@ from coocdb.indexing.stored_vectors import drop_removed_words
 from coocdb.indexing.updates import merge_deltas
 from coocdb.options.access import AccessOptions
 from coocdb.runtime.engine import literal
+from coocdb.storage.file.attachment import attached
 from coocdb.storage.file.database import Database, database_at
-from coocdb.storage.file.drafts import Draft
-from coocdb.storage.file.lease import attached
 from coocdb.storage.file.paths import wal_path
+from coocdb.storage.file.replacement import Replacement
 from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.parquet.part_files import write_documents
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
-from coocdb.storage.tables.catalog import Catalog, save_catalog
+from coocdb.storage.tables.catalog import Catalog, OldFormatError, save_catalog
 from coocdb.storage.tables.counts import set_cells, stored_cells
 from coocdb.storage.tables.documents import AS_GIVEN, batches, in_part, insert, measure_largest
 from coocdb.storage.tables.lexicon import prune_words
 from coocdb.storage.user_sql.slices import matching
+from coocdb.writes.maintenance.upgrades import UpgradedCopy
 
 
 def compact(database: Database, access: AccessOptions, is_copy: bool = False) -> None:
@@ -48,15 +49,15 @@ def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
         raise OptionError("--to names the store itself: leave it out to compact in place")
     if not os.path.isdir(target.parent):  # noqa: PTH112 (Path raises for too long a name)
         raise OptionError(f"cannot write {target}: its folder does not exist")
-    with Draft.begin(target, access.wait, like=database.path) as draft:
+    with Replacement.begin(target, access.wait, like=database.path) as new:
         with database.between_transactions(access), database.autocommitting(access) as session:
-            _refuse_to_overwrite(target, database, session.catalog, access)
+            _refuse_to_overwrite(target, session.catalog, access)
             stored_parts.verify(session, thorough=True)
-            _copy(session, draft.file)
+            _copy(session, new.file)
             if session.catalog.parts_folder is not None:
-                _take_in_parts(session, draft.file)
-        compact(database_at(draft.file, database.migrate), access, is_copy=True)
-        draft.publish(access.wait)
+                _take_in_parts(session, new.file)
+        compact(database_at(new.file), access, is_copy=True)
+        new.publish(access.wait)
 
 
 def _copy(session: Session, file: Path) -> None:
@@ -123,23 +124,31 @@ def _take_in_parts(source: Session, file: Path) -> None:
         copy.run("connection.checkpoint")
 
 
-def _refuse_to_overwrite(
-    target: Path, database: Database, source: Catalog, access: AccessOptions
-) -> None:
+def _refuse_to_overwrite(target: Path, source: Catalog, access: AccessOptions) -> None:
     """Only an earlier copy of the same store is replaced."""
     if not os.path.lexists(target) or (target.is_file() and not target.stat().st_size):
         return
-    earlier = database_at(target, database.migrate)
     try:
-        with earlier.call(access) as session:
-            found = session.catalog
+        found = _catalog_at(target, access)
     except Error as error:
         raise StoreError(f"--to will not overwrite {target}: {error}") from error
-    finally:
-        earlier.close()
     is_earlier = found.identity == source.identity and found.revision <= source.revision
     if not (is_earlier and found.is_copy) or wal_path(target).exists():
         raise StoreError(
             f"--to will not overwrite {target}, which is not an earlier, unchanged copy of this "
             "store. If you no longer need it, delete it first"
         )
+
+
+def _catalog_at(path: Path, access: AccessOptions) -> Catalog:
+    """Read the catalog of a store of any format, and leave its file unchanged and detached."""
+    database = database_at(path)
+    try:
+        with database.call(access) as session:
+            return session.catalog
+    except OldFormatError:
+        copy = UpgradedCopy(path, access)
+        with copy.database.call(access) as session:
+            return session.catalog
+    finally:
+        database.release()

@@ -1,4 +1,4 @@
-"""Making a store, and adding and dropping its indexes."""
+"""Adding and dropping a store's indexes."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -14,22 +14,13 @@ from coocdb.indexing.terms import TermTables, forget_unused_terms
 from coocdb.options.index import CountingOptions, TokenOptions, differences
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
-from coocdb.storage.tables.catalog import MAIN, Index, create_catalog, save_catalog
+from coocdb.storage.tables.catalog import MAIN, Index, save_catalog
 from coocdb.storage.tables.documents import counts_whole_lists
 from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.storage.user_sql.slices import matching
 
 _TAKEN_BY_DUCKDB = ("coocdb", "coocdb_copy", "memory", "temp", "system")
 _BUILT_IN_SCHEMAS = ("information_schema", "pg_catalog")
-
-
-def create_store(
-    session: Session, token_options: TokenOptions, indexes: Mapping[str, CountingOptions]
-) -> None:
-    """Create the tables of an empty store, with these indexes by their names."""
-    session.catalog = create_catalog(session, token_options)
-    for name, options in indexes.items():
-        counts.create_index(session, name, options)
 
 
 def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:

@@ -30,18 +30,18 @@ from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about, whole
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.runtime.progress import track
 from coocdb.sources.files.listing import home_of, source_name, source_path
-from coocdb.storage.file.lease import attached
+from coocdb.storage.file.attachment import attached
 from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import save_catalog
+from coocdb.storage.tables.counts import create_store
 from coocdb.storage.tables.documents import Documents, batches
 from coocdb.text.segments import with_ends
 from coocdb.writes.add.executor import CallDigest
 from coocdb.writes.add.sources import StoredFile, as_table
 from coocdb.writes.change import Change
 from coocdb.writes.maintenance.format_1 import Format1
-from coocdb.writes.maintenance.indexes import create_store
 
 _BATCH_BYTES = 8 << 20
 _ROWS_AT_A_TIME = 1 << 18

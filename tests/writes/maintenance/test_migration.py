@@ -56,6 +56,7 @@ def test_it_opens_whole(answers, state, read_only):
     before = files()
     with pytest.warns(coocdb.Notice, match="temporary copy" if read_only else "was upgraded to"):
         store = coocdb.open(STORE, read_only=read_only)
+        store.info() if read_only else store.remove(where="false")
     with store, warnings.catch_warnings(action="error"):
         assert_answers(store, answers[state])
         assert store.info()["vectors"]["stale"] == (state == "logged")
@@ -69,8 +70,37 @@ def test_it_opens_whole(answers, state, read_only):
         assert b"otter swam" not in STORE.read_bytes()
 
 
-@pytest.mark.parametrize("line", ["info", "collocates wheat", "check", "compact", "remove s1"])
-def test_the_first_command_upgrades_it_and_says_so_once(cli, line):
+@pytest.mark.parametrize("state", ["settled", "logged"])
+@pytest.mark.parametrize("line", ["info", "collocates wheat", "check", "compact --to ../c.duckdb"])
+def test_a_command_that_only_reads_answers_and_leaves_it_as_it_was(
+    cli, line, state, tmp_path_factory
+):
+    if state == "logged":
+        shutil.move("log/s.duckdb.wal", ".")
+    command, *rest = line.split()
+    rest = [each.replace("..", str(tmp_path_factory.mktemp("copy"))) for each in rest]
+    before = files()
+    outcome = cli(f"{command} s.duckdb", *rest)
+    assert outcome.out and outcome.err.count("temporary copy") == 1
+    assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
+
+
+def test_python_upgrades_it_at_the_first_change_and_not_before():
+    before = files()
+    with coocdb.open(STORE) as store:
+        assert "s1" in ids(store)
+        assert store.add(["Rye needs less."], dry_run=True).added == 1
+        assert files() == before
+        with store.transaction():
+            assert "s1" in ids(store)
+            store.remove("s1")
+        assert "s1" not in ids(store)
+        assert not list(Path(tempfile.gettempdir()).iterdir())
+    assert format_of(STORE) == 3
+
+
+@pytest.mark.parametrize("line", ["compact", "remove s1"])
+def test_the_first_change_upgrades_it_and_says_so_once(cli, line):
     command, *rest = line.split()
     assert cli(f"{command} s.duckdb", *rest).err.count("upgraded") == 1
     assert format_of(STORE) == 3
@@ -197,7 +227,8 @@ def test_what_users_made_in_the_file_is_kept():
             SELECT loud, mood::VARCHAR, twice(length)
             FROM main."my notes" JOIN main.documents USING (id);
         """)
-    coocdb.open(STORE).close()
+    with coocdb.open(STORE) as store:
+        store.compact()
     assert format_of(STORE) == 3
     with duckdb.connect(STORE) as client:
         assert client.sql("FROM narrow.mine").fetchall() == [("S1", "sad", 8)]
@@ -211,7 +242,7 @@ def test_a_failure_leaves_the_old_store(answers, error):
     before = files()
     with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
         patch.setattr(migration, "save_vectors", fail)
-        coocdb.open(STORE)
+        coocdb.open(STORE).remove("s1")
     assert files() == before
     assert_answers(coocdb.open(STORE), answers["settled"])
 
