@@ -203,6 +203,6 @@ try:
     duckdb.connect().execute("SET enable_progress_bar = false")
 except duckdb.InvalidInputException:
     print("refused")
-print(coocdb.open().add(["oil rose"], progress=False).added)
+print(coocdb.open().add(["oil rose"], progress=lambda *_: None).added)
 """
     assert python(script).split() == ["refused", "1"]
