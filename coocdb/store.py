@@ -388,11 +388,7 @@ class Store:
 
         `tables` and `limit` mean the same as in `sql`. The store can be read inside the block.
         """
-        from coocdb.storage.user_sql.statements import spooled
-
-        rows = self._query(query, parameters, tables, limit, options)
-        # A transaction has only one cursor, which other calls in the block will need.
-        with spooled(rows) if self._database.is_in_transaction else rows as reader:
+        with self._streamed(self._query(query, parameters, tables, limit, options)) as reader:
             yield reader
 
     @takes(MatrixOptions, *SCOPE_OPTIONS)
@@ -509,11 +505,16 @@ class Store:
         """
         from coocdb.queries.pairs import pairs_reader
 
-        with (
-            reporting_to(options.get("progress") or self._progress),
-            self._scope(options) as scope,
-            pairs_reader(scope, by, min_pair_count, per_word, limit, min_documents) as reader,
-        ):
+        @contextmanager
+        def rows() -> "Iterator[pa.RecordBatchReader]":
+            with (
+                reporting_to(options.get("progress") or self._progress),
+                self._scope(options) as scope,
+                pairs_reader(scope, by, min_pair_count, per_word, limit, min_documents) as reader,
+            ):
+                yield reader
+
+        with self._streamed(rows()) as reader:
             yield reader
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER)
@@ -949,6 +950,14 @@ class Store:
         with connect(adding.scheduler, self._access_for(options).wait) as cluster:
             executor = partial(cluster_executor, cluster)
             return add(self._database, writing, source, adding, reading, executor)
+
+    def _streamed(
+        self, rows: "AbstractContextManager[pa.RecordBatchReader]"
+    ) -> "AbstractContextManager[pa.RecordBatchReader]":
+        """Return a stream during which other calls can be made, even on a transaction's cursor."""
+        from coocdb.storage.user_sql.statements import spooled
+
+        return spooled(rows) if self._database.is_in_transaction else rows
 
     @contextmanager
     def _query(

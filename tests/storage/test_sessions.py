@@ -173,6 +173,9 @@ def test_the_store_answers_inside_a_loop_over_batches(store, in_transaction):
                     assert inner.read_all()["x"].to_pylist() == [1]
                 with pytest.raises(coocdb.QueryError):
                     store.sql("SELECT nothing")
+        with store.pairs_batches() as pairs:
+            assert contexts(store) == ["bee", "elk"]
+            assert len(pairs.read_all()) == 2
     assert sorted(seen) == list(range(200000))
 
 
