@@ -1,4 +1,4 @@
-"""DuckDB connections, and the statements that the files in `sql/` hold for them."""
+"""Opens DuckDB connections, and loads the statements in `sql/` that are run on them."""
 
 import logging
 import re
@@ -23,7 +23,7 @@ _log = logging.getLogger("coocdb.sql")
 _BLOCK_NAME = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^\s*--.*\n", re.MULTILINE)
 _EXAMPLE = r"'[^']*'|\w+|\((?:[^()]|\([^()]*\))*\)"  # a string, a word, or a subquery
-_BLANK_WITH_EXAMPLE = re.compile(rf"/\*(\S+)\*/ (?:{_EXAMPLE})")
+_PLACEHOLDER_WITH_EXAMPLE = re.compile(rf"/\*(\S+)\*/ (?:{_EXAMPLE})")
 _PARAMETER_OR_QUOTED = re.compile(r"""\$(?P<name>\w+)|\?|'[^']*'|"[^"]*"|--.*""")
 
 
@@ -32,7 +32,7 @@ class Sql(str):
 
 
 class Failure(Enum):
-    """Failures known by their text: a commit, a checkpoint and a stream each change their type."""
+    """Kinds of failure, by their text. Their type differs in a commit, a checkpoint or a stream."""
 
     INTERRUPTED = r"^Query interrupted$|^INTERRUPT Error|failed: KeyboardInterrupt:"
     NO_ROOM_TO_SPILL = r"failed to offload data block"
@@ -47,7 +47,7 @@ def failure_of(error: Exception) -> Failure | None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """DuckDB reports Ctrl-C as an error of its own."""
+    """Raise `KeyboardInterrupt` for Ctrl-C, which DuckDB reports as an error of its own."""
     try:
         yield
     except (duckdb.Error, RuntimeError) as error:
@@ -57,14 +57,14 @@ def interruptible() -> Iterator[None]:
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
-    """An in-memory connection that loads no extensions and never looks at Python variables."""
+    """Open a connection in memory that loads no extensions and never reads Python variables."""
     safe = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with interruptible():
         return _set_up(duckdb.connect(config=safe | settings))
 
 
 def cursor_of(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """Another connection to the same instance, with a transaction of its own."""
+    """Open another connection to the same instance, with a transaction of its own."""
     return _set_up(connection.cursor())
 
 
@@ -78,7 +78,7 @@ def _set_up(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
 
 
 def log_statement(name: str, text: str, parameters: Any = None) -> None:
-    """Log it with its parameters written in, so that it can be pasted into DuckDB."""
+    """Log a statement with its parameters written in, so that it can be pasted into DuckDB."""
     if not _log.isEnabledFor(logging.DEBUG):
         return
     by_name = parameters if isinstance(parameters, dict) else dict(enumerate(parameters or (), 1))
@@ -99,7 +99,7 @@ def _sql_files() -> dict[str, Path]:
 
 
 def source(name: str) -> str:
-    """The file `NAME.sql`, or for `FILE.BLOCK` the part of it under `-- name: BLOCK`."""
+    """Return the file `NAME.sql`, or for `FILE.BLOCK` the part of it under `-- name: BLOCK`."""
     file, _, block = name.partition(".")
     text = _sql_files()[file].read_text(encoding="utf-8")
     pieces = _BLOCK_NAME.split(text)
@@ -108,13 +108,13 @@ def source(name: str) -> str:
 
 @cache
 def template(name: str) -> str:
-    """The same without its comments and examples, which sql/README.md explains."""
-    text = _BLANK_WITH_EXAMPLE.sub(r"\1", _COMMENT_LINE.sub("", source(name)))
+    """Return a statement's source without its comments and example values (see sql/README.md)."""
+    text = _PLACEHOLDER_WITH_EXAMPLE.sub(r"\1", _COMMENT_LINE.sub("", source(name)))
     return text.strip().removesuffix(";")
 
 
 def statement(name: str, /, **fragments: str) -> Sql:
-    """A template with each `{fragment}` filled in."""
+    """Return a template with each `{fragment}` filled in."""
     return Sql(template(name).format_map(fragments))
 
 
@@ -123,5 +123,5 @@ def identifier(name: str) -> Sql:
 
 
 def literal(text: str) -> Sql:
-    """A string constant, for the places where DuckDB takes no parameter."""
+    """Quote text as a string constant, for the places where DuckDB takes no parameter."""
     return Sql("'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'")

@@ -1,4 +1,7 @@
-"""What a forked child must not take over from its parent: threads, locks and connections."""
+"""Keeps a forked child from using its parent's threads, locks and connections.
+
+A module that holds such things adds a function to `before_fork` or to `in_child`.
+"""
 
 import os
 import weakref
@@ -23,7 +26,7 @@ def _prepare() -> None:
 def _start_child() -> None:
     import ctypes
 
-    # Any ordinary reference would be dropped as the interpreter exits.
+    # Leak the connections on purpose: an ordinary reference is dropped when the interpreter exits.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(_inherited.copy()))
     for hook in in_child:
         hook()

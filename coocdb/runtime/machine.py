@@ -1,4 +1,4 @@
-"""Whether a matrix fits in this machine's memory."""
+"""Tells whether a matrix fits in this machine's memory."""
 
 import math
 import os
@@ -14,7 +14,7 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def memory_bytes() -> float:
-    """The machine's or the container's memory; infinite where the system does not tell."""
+    """Return the machine's or the container's memory, or infinity if the system does not say."""
     limit = math.inf
     with suppress(AttributeError, OSError, ValueError):
         limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -1,7 +1,10 @@
-"""Rows on their way into tables, while the thread that made them goes on with its work.
+"""Inserts rows in the background, while the thread that made them goes on with its work.
 
-DuckDB compresses each row group on one thread. Given whole groups it copies less, and given
-several in one statement it takes them side by side.
+This makes a large `add` faster in two ways. The inserts overlap with the counting. And the rows are
+gathered into whole row groups, which DuckDB copies less often and compresses side by side.
+
+The inserts run on the session's own connection, since they belong to its transaction. A connection
+runs one statement at a time, so `Statements` calls `finish` before it runs any other.
 """
 
 import threading
@@ -21,13 +24,13 @@ Values = dict[str, Any]
 
 @dataclass
 class _Waiting:
-    """The rows of one INSERT."""
+    """The rows that wait for one INSERT statement."""
 
     values: Values
     tables: list[pa.Table] = field(default_factory=list)
     rows: int = 0
     nbytes: int = 0
-    is_hurried: bool = False  # whether not to wait for a whole row group
+    is_hurried: bool = False  # whether to insert them before they fill a row group
 
     @property
     def is_due(self) -> bool:
@@ -39,7 +42,7 @@ class _Waiting:
         self.nbytes += table.nbytes
 
     def take(self) -> pa.RecordBatchReader:
-        """A batch for each row group: DuckDB would write smaller batches twice."""
+        """Remove the rows that are due, one batch a row group: smaller ones are written twice."""
         rows = pa.concat_tables(self.tables, promote_options="default")
         taken = len(rows) if self.is_hurried else len(rows) - len(rows) % ROW_GROUP
         groups = [rows.slice(start, ROW_GROUP) for start in range(0, taken, ROW_GROUP)]
@@ -55,19 +58,21 @@ class _Waiting:
 
 
 class Appends:
-    """One statement runs at a time, and the rows of each INSERT keep their order."""
+    """Buffers rows for INSERT statements, which run one at a time and keep the rows in order."""
 
     def __init__(self, insert: Callable[[str, Rows, Values], None]) -> None:
         self._insert = insert
         self._inserting = threading.Lock()
-        self._failure: BaseException | None = None  # which fails all that follows
-        self._lock = threading.Lock()  # over the next two
+        self._failure: BaseException | None = None  # raised again by every later insert
+        self._lock = threading.Lock()  # guards the next two
         self._waiting: dict[str, _Waiting] = {}
         self._is_started = False
 
-    def add(self, name: str, rows: pa.Table, values: Values, executor: Executor, room: int) -> None:
-        """About `room` bytes may wait, and as many again be on their way."""
-        if rows.nbytes > room:
+    def add(
+        self, name: str, rows: pa.Table, values: Values, executor: Executor, limit: int
+    ) -> None:
+        """Queue rows for the statement `name`. If over `limit` bytes wait, insert them at once."""
+        if rows.nbytes > limit:
             self.finish()
             self._insert(name, rows, values)
             return
@@ -76,14 +81,14 @@ class Appends:
         with self._lock:
             waiting = self._waiting.setdefault(name, _Waiting(values))
             waiting.add(rows)
-            waiting.is_hurried = waiting.nbytes * ROW_GROUP > room * waiting.rows
-        if waiting.nbytes > room or self._failure:
+            waiting.is_hurried = waiting.nbytes * ROW_GROUP > limit * waiting.rows
+        if waiting.nbytes > limit or self._failure:
             self._insert_due()
         else:
             self._start(executor)
 
     def hurry(self, executor: Executor) -> None:
-        """Do not wait for whole row groups, until the next `finish`."""
+        """Insert rows as they come, without gathering row groups, until the next `finish`."""
         self._hurry()
         self._start(executor)
 
@@ -96,7 +101,7 @@ class Appends:
                 self._waiting.clear()
 
     def abandon(self) -> None:
-        """Drop the rows that wait, and leave the connection free."""
+        """Drop the rows that wait, and return once no insert is using the connection."""
         with self._lock:
             self._waiting.clear()
         with self._inserting:

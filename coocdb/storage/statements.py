@@ -1,4 +1,4 @@
-"""The one place where SQL is run on a store."""
+"""Fills in the templates of `sql/`, runs them on a connection, and translates DuckDB's errors."""
 
 import re
 from collections import deque
@@ -26,8 +26,9 @@ _Prepared = tuple[str, dict[str, Any] | None]  # a text and its parameters
 class Query:
     """A template from `sql/` and its values.
 
-    `$name` is bound as a parameter. `{name}` takes `Sql`, or as a table Arrow data or another
-    `Query`. With `index`, an index's key, names such as `_words_1` become those of that index.
+    `$name` is bound as a parameter. `{name}` is replaced by `Sql` text, by a table that reads Arrow
+    data, or by another `Query` as a subquery. Templates are written for the first index: the value
+    `index`, which is an index's key, turns names such as `_words_1` into those of that index.
     """
 
     def __init__(self, name: str, /, **values: Any) -> None:
@@ -41,12 +42,12 @@ class Statements:
     def __init__(self, connection: duckdb.DuckDBPyConnection, place: str) -> None:
         self._connection = connection
         self.place = place
-        self.writes = 0  # statements run for their effect
+        self.writes = 0  # how many statements have been run for their effect
         self.appends = Appends(self._insert)
 
     @property
     def connection(self) -> duckdb.DuckDBPyConnection:
-        """For calls that run no template. Rows on their way would keep it busy."""
+        """DuckDB's own connection, once the background inserts have finished with it."""
         self.appends.finish()
         return self._connection
 
@@ -59,7 +60,7 @@ class Statements:
         self._connection.close()
 
     def is_aborted(self) -> bool:
-        """Some failures abort DuckDB's transaction, and a commit then drops it without a word."""
+        """Return whether a failure has aborted the transaction, which a commit would then drop."""
         try:
             self.rows("connection.probe")
         except Error:
@@ -67,7 +68,7 @@ class Statements:
         return False
 
     def run(self, name: str, /, **values: Any) -> int:
-        """Run statements for their effect. Returns how many rows the last one changed."""
+        """Run statements for their effect, and return how many rows the last one changed."""
         self.writes += 1
         rows = self.rows(name, **values)
         return int(rows[0][0]) if rows else 0
@@ -98,6 +99,7 @@ class Statements:
             yield from reader
 
     def stream(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+        """Yield the batches of one of DuckDB's results, and translate its errors."""
         try:
             with self.translating():
                 yield from reader
@@ -106,6 +108,7 @@ class Statements:
 
     @contextmanager
     def translating(self) -> Iterator[None]:
+        """Turn DuckDB's errors inside a block into coocdb's."""
         try:
             with interruptible():
                 yield
@@ -117,7 +120,7 @@ class Statements:
             raise StoreError(f"{self.place}: {error}") from error
 
     def _lack_of_memory(self, error: Exception) -> Error | None:
-        """DuckDB's own message advises settings that users of coocdb cannot reach."""
+        """Reword a lack of memory, since DuckDB advises settings that users cannot reach."""
         if (failure := failure_of(error)) is Failure.NO_ROOM_TO_SPILL:
             return Error(
                 f"{self.place}: out of memory, and the temporary folder is full. "
@@ -133,6 +136,7 @@ class Statements:
 
     @contextmanager
     def _filled(self, query: Query) -> Iterator[_Prepared]:
+        """Yield a query's text and parameters, while its Arrow inputs are registered as tables."""
         parameters: dict[str, Any] = {}
         faults: list[BaseException] = []
 
@@ -141,7 +145,7 @@ class Statements:
             if "index" in values:
                 text = _OF_FIRST_INDEX.sub(rf"\g<1>{values['index']}", text)
             parameters.update({name: values[name] for name in _PARAMETER.findall(text)})
-            return text.format_map(_Blanks(values, render))
+            return text.format_map(_Placeholders(values, render))
 
         def render(value: Any) -> str:
             if isinstance(value, Query):
@@ -168,7 +172,7 @@ class Statements:
             self._connection.unregister(name)
 
 
-class _Blanks:
+class _Placeholders:
     """Renders a value anew at each mention, since Arrow data is handed over to be read once."""
 
     def __init__(self, values: dict[str, Any], render: Callable[[Any], str]) -> None:
@@ -179,7 +183,10 @@ class _Blanks:
 
 
 def _read_once(data: Rows, cleanup: ExitStack, faults: list[BaseException]) -> pa.RecordBatchReader:
-    """DuckDB keeps what it is given until the transaction ends; a drained reader is small."""
+    """Wrap Arrow data in a reader that frees it as it is read, and notes its errors in `faults`.
+
+    DuckDB keeps what it is given until the transaction ends, and an exhausted reader is small.
+    """
     schema = data.schema
     sources = deque([data.to_batches(ROW_GROUP) if isinstance(data, pa.Table) else data])
     cleanup.callback(sources.clear)

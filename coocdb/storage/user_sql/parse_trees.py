@@ -1,4 +1,4 @@
-"""DuckDB's parse trees of the SQL that users write. Parsing runs none of it."""
+"""Gets DuckDB's parse trees of the SQL that users write, without running any of it."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _QUERY_ENDS = (")", ";", "UNION", "EXCEPT", "INTERSECT")
 
 
 def query_tree(session: Session, query: str) -> Node | None:
-    """The tree of one query, or None for any other text.
+    """Return the tree of one query, or None for any other text.
 
     DuckDB gives no tree for EXPLAIN, nor for a PIVOT that looks up its own columns. For those this
     is the tree of a plain query with all the same tables, expressions and subqueries.
@@ -30,7 +30,7 @@ def query_tree(session: Session, query: str) -> Node | None:
 
 
 def expression_tree(session: Session, text: str) -> Node:
-    """The tree of one expression, as it is read between brackets."""
+    """Return the tree of one expression, as DuckDB reads it between brackets."""
     try:
         duckdb.SQLExpression(text)
     except duckdb.Error as error:
@@ -44,7 +44,7 @@ def expression_tree(session: Session, text: str) -> Node:
 
 
 def nodes(tree: Node) -> Iterator[Node]:
-    """The tree and every node below it."""
+    """Yield the tree and every node below it."""
     pending: list[Any] = [tree]
     while pending:
         if isinstance(part := pending.pop(), dict):
@@ -64,6 +64,7 @@ def _select_tree(session: Session, query: str) -> Node | None:
 
 
 def _plain_forms(query: str) -> Iterator[str]:
+    """Yield the query, and then its forms without EXPLAIN and with SELECT in place of PIVOT."""
     yield query
     encoded = query.encode()
     starts = [start for start, _ in duckdb.tokenize(query)]
@@ -80,7 +81,7 @@ def _plain_forms(query: str) -> Iterator[str]:
 
 
 def _explained(words: list[str]) -> Iterator[int]:
-    """Where the query may start: after any EXPLAIN, or after its options too."""
+    """Yield the places where the query itself may start: after EXPLAIN, or after its options."""
     first = 0
     while first < len(words) and words[0] == "EXPLAIN" and words[first] in _EXPLAIN_WORDS:
         first += 1
@@ -92,7 +93,7 @@ def _explained(words: list[str]) -> Iterator[int]:
 
 
 def _pivots_as_selects(words: list[str]) -> Iterator[tuple[int, bytes]]:
-    """The keywords that turn `PIVOT t ON a USING b` into `FROM t SELECT a, b`."""
+    """Yield the places and new words that turn `PIVOT t ON a USING b` into `FROM t SELECT a, b`."""
     for start, word in enumerate(words):
         if word not in ("PIVOT", "PIVOT_WIDER"):
             continue
@@ -111,13 +112,13 @@ def _pivots_as_selects(words: list[str]) -> Iterator[tuple[int, bytes]]:
 
 
 def _is_pivot_clause(words: list[str], start: int) -> bool:
-    """`t PIVOT (b FOR a IN (...))` is part of a FROM, and needs no change."""
+    """Recognise `t PIVOT (b FOR a IN (...))`, which is part of a FROM and needs no change."""
     inside = _outside_brackets(words, start + 2)
     return words[start + 1] == "(" and any(words[at] == "FOR" for at in inside)
 
 
 def _outside_brackets(words: list[str], start: int) -> Iterator[int]:
-    """The places of a query's own words and opening brackets."""
+    """Yield the places of the words from `start` to the query's end, except those in brackets."""
     depth = 0
     for at in range(start, len(words)):
         if not depth:

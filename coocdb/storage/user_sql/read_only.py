@@ -1,4 +1,4 @@
-"""What users' SQL may hold. Whatever is not allowed here is refused before it is bound.
+"""Checks that a user's SQL only reads. Whatever is not allowed here is refused before it runs.
 
 A read-only transaction would not do: it lets COPY TO through, some functions escape it, and a
 condition in `remove` or a query in `transaction()` runs where writing is allowed.
@@ -18,7 +18,7 @@ ONLY_READS = "SQL here only reads, and {}. Change a store with add, remove and i
 _ONLY_THE_STORE = "SQL here reads only the store, and no file of the machine: {}"
 
 _QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
-# Neither a file's name, nor that of one of DuckDB's own views, which tell of the machine.
+# Names that can be neither a file's nor one of DuckDB's own views, which describe the machine.
 _CTE_NAME = re.compile(r"(?!duckdb_|pg_|pragma_|sqlite_)[\w ]+")
 
 # DuckDB's catalog says which scalar functions have side effects, but not which table functions.
@@ -44,8 +44,8 @@ _TABLE_FUNCTIONS = _SANDBOX_TABLE_FUNCTIONS.union(
     """.split()  # noqa: SIM905
 )
 
-# Where the catalog's word on side effects is not what matters here. It declares them for whatever
-# must not be computed only once, and none for a function that binds the SQL in a string.
+# Exceptions to DuckDB's catalog. It declares side effects for harmless functions whose value must
+# not be reused, such as `random`, and none for `json_serialize_plan`, which binds SQL in a string.
 _ONLY_READS = dict.fromkeys(
     ("error", "gen_random_uuid", "random", "setseed", "stats", "uuid", "uuidv4", "uuidv7"), True
 ) | {"json_serialize_plan": False}
@@ -58,7 +58,10 @@ _ALLOWED_FUNCTIONS = {False: Slot[set[str]](), True: Slot[set[str]]()}
 
 
 def check_only_reads(session: Session, tree: Node, callers: frozenset[str] = frozenset()) -> None:
-    """Refuse a tree with anything but queries and allowed functions. `callers` are macros."""
+    """Refuse a tree that holds anything but queries and allowed functions.
+
+    When the tree is the body of a macro, `callers` names the macros that led to it.
+    """
     called = set()
     for node in nodes(tree):
         if "cte_map" in node and node.get("type") not in _QUERY_NODES:
@@ -75,7 +78,7 @@ def check_only_reads(session: Session, tree: Node, callers: frozenset[str] = fro
 
 
 def _check_tables(session: Session, tree: Node) -> None:
-    """DuckDB takes a name that is no table's for a file's, even one such as `data.csv`."""
+    """Refuse unknown table names, since DuckDB would read a file of that name instead."""
     parts = list(nodes(tree))
     names = {
         tuple(part.lower() for part in node["qualified_name"]["path"])
@@ -93,7 +96,7 @@ def _check_tables(session: Session, tree: Node) -> None:
 
 
 def _check_functions(session: Session, names: set[str], callers: frozenset[str]) -> None:
-    """Every function of each name must pass. A name that has none is left for DuckDB to report."""
+    """Refuse a name unless all its overloads are allowed. DuckDB reports unknown names itself."""
     passed = session.cache.get(_ALLOWED_FUNCTIONS[is_sandboxed()], None, set)
     if not (unchecked := names - passed):
         return
@@ -116,7 +119,7 @@ def _check_functions(session: Session, names: set[str], callers: frozenset[str])
 
 
 def _argument_names(call: Node) -> Iterable[str]:
-    """A table function's options are written `name := value` or `name = value`."""
+    """Yield the names of a table function's options, as in `name := value` or `name = value`."""
     for argument in call.get("arguments", ()):
         value = argument["expression"]
         names = [

@@ -1,4 +1,4 @@
-"""Calls made for someone else: their SQL reaches only the store, and they can be stopped."""
+"""Confines the server's calls: their SQL reads only the store, and they can be stopped."""
 
 import threading
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Sandbox:
         try:
             self.check()
             yield
-        except (KeyboardInterrupt, Error):  # a stream tells of an interrupt as any failure
+        except (KeyboardInterrupt, Error):  # a stream reports an interrupt as an ordinary error
             self.check()
             raise
         finally:
@@ -40,7 +40,7 @@ class Sandbox:
             raise StoppedError("the call was stopped")
 
     def stop(self) -> None:
-        """Repeat this until the call ends: DuckDB misses it while a statement is starting."""
+        """Interrupt the call. Repeat this until it ends: a statement that is starting misses it."""
         with self._lock:
             self._is_stopped = True
             for session in self._sessions:

@@ -1,4 +1,4 @@
-"""The documents that a user's condition or grouping picks."""
+"""Finds the documents that a user's --where condition selects, or that --group-by groups."""
 
 import re
 from collections import Counter
@@ -48,7 +48,11 @@ class Expression:
         return self._names_all or column.lower() in self.names
 
     def named(self, columns: Iterable[Column]) -> list[Column]:
-        """Its columns. Marks such as NA are text when alone, but never what is put in order."""
+        """Return the columns that this expression uses.
+
+        A column that holds only missing markers, such as NA, is text, but counts as NULL where the
+        expression compares by order.
+        """
         ordered = {use.column for use in self._uses if use.action == "order"}
         return [
             replace(each, kinds=Counter())
@@ -59,7 +63,7 @@ class Expression:
         ]
 
     def check(self, columns: Sequence[Column], values_of: ValuesOf) -> Comparisons:
-        """Refuse it unless it treats every value rightly."""
+        """Refuse the expression if one of its comparisons would treat a value wrongly."""
         comparisons = Comparisons(self.named(columns), values_of)
         with blaming(self._place):
             comparisons.check(self._uses)
@@ -67,7 +71,7 @@ class Expression:
 
     @contextmanager
     def blamed(self, columns: Sequence[Column], comparisons: Comparisons) -> Iterator[None]:
-        """Name it when a statement fails, with the fields that may be the cause."""
+        """Make an SQL error name this expression, and the fields that may be the cause."""
         try:
             with blaming(self._place):
                 yield
@@ -84,7 +88,7 @@ class Expression:
 
 
 def matching(session: Session, where: str | None = None, option: str = "--where") -> Documents:
-    """The documents that match a user's condition, or all of them."""
+    """Return the documents that match a user's condition, or all of them if there is none."""
     if where is None:
         return Documents.of(session.table("slices.all"))
     condition, columns = Expression(session, where, option), Fields.load(session).columns()
@@ -99,7 +103,7 @@ def matching(session: Session, where: str | None = None, option: str = "--where"
 def grouped(
     session: Session, group_by: str, among: Documents | None
 ) -> tuple[pa.Array, list[Documents]]:
-    """The values of a user's expression in order, and the documents that have each."""
+    """Return the sorted values of a user's expression, and the documents that have each."""
     rows: Sql | Query = STORED
     if among is not None:
         rows = Query("slices.listed", numbers=pa.table({"number": among.numbers}))

@@ -1,4 +1,4 @@
-"""SQL that users write: whole queries, conditions and expressions."""
+"""Checks and runs the SQL that users write: whole queries, conditions and expressions."""
 
 import re
 import tempfile
@@ -32,7 +32,7 @@ _QUOTED_OR_NOT_IN_ARROW = re.compile(
 
 
 def expression(session: Session, text: str, option: str) -> tuple[Sql, Node]:
-    """One expression that only reads, as it is safe to put inside a statement, and its tree."""
+    """Check that text is one expression that only reads. Return it in brackets, with its tree."""
     with blaming(f"{option} {text!r}"):
         tree = expression_tree(session, text)
         check_only_reads(session, tree)
@@ -41,7 +41,7 @@ def expression(session: Session, text: str, option: str) -> tuple[Sql, Node]:
 
 @contextmanager
 def blaming(place: str) -> Iterator[None]:
-    """Name the user's part of a statement that fails, and hide the rest."""
+    """Make an SQL error name the user's part of the statement, and not quote coocdb's part."""
     try:
         yield
     except QueryError as error:
@@ -51,7 +51,7 @@ def blaming(place: str) -> Iterator[None]:
 def reading_relation(
     session: Session, query: str, parameters: Parameters = None
 ) -> duckdb.DuckDBPyRelation:
-    """The user's query, refused unless it is one statement that only reads."""
+    """Prepare a user's query, or refuse it unless it is one statement that only reads."""
     with session.translating():
         statements = session.connection.extract_statements(checked_text(query, "the query"))
     if len(statements) != 1:
@@ -70,7 +70,7 @@ def reading_relation(
 
 @contextmanager
 def users_tables(session: Session, tables: Mapping[str, pa.Table]) -> Iterator[None]:
-    """Let queries read these tables by their names, which may hide none of the store's."""
+    """Let queries read these tables by name. A name that would hide a store's table is refused."""
     taken = {name for (name,) in session.rows("user_sql.table_names")} if tables else set()
     with ExitStack() as cleanup:
         for name, table in tables.items():
@@ -121,7 +121,7 @@ def spooled(query: AbstractContextManager[pa.RecordBatchReader]) -> Iterator[pa.
 
 
 def _fit_for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    """With text for BIT and TIMETZ: Arrow would get DuckDB's own bytes, and no offset."""
+    """Cast BIT and TIMETZ to text. Arrow would get DuckDB's raw bytes, or lose the offset."""
     types = [str(each) for each in relation.types]
     fitting = [_QUOTED_OR_NOT_IN_ARROW.sub(lambda m: m[1] or "VARCHAR", each) for each in types]
     if fitting == types:
@@ -136,7 +136,10 @@ def _fit_for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation
 
 
 def _check_comparisons(session: Session, parts: list[Node], parameters: Parameters) -> None:
-    """A query may sort, group and cast a mixed column, as that is how one looks into it."""
+    """Refuse a query whose comparisons would treat some values of a field wrongly.
+
+    It may still sort, group and cast a column of mixed types, since that is how one inspects it.
+    """
     if not _names_documents(parts):
         return
     values = parameters or {}
