@@ -118,7 +118,7 @@ class _Signal(LockFile):
     def hold(self) -> bool:
         """Take or renew the signal, and return whether this process has it."""
         try:
-            if self.is_ours or self.acquire():
+            if self.is_ours or (not self.is_held_by_another() and self.acquire()):
                 os.utime(self.path, (time.time(),) * 2)
         except OSError:
             self.release()
@@ -129,7 +129,11 @@ class _Signal(LockFile):
         if self.is_ours:
             return False
         with suppress(OSError):  # above all, there is no file when nobody waits
-            if time.time() - self.path.stat().st_mtime > _SUSPENDED_SECONDS:
+            renewed = self.path.stat().st_mtime
+            age = abs(time.time() - renewed)
+            if age < 3 * POLL_SECONDS:  # which saves trying the lock at every poll
+                return True
+            if age > _SUSPENDED_SECONDS:
                 self.path.unlink()
             elif not self.acquire():
                 return True
