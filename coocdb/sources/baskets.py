@@ -36,7 +36,9 @@ def gathered(rows: Iterable[Batch], options: SourceOptions, memory: int) -> Iter
         run("create")
         sheets: dict[str, Sheet] = {}
         for batch in rows:
-            connection.register("batch", _as_rows(batch.documents, options).to_reader())
+            connection.register(
+                "batch", _as_rows(batch.documents, options, bool(batch.delimiters)).to_reader()
+            )
             run("insert")
             sheets |= batch.sheets
             yield replace(batch.without_documents(), without_text=0)
@@ -60,7 +62,7 @@ def gathered(rows: Iterable[Batch], options: SourceOptions, memory: int) -> Iter
                 yield Batch(baskets, sheets=sheets, has_keywords=bool(options.separator))
 
 
-def _as_rows(documents: pa.Table, options: SourceOptions) -> pa.Table:
+def _as_rows(documents: pa.Table, options: SourceOptions, are_cells: bool) -> pa.Table:
     """Return the columns of the table `arrived`.
 
     Each field's JSON becomes a string, since DuckDB would spell the number 1.230 as 1.23.
@@ -73,7 +75,9 @@ def _as_rows(documents: pa.Table, options: SourceOptions) -> pa.Table:
     columns: dict[str, Sequence[Any]] = {}
     if options.order_field and records:
         moments = columns["moment"] = [record.pop(options.order_field) for record in records]
-        places = {moment: positions(decode_fields(moment), options) for moment in set(moments)}
+        places = {
+            moment: positions(decode_fields(moment), options, are_cells) for moment in set(moments)
+        }
         for side, name in enumerate(("one", "other")):
             columns[name] = [None if (at := places[m][side]) is None else str(at) for m in moments]
     columns["fields"] = list(map(encode_fields, records))

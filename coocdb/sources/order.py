@@ -23,12 +23,16 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LARGEST = 10**28  # what a DECIMAL(38, 9) holds
 
 
-def positions(value: Any, options: SourceOptions) -> tuple[Decimal | None, Decimal | None]:
+def positions(
+    value: Any, options: SourceOptions, is_cell: bool = False
+) -> tuple[Decimal | None, Decimal | None]:
     """A number if the day comes first or the mark is a point, and one if not.
 
     They differ for 01/02/2024, and one is None for 31/01/2024.
     """
     text = str(value).strip()
+    if is_cell and options.decimal_mark == COMMA:  # then the cell 1.250 is 1250
+        text = str(readings(text).get(COMMA, text))
     if (plain := _number(text)) is not None:
         return plain, plain
     choices = readings(text)

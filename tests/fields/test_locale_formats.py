@@ -110,6 +110,18 @@ def test_a_later_commit_of_a_feed_settles_the_earlier_ones(folder):
     assert store.check().ok
 
 
+def test_the_decimal_mark_holds_for_the_order_of_a_session(folder):
+    write("t.tsv", user=["u", "u"], page=["late", "early"], step=["1.250", "950"])
+    with coocdb.open() as store:
+        session = {"basket_field": "user", "token_field": "page", "order_field": "step"}
+        store.add_files("t.tsv", decimal_mark="comma", **session)
+        assert [row[2] for row in rows(store.sql("FROM tokens ORDER BY position"))] == [
+            "early",
+            "late",
+        ]
+        assert values(store, "step") == [1250]
+
+
 # The last row settles `price`, and with the day first, `until` cannot be read.
 MIXED = {
     "day": ["01/02/2024"] * 40,
