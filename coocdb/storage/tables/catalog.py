@@ -43,7 +43,7 @@ class Index:
 
     @property
     def key(self) -> str:
-        """What the names of its tables and views end with."""
+        """The suffix of the names of its tables and views."""
         return f"t{self.number}" if self.temporary else str(self.number)
 
     @property
@@ -53,6 +53,8 @@ class Index:
 
 @dataclass
 class Catalog:
+    """A store's state in one snapshot. sql/storage/schema/tables.sql explains the fields."""
+
     identity: str
     token_options: TokenOptions
     is_copy: bool = False
@@ -83,7 +85,7 @@ class Catalog:
 
     @property
     def document_parts(self) -> list[Part]:
-        """In order of number. No other document has a number within a part's range."""
+        """The parts of documents, sorted. Each holds all documents in its range of numbers."""
         return sorted((p for p in self.live_parts if p.index is None), key=lambda part: part.first)
 
     def cell_parts(self, index: Index) -> list[Part]:
@@ -112,7 +114,7 @@ def as_json(options: TokenOptions | CountingOptions) -> str:
 
 
 def load_catalog(statements: Statements) -> Catalog | None:
-    """The catalog, or None in a database that holds nothing yet."""
+    """Read the catalog, or return None if the database is empty. Refuse any other format."""
     tables = {name for (name,) in statements.rows("catalog.tables")}
     if not tables:
         return None
@@ -139,6 +141,7 @@ def load_catalog(statements: Statements) -> Catalog | None:
 
 
 def create_catalog(statements: Statements, token_options: TokenOptions) -> Catalog:
+    """Create the tables that every store has, and return the catalog, which has no index yet."""
     catalog = Catalog(uuid.uuid4().hex, token_options)
     statements.run("tables.create")
     statements.run("sources.create")
