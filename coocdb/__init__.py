@@ -23,10 +23,10 @@ from coocdb.errors import (
 )
 
 if TYPE_CHECKING:
-    from coocdb.exports.npz import load
-    from coocdb.matrices.matrix import Matrix
-    from coocdb.matrices.vectors import Vectors
     from coocdb.reports import CheckReport, Report
+    from coocdb.results.loading import load
+    from coocdb.results.matrix import Matrix
+    from coocdb.results.vectors import Vectors
     from coocdb.store import Store, open
 
 __version__ = "0.3.0"
@@ -52,11 +52,11 @@ __all__ = [
 # Loaded on first use, so that importing coocdb loads none of DuckDB, Arrow and SciPy.
 _HOMES = {
     "CheckReport": "reports",
-    "Matrix": "matrices.matrix",
+    "Matrix": "results.matrix",
     "Report": "reports",
     "Store": "store",
-    "Vectors": "matrices.vectors",
-    "load": "exports.npz",
+    "Vectors": "results.vectors",
+    "load": "results.loading",
     "open": "store",
 }
 

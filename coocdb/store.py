@@ -67,11 +67,11 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.figure import Figure
 
-    from coocdb.analysis.network import Network
-    from coocdb.matrices.matrix import Matrix
+    from coocdb.matrices.networks import Network
     from coocdb.matrices.stream import MatrixStream
-    from coocdb.matrices.vectors import Vectors
     from coocdb.queries.plan.scope import Scope
+    from coocdb.results.matrix import Matrix
+    from coocdb.results.vectors import Vectors
     from coocdb.sources.chunks import Input
     from coocdb.storage.session import Session
     from coocdb.storage.tables.catalog import NewStore
@@ -394,7 +394,7 @@ class Store:
     @takes(MatrixOptions, *SCOPE_OPTIONS)
     def matrix(self, **options: Unpack[MatrixKeywords]) -> "Matrix":
         """Return the selected words' counts, or other `values`, as a labelled sparse matrix."""
-        from coocdb.matrices.matrix import Matrix
+        from coocdb.results.matrix import Matrix
 
         with self._matrix_stream(options, must_fit=True) as stream:
             return Matrix.from_stream(stream)
@@ -884,8 +884,8 @@ class Store:
         `limit` says how many words are picked. A trend of several words shows how often the first
         occurs with each of the others, unless `separately` is given.
         """
+        from coocdb.analysis.plots import plot
         from coocdb.plots.figure import check_plot_path, save
-        from coocdb.plots.kinds import plot
 
         target = None if path is None else check_plot_path(path, kind)
         drawing = PlotOptions.of(options)

@@ -9,17 +9,11 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "coocdb"
 # Each package or module imports only from those before it.
 LAYERS = """
-    errors __init__ display reports runtime stopwords options text fields sources matrices
-    storage counting indexing exports writes queries analysis plots opening store web cli __main__
+    errors __init__ display reports runtime stopwords options text fields sources matrices exports
+    plots results storage counting indexing writes queries analysis opening store web cli __main__
 """.split()  # noqa: SIM905
 # They import what a call needs when it is made, so that `import coocdb` and `--help` are quick.
-FRONTS = {"opening", "store", "cli"}
-# `save` and `plot` of a result are a front too: they hand it to a higher layer when called.
-METHODS_OF_RESULTS = {
-    ("coocdb.matrices.matrix", "coocdb.exports.matrices", True),
-    ("coocdb.matrices.vectors", "coocdb.exports.embeddings", True),
-    ("coocdb.matrices.vectors", "coocdb.plots.words", True),
-}
+FRONTS = {"results", "opening", "store", "cli"}
 # Libraries that most calls do without, and that would take a good part of a short one to load.
 SLOW_LIBRARIES = {
     "pyarrow",
@@ -71,7 +65,7 @@ def imports():
         (module, home_of(name), is_late)
         for module, file in FILES.items()
         for name, is_late in imports_in(ast.parse(file.read_bytes()))
-    } - METHODS_OF_RESULTS
+    }
 
 
 def test_every_package_has_a_layer():

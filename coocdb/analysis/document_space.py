@@ -21,10 +21,10 @@ from coocdb.counting.rules import columns_for, stream_of
 from coocdb.matrices.blocks import for_each_cell
 from coocdb.matrices.rows import Floats, row_lengths, unit_rows
 from coocdb.matrices.svd import main_axes, one_blas_thread
-from coocdb.matrices.vectors import Vectors
 from coocdb.queries.cells import positions_by_id, term_counts
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
+from coocdb.results.vectors import Vectors
 from coocdb.runtime.arrays import Integers, numbers, offsets_of, pc, spans_of_about
 from coocdb.runtime.parallel import Result
 from coocdb.runtime.progress import track

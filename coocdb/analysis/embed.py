@@ -10,16 +10,16 @@ import numpy as np
 
 from coocdb.analysis.embedding_settings import DIMENSIONS, WEIGHTS, choose_settings, weighted_matrix
 from coocdb.errors import OptionError, notify
-from coocdb.exports.embeddings import check_vectors_path
-from coocdb.exports.npz import load
+from coocdb.exports.vectors import check_vectors_path
 from coocdb.indexing.stored_vectors import CorpusState, StoredVectors, save_vectors, stored_vectors
-from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats
 from coocdb.matrices.svd import truncated_svd
-from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import EmbedOptions
 from coocdb.options.query import ScopeOptions
 from coocdb.queries.plan.scope import Scope, open_scope
+from coocdb.results.loading import load
+from coocdb.results.matrix import Matrix
+from coocdb.results.vectors import Vectors
 from coocdb.storage.session import Session
 
 _ROUNDS = 3  # of power iteration in the SVD; more do not raise the benchmarks' scores

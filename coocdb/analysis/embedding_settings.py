@@ -14,7 +14,6 @@ from scipy.sparse import csr_array
 
 from coocdb.errors import Error, OptionError
 from coocdb.matrices.blocks import for_each_cell
-from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.stream import MatrixStream
 from coocdb.matrices.weighting import reweighed, with_margins
 from coocdb.options.analysis import EmbedOptions
@@ -24,6 +23,7 @@ from coocdb.options.query import WORD_CHOOSERS
 from coocdb.queries.matrix import scope_matrix
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
+from coocdb.results.matrix import Matrix
 from coocdb.runtime.arrays import Integers, numbers
 
 DIMENSIONS = 100

@@ -1,42 +1,22 @@
 """Builds a graph of the strongest pairs among some words, with communities and a layout."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 from scipy.sparse.csgraph import shortest_path
 
-from coocdb.analysis.layout import communities, positions
 from coocdb.analysis.plotted_words import PlottedWords
 from coocdb.errors import OptionError
+from coocdb.matrices.networks import Network, communities, edge_nodes, positions
 from coocdb.matrices.rows import Floats
 from coocdb.options.query import Ranking
 from coocdb.queries.pairs import pairs_reader
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc
 
 _EDGE_LENGTH = 100  # within a community; about what Gephi and Cytoscape expect
 _BETWEEN_COMMUNITIES = 1.6  # in edge lengths
 _FARTHEST = 4.0  # in edge lengths; also the distance between words that no path joins
-
-
-@dataclass(frozen=True)
-class Network:
-    """An undirected graph of words.
-
-    `nodes` has `word`, `frequency`, `community` (1 is the largest), `x` and `y`. `edges` has the
-    columns of `pairs`, with the strongest pair by the measure `by` first.
-    """
-
-    nodes: pa.Table
-    edges: pa.Table
-    by: str
-
-    @property
-    def links(self) -> Integers:
-        """For each edge, the rows of its two nodes."""
-        return _links(self.edges, self.nodes["word"])
 
 
 def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int) -> Network:
@@ -60,7 +40,7 @@ def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int)
     words = pa.array(dict.fromkeys(word for pair in ends for word in pair), pa.string())
     selection = select_words(scope)
     counted = pa.concat_tables([selection.rows, selection.columns])
-    groups, points = _arranged(_links(edges, words), len(words))
+    groups, points = _arranged(edge_nodes(edges, words), len(words))
     nodes = {
         "word": words,
         "frequency": counted["frequency"].take(pc.index_in(words, counted["word"])),
@@ -79,10 +59,6 @@ def _distinct(ranked: pa.Table) -> pa.Table:
         if word != context:
             firsts.setdefault(frozenset((word, context)), row)
     return ranked.take(pa.array(firsts.values(), pa.int64()))
-
-
-def _links(edges: pa.Table, words: pa.Array) -> Integers:
-    return np.column_stack([numbers(pc.index_in(edges[end], words)) for end in ("word", "context")])
 
 
 def _arranged(links: Integers, nodes: int) -> tuple[Integers, Floats]:

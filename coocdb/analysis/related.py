@@ -17,8 +17,8 @@ from coocdb.analysis.document_space import (
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import InputError, OptionError
 from coocdb.matrices.rows import Floats
-from coocdb.matrices.vectors import Vectors
 from coocdb.queries.plan.scope import Scope
+from coocdb.results.vectors import Vectors
 from coocdb.runtime.arrays import Flags, Integers, pc
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session

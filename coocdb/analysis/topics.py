@@ -10,12 +10,12 @@ from coocdb.analysis.coherence import coherence
 from coocdb.analysis.content_words import content_words
 from coocdb.analysis.document_space import sample_of
 from coocdb.errors import notify
-from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats
 from coocdb.options.query import PAIR_SHAPERS
 from coocdb.queries.cells import word_matrix
 from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
+from coocdb.results.matrix import Matrix
 from coocdb.runtime.arrays import Integers, numbers
 from coocdb.storage.tables.documents import Documents
 

@@ -8,13 +8,13 @@ import pyarrow as pa
 from coocdb.analysis.embed import prepare_embedding
 from coocdb.errors import UnknownWordError, notify
 from coocdb.indexing.stored_vectors import CorpusState, counting_of, load_vectors, stored_vectors
-from coocdb.matrices.vectors import Vectors
 from coocdb.options.analysis import EmbedOptions, Metric
 from coocdb.options.base import declared
 from coocdb.options.index import TERM_STEPS, CountingOptions
 from coocdb.options.query import ScopeOptions, SelectionOptions
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import first_known, select_words
+from coocdb.results.vectors import Vectors
 from coocdb.storage.cache import Slot
 
 _NEIGHBOURS = 20

@@ -36,7 +36,7 @@ class RowPrinter:
         self.format: str = asked.format
         self._file = None
         if asked.out is not None:
-            from coocdb.exports.targets import check_output
+            from coocdb.exports.files import check_output
 
             self._file = check_output(asked.out, _EXTENSIONS + (".txt",) * is_list, "rows")
             self.format = self._file.suffix.lower()[1:]
@@ -68,7 +68,7 @@ class RowPrinter:
         if isinstance(rows, pa.Table):
             rows = rows.slice(0, self.limit).to_reader(1 << 16)
         if self._file:
-            from coocdb.exports.row_files import write_rows
+            from coocdb.exports.rows import write_rows
 
             written = write_rows(rows, self._file)
             say(f"wrote {written:,} row{'s' * (written != 1)} to {harmless(str(self._file))}")

@@ -70,7 +70,7 @@ def sql(
 )
 def matrix(store: Store, **options: Any) -> None:
     """Print a labelled matrix, of the top 20 words by default."""
-    from coocdb.exports.dense import dense_rows
+    from coocdb.results.matrix import dense_rows
 
     lists_its_rows = options.keys() & {"max_words", "words", "words_file"}
     has_word_rows = options.get("rows", "words") == "words"

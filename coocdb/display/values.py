@@ -63,3 +63,11 @@ def _interval_text(months: int, days: int, nanoseconds: int) -> str:
         clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
         parts.append("-" * (nanoseconds < 0) + clock + f".{fraction:09}".rstrip("0").rstrip("."))
     return " ".join(parts)
+
+
+def elided(word: str, longest: int) -> str:
+    """Shorten a long word by cutting out its middle, since variants mostly differ at the end."""
+    if len(word) <= longest:
+        return word
+    end = longest // 3
+    return f"{word[: longest - end - 1]}…{word[len(word) - end :]}"

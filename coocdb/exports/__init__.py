@@ -1,1 +1,1 @@
-"""Matrices and vectors as files."""
+"""Writing matrices, vectors and the rows of answers as files for other tools."""

@@ -6,19 +6,19 @@ from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array, triu
 
 from coocdb.exports.escaping import escape_words
+from coocdb.exports.files import atomic_files
 from coocdb.exports.lines import cell_lines
-from coocdb.exports.targets import whole_files
+from coocdb.matrices.networks import Network
 from coocdb.matrices.stream import MatrixStream
 
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
 _OPENING = """<?xml version="1.0" encoding="UTF-8"?>
 <graphml xmlns="http://graphml.graphdrawing.org/xmlns">
 """
-# Each attribute: what has it, and its type.
+# These give the kind of element that has each attribute, and the attribute's type.
 _KEYS = {"label": ("node", "string"), "frequency": ("node", "long"), "weight": ("edge", "double")}
 _NETWORK_KEYS = {
     "community": ("node", "int"),
@@ -30,7 +30,7 @@ _NETWORK_KEYS = {
 
 
 def write_graphml(stream: MatrixStream, path: Path) -> None:
-    """A symmetric matrix gives an undirected graph, with each pair once."""
+    """Write a matrix as a graph. A symmetric one is undirected, and has each pair once."""
     csr = stream.joined()
     # A document's id may also be a word, so those two kinds of node are told apart.
     of_documents = stream.settings.get("rows") == "documents"
@@ -56,8 +56,9 @@ def write_graphml(stream: MatrixStream, path: Path) -> None:
     _write(path, _KEYS, undirected, nodes, (lines for _, lines in edges))
 
 
-def write_network(nodes: pa.Table, edges: pa.Table, measure: str, path: Path) -> None:
-    """The tables of a network, as an undirected graph whose weights are the `measure`."""
+def write_network(network: Network, path: Path) -> None:
+    """Write a network as an undirected graph, weighted by the measure that ranked its edges."""
+    nodes, edges, measure = network.nodes, network.edges, network.by
     words = nodes["word"].to_pylist()
     spelled = dict(zip(words, escape_words(words, _NOT_IN_XML, path), strict=True))
     described = {}
@@ -81,12 +82,13 @@ def _write(
     nodes: Mapping[str, str],
     rest: Iterable[bytes | memoryview],
 ) -> None:
+    """Write a GraphML file. `nodes` maps each quoted id to its XML, and `rest` holds the edges."""
     declared = "".join(
         f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'
         for name, (owner, kind) in keys.items()
     )
     direction = "undirected" if undirected else "directed"
-    with whole_files(path) as (file,):
+    with atomic_files(path) as (file,):
         file.write(f'{_OPENING}{declared}<graph edgedefault="{direction}">\n'.encode())
         file.writelines(f"<node id={node}>{data}</node>\n".encode() for node, data in nodes.items())
         file.writelines(rest)
@@ -99,7 +101,7 @@ def _data(key: str, value: object) -> str:
 
 
 def _is_symmetric(csr: csr_array) -> bool:
-    """But for rounding, which a measure need not do alike on both sides."""
+    """Tell whether the matrix is symmetric, allowing for rounding errors."""
     mirror = csr.T.tocsr()
     return (
         np.array_equal(csr.indptr, mirror.indptr)

@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 
 from coocdb.errors import OptionError, notify
 from coocdb.exports.escaping import WHITESPACE, escape_words, guard_formulas, quoted
+from coocdb.exports.files import atomic_files, check_output
 from coocdb.exports.graphml import write_graphml
 from coocdb.exports.lines import cell_lines, texts
 from coocdb.exports.npz import labels_path, matrix_labels, write_matrix_npz
-from coocdb.exports.targets import check_output, whole_files
 from coocdb.matrices.blocks import cell_rows, with_first_rows
 from coocdb.matrices.stream import MatrixStream
 from coocdb.options.base import FilePath
@@ -53,7 +53,7 @@ def _write_parquet(stream: MatrixStream, path: Path) -> None:
     no_cells = pa.table([words[:0], contexts[:0], pa.array([], pa.float64())], _COLUMNS)
     table = next(tables, no_cells)
     with (
-        whole_files(path) as (file,),
+        atomic_files(path) as (file,),
         # Without Arrow's schema, readers see plain strings rather than categories.
         pq.ParquetWriter(
             file,
@@ -77,7 +77,7 @@ def _write_delimited(stream: MatrixStream, path: Path, delimiter: str) -> None:
         return [cell + delimiter for cell in quoted(guarded, delimiter).to_pylist()]
 
     words, contexts = texts(stream.words), texts(stream.contexts)
-    with whole_files(path) as (file,):
+    with atomic_files(path) as (file,):
         file.write(f"{delimiter.join(_COLUMNS)}\n".encode())
         for _, lines in cell_lines(stream.blocks, cells(words), cells(contexts)):
             file.write(lines)
@@ -98,7 +98,7 @@ def _write_matrix_market(stream: MatrixStream, path: Path) -> None:
         size = f"{shape[0]} {shape[1]} {cells:<20}"
         return f"%%MatrixMarket matrix coordinate real general\n{size}\n".encode()
 
-    with whole_files(path, labels_path(path)) as (file, beside):
+    with atomic_files(path, labels_path(path)) as (file, beside):
         file.write(header(0))
         total = 0
         for cells, lines in cell_lines(stream.blocks, numbers, numbers):
@@ -125,7 +125,7 @@ def _write_glove(stream: MatrixStream, path: Path) -> None:
         np.array([ids[word] for word in side], np.int32) for side in (stream.words, stream.contexts)
     )
     row_sums, column_sums = np.zeros(len(word_ids)), np.zeros(len(context_ids))
-    with whole_files(path, path.with_suffix(".vocab.txt")) as (file, beside):
+    with atomic_files(path, path.with_suffix(".vocab.txt")) as (file, beside):
         for first, block in with_first_rows(stream.blocks):
             if (block.data < 0).any():
                 raise OptionError(f"{path}: GloVe's .bin holds counts, which are never negative")

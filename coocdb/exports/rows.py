@@ -1,7 +1,9 @@
-"""Any rows as CSV, TSV or JSON Lines."""
+"""Writing the rows of any answer as CSV, TSV, JSON Lines, Parquet or a list of words."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 from coocdb.display.values import shown_values
 from coocdb.errors import Error, notify
 from coocdb.exports.escaping import guard_formulas, quoted
+from coocdb.exports.files import atomic_files
 
 _JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -19,12 +22,12 @@ _SECONDS_IN_PYTHON = (-62 * 10**9, 253 * 10**9)  # about the years 1 to 9999
 def encoded_rows(
     schema: pa.Schema, batches: Iterable[pa.RecordBatch], format: str
 ) -> Iterator[bytes]:
-    """UTF-8, a batch at a time."""
+    """Yield the rows as UTF-8, a batch at a time. `format` is `csv`, `tsv` or `jsonl`."""
     for field in schema:
-        if _is_in_duckdbs_own_bytes(field):
+        if _is_opaque(field):
             raise Error(f"the column {field.name!r} cannot be written as text: cast it to VARCHAR")
     if format == "jsonl":
-        names = unique_names(schema.names)
+        names = _unique_names(schema.names)
         for batch in batches:
             rows = zip(*map(shown_values, batch.columns), strict=True)
             yield _JSON.encode_lines([dict(zip(names, row, strict=False)) for row in rows])
@@ -35,7 +38,7 @@ def encoded_rows(
         cells = []
         for column in batch.columns:
             text = _as_text(column)
-            if pa.types.is_temporal(column.type) and _has_failed_to_spell(text):
+            if pa.types.is_temporal(column.type) and _has_date_out_of_range(text):
                 raise Error("a date such as 'infinity' cannot be written: cast it to VARCHAR")
             if _holds_text(column.type):
                 text, count = guard_formulas(text, delimiter)
@@ -51,15 +54,15 @@ def encoded_rows(
         )
 
 
-def _is_in_duckdbs_own_bytes(field: pa.Field) -> bool:
-    """As BIGNUM, VARIANT and GEOMETRY are, for which Arrow has no types."""
+def _is_opaque(field: pa.Field) -> bool:
+    """Tell whether a column is of a type that Arrow lacks, such as BIGNUM, VARIANT or GEOMETRY."""
     return isinstance(field.type, pa.OpaqueType) or b"ARROW:extension:name" in (
         field.metadata or {}
     )
 
 
-def _has_failed_to_spell(dates: pa.Array) -> bool:
-    """Arrow puts its complaint in the cell."""
+def _has_date_out_of_range(dates: pa.Array) -> bool:
+    """Tell whether Arrow wrote an error message into a cell in place of a date."""
     return bool(pc.any(pc.starts_with(dates, "<value out of range")).as_py())
 
 
@@ -69,7 +72,7 @@ def _holds_text(kind: pa.DataType) -> bool:
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    """Arrow spells plain values; lists, structures and the like become JSON."""
+    """Return a column as strings. Lists, structs and the like become JSON."""
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz:
         return _with_offsets(column)
@@ -82,26 +85,62 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 
 def _with_offsets(times: pa.Array) -> pa.Array:
-    """Local times as Arrow spells them, but by Python's zones: Arrow needs the system's."""
+    """Write timestamps as local times with their UTC offsets, in Arrow's format.
+
+    The offsets come from Python's time zones, because Arrow needs those of the operating system,
+    which not every system has.
+    """
     zone, utc = pa.scalar(0, times.type).as_py().tzinfo, times.cast(pa.timestamp(times.type.unit))
     seconds = pc.floor_temporal(utc, unit="second").cast(pa.timestamp("s"), safe=False)
     distinct = seconds.cast(pa.int64()).fill_null(0).dictionary_encode()
     known = distinct.dictionary.to_numpy().clip(*_SECONDS_IN_PYTHON).tolist()
-    shifts = [(_EPOCH + timedelta(seconds=each)).astimezone(zone).utcoffset() for each in known]
+    offsets = [(_EPOCH + timedelta(seconds=each)).astimezone(zone).utcoffset() for each in known]
     names = {
-        shift: f"{_EPOCH.astimezone(timezone(shift or timedelta())):%z}"[:5]
-        for shift in set(shifts)
+        offset: f"{_EPOCH.astimezone(timezone(offset or timedelta())):%z}"[:5]
+        for offset in set(offsets)
     }
-    endings = pa.array(["Z" if times.type.tz == "UTC" else names[s] for s in shifts], pa.string())
-    local = pc.add(utc, pa.array(shifts, pa.duration("s")).take(distinct.indices))
+    endings = pa.array(["Z" if times.type.tz == "UTC" else names[s] for s in offsets], pa.string())
+    local = pc.add(utc, pa.array(offsets, pa.duration("s")).take(distinct.indices))
     return pc.binary_join_element_wise(local.cast(pa.string()), endings.take(distinct.indices), "")
 
 
-def unique_names(names: list[str]) -> list[str]:
-    """Neither a JSON object nor Parquet can hold a name twice."""
+def _unique_names(names: list[str]) -> list[str]:
+    """Add `_` to each repeated name, since neither JSON nor Parquet can hold a name twice."""
     seen: list[str] = []
     for name in names:
         while name in seen:
             name += "_"
         seen.append(name)
     return seen
+
+
+def write_rows(rows: pa.RecordBatchReader, path: Path) -> int:
+    """Write rows in the format that the extension names, and return how many there were."""
+    format, written = path.suffix.lower()[1:], 0
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        nonlocal written
+        for batch in rows:
+            written += len(batch)
+            yield batch
+
+    with atomic_files(path) as (file,):
+        if format == "parquet":
+            _write_parquet(rows.schema, batches(), file)
+        elif format == "txt":
+            file.writelines(f"{each}\n".encode() for b in batches() for each in b[0].to_pylist())
+        else:
+            file.writelines(encoded_rows(rows.schema, batches(), format))
+    return written
+
+
+def _write_parquet(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    names = _unique_names(schema.names)
+    try:
+        with pq.ParquetWriter(file, schema.empty_table().rename_columns(names).schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch.rename_columns(names))
+    except pa.ArrowNotImplementedError as error:
+        raise Error(f"Parquet cannot hold a column: cast it to VARCHAR. {error}") from error

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from coocdb.errors import Error, notify
 from coocdb.indexing.terms import tables_for_questions
-from coocdb.matrices.vectors import Vectors
 from coocdb.options.index import CountingOptions
+from coocdb.results.vectors import Vectors
 from coocdb.runtime.arrays import numbers, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.cache import Slot

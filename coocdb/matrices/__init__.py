@@ -1,1 +1,1 @@
-"""Labelled matrices and vectors."""
+"""The numerical work on sparse matrices, dense vectors and graphs. Nothing here reads a store."""

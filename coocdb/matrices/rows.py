@@ -1,196 +1,27 @@
-"""What matrices and vectors share: a row for each word, and comparing those rows."""
+"""Dense arrays whose rows are vectors."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from coocdb.display.notebooks import displayable, table_html
-from coocdb.errors import OptionError, UnknownWordError
-from coocdb.options.arguments import (
-    checked_choice,
-    checked_word,
-    checked_words,
-    one_or_many,
-    refuse,
-)
-from coocdb.options.index import TokenOptions
-from coocdb.options.query import LimitOptions
-from coocdb.text import roots
-from coocdb.text.folding import spelling_in
-from coocdb.text.labels import elided
-
 Floats = NDArray[np.floating[Any]]
-
-_LONGEST_LABEL = 40
-SHOWN = 10  # rows and columns in a notebook
-
-
-class LabelledRows(ABC):
-    metrics: tuple[str, ...] = ("cosine", "dot", "euclidean")
-
-    def __init__(self, words: Iterable[str], settings: Mapping[str, Any] | None) -> None:
-        self.words = checked_words(words)
-        if not isinstance(settings, Mapping | None):
-            refuse("settings", "a dict", settings)
-        self.settings = dict(settings or {})
-
-    @cached_property
-    def word_index(self) -> dict[str, int]:
-        """Each word's row."""
-        return {word: row for row, word in enumerate(self.words)}
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.words)
-
-    def __contains__(self, word: object) -> bool:
-        try:
-            return self._spelling(self.word_index, checked_word(word)) in self.word_index
-        except OptionError:
-            return False
-
-    def row_of(self, word: str) -> int:
-        """The row of a word, as typed or else folded and stemmed as the text was."""
-        return self._position(self.word_index, word)
-
-    def shared_rows(self, other: "LabelledRows") -> tuple[list[int], list[int]]:
-        """The rows here and in `other` of the words that both have."""
-        if not isinstance(other, LabelledRows):
-            refuse("other", "a Matrix or Vectors", other)
-        mine = [row for row, word in enumerate(self.words) if word in other.word_index]
-        return mine, [other.word_index[self.words[row]] for row in mine]
-
-    def similarity(self, a: str, b: str, metric: str = "cosine") -> float:
-        """Compare two words' rows. `euclidean` is a distance; an empty row has cosine 0."""
-        checked_choice(metric, self.metrics, "metric")
-        first, second = self._row(self.row_of(a)), self._row(self.row_of(b))
-        if metric == "euclidean":
-            return float(np.linalg.norm(first - second))
-        if metric == "jaccard":
-            first, second = (first != 0).astype(float), (second != 0).astype(float)
-        return float(_score(metric, first @ second, first @ first, second @ second))
-
-    def similar(
-        self,
-        words: str | Iterable[str],
-        *more: str,
-        minus: str | Iterable[str] | None = (),
-        metric: str = "cosine",
-        among: Iterable[str] | None = None,
-        limit: int | None = 20,
-    ) -> pa.Table:
-        """The words nearest to the sum of `words` less that of `minus`, themselves left out.
-
-        For the cosine, each of those rows is first scaled to length 1. `among` names the only
-        words that may be returned.
-        """
-        checked_choice(metric, self.metrics, "metric")
-        limit = LimitOptions(limit=limit).limit
-        added = [self.row_of(word) for word in (*one_or_many(words), *more)]
-        taken = [] if minus is None else [self.row_of(word) for word in one_or_many(minus)]
-        if not added:
-            raise OptionError("similar needs at least one word")
-        rows = np.array([self._row(row) for row in added + taken])
-        if metric == "cosine":
-            rows = unit_rows(rows)
-        query = rows[: len(added)].sum(axis=0) - rows[len(added) :].sum(axis=0)
-        if metric == "jaccard":
-            query = (query > 0 if taken else query != 0).astype(float)
-        scores = _score(metric, *self._products(query, metric), query @ query)
-        costs = scores if metric == "euclidean" else -scores
-        allowed = np.full(len(self), among is None)
-        if among is not None:
-            known = self.word_index.keys() & checked_words(among)
-            allowed[[self.word_index[word] for word in known]] = True
-        allowed[added + taken] = False
-        candidates = np.flatnonzero(allowed)
-        nearest = candidates[_lowest(costs[candidates], limit)]
-        found = pa.array([self.words[row] for row in nearest], pa.string())
-        similarities = pa.array(scores[nearest], pa.float64())
-        return displayable(pa.table({"word": found, "similarity": similarities}))
-
-    @abstractmethod
-    def _row(self, row: int) -> NDArray[np.float64]:
-        """One row, dense."""
-
-    @abstractmethod
-    def _products(self, query: Floats, metric: str) -> tuple[Floats, Floats]:
-        """Every row's dot product with `query`, and with itself."""
-
-    def _html(self, columns: Iterable[object], corner: NDArray[Any]) -> str:
-        """Draw the top left corner of the values, for a notebook."""
-        form = "," if corner.dtype.kind in "iu" else ".4g"
-        rows = [
-            [elided(word, _LONGEST_LABEL), *(f"{value:{form}}" for value in values)]
-            for word, values in zip(self.words, corner.tolist(), strict=False)
-        ]
-        headings = ["", *(elided(str(label), _LONGEST_LABEL) for label in columns)]
-        styles = ["text-align:left;font-weight:bold", *["text-align:right"] * corner.shape[1]]
-        return table_html(headings, rows, styles, repr(self)[1:-1])
-
-    def _spelling(self, index: Mapping[str, int], word: str) -> str:
-        tokens = self.settings.get("tokens")
-        if tokens is None:
-            return word
-        options, counting = TokenOptions.recorded(tokens), self.settings.get("counting", {})
-        words = (spelling := spelling_in(index, word, options)).split()
-        if spelling not in index and counting.get("stem"):
-            return " ".join(roots.stems(words, counting["stem"]))
-        if spelling not in index and counting.get("lemmas") and roots.can_look_up_lemmas():
-            return " ".join(roots.lemmas(words, options))
-        return spelling
-
-    def _position(self, index: Mapping[str, int], word: str) -> int:
-        word = checked_word(word)
-        spelling = self._spelling(index, word)
-        if spelling not in index:
-            raise UnknownWordError(word, index)
-        return index[spelling]
 
 
 def row_lengths(array: Floats) -> Floats:
+    """Return the Euclidean length of each row."""
     lengths: Floats = np.sqrt(np.einsum("ij,ij->i", array, array))
     return lengths
 
 
 def unit_rows(array: Floats) -> Floats:
-    """Rows scaled to length 1. Those of zeros stay so."""
+    """Scale each row to length 1. A row of zeros stays as it is."""
     lengths = row_lengths(array)[:, None]
     return array / np.where(lengths > 0, lengths, 1)
 
 
-def _score(metric: str, dots: Any, squares: Any, query_square: Any) -> Any:
-    if metric == "dot":
-        return dots
-    if metric == "euclidean":
-        return np.sqrt(np.maximum(squares + query_square - 2 * dots, 0))
-    whole = np.sqrt(squares * query_square) if metric == "cosine" else squares + query_square - dots
-    return np.clip(dots / np.where(whole > 0, whole, 1), -1, 1)
-
-
-def _lowest(costs: Floats, limit: int | None) -> NDArray[np.intp]:
-    """The positions of the lowest costs, in order. Of equal ones, the earlier comes first."""
-    kept = np.arange(len(costs))
-    if limit is not None and limit < len(costs):
-        kept = np.flatnonzero(costs <= np.partition(costs, limit)[limit])
-    return kept[np.argsort(costs[kept], kind="stable")][:limit]
-
-
-def checked_array(values: object, what: str) -> NDArray[Any]:
-    """Finite real numbers, in rows of equal length."""
-    try:
-        array = np.asarray(values)
-    except (TypeError, ValueError):
-        refuse(what, "an array of numbers", values)
-    if array.dtype.kind not in "biuf":
-        refuse(what, "an array of numbers", values)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise OptionError(f"{what} cannot hold NaN or infinite values")
-    return array
+def vector_table(words: list[str], array: Floats) -> pa.Table:
+    """Return a table of `word` and `vector`."""
+    vectors = pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1])
+    return pa.table({"word": pa.array(words, pa.string()), "vector": vectors})

@@ -1,4 +1,4 @@
-"""Figures, drawn with matplotlib."""
+"""Drawing figures with matplotlib. `analysis/plots.py` reads what they show from a store."""
 
 from coocdb.runtime.extras import require
 

@@ -13,16 +13,16 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from coocdb.analysis.network import Network
+from coocdb.display.values import elided
+from coocdb.exports.files import atomic_files, check_output
 from coocdb.exports.graphml import write_network
-from coocdb.exports.targets import check_output, whole_files
+from coocdb.matrices.networks import Network
 from coocdb.options.base import FilePath
 from coocdb.options.index import CountingOptions
 from coocdb.plots.fonts import font_keywords, ignoring_missing_glyphs
-from coocdb.text.labels import elided
 
 INK, MUTED, FAINT = "#222222", "#8a8a8a", "#e6e6e6"
-# Dark enough for lines on white; the first five can be told apart with any common colour vision.
+# All are dark enough for lines on white. Colour-blind readers can tell the first five apart.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#6a3d9a"),
     *("#8fa800", "#00bcd4", "#8c564b", "#d0112b", "#1b5e55", "#3030e0"),
@@ -41,7 +41,8 @@ _MEASURE_NAMES = {
 }
 _DOTS_PER_INCH = 200
 _GRAPH = ".graphml"
-_UNDATED: dict[str, dict[str, None]] = {
+# Each image format's metadata leaves out the date, so that the same plot gives the same bytes.
+_IMAGE_METADATA: dict[str, dict[str, None]] = {
     ".png": {},
     ".svg": {"Date": None},
     ".pdf": {"CreationDate": None},
@@ -67,7 +68,7 @@ class Plot(Figure):
 
 
 def new_plot(width: float, height: float, *, fitted: bool = True) -> Plot:
-    """A figure of this many inches. `fitted` makes room for the text around its axes."""
+    """Make a figure of this many inches. `fitted` leaves room for the text around its axes."""
     layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1) if fitted else None
     figure = Plot((width, height), dpi=72, layout=layout)  # so that a pixel is a point
     FigureCanvasAgg(figure)
@@ -75,11 +76,12 @@ def new_plot(width: float, height: float, *, fitted: bool = True) -> Plot:
 
 
 def colour(number: int) -> str:
+    """Return the colour of a series or group. Those beyond the palette are grey."""
     return COLOURS[number] if number < len(COLOURS) else MUTED
 
 
 def tint(number: int) -> str:
-    """A colour pale enough to write on."""
+    """Return a version of `colour(number)` that is pale enough to write on."""
     red, green, blue = (1 - 0.36 * (1 - part) for part in to_rgb(colour(number)))
     return to_hex((red, green, blue))
 
@@ -89,7 +91,7 @@ def rounded(value: float) -> str:
 
 
 def pair_meaning(counting: CountingOptions) -> str:
-    """What makes two words a pair, to follow a measure's name."""
+    """Say what makes two words a pair, as in "within 5 words", to follow a measure's name."""
     if counting.counts_units:
         return f"in the same {counting.context}"
     if counting.context == "dependency":
@@ -110,9 +112,9 @@ def add_title(figure: Figure, title: str) -> None:
 def add_legend(
     figure: Figure, title: str, entries: Mapping[str, Artist], left: float, top: float, **style: Any
 ) -> None:
-    """A row of the legend under a map: `left` is a share of the width, and `top` is in points."""
+    """Add a legend under a map. `left` is a share of the width, and `top` is in points."""
     style = {"ncols": len(entries), "columnspacing": 1, "handletextpad": 0.5} | style
-    # Matplotlib fills one column after another.
+    # Matplotlib fills one column after another, so reorder the entries to read row by row.
     labels = [label for n in range(style["ncols"]) for label in list(entries)[n :: style["ncols"]]]
     figure.legend(
         [entries[label] for label in labels],
@@ -141,20 +143,21 @@ def style_chart(axes: Axes, x_label: str, y_label: str) -> None:
 
 
 def as_labels(words: Iterable[str], longest: int = 28) -> list[str]:
-    """Words on one line each, and not so long that they fill the figure."""
+    """Put each word on one line, and shorten those that are longer than `longest`."""
     lines = ("".join(c if c >= " " else " " for c in word) for word in words)
     return [elided(line, longest) for line in lines]
 
 
 def check_plot_path(path: FilePath, kind: object) -> Path:
-    extensions = [*_UNDATED, *([_GRAPH] if str(kind) == "network" else [])]
+    extensions = [*_IMAGE_METADATA, *([_GRAPH] if str(kind) == "network" else [])]
     return check_output(path, extensions, "a plot")
 
 
 def save(figure: Plot, target: Path) -> None:
+    """Save a figure as an image or, if it shows a network, as GraphML."""
     extension = target.suffix.lower()
     if figure.network and extension == _GRAPH:
-        write_network(figure.network.nodes, figure.network.edges, figure.network.by, target)
+        write_network(figure.network, target)
         return
-    with whole_files(target) as (file,):
-        figure.savefig(file, format=extension[1:], metadata=_UNDATED[extension])
+    with atomic_files(target) as (file,):
+        figure.savefig(file, format=extension[1:], metadata=_IMAGE_METADATA[extension])

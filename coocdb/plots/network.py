@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
-from coocdb.analysis.network import Network
+from coocdb.matrices.networks import Network
 from coocdb.matrices.rows import Floats
 from coocdb.options.index import CountingOptions
 from coocdb.plots.figure import (
@@ -29,7 +29,7 @@ _LEGEND_ROOM = 56
 
 
 def plot_network(network: Network, counting: CountingOptions, highlighted: str | None) -> Plot:
-    """A line's width grows with the measure, and a dot's area with frequency."""
+    """Draw a network. A line's width grows with the measure, and a dot's size with frequency."""
     nodes = network.nodes
     strengths, frequencies = numbers(network.edges[network.by]), numbers(nodes["frequency"])
     groups = numbers(nodes["community"]) - 1
@@ -75,14 +75,17 @@ def plot_network(network: Network, counting: CountingOptions, highlighted: str |
 
 
 def _sizes(values: Floats, among: Floats, limits: tuple[float, float]) -> Floats:
-    """By the square root, since a few values are usually far above the rest."""
+    """Return a size between `limits` for each value, by where it lies in the range of `among`.
+
+    Sizes follow the square root, since a few values are usually far above the rest.
+    """
     shares = (values - among.min()) / max(np.ptp(among), 1e-12)
     sizes: Floats = limits[0] + (limits[1] - limits[0]) * np.sqrt(shares)
     return sizes
 
 
 def _examples(values: Floats, limits: tuple[float, float]) -> list[tuple[float, float]]:
-    """The least, a middling and the greatest of the values, each with its size."""
+    """Return the least, a middling and the greatest value, each with its size, for the legend."""
     middling = values[abs(_sizes(values, values, (0, 1)) - 0.5).argmin()]
     shown = np.array([values.min(), middling, values.max()])
     return list(zip(shown, _sizes(shown, values, limits), strict=True))

@@ -1,38 +1,27 @@
 """Words in two dimensions, as near to each other as their vectors are."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from coocdb.analysis.layout import communities, positions
-from coocdb.analysis.plotted_words import NO_WORDS
 from coocdb.errors import OptionError
-from coocdb.matrices.rows import unit_rows
-from coocdb.matrices.vectors import Vectors
-from coocdb.options.arguments import checked_words
+from coocdb.matrices.networks import communities, positions
+from coocdb.matrices.rows import Floats, unit_rows
 from coocdb.plots.figure import Plot
 from coocdb.plots.maps import draw_map, draw_scatter
 
 MOST_WORDS = 500
-_USUAL_WORDS = 60
 
 
-def plot_vectors(
-    vectors: Vectors, words: Iterable[str] | None = None, highlighted: str | None = None
-) -> Plot:
-    """Draw these words, or else the first ones.
+def plot_vectors(words: list[str], vectors: Floats, highlighted: str | None = None) -> Plot:
+    """Draw words, given a row of `vectors` for each.
 
     Vectors of two dimensions are drawn as they are, with axes. Longer ones are laid out as a map,
     with groups of similar words in colour.
     """
-    typed = vectors.words[:_USUAL_WORDS] if words is None else checked_words(words)
-    rows = list(dict.fromkeys(vectors.row_of(word) for word in typed))
-    check_size(len(rows))
-    labels = [vectors.words[row] for row in rows]
-    if vectors.dimensions == 2:
-        return draw_scatter(labels, vectors.array[rows], highlighted)
-    # Less their mean, the words' differences show and not what they all share.
-    units = unit_rows(vectors.array[rows].astype(float))
+    check_size(len(words))
+    if vectors.shape[1] == 2:
+        return draw_scatter(words, vectors, highlighted)
+    # Subtract the mean, so that the map shows the words' differences and not what they all share.
+    units = unit_rows(vectors.astype(float))
     units = unit_rows(units - units.mean(axis=0))
     similarities = np.maximum(units @ units.T, 0)
     # In many dimensions all distances are much alike, and a faithful map is an even disc.
@@ -42,11 +31,12 @@ def plot_vectors(
     points = positions(np.maximum(distances, 0), locality=1)
     np.fill_diagonal(similarities, 0)
     groups = communities(similarities**2)
-    return draw_map(labels, points, groups, np.full(len(rows), 7.5), highlighted=highlighted)
+    return draw_map(words, points, groups, np.full(len(words), 7.5), highlighted=highlighted)
 
 
 def check_size(words: int) -> None:
+    """Refuse to plot no words, or too many."""
     if not words:
-        raise OptionError(NO_WORDS)
+        raise OptionError("there are no words to plot: add documents, or select more of them")
     if words > MOST_WORDS:
         raise OptionError(f"a plot has room for {MOST_WORDS} words, not {words:,}")

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from coocdb.errors import OptionError, with_keywords
-from coocdb.exports.dense import dense_rows
+from coocdb.results.matrix import dense_rows
 from coocdb.store import Store
 from coocdb.web.answers import csv_file, json_response, json_rows
 from coocdb.web.calls import Calls

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from coocdb.analysis.network import Network
+from coocdb.display.values import elided
+from coocdb.matrices.networks import Network
 from coocdb.matrices.rows import Floats
-from coocdb.text.labels import elided
 from coocdb.web.fields import round_step
 
 _NETWORK = (640, 560)

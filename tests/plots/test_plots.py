@@ -13,9 +13,9 @@ from scipy.stats import rankdata
 
 import coocdb
 from coocdb.errors import Notice
-from coocdb.matrices.vectors import Vectors
 from coocdb.plots.figure import Plot, save
 from coocdb.plots.fonts import font_keywords
+from coocdb.results.vectors import Vectors
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error:Glyph")
 

@@ -23,9 +23,9 @@ import pyarrow as pa
 from coocdb.counting.counter import Work, count
 from coocdb.errors import StoreError, notify
 from coocdb.indexing.stored_vectors import CorpusState, counting_of, save_vectors
-from coocdb.matrices.vectors import Vectors
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
+from coocdb.results.vectors import Vectors
 from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about, whole
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.runtime.progress import track

@@ -5,21 +5,24 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
 from coocdb.errors import OptionError
 from coocdb.matrices.blocks import with_values
-from coocdb.matrices.rows import SHOWN, Floats, LabelledRows, checked_array
+from coocdb.matrices.rows import Floats
 from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.matrices.svd import truncated_svd
-from coocdb.matrices.vectors import Vectors
 from coocdb.matrices.weighting import as_binary, as_ppmi, as_tfidf
 from coocdb.options.arguments import checked_flag, checked_number, checked_words, refuse
 from coocdb.options.base import FilePath
+from coocdb.results.labelled_rows import SHOWN, LabelledRows, checked_array
+from coocdb.results.vectors import Vectors
 from coocdb.runtime.extras import require
 
 _LARGEST_DENSE_FRAME = 1 << 27  # cells: 1 GB
+_CELLS_AT_A_TIME = 1 << 22
 
 
 class Matrix(LabelledRows):
@@ -56,6 +59,7 @@ class Matrix(LabelledRows):
 
     @classmethod
     def from_stream(cls, stream: MatrixStream) -> Self:
+        """Read all blocks of a stream into a matrix."""
         if not isinstance(stream, MatrixStream):
             refuse("stream", "what Matrix.stream() gives", stream)
         csr = stream.joined()
@@ -64,6 +68,7 @@ class Matrix(LabelledRows):
         )
 
     def stream(self) -> MatrixStream:
+        """Return this matrix as a stream of one block, as weightings and exports take it."""
         return MatrixStream(
             self.words,
             self.contexts,
@@ -80,7 +85,7 @@ class Matrix(LabelledRows):
 
     @cached_property
     def context_index(self) -> dict[str, int]:
-        """Each context's column."""
+        """A dict from each context to its column."""
         return {context: column for column, context in enumerate(self.contexts)}
 
     def __getitem__(self, cell: tuple[str, str]) -> int | float:
@@ -96,19 +101,22 @@ class Matrix(LabelledRows):
         return np.asarray(self.csr.toarray(), dtype)
 
     def binary(self) -> Self:
-        """1 in every cell that is not zero."""
+        """Return a matrix with 1 in every cell that is not zero."""
         return self.from_stream(as_binary(self.stream()))
 
     def ppmi(self, smoothing: float = 1, shift: float = 1) -> Self:
-        """max(0, pmi - log2(shift)), with each context's sum raised to `smoothing`."""
+        """Return max(0, PMI - log2(shift)), with each context's sum raised to `smoothing`."""
         return self.from_stream(as_ppmi(self.stream(), smoothing, shift))
 
     def tfidf(self) -> Self:
-        """The values that scikit-learn's `TfidfTransformer` gives."""
+        """Return the values that scikit-learn's `TfidfTransformer` gives."""
         return self.from_stream(as_tfidf(self.stream()))
 
     def svd(self, k: int, exponent: float = 1) -> Vectors:
-        """U·S^exponent for the `k` largest singular values. Columns beyond the rank are zero."""
+        """Return U·S^exponent for the `k` largest singular values.
+
+        Dimensions beyond the matrix's rank are zero.
+        """
         if not 1 <= checked_number(k, int, "k") <= min(self.shape):
             raise OptionError(
                 f"svd({k!r}): a {self.shape[0]:,} × {self.shape[1]:,} matrix has at most "
@@ -120,7 +128,7 @@ class Matrix(LabelledRows):
         return Vectors(factors.scaled(exponent), self.words, factors.values, settings)
 
     def to_pandas(self, sparse: bool | None = None) -> Any:
-        """A labelled DataFrame. By default its columns are sparse where dense would pass 1 GB."""
+        """Return a labelled DataFrame. By default it is sparse if a dense one would pass 1 GB."""
         pandas = require("pandas", "pandas", "to_pandas()")
         index = pandas.Index(self.words, name="word")
         columns = pandas.Index(self.contexts, name="context")
@@ -157,7 +165,7 @@ class Matrix(LabelledRows):
 
 
 def _canonical(values: Any) -> csr_array:
-    """Sorted, with no repeated, zero or non-finite cell. The caller's arrays are not changed."""
+    """Return a CSR with sorted columns and no repeated or zero cell. `values` is not changed."""
     try:
         csr = csr_array(values)
     except (IndexError, OverflowError, TypeError, ValueError):
@@ -168,3 +176,19 @@ def _canonical(values: Any) -> csr_array:
         csr.sum_duplicates()
         csr.eliminate_zeros()
     return csr
+
+
+def dense_rows(matrix: Matrix, limit: int | None) -> pa.RecordBatchReader:
+    """Return a matrix as a table to print: a column of labels, then one for each context."""
+    label = "id" if matrix.settings.get("rows") == "documents" else "word"
+    while label in matrix.contexts:
+        label += "_"
+    value = pa.from_numpy_dtype(matrix.csr.dtype)
+    schema = pa.schema([(label, pa.string()), *((name, value) for name in matrix.contexts)])
+    step = _CELLS_AT_A_TIME // len(schema) + 1
+    words, csr = matrix.words[:limit], matrix.csr[:limit]
+    batches = (
+        pa.record_batch([words[at : at + step], *csr[at : at + step].toarray("F").T], schema=schema)
+        for at in range(0, len(words), step)
+    )
+    return pa.RecordBatchReader.from_batches(schema, batches)

@@ -1,11 +1,37 @@
-"""Lays out words in a plane, and finds communities among them, for plots and networks."""
+"""Graphs of words: their communities, and where each word goes on a page."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from coocdb.matrices.rows import Floats
-from coocdb.runtime.arrays import Integers
+from coocdb.runtime.arrays import Integers, numbers, pc
 
 _STEPS = 300
+
+
+@dataclass(frozen=True)
+class Network:
+    """An undirected graph of words.
+
+    `nodes` has `word`, `frequency`, `community` (1 is the largest), `x` and `y`. `edges` has the
+    columns of `pairs`, with the strongest pair by the measure `by` first.
+    """
+
+    nodes: pa.Table
+    edges: pa.Table
+    by: str
+
+    @property
+    def links(self) -> Integers:
+        """Return the rows in `nodes` of each edge's two words."""
+        return edge_nodes(self.edges, self.nodes["word"])
+
+
+def edge_nodes(edges: pa.Table, words: pa.Array) -> Integers:
+    """Return the positions in `words` of each edge's two words."""
+    return np.column_stack([numbers(pc.index_in(edges[end], words)) for end in ("word", "context")])
 
 
 def positions(distances: Floats, locality: float) -> Floats:

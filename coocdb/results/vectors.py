@@ -10,9 +10,13 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from coocdb.errors import OptionError
-from coocdb.matrices.rows import SHOWN, Floats, LabelledRows, checked_array
+from coocdb.matrices.rows import Floats, vector_table
+from coocdb.options.arguments import checked_words
 from coocdb.options.base import FilePath
+from coocdb.results.labelled_rows import SHOWN, LabelledRows, checked_array
 from coocdb.runtime.extras import require
+
+_WORDS_IN_A_PLOT = 60
 
 
 class Vectors(LabelledRows):
@@ -55,9 +59,9 @@ class Vectors(LabelledRows):
         )
 
     def align(self, other: "Vectors") -> "Vectors":
-        """These vectors, turned to lie as near as they can to `other`'s for the same words.
+        """Return these vectors, rotated to lie nearest to `other`'s for the same words.
 
-        The turn is orthogonal (Procrustes), so similarities among these words stay the same.
+        The rotation is orthogonal (Procrustes), so similarities among these words stay the same.
         """
         if not isinstance(other, Vectors):
             raise OptionError(f"vectors align to Vectors, not to {type(other).__name__}")
@@ -70,30 +74,31 @@ class Vectors(LabelledRows):
         if not mine:
             raise OptionError("cannot align vectors that have no word in common")
         left, _, right = np.linalg.svd((self.array[mine].T @ other.array[theirs]).astype(float))
-        turned = self.array @ (left @ right).astype(self.array.dtype)
-        return Vectors(turned, self.words, self.singular_values, self.settings)
+        rotated = self.array @ (left @ right).astype(self.array.dtype)
+        return Vectors(rotated, self.words, self.singular_values, self.settings)
 
     def to_arrow(self) -> pa.Table:
-        """A table of `word` and `vector`."""
-        vectors = pa.FixedSizeListArray.from_arrays(self.array.ravel(), self.dimensions)
-        return pa.table({"word": pa.array(self.words, pa.string()), "vector": vectors})
+        """Return a table of `word` and `vector`."""
+        return vector_table(self.words, self.array)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each word."""
+        """Return a DataFrame with a row for each word."""
         pandas = require("pandas", "pandas", "to_pandas()")
         return pandas.DataFrame(self.array, pandas.Index(self.words, name="word"))
 
     def plot(self, words: Iterable[str] | None = None) -> Any:
-        """A map of these words, or of the first ones, in two dimensions."""
+        """Draw these words, or else the first 60, and return the matplotlib figure."""
         from coocdb.plots.words import plot_vectors
 
-        return plot_vectors(self, words)
+        typed = self.words[:_WORDS_IN_A_PLOT] if words is None else checked_words(words)
+        rows = list(dict.fromkeys(map(self.row_of, typed)))
+        return plot_vectors([self.words[row] for row in rows], self.array[rows])
 
     def save(self, path: FilePath) -> None:
         """Write the format that the extension names. `coocdb.load` reads `.npz` back."""
-        from coocdb.exports.embeddings import write_vectors
+        from coocdb.exports.vectors import write_vectors
 
-        write_vectors(self, path)
+        write_vectors(path, self.words, self.array, self.singular_values, self.settings)
 
     def __repr__(self) -> str:
         return f"<Vectors: {len(self):,} words × {self.dimensions:,} dimensions>"

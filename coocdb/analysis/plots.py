@@ -1,4 +1,4 @@
-"""What each kind of plot reads from a store."""
+"""Reads from a store what each kind of plot shows, and has `plots/` draw it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,21 +9,20 @@ from coocdb.analysis.network import network
 from coocdb.analysis.plotted_words import PlottedWords
 from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import OptionError, UnknownWordError, listed, notify
-from coocdb.matrices.matrix import Matrix
 from coocdb.options.analysis import PLOT_KINDS, PlotOptions
 from coocdb.options.arguments import checked_choice
 from coocdb.options.base import flag
 from coocdb.options.query import ALL, MatrixOptions
+from coocdb.plots.charts import plot_heatmap, plot_zipf
 from coocdb.plots.figure import Plot, add_title, as_labels, measure_name, pair_meaning
-from coocdb.plots.heatmap import plot_heatmap
 from coocdb.plots.network import plot_network
 from coocdb.plots.trend import group_label, plot_trend
 from coocdb.plots.words import check_size, plot_vectors
-from coocdb.plots.zipf import plot_zipf
 from coocdb.queries.matrix import scope_matrix
 from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.trend import trend, word_trend
+from coocdb.results.matrix import Matrix
 from coocdb.runtime.arrays import pc
 from coocdb.storage.user_sql.slices import Expression
 
@@ -41,6 +40,7 @@ _KINDS_THAT_TAKE = {
 
 
 def plot(scope: Scope, kind: str, options: PlotOptions) -> Plot:
+    """Draw one kind of plot, and refuse the options that it has no use for."""
     checked_choice(kind, PLOT_KINDS, "the kind of plot")
     for name, kinds in _KINDS_THAT_TAKE.items():
         if kind not in kinds and (scope.request.gives(name) or getattr(options, name, None)):
@@ -73,7 +73,8 @@ def _words(plotted: PlottedWords, options: PlotOptions) -> Plot:
         words += nearest["word"].to_pylist()
     if typed and (lacking := [w for w in words if w not in vectors]):
         notify(f"{listed(lacking)} left out, as too rare or too new to have a vector")
-    return plot_vectors(vectors, [word for word in words if word in vectors], centre)
+    rows = list(dict.fromkeys(vectors.row_of(word) for word in words if word in vectors))
+    return plot_vectors([vectors.words[row] for row in rows], vectors.array[rows], centre)
 
 
 def _network(plotted: PlottedWords, options: PlotOptions) -> Plot:
@@ -93,7 +94,7 @@ def _heatmap(plotted: PlottedWords, options: PlotOptions) -> Plot:
         check_size(len(stream.contexts))
         matrix = Matrix.from_stream(stream)
     is_ordered = (selection.words and not plotted.centre) or plotted.scope.request.gives("order")
-    return plot_heatmap(matrix, measure, regroup=not is_ordered)
+    return plot_heatmap(matrix.csr, matrix.words, matrix.contexts, measure, regroup=not is_ordered)
 
 
 def _zipf(plotted: PlottedWords, options: PlotOptions) -> Plot:
@@ -155,7 +156,10 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
 def _series(
     scope: Scope, typed: Sequence[str], count: Callable[[Scope, list[str]], pa.Table]
 ) -> pa.Table:
-    """The points of each different word. Patterns are counted apart, since matches may overlap."""
+    """Return the points of each distinct word.
+
+    Patterns are counted one at a time, since their matches may overlap.
+    """
     scope = scope.about(*typed)
     words = list({scope.terms[each]: each for each in typed}.values())
     if not scope.patterns or not words:

@@ -14,16 +14,19 @@ from coocdb.options.base import FilePath
 from coocdb.runtime.descriptors import is_duckdb_file
 
 
-def check_output(path: FilePath, extensions: Collection[str], holding: str) -> Path:
-    """Refuse a path that cannot be written, before any work is spent on its content."""
-    path = checked_path(path, f"the file for {holding}")
+def check_output(path: FilePath, extensions: Collection[str], content: str) -> Path:
+    """Refuse a path that cannot be written, before any work is spent on its content.
+
+    `content` names what the file is for in messages, such as "a matrix".
+    """
+    path = checked_path(path, f"the file for {content}")
     target = Path(os.path.expanduser(path))  # noqa: PTH111 (Path refuses a name such as ~a.csv)
     if target.suffix.lower() not in extensions:
         raise OptionError(
-            f"cannot tell a format for {holding} from the name {target}: "
+            f"cannot tell a format for {content} from the name {target}: "
             f"end it with one of {', '.join(extensions)}"
         )
-    with _naming(target):
+    with _explaining_errors(target):
         if not target.parent.is_dir():
             raise Error(f"cannot write {target}: there is no folder {target.parent}")
         _check_replaceable(target)
@@ -31,30 +34,31 @@ def check_output(path: FilePath, extensions: Collection[str], holding: str) -> P
 
 
 @contextmanager
-def whole_files(*targets: Path) -> Iterator[list[BinaryIO]]:
-    """Open a draft for each target. They take the targets' places only if all goes well."""
+def atomic_files(*targets: Path) -> Iterator[list[BinaryIO]]:
+    """Open a temporary file for each target, and rename them into place if the block succeeds."""
     places = [target.resolve() for target in targets]  # a link is written through
-    drafts = [place.with_name(f".coocdb-{secrets.token_hex(8)}.part") for place in places]
-    with _naming(targets[0]):
+    temps = [place.with_name(f".coocdb-{secrets.token_hex(8)}.part") for place in places]
+    with _explaining_errors(targets[0]):
         try:
             for target in targets:
                 _check_replaceable(target)
             with ExitStack() as stack:
-                files: list[BinaryIO] = [stack.enter_context(draft.open("xb")) for draft in drafts]
-                for draft, place in zip(drafts, places, strict=True):
+                files: list[BinaryIO] = [stack.enter_context(temp.open("xb")) for temp in temps]
+                for temp, place in zip(temps, places, strict=True):
                     if place.exists():  # a private file stays private
-                        shutil.copymode(place, draft)
+                        shutil.copymode(place, temp)
                 yield files
-            # The main file comes last: whoever sees it finds its companions too.
-            for draft, place in reversed(list(zip(drafts, places, strict=True))):
-                draft.replace(place)
+            # The main file comes last, so whoever sees it finds its companions too.
+            for temp, place in reversed(list(zip(temps, places, strict=True))):
+                temp.replace(place)
         finally:
-            for draft in drafts:
-                draft.unlink(missing_ok=True)
+            for temp in temps:
+                temp.unlink(missing_ok=True)
 
 
 def _check_replaceable(target: Path) -> None:
-    # Both ways, since the target or a store's folder of parts may be a link.
+    """Refuse a target that is not an ordinary file, or that belongs to a store."""
+    # Look with and without following links, since the target or a folder of parts may be one.
     for folder in (
         *Path(os.path.normpath(target)).parents,
         *Path(os.path.realpath(target)).parents,
@@ -72,7 +76,8 @@ def _check_replaceable(target: Path) -> None:
 
 
 @contextmanager
-def _naming(target: Path) -> Iterator[None]:
+def _explaining_errors(target: Path) -> Iterator[None]:
+    """Turn an OSError into a message that names the target."""
     try:
         yield
     except OSError as error:

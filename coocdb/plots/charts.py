@@ -1,28 +1,44 @@
-"""A matrix as coloured cells."""
+"""Charts of a matrix: a heatmap of its cells, and the Zipf curves of its counts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LogNorm, Normalize
 from matplotlib.ticker import LogFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.sparse import csr_array
 
-from coocdb.matrices.matrix import Matrix
 from coocdb.matrices.rows import Floats, unit_rows
-from coocdb.plots.figure import INK, MUTED, Plot, as_labels, measure_name, new_plot
+from coocdb.plots.figure import (
+    INK,
+    MUTED,
+    Plot,
+    as_labels,
+    colour,
+    measure_name,
+    new_plot,
+    style_chart,
+)
 from coocdb.plots.fonts import font_keywords
-from coocdb.runtime.arrays import Integers
+from coocdb.runtime.arrays import Integers, numbers
 
 _LARGEST_CELL = 0.45  # inches, which is room for its value
 
 
-def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
-    """An empty cell has a dot. `regroup` puts words with similar rows side by side."""
-    values = matrix.csr.toarray().astype(float)
-    rows, columns = np.arange(len(matrix.words)), np.arange(len(matrix.contexts))
+def plot_heatmap(
+    matrix: csr_array, words: list[str], contexts: list[str], measure: str, regroup: bool
+) -> Plot:
+    """Draw a matrix as coloured cells, with a dot in each empty one.
+
+    `regroup` puts words with similar rows side by side.
+    """
+    values = matrix.toarray().astype(float)
+    rows, columns = np.arange(len(words)), np.arange(len(contexts))
     if regroup:
-        is_square = matrix.words == matrix.contexts
+        is_square = words == contexts
         rows = _clustered_order(values + is_square * np.eye(*values.shape) * values.max())
         columns = rows if is_square else columns
     cell = min(_LARGEST_CELL, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
@@ -35,7 +51,7 @@ def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
     axes.plot(empty_columns + 0.5, empty_rows + 0.5, ".", color=MUTED, markersize=9 * cell, mew=0)
     if cell == _LARGEST_CELL:
         _write_values(axes, cells, mesh.to_rgba(cells))
-    words, contexts = as_labels(matrix.words), as_labels(matrix.contexts)
+    words, contexts = as_labels(words), as_labels(contexts)
     font = font_keywords(words + contexts)
     font.update(fontsize=min(9, cell * 55), color=INK)
     slant: Any = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
@@ -53,6 +69,7 @@ def plot_heatmap(matrix: Matrix, measure: str, regroup: bool) -> Plot:
 
 
 def _write_values(axes: Axes, cells: Any, colours: Any) -> None:
+    """Write each cell's value in it, in black or white according to the cell's brightness."""
     for row, column in zip(*cells.nonzero(), strict=True):
         value = cells[row, column]
         text = f"{value:.0f}" if value.is_integer() or abs(value) >= 100 else f"{value:.2f}"
@@ -63,6 +80,7 @@ def _write_values(axes: Axes, cells: Any, colours: Any) -> None:
 
 
 def _colouring(values: Floats) -> tuple[Normalize, str]:
+    """Choose a scale and a palette: diverging if any value is negative, else linear or log."""
     if (values < 0).any():
         return CenteredNorm(0, abs(values).max()), "RdBu_r"
     if len(values) and values.max() > 100 * values.min() and values.max() > 20:
@@ -71,8 +89,31 @@ def _colouring(values: Floats) -> tuple[Normalize, str]:
 
 
 def _clustered_order(values: Floats) -> Integers:
+    """Return an order of the rows in which similar ones are neighbours."""
     if len(values) < 3:
         return np.arange(len(values))
     profiles = unit_rows(np.sqrt(np.maximum(values, 0)))
     order: Integers = leaves_list(linkage(profiles, "average", optimal_ordering=True))
     return order
+
+
+def plot_zipf(spectra: Mapping[str, pa.Table]) -> Plot:
+    """Draw count against rank, with a curve for each named frequency spectrum.
+
+    A spectrum says how many `items` have each `count`, and starts with the largest count.
+    """
+    figure = new_plot(6.4, 4.2)
+    axes = figure.add_subplot(xscale="log", yscale="log")
+    for number, (name, spectrum) in enumerate(spectra.items()):
+        if len(spectrum):
+            counts, items = numbers(spectrum["count"]), numbers(spectrum["items"])
+            last = items.cumsum()
+            ranks = np.column_stack([last - items + 1, last]).ravel()
+            label = f"{name} ({last[-1]:,})"
+            axes.plot(ranks, counts.repeat(2), color=colour(number), linewidth=1.8, label=label)
+            axes.plot(1, counts[0], "o", color=colour(number), markersize=3.5)
+    top = max(spectrum["count"][0].as_py() for spectrum in spectra.values() if len(spectrum))
+    axes.plot([1, top], [top, 1], "--", color=MUTED, linewidth=1, label="Zipf's law: slope −1")
+    style_chart(axes, "rank", "count")
+    axes.legend(frameon=False, loc="upper right")
+    return figure

@@ -1,0 +1,1 @@
+"""`Matrix` and `Vectors`: the objects that users compute with, save, load and plot."""
