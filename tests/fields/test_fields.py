@@ -165,7 +165,8 @@ def test_baskets_and_moved_files_are_settled_too(folder):
     with coocdb.open("s.duckdb") as store:
         store.add_files("a.csv", text_field="item")
         (folder / "a.csv").rename("b.csv")
-        assert store.add_files("b.csv", text_field="item", day_first=True).moved == 2
+        report = store.add_files("b.csv", text_field="item", day_first=True, equal_files="moved")
+        assert report.moved == 2
         assert values_of(store, "day") == [date(2024, 2, 1)] * 2
 
 
