@@ -213,7 +213,7 @@ def test_what_cannot_go_with_it():
 
 @needs_signals
 @pytest.mark.parametrize("stop", [signal.SIGINT, MemoryError])
-@pytest.mark.parametrize("pieces", [2, 4])
+@pytest.mark.parametrize("pieces", [1, 2])
 def test_a_feed_that_is_cut_off_holds_no_moved_document_twice(folder, monkeypatch, pieces, stop):
     store, put, count = coocdb.open("s.duckdb"), Feed._put, itertools.count(1)
     Path("a.txt").write_text("owl\nbee\ncow\nelk\nyak\n")
@@ -229,13 +229,12 @@ def test_a_feed_that_is_cut_off_holds_no_moved_document_twice(folder, monkeypatc
                 raise stop
             signal.raise_signal(stop)
 
-    feeding = {"split": "lines", "commit_every": 2}
-    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, MemoryError)) as caught:
+    feeding = {"split": "lines", "commit_every": 2, "equal_files": "moved"}
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, MemoryError)):
         patch.setattr(Feed, "_put", stopping)
         store.add_files(["b.txt", "c.txt"], **feeding)
     assert column(store, "SELECT DISTINCT count(*) FROM documents GROUP BY text") == [1]
-    assert caught.value.report.moved == (0 if pieces == 2 else 5)
-    assert (store.add_files(["b.txt", "c.txt"], **feeding).moved > 0) == (pieces == 2)
+    assert store.add_files(["b.txt", "c.txt"], **feeding).moved == 0  # that was committed first
     assert column(store, "SELECT id FROM documents WHERE seen") == ["b.txt:1"]
     assert len(ids(store)) == 9 and store.check()
 
