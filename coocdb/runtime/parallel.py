@@ -21,7 +21,6 @@ Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _BYTES_PER_TASK = 32 << 20
-_MOST_AHEAD = 12
 
 
 class Executor(Protocol):
@@ -86,17 +85,6 @@ class Resources:
     workers: Workers
     memory: int  # the bytes of intermediate results to hold before they go to disk
     folder: Path | None = None  # where temporary files go
-
-
-def drawn_ahead(items: Iterable[Item], nbytes: Callable[[Item], int]) -> Iterator[Item]:
-    """Yield the items, while reading a few megabytes of them ahead."""
-    drawn: deque[Item] = deque()
-    for item in items:
-        drawn.append(item)
-        while sum(map(nbytes, drawn)) > _BYTES_PER_TASK or len(drawn) > _MOST_AHEAD:
-            yield drawn.popleft()
-    while drawn:
-        yield drawn.popleft()
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Where rows come from, what their ids are made of, and how their faults are told."""
+"""Where rows come from, and how the faults in them are collected and reported."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -53,7 +53,7 @@ class Origin:
 
     @classmethod
     def passing(cls, name: str, options: SourceOptions) -> Self:
-        """A source that cannot be read twice, and whose ids are therefore new."""
+        """Return the origin of a pipe or of Python values, whose documents get random ids."""
         return cls(name, options, made_up=os.urandom(16).hex())
 
     @property
@@ -66,14 +66,14 @@ class Origin:
         return f"{self.name}:{number}" if self.counts_lines else f"{self.name}, row {number}"
 
     def require(self, module: str, purpose: str) -> Any:
-        """A module of the extra `documents`, without which this file's text cannot be had."""
+        """Import a module of the extra `documents`, or report that this file cannot be read."""
         try:
             return require(module, "documents", purpose)
         except Error as error:
             raise NoTextError(self.name, str(error)) from error
 
     def left_out(self, error: InputError) -> Batch:
-        """Raise a file's error, or under --skip-bad list it."""
+        """Raise a file's error, or return a batch that reports it if the file may be left out."""
         if isinstance(error, NoTextError) and not self.named:
             return Batch(NO_DOCUMENTS, passed_over={self.name: error.cause}, partly_read=self.files)
         is_wrong_call = self.named and isinstance(error, MissingFieldError)
@@ -96,7 +96,7 @@ class Faults:
         self.causes: dict[int, str] = {}  # by place
 
     def without_roles(self) -> Self:
-        """For a format without fields: those that the call names are in its other files."""
+        """Ignore the options that name fields, for a format that has none."""
         given = self.origin.options
         options = SourceOptions(
             id_prefix=given.id_prefix,
@@ -123,7 +123,7 @@ class Faults:
 
     @property
     def files(self) -> Integers:
-        """Which of the origins each row is from."""
+        """The position among the origins of each row's file."""
         files: Integers = np.asarray(self.places) // PLACES_PER_FILE
         return files
 

@@ -51,6 +51,12 @@ _OPTIONAL_COLUMNS = {
 
 
 class Change:
+    """Writes documents within one transaction, and keeps the totals in step with them.
+
+    Documents that come or go are counted into `counters`, one for each index. `finish` adds those
+    counts to the indexes, and saves the totals of documents, tokens and fields.
+    """
+
     def __init__(self, session: Session) -> None:
         self.session = session
         self.lexicon = Lexicon(session)
@@ -61,16 +67,18 @@ class Change:
         self.first_new = session.catalog.next_document
         self._field_changes = Fields()
         self._updated_bytes = 0
-        self.inserted = 0  # documents
+        self.inserted = 0  # how many documents it has stored
         self.has_changed = False
         # While a feed is at work, it chooses when the deltas are merged.
         since_fed = abs(time.time_ns() - session.catalog.fed_at) / 1e9
         self.may_merge = since_fed >= SECONDS_BETWEEN_FEED_MERGES
 
     def rules(self) -> list[Rules]:
+        """Return the rules by which each index counts, with the terms that are known so far."""
         return [self._terms.rules(index.options) for index in self.indexes]
 
     def learn_terms(self, documents: Sequence[pa.Table]) -> None:
+        """Have each index record the stems or lemmas of any words that are new to it."""
         for index in self.indexes:
             self._terms.learn(index.options, documents)
 
@@ -157,7 +165,10 @@ class Change:
         self.has_changed = True
 
     def set_fields(self, before: pa.Table, after: pa.Table) -> int:
-        """Give documents, in order of `number`, other LAYERS. Returns how many show the change."""
+        """Replace documents' LAYERS with those in `after`; both tables are sorted by `number`.
+
+        Return how many documents' visible fields changed.
+        """
         shows, differs = (differing(before, after, names) for names in (FIELDS, LAYERS))
         self._field_changes.replace(before.filter(shows), after.filter(shows))
         if differs.any():
@@ -198,6 +209,7 @@ class Change:
             catalog.is_copy = False
 
     def finish(self) -> None:
+        """Add the counts to the indexes, and save the totals. The caller then commits."""
         session, catalog = self.session, self.session.catalog
         if self.has_changed:
             for index, counter in zip(self.indexes, self.counters, strict=True):
@@ -213,6 +225,7 @@ class Change:
         save_catalog(session, catalog)
 
     def merge_deltas(self) -> None:
+        """Merge each index's pending cells into its base table, where that is due."""
         for index in filter(updates.is_merge_due, self.indexes if self.may_merge else ()):
             updates.merge_deltas(self.session, index)
 
@@ -224,12 +237,12 @@ def _bytes_of_layers(documents: pa.Table) -> Integers:
 
 
 def next_revision(revision: int) -> int:
-    """The clock keeps a revision that was rolled back from ever being used again."""
+    """Return a higher revision. It follows the clock, so one that was rolled back never recurs."""
     return max(revision + 1, time.time_ns())
 
 
 def differing(first: pa.Table, second: pa.Table, columns: Iterable[str]) -> Flags:
-    """Row by row, whether any of the columns differs. Null equals null."""
+    """Tell, row by row, whether two tables differ in any of the columns. Null equals null."""
     differs = np.zeros(len(first), bool)
     for name in columns:
         if not (a := first[name]).equals(b := second[name]):

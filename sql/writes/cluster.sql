@@ -1,11 +1,11 @@
 -- What the writer and the workers of a cluster ask, besides what any change does.
 
 -- name: candidates
--- The stored documents that may have the ids of each portion, going by `id_hashes`. The stored
--- `id_hash` is too narrow: in a large store, every portion would have candidates in every part.
-SELECT portion, number, length, wide_hash
+-- The stored documents that may have the ids of each partition, going by `id_hashes`. The stored
+-- `id_hash` is too narrow: in a large store, every partition would have candidates in every part.
+SELECT "partition", number, length, wide_hash
 FROM main._document JOIN {hashes} ON wide_hash = (hash(id) >> 1)::BIGINT
-ORDER BY portion, number;
+ORDER BY "partition", number;
 
 -- name: digests
 -- Documents with a digest in place of each column that may be long. A text decides its tokens.

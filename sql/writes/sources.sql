@@ -9,7 +9,7 @@ CREATE TABLE main._source (
     sheet VARCHAR NOT NULL,          -- '' unless it is a workbook
     path VARCHAR,                    -- absolute, where it was last read; NULL for an upload
     link VARCHAR NOT NULL,           -- the name of the link in a folder that led to it, or ''
-    opening VARCHAR                  -- see `opening_of`; '' if its ids are no places; NULL if unknown
+    opening VARCHAR                  -- see `opening_of`; '' if ids are no places, NULL if unknown
 );
 
 -- name: opening_of
@@ -64,9 +64,11 @@ UPDATE main._source SET opening = NULL
 WHERE opening <> '' AND (name, opening) NOT IN (SELECT (name, opening) FROM {openings});
 
 -- name: documents
+-- A document is protected if it was updated, or came by `merge`, or its origin is not recorded.
 SELECT
     number, length, file, id[length(prefix || name || suffix) + 1:] AS place,
-    overlay IS NOT NULL AS is_updated, contains(provenance, '"is_upload":true') IS TRUE AS is_upload
+    contains(provenance, '"is_upload":true') IS TRUE AS is_upload,
+    overlay IS NOT NULL OR contains(provenance, '"is_merged":true') IS NOT FALSE AS is_protected
 FROM main._document JOIN {files} ON source = name
 WHERE "positional" AND starts_with(id, prefix || name || suffix)
     AND regexp_full_match(place, '(:\d+)*')

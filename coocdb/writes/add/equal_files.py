@@ -78,11 +78,11 @@ def have_moved(equal: EqualFiles, survey: Survey, options: AddOptions) -> bool:
     """Tell whether the equal files count as moved, or refuse the call if the user has to say."""
     if options.equal_files:
         return options.equal_files == "moved"
-    updated = set(equal.documents["pair"].filter(equal.documents["is_updated"]).to_pylist())
+    protected = set(equal.documents["pair"].filter(equal.documents["is_protected"]).to_pylist())
     in_doubt = [
         (old, new)
         for pair, (old, new) in enumerate(equal.pairs)
-        if pair in updated or not (options.sync and survey.is_named(old.name, Provenance()))
+        if pair in protected or not (options.sync and survey.is_named(old.name, Provenance()))
     ]
     if in_doubt:
         (old, new), others = in_doubt[0], len(in_doubt) - 1

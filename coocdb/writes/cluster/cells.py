@@ -35,7 +35,7 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index
 from coocdb.writes.cluster.shuffle import SharedCells, even_ranges, share
-from coocdb.writes.cluster.staging import Staged, Workplace, stage
+from coocdb.writes.cluster.staging import Staged, Staging, stage
 from coocdb.writes.cluster.stored import HasDocuments
 from coocdb.writes.cluster.worker import resources
 
@@ -55,24 +55,24 @@ class Counted:
     units: int
 
 
-def count_portions(
-    place: Workplace,
-    portions: Sequence[HasDocuments],
+def count_partitions(
+    staging: Staging,
+    partitions: Sequence[HasDocuments],
     rules: Sequence[Rules],
     outgoing: Sequence[HasDocuments] = (),
 ) -> list[Sequence[Counted]]:
     """Run the first round, and return its results for each index. `outgoing` is counted out."""
-    counting = partial(_count, stage(place.folder, rules), LEAST_PER_RANGE // _SAMPLES_PER_RANGE)
-    tasks = [(each, 1) for each in portions] + [(each, -1) for each in outgoing]
-    return list(zip(*place.cluster.map(counting, tasks, "Counting"), strict=True))
+    counting = partial(_count, stage(staging.folder, rules), LEAST_PER_RANGE // _SAMPLES_PER_RANGE)
+    tasks = [(each, 1) for each in partitions] + [(each, -1) for each in outgoing]
+    return list(zip(*staging.cluster.map(counting, tasks, "Counting"), strict=True))
 
 
 def _count(
     staged: Staged[Sequence[Rules]], step: int, task: tuple[HasDocuments, int]
 ) -> list[Counted]:
-    (portion, sign), rules, folder, allowed = task, staged.load(), staged.path.parent, resources()
+    (partition, sign), rules, folder, allowed = task, staged.load(), staged.path.parent, resources()
     counters = counters_for([each.options for each in rules], allowed)
-    work = ((batch, rules) for batch in portion.documents(columns_for(rules)))
+    work = ((batch, rules) for batch in partition.documents(columns_for(rules)))
     count(work, counters, allowed, sign)
     return [
         Counted(*share(folder, each.blocks(), step), stage(folder, each.words()), each.units)
@@ -82,36 +82,38 @@ def _count(
 
 def store_cells(
     session: Session,
-    place: Workplace,
+    staging: Staging,
     index: Index,
     counter: IndexCounter,
     counted: Sequence[Counted],
 ) -> None:
     """Run the second round and store its cells. The counter is given the rest of the change."""
     counter.units += sum(each.units for each in counted)
-    words = place.cluster.reduce(_sum_words, [each.words for each in counted]).load()
+    words = staging.cluster.reduce(_sum_words, [each.words for each in counted]).load()
     shared, samples = [each.cells for each in counted], [each.sample for each in counted]
     cells = sum(each.size for each in shared)
     log.debug("Shuffling %d bytes", sum(each.path.stat().st_size for each in shared))
     if not session.path:  # a store in memory has no parts
         counter.add_words(words)
-        for part in _summed(place, shared, [], samples, cells):
-            add_cells(counter.pairs, read_cells(place.folder / part.name, 0, PAST_ALL_KEYS >> HALF))
+        for part in _summed(staging, shared, [], samples, cells):
+            add_cells(
+                counter.pairs, read_cells(staging.folder / part.name, 0, PAST_ALL_KEYS >> HALF)
+            )
         return
     counter.statistics.add_table(words)
     # The writer copies a delta alone, while all threads share the summing of a new base.
-    is_quicker = cells <= max(LEAST_PER_RANGE, index.base_cells // place.threads())
+    is_quicker = cells <= max(LEAST_PER_RANGE, index.base_cells // staging.threads())
     grown = replace(index, delta_cells=index.delta_cells + cells)
     if index.base_cells and is_quicker and not updates.is_merge_due(grown):
         counts.append_cells(
-            session, index, place.folder, _summed(place, shared, [], samples, cells)
+            session, index, staging.folder, _summed(staging, shared, [], samples, cells)
         )
         return
-    earlier = counts.cell_files(session, index, place.folder)
-    samples += place.cluster.map(_sample_of_file, earlier)
+    earlier = counts.cell_files(session, index, staging.folder)
+    samples += staging.cluster.map(_sample_of_file, earlier)
     cells += index.base_cells + index.delta_cells
     counts.replace_cells(
-        session, index, place.folder, _summed(place, shared, earlier, samples, cells)
+        session, index, staging.folder, _summed(staging, shared, earlier, samples, cells)
     )
 
 
@@ -131,20 +133,20 @@ def _sample_of_file(path: Path) -> Sample:
 
 
 def _summed(
-    place: Workplace,
+    staging: Staging,
     shared: list[SharedCells],
     earlier: list[Path],
     samples: list[Sample],
     cells: int,
 ) -> list[Part]:
     """Sum the shared cells and the `earlier` Parquet files into a part for each range."""
-    threads = place.threads()
-    most = min(_MOST_PER_RANGE, place.memory // _BYTES_PER_CELL)
+    threads = staging.threads()
+    most = min(_MOST_PER_RANGE, staging.memory // _BYTES_PER_CELL)
     # There are as few ranges as fit in memory, rounded up so that no thread is left idle.
     ranges = min(-(-cells // (most * threads)) * threads, -(-cells // LEAST_PER_RANGE))
     bounds = even_ranges(samples, max(ranges, 1))
-    summing = partial(_sum_range, stage(place.folder, (shared, earlier)))
-    return [part for part in place.cluster.map(summing, bounds, "Summing") if part]
+    summing = partial(_sum_range, stage(staging.folder, (shared, earlier)))
+    return [part for part in staging.cluster.map(summing, bounds, "Summing") if part]
 
 
 def _sum_range(

@@ -1,52 +1,65 @@
-"""The rules for ids, applied by the writer to digests that workers make of the contents."""
+"""Classifying documents, and finding repeated ids, without sending their contents to the writer.
+
+Workers replace the texts and tokens of incoming and stored documents by digests. The writer's
+`Classifier` then compares those as it would the contents.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from coocdb.counting.sums.cells import count_keys
+from coocdb.counting.sums.external_sort import PAST_ALL_KEYS, Sample
 from coocdb.runtime.arrays import Integers, numbers, run_offsets
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.documents import NONE, Documents, batches, read
 from coocdb.writes.add.classify import BESIDE_CONTENT, TEXT_AND_TOKENS, Classifier
-from coocdb.writes.cluster.portions import Portion, without_rows
-from coocdb.writes.cluster.repeats import wide_hashes
-from coocdb.writes.cluster.staging import Staged, Workplace, stage
-from coocdb.writes.cluster.stored import HasDocuments, among, portions_in_parts
+from coocdb.writes.cluster.partitions import Partition, without_rows
+from coocdb.writes.cluster.shuffle import SharedCells, even_ranges, share
+from coocdb.writes.cluster.staging import Staged, Staging, stage
+from coocdb.writes.cluster.stored import HasDocuments, among, partitions_in_parts
 from coocdb.writes.cluster.worker import statements
+
+_BYTES_PER_ID = 32
+_SAMPLE_STEP = 1 << 14
+
+HashedIds = tuple[SharedCells, Sample]
 
 
 @dataclass(frozen=True)
 class _Comparison:
-    portion: Portion
+    partition: Partition
     hashes: Staged[Integers]  # of the stored ids that may be among its own, in order
     in_parts: list[HasDocuments]  # those of their documents that lie in parts
-    keeps_content: bool
+    keeps_content: bool  # --extend needs the items themselves
 
 
-def classify_portions(
+def classify_partitions(
     session: Session,
-    place: Workplace,
-    portions: Sequence[Portion],
+    staging: Staging,
+    partitions: Sequence[Partition],
     classifier: Classifier,
     incomplete: Sequence[str],
     extends: bool,
-) -> tuple[list[Portion], list[pa.Table]]:
-    """Return the portions without their skipped documents, and the baskets that were extended."""
-    portions = list(portions)
+) -> tuple[list[Partition], list[pa.Table]]:
+    """Return the partitions without their skipped documents, and the baskets that were extended."""
+    partitions = list(partitions)
     candidates, comparisons = {}, []
-    for at, documents, hashes in stored_candidates(session, place, portions):
-        candidates[at], in_parts = documents, portions_in_parts(session, place, documents)
+    for at, documents, hashes in stored_candidates(session, staging, partitions):
+        candidates[at], in_parts = documents, partitions_in_parts(session, staging, documents)
         comparisons.append(
-            _Comparison(portions[at], stage(place.folder, hashes), in_parts, extends)
+            _Comparison(partitions[at], stage(staging.folder, hashes), in_parts, extends)
         )
 
     extended, left_out = [], {}
     for at, digests in zip(
-        candidates, place.cluster.map(_digest, comparisons, "Comparing"), strict=True
+        candidates, staging.cluster.map(_digest, comparisons, "Comparing"), strict=True
     ):
         incoming, of_parts = digests.load()
         stored = None if extends else _with_digests(session, candidates[at], of_parts)
@@ -56,41 +69,46 @@ def classify_portions(
             extended.append(incoming.filter(~is_skipped).drop_columns("number"))
         else:
             rows = rows[is_skipped]
-        if len(rows) == portions[at].size:
-            portions[at] = replace(portions[at], size=0)
+        if len(rows) == partitions[at].size:
+            partitions[at] = replace(partitions[at], size=0)
         elif len(rows):
-            left_out[at] = portions[at], stage(place.folder, rows)
-    for at, rest in zip(left_out, place.cluster.map(without_rows, left_out.values()), strict=True):
-        portions[at] = rest
-    return portions, extended
+            left_out[at] = partitions[at], stage(staging.folder, rows)
+    for at, rest in zip(
+        left_out, staging.cluster.map(without_rows, left_out.values()), strict=True
+    ):
+        partitions[at] = rest
+    return partitions, extended
 
 
 def stored_candidates(
-    session: Session, place: Workplace, portions: Sequence[Portion]
+    session: Session, staging: Staging, partitions: Sequence[Partition]
 ) -> Iterator[tuple[int, Documents, Integers]]:
-    """A portion's position, the stored documents that may have its ids, and those ids' hashes."""
-    hashes = [each.load() for each in place.cluster.map(_id_hashes, portions)]
+    """Yield each partition's position, the stored documents that may have its ids, and hashes."""
+    hashes = [each.load() for each in staging.cluster.map(_id_hashes, partitions)]
     owners = np.repeat(np.arange(len(hashes), dtype=np.int32), [*map(len, hashes)])
-    wanted = pa.table({"wide_hash": pa.chunked_array(hashes, pa.int64()), "portion": owners})
+    wanted = pa.table({"wide_hash": pa.chunked_array(hashes, pa.int64()), "partition": owners})
     found = session.table("cluster.candidates", hashes=wanted)
-    for start, stop in pairwise(run_offsets(numbers(found["portion"])).tolist()):
+    for start, stop in pairwise(run_offsets(numbers(found["partition"])).tolist()):
         rows = found[start:stop]
-        yield rows["portion"][0].as_py(), Documents.of(rows), np.sort(numbers(rows["wide_hash"]))
+        yield rows["partition"][0].as_py(), Documents.of(rows), np.sort(numbers(rows["wide_hash"]))
 
 
-def _id_hashes(portion: Portion) -> Staged[pa.Array]:
+def _id_hashes(partition: Partition) -> Staged[pa.Array]:
     with statements() as session:
-        hashes = [wide_hashes(session, each.batch.documents["id"]) for each in portion.staged]
-    return stage(portion.staged.path.parent, pa.array(np.concatenate(hashes)).unique())
+        hashes = [wide_hashes(session, each.batch.documents["id"]) for each in partition.staged]
+    return stage(partition.staged.path.parent, pa.array(np.concatenate(hashes)).unique())
 
 
 def _digest(task: _Comparison) -> Staged[tuple[pa.Table, list[pa.Table]]]:
-    """The incoming documents that may be stored, numbered by their rows, and those in parts."""
+    """Digest the incoming documents that may be stored, and their stored copies in parts.
+
+    The `number` of an incoming document is its position in the partition.
+    """
     hashes, folder = task.hashes.load(), task.hashes.path.parent
 
     def perhaps_stored() -> Iterator[pa.Table]:
         done = 0
-        for documents in task.portion.documents():
+        for documents in task.partition.documents():
             rows = pa.arange(done, done := done + len(documents))
             if (is_wanted := among(wide_hashes(session, documents["id"]), hashes)).any():
                 yield documents.append_column("number", rows).filter(is_wanted)
@@ -109,7 +127,7 @@ def _digested(session: Statements, documents: Iterable[pa.Table]) -> Iterator[pa
 
 
 def _with_digests(session: Session, documents: Documents, of_parts: list[pa.Table]) -> pa.Table:
-    """Stored documents as the rules for ids compare them."""
+    """Return stored documents for the classifier. The writer digests those that are in no part."""
     done = np.concatenate([NONE.numbers, *(numbers(each["number"]) for each in of_parts)])
     others = documents[~np.isin(documents.numbers, done)]
     of_file = _digested(session, batches(session, others, TEXT_AND_TOKENS, "Comparing"))
@@ -118,3 +136,27 @@ def _with_digests(session: Session, documents: Documents, of_parts: list[pa.Tabl
     for name in TEXT_AND_TOKENS:
         stored = stored.append_column(name, digests[name])
     return stored
+
+
+def wide_hashes(session: Statements, ids: pa.ChunkedArray) -> Integers:
+    return numbers(session.table("cluster.id_hashes", ids=pa.table({"id": ids}))[0])
+
+
+def hash_ids(folder: Path, ids: pa.ChunkedArray) -> HashedIds:
+    """Share the hashes of some ids, as the keys of cells that count how often each occurs."""
+    with statements() as session:
+        hashes = wide_hashes(session, ids)
+    return share(folder, [count_keys(hashes % PAST_ALL_KEYS)], _SAMPLE_STEP)
+
+
+def may_have_repeats(staging: Staging, hashed: Sequence[HashedIds]) -> bool:
+    shared = [each for each, _ in hashed]
+    tasks = 1 + sum(each.size for each in shared) * _BYTES_PER_ID // staging.memory
+    ranges = even_ranges([sample for _, sample in hashed], tasks)
+    return any(staging.cluster.map(partial(_has_repeats, stage(staging.folder, shared)), ranges))
+
+
+def _has_repeats(shared: Staged[list[SharedCells]], bounds: tuple[int, int]) -> bool:
+    found = [each.between(*bounds) for each in shared.load()]
+    hashes = count_keys(np.concatenate([each.keys for each in found]))
+    return len(hashes) < sum(each.counts.sum() for each in found)

@@ -27,7 +27,7 @@ _FAN_IN = 16
 
 @contextmanager
 def connect(scheduler: Any, wait: float) -> Iterator["Cluster"]:
-    """The workers of a scheduler, given by its address or as a `Client`."""
+    """Connect to a scheduler, which is given by its address or as a `Client`."""
     distributed = require("distributed", "dask", "--scheduler")
     with ExitStack() as stack:
         client = scheduler
@@ -48,7 +48,7 @@ def connect(scheduler: Any, wait: float) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    """Dask runs a lost worker's tasks again. What they gave is in files, so nothing else is."""
+    """Runs tasks on Dask. Tasks leave their data in files, so it outlives a lost worker."""
 
     def __init__(self, client: Any, wait: float) -> None:
         self._client, self._wait = client, wait
@@ -95,7 +95,7 @@ class Cluster:
         return results
 
     def _call(self, function: Callable[[Any], Any], item: Any) -> bytes:
-        """Unpickled by the task, so that a worker with other code fails it and lives on."""
+        """Pickle a call. The task unpickles it, so a worker with other code fails but lives on."""
         call: bytes = self._dumps(CheckedCall(function, item))
         return call
 
@@ -115,7 +115,10 @@ class Cluster:
         return result
 
     def _awaited(self, future: Any) -> Any:
-        """A timeout of Dask's own would cancel the fetching, and every later one of that client."""
+        """Wait for a task's result, and give up if the cluster has no worker that can run it.
+
+        This polls, since a timeout of Dask's own would cancel all later fetches of the client.
+        """
         with self._reporting_loss():
             gathering = self._client.gather(future, asynchronous=True)
             fetched = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
@@ -134,7 +137,7 @@ class Cluster:
             return fetched.result()
 
     def _check_memory(self, was_stalled: bool) -> bool:
-        """Whether all workers are stalled. If they were the last time too, they will stay so."""
+        """Tell whether all workers are stalled, and give up if they were at the last check too."""
         are_stalled = {*self._client.run(is_stalled, on_error="ignore").values()} == {True}
         if are_stalled and was_stalled:
             raise Error(
@@ -159,5 +162,5 @@ class Cluster:
 
 
 def in_groups(items: Sequence[Item]) -> list[Sequence[Item]]:
-    """As many as one task combines."""
+    """Cut items into groups of as many as one task combines."""
     return [items[start : start + _FAN_IN] for start in range(0, len(items), _FAN_IN)]

@@ -1,4 +1,4 @@
-"""A source is cut into the parts that its readers give, and those are bundled into tasks."""
+"""Cutting the input into batches that are not parsed yet, and grouping those into tasks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,36 +13,37 @@ from coocdb.sources.chunks import Input, LazyBatch, grouped
 from coocdb.sources.files.discovery import Walk
 from coocdb.sources.files.streams import File
 from coocdb.writes.add.prepare import size_of
-from coocdb.writes.cluster.staging import Staged, Workplace, stage_all
+from coocdb.writes.cluster.staging import Staged, Staging, stage_all
 from coocdb.writes.cluster.worker import resources
 
-# A part of a plain file is only its place in it. Other parts hold what was unpacked or parsed.
-Bundle = Staged[LazyBatch]
+# A batch of a plain file is only its place in the file. Others hold what was unpacked or parsed.
+ReadingTask = Staged[LazyBatch]
 
 
 @dataclass(frozen=True)
 class _Cut:
-    bundles: list[Bundle]
+    tasks: list[ReadingTask]
     passed_over: list[str]
     formats: set[str]
 
 
-def cut(place: Workplace, source: Input, options: SourceOptions) -> list[Bundle]:
+def cut(staging: Staging, source: Input, options: SourceOptions) -> list[ReadingTask]:
+    """Return the tasks that read the input. Rows of baskets are first gathered by one worker."""
     if source.files is None:  # Python values and pipes, which only this process has
-        bundles = _bundled(place.folder, source.batches, place.task_bytes)
+        tasks = _as_tasks(staging.folder, source.batches, staging.task_bytes)
     else:
-        size = place.task_bytes(sum(file.size for file in source.files))
-        cutting = partial(_cut_files, place.folder, options, size)
-        cuts = place.cluster.map(cutting, _in_groups(source.files, size), "Cutting")
+        size = staging.task_bytes(sum(file.size for file in source.files))
+        cutting = partial(_cut_files, staging.folder, options, size)
+        cuts = staging.cluster.map(cutting, _in_groups(source.files, size), "Cutting")
         source.passed_over += [name for each in cuts for name in each.passed_over]
         if formats := {format for each in cuts for format in each.formats}:
             options.check_formats(formats)
-        bundles = [bundle for each in cuts for bundle in each.bundles]
+        tasks = [task for each in cuts for task in each.tasks]
     if not source.baskets:
-        return bundles
-    rows = place.cluster.map(partial(_read_rows, place.folder), bundles, "Reading rows")
-    size = place.task_bytes(source.size or 0)
-    return place.cluster.run(partial(_gather, place.folder, options, size), rows)
+        return tasks
+    rows = staging.cluster.map(partial(_read_rows, staging.folder), tasks, "Reading rows")
+    size = staging.task_bytes(source.size or 0)
+    return staging.cluster.run(partial(_gather, staging.folder, options, size), rows)
 
 
 def _in_groups(files: Sequence[File], size: int) -> Iterator[list[File]]:
@@ -59,34 +60,34 @@ def _in_groups(files: Sequence[File], size: int) -> Iterator[list[File]]:
 
 def _cut_files(folder: Path, options: SourceOptions, size: int, files: list[File]) -> _Cut:
     walk = Walk(options, [])
-    bundles = _bundled(folder, grouped(walk.chunks(files)), lambda _: size)
-    return _Cut(bundles, walk.passed_over, walk.formats)
+    tasks = _as_tasks(folder, grouped(walk.chunks(files)), lambda _: size)
+    return _Cut(tasks, walk.passed_over, walk.formats)
 
 
-def _bundled(
-    folder: Path, parts: Iterable[LazyBatch], size_after: Callable[[int], int]
-) -> list[Bundle]:
-    """`size_after` gives the bytes that a bundle should have, from those of all before it."""
-    remaining, done = iter(parts), 0
+def _as_tasks(
+    folder: Path, batches: Iterable[LazyBatch], size_after: Callable[[int], int]
+) -> list[ReadingTask]:
+    """Stage the batches in groups. `size_after` gives a group's bytes from those of all before."""
+    remaining, done = iter(batches), 0
 
-    def next_bundle(first: LazyBatch) -> Iterator[LazyBatch]:
+    def next_task(first: LazyBatch) -> Iterator[LazyBatch]:
         nonlocal done
         end = done + size_after(done)
-        for part in chain([first], remaining):
-            done += size_of(part)
-            yield part
+        for batch in chain([first], remaining):
+            done += size_of(batch)
+            yield batch
             if done >= end:
                 return
 
-    return [stage_all(folder, next_bundle(first)) for first in remaining]
+    return [stage_all(folder, next_task(first)) for first in remaining]
 
 
-def _read_rows(folder: Path, bundle: Bundle) -> Staged[Batch]:
-    return stage_all(folder, (part.read() for part in bundle))
+def _read_rows(folder: Path, task: ReadingTask) -> Staged[Batch]:
+    return stage_all(folder, (batch.read() for batch in task))
 
 
 def _gather(
     folder: Path, options: SourceOptions, size: int, rows: list[Staged[Batch]]
-) -> list[Bundle]:
+) -> list[ReadingTask]:
     baskets = gathered(chain.from_iterable(rows), options, 2 * resources().memory)
-    return _bundled(folder, baskets, lambda _: size)
+    return _as_tasks(folder, baskets, lambda _: size)

@@ -21,38 +21,43 @@ from coocdb.writes.add.classify import Classifier
 from coocdb.writes.add.executor import Call, CallDigest, Executor, keys_in_files, without_rows_of
 from coocdb.writes.add.prepare import Preparer
 from coocdb.writes.change import Change
-from coocdb.writes.cluster.cells import count_portions, store_cells
-from coocdb.writes.cluster.classify import classify_portions, stored_candidates
+from coocdb.writes.cluster.cells import count_partitions, store_cells
+from coocdb.writes.cluster.classify import (
+    HashedIds,
+    classify_partitions,
+    hash_ids,
+    may_have_repeats,
+    stored_candidates,
+)
 from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.cutting import cut
-from coocdb.writes.cluster.matching import matching_portions, parsed_portions
-from coocdb.writes.cluster.portions import Portion, Reader, tokenize
-from coocdb.writes.cluster.repeats import HashedIds, hash_ids, may_have_repeats
-from coocdb.writes.cluster.staging import Staged, Workplace, stage, workplace
+from coocdb.writes.cluster.indexing import examples
+from coocdb.writes.cluster.matching import matching_partitions, parsed_partitions
+from coocdb.writes.cluster.partitions import Partition, Reader, tokenize
+from coocdb.writes.cluster.staging import Staged, Staging, open_staging, stage
 from coocdb.writes.cluster.stored import (
     HasDocuments,
-    portions_in_file,
-    portions_in_parts,
+    partitions_in_file,
+    partitions_in_parts,
     whole_parts,
 )
-from coocdb.writes.cluster.terms import examples
 from coocdb.writes.cluster.vocabulary import number_words
 from coocdb.writes.cluster.worker import statements
 
 
 @contextmanager
 def cluster_executor(cluster: Cluster, change: Change, call: Call) -> Iterator[Executor]:
-    with workplace(change.session, cluster) as place:
-        yield ClusterExecutor(change, call, place)
+    with open_staging(change.session, cluster) as staging:
+        yield ClusterExecutor(change, call, staging)
 
 
 class ClusterExecutor:
     """Keeps the documents in the staging folder, where workers read and rewrite them."""
 
-    def __init__(self, change: Change, call: Call, place: Workplace) -> None:
+    def __init__(self, change: Change, call: Call, staging: Staging) -> None:
         self._change, self._session, self._call = change, change.session, call
-        self._place, self._cluster = place, place.cluster
-        self._portions: list[Portion] = []
+        self._staging, self._cluster = staging, staging.cluster
+        self._partitions: list[Partition] = []
         self._extended: list[pa.Table] = []  # baskets that the writer has joined to stored ones
         self._written: Sequence[HasDocuments] = ()
         self.notes = Batch(NO_DOCUMENTS)
@@ -62,128 +67,128 @@ class ClusterExecutor:
     def read(self, source: Input, preparer: Preparer) -> None:
         self._preparer = preparer
         reader = Reader(preparer, takes_all=not preparer.defers and not self._call.options.where)
-        found = self._cluster.map(reader, cut(self._place, source, self._call.reading), "Reading")
+        found = self._cluster.map(reader, cut(self._staging, source, self._call.reading), "Reading")
         self.notes = self._call.sum_up([each.notes for each in found])
         self._has_given_tokens = any(each.has_given_tokens for each in found)
-        self._portions, self._kinds = parsed_portions(self._place, self._call.parser, found)
+        self._partitions, self._kinds = parsed_partitions(self._staging, self._call.parser, found)
 
     def note_stored_ids(self, found: list[Documents]) -> None:
-        candidates = stored_candidates(self._session, self._place, self._portions)
+        candidates = stored_candidates(self._session, self._staging, self._partitions)
         found += [documents for _, documents, _ in candidates]
 
     def keep_matching(self, condition: Expression) -> None:
-        session, place = self._session, self._place
-        self._keep(matching_portions(session, place, self._portions, condition, self._kinds))
+        session, staging = self._session, self._staging
+        self._keep(matching_partitions(session, staging, self._partitions, condition, self._kinds))
 
     def drop_stored(self, classifier: Classifier) -> None:
         if self._has_given_tokens:  # which are compared as word ids
             self._number_words()
-        portions, extended = classify_portions(
+        partitions, extended = classify_partitions(
             self._session,
-            self._place,
-            self._portions,
+            self._staging,
+            self._partitions,
             classifier,
             self.notes.incomplete,
             self._call.options.extend,
         )
-        self._keep(portions)
+        self._keep(partitions)
         self._extended += filter(len, extended)
 
     def keys_of(self, files: Sequence[str]) -> pa.Table:
-        prefix, names = self._call.reading.id_prefix, stage(self._place.folder, files)
-        keys = self._cluster.map(partial(_keys, names, prefix), self._portions, "Comparing")
+        prefix, names = self._call.reading.id_prefix, stage(self._staging.folder, files)
+        keys = self._cluster.map(partial(_keys, names, prefix), self._partitions, "Comparing")
         none = keys_in_files(self._session, [], files, prefix)
         return pa.concat_tables([none, *(each.load() for each in keys)])
 
     def drop_rows_of(self, files: Sequence[str]) -> None:
-        self._keep(self._cluster.map(partial(_without_rows_of, files), self._portions))
+        self._keep(self._cluster.map(partial(_without_rows_of, files), self._partitions))
 
     def write(self) -> None:
         """Store the documents. Their counting waits, so that the cells are summed only once."""
         change = self._change
         self._number_words()
-        if self._portions and self.notes.generated_ids:
-            self.digest = self._cluster.run(_digest_of_call, self._portions)
+        if self._partitions and self.notes.generated_ids:
+            self.digest = self._cluster.run(_digest_of_call, self._partitions)
         if not self._session.path:  # a store in memory has no parts
-            for documents in chain.from_iterable(each.documents() for each in self._portions):
+            for documents in chain.from_iterable(each.documents() for each in self._partitions):
                 change.insert(documents)
-            self._written = self._portions
-        elif self._portions:
+            self._written = self._partitions
+        elif self._partitions:
             self._write_parts()
         with change.adding(counts=not self._call.options.dry_run) as add:
             for baskets in self._extended:
                 add(baskets, None)
 
     def count(self, outgoing: Documents) -> None:
-        session, place, change = self._session, self._place, self._change
+        session, staging, change = self._session, self._staging, self._change
         if not (self._written or len(outgoing)):
             return
         rules = change.rules()
-        stored = portions_in_parts(session, place, outgoing)
-        stored += portions_in_file(session, place, outgoing, columns_for(rules))
-        counted = count_portions(place, self._written, rules, stored)
+        stored = partitions_in_parts(session, staging, outgoing)
+        stored += partitions_in_file(session, staging, outgoing, columns_for(rules))
+        counted = count_partitions(staging, self._written, rules, stored)
         for each in zip(change.indexes, change.counters, counted, strict=True):
-            store_cells(session, place, *each)
+            store_cells(session, staging, *each)
         change.discard(outgoing)
 
-    def _keep(self, portions: Sequence[Portion]) -> None:
-        self._portions = [portion for portion in portions if portion.size]
+    def _keep(self, partitions: Sequence[Partition]) -> None:
+        self._partitions = [partition for partition in partitions if partition.size]
 
     def _number_words(self) -> None:
         """Tokenise the documents if they are not yet, and give their words the store's ids."""
-        portions = self._portions
-        if all(each.is_numbered for each in portions):
+        partitions = self._partitions
+        if all(each.is_numbered for each in partitions):
             return
-        if not portions[0].vocabulary:
+        if not partitions[0].vocabulary:
             tokenizing = partial(tokenize, self._preparer)
-            portions = self._cluster.map(tokenizing, portions, "Tokenising")
-        vocabularies = [each.vocabulary for each in portions if each.vocabulary]
-        onward = number_words(self._place, self._change.lexicon, vocabularies)
-        self._portions = [
-            replace(portion, word_ids=portion.word_ids + rest, is_numbered=True)
-            for portion, rest in zip(portions, onward, strict=True)
+            partitions = self._cluster.map(tokenizing, partitions, "Tokenising")
+        vocabularies = [each.vocabulary for each in partitions if each.vocabulary]
+        onward = number_words(self._staging, self._change.lexicon, vocabularies)
+        self._partitions = [
+            replace(partition, word_ids=partition.word_ids + rest, is_numbered=True)
+            for partition, rest in zip(partitions, onward, strict=True)
         ]
 
     def _write_parts(self) -> None:
-        session, place, change = self._session, self._place, self._change
+        session, staging, change = self._session, self._staging, self._change
         ((now,),) = session.rows("cluster.now")
-        firsts = accumulate((each.size for each in self._portions), initial=change.first_new)
-        writing = partial(_write, place.folder, datetime.fromtimestamp(now, UTC))
-        written = self._cluster.map(writing, zip(self._portions, firsts, strict=False), "Storing")
-        change.insert_parts(place.folder, [part for part, _ in written])
-        self.may_repeat_ids = may_have_repeats(place, [ids for _, ids in written])
+        firsts = accumulate((each.size for each in self._partitions), initial=change.first_new)
+        writing = partial(_write, staging.folder, datetime.fromtimestamp(now, UTC))
+        written = self._cluster.map(writing, zip(self._partitions, firsts, strict=False), "Storing")
+        change.insert_parts(staging.folder, [part for part, _ in written])
+        self.may_repeat_ids = may_have_repeats(staging, [ids for _, ids in written])
         # From here on the parts are read, which give their tokens without their texts.
-        self._written = whole_parts(session, place, change.first_new)
+        self._written = whole_parts(session, staging, change.first_new)
         options = [index.options for index in change.indexes]
-        change.learn_terms(examples(place, self._written, options))
+        change.learn_terms(examples(staging, self._written, options))
 
 
-def _keys(files: Staged[Sequence[str]], prefix: str, portion: Portion) -> Staged[pa.Table]:
+def _keys(files: Staged[Sequence[str]], prefix: str, partition: Partition) -> Staged[pa.Table]:
     with statements() as session:
-        keys = keys_in_files(session, portion.documents(), files.load(), prefix)
+        keys = keys_in_files(session, partition.documents(), files.load(), prefix)
     return stage(files.path.parent, keys)
 
 
-def _without_rows_of(files: Sequence[str], portion: Portion) -> Portion:
-    return portion.restaged(without_rows_of(files, portion.staged))
+def _without_rows_of(files: Sequence[str], partition: Partition) -> Partition:
+    return partition.restaged(without_rows_of(files, partition.staged))
 
 
-def _digest_of_call(portions: Sequence[Portion]) -> str | None:
+def _digest_of_call(partitions: Sequence[Partition]) -> str | None:
     digest = CallDigest()
-    for batch in chain.from_iterable(portion.batches() for portion in portions):
+    for batch in chain.from_iterable(partition.batches() for partition in partitions):
         if batch.generated_ids:
             digest.update(batch.documents)
     return digest.result()
 
 
 def _write(
-    folder: Path, added_at: datetime, task: tuple[Portion, int]
+    folder: Path, added_at: datetime, task: tuple[Partition, int]
 ) -> tuple[WrittenDocuments, HashedIds]:
     """Write a partition as a part, numbering its documents from the given number on."""
-    (portion, first), ids = task, []
+    (partition, first), ids = task, []
 
     def numbered(number: int) -> Iterator[pa.Table]:
-        for batch in portion.documents():
+        for batch in partition.documents():
             ids.append(whole(batch["id"]).take(pa.arange(0, len(batch))))  # a copy frees the batch
             numbers = pa.arange(number, number := number + len(batch))
             yield batch.append_column("number", numbers)

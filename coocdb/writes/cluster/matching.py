@@ -17,45 +17,45 @@ from coocdb.storage.user_sql.slices import Expression
 from coocdb.writes.add.condition import as_stored, keep_matching
 from coocdb.writes.add.parsing import ValueParser, with_parsed_values
 from coocdb.writes.add.prepare import Prepared
-from coocdb.writes.cluster.portions import Portion, Read
-from coocdb.writes.cluster.staging import Staged, Workplace, stage
+from coocdb.writes.cluster.partitions import Partition, Read
+from coocdb.writes.cluster.staging import Staged, Staging, stage
 from coocdb.writes.cluster.worker import statements
 
 
-def parsed_portions(
-    place: Workplace, parser: ValueParser, found: Sequence[Read]
-) -> tuple[list[Portion], list[Tally]]:
-    """Return the filled portions with their `meanings`, and the tallies of their values."""
+def parsed_partitions(
+    staging: Staging, parser: ValueParser, found: Sequence[Read]
+) -> tuple[list[Partition], list[Tally]]:
+    """Return the filled partitions with their `meanings`, and the tallies of their values."""
     for each in found:
         parser.formats.observe(each.profile, each.notes.delimiters)
-    portions = [each.portion for each in found if each.portion.size]
+    partitions = [each.partition for each in found if each.partition.size]
     kinds = [each.profile.kinds for each in found]
     if not parser.formats.has_work():
-        return portions, kinds
-    parsing = partial(_parse, stage(place.folder, parser.formats))
-    parsed = place.cluster.map(parsing, portions, "Reading dates and numbers")
-    return [portion for portion, _ in parsed], kinds + [changes for _, changes in parsed]
+        return partitions, kinds
+    parsing = partial(_parse, stage(staging.folder, parser.formats))
+    parsed = staging.cluster.map(parsing, partitions, "Reading dates and numbers")
+    return [partition for partition, _ in parsed], kinds + [changes for _, changes in parsed]
 
 
-def _parse(staged: Staged[ColumnFormats], portion: Portion) -> tuple[Portion, Tally]:
+def _parse(staged: Staged[ColumnFormats], partition: Partition) -> tuple[Partition, Tally]:
     formats, changes = staged.load(), Tally()
 
     def parsed() -> Iterator[Prepared]:
-        for prepared in portion.staged:
+        for prepared in partition.staged:
             yield with_parsed_values(formats, prepared)
             changes.update(changes_by_meanings(prepared.batch.documents))
 
-    return portion.restaged(parsed()), changes
+    return partition.restaged(parsed()), changes
 
 
-def matching_portions(
+def matching_partitions(
     session: Session,
-    place: Workplace,
-    portions: Sequence[Portion],
+    staging: Staging,
+    partitions: Sequence[Partition],
     condition: Expression,
     kinds: list[Tally],
-) -> list[Portion]:
-    """Return the portions with only their documents that match. `kinds` tally their values."""
+) -> list[Partition]:
+    """Return the partitions with only their documents that match. `kinds` tally their values."""
     fields = Fields.load(session)
     if condition.names - set(PUBLIC_COLUMNS):
         for tally in kinds:
@@ -63,24 +63,26 @@ def matching_portions(
     columns = fields.columns()
 
     def values_of(column: Column) -> Iterator[tuple[str, str]]:
-        for values in place.cluster.map(partial(_values, column), portions):
+        for values in staging.cluster.map(partial(_values, column), partitions):
             yield from values.load()
         yield from distinct_values(session, STORED, column)
 
     comparisons = condition.check(columns, values_of)
     ((zone,),) = session.rows("cluster.time_zone")
     test = _Test(condition.sql, condition.named(columns), zone)
-    found = zip(place.cluster.map(test.on_worker, portions, "Matching"), portions, strict=True)
+    found = zip(
+        staging.cluster.map(test.on_worker, partitions, "Matching"), partitions, strict=True
+    )
     with condition.blamed(columns, comparisons):
-        return [matching or test.run(session, portion) for matching, portion in found]
+        return [matching or test.run(session, partition) for matching, partition in found]
 
 
-def _values(column: Column, portion: Portion) -> Staged[list[tuple[str, str]]]:
+def _values(column: Column, partition: Partition) -> Staged[list[tuple[str, str]]]:
     values: dict[tuple[str, str], None] = {}
     with statements() as session:
-        for prepared in portion.staged:
+        for prepared in partition.staged:
             values |= dict.fromkeys(distinct_values(session, as_stored(prepared), column))
-    return stage(portion.staged.path.parent, list(values))
+    return stage(partition.staged.path.parent, list(values))
 
 
 @dataclass(frozen=True)
@@ -89,18 +91,18 @@ class _Test:
     columns: list[Column]
     time_zone: str
 
-    def run(self, session: Statements, portion: Portion) -> Portion:
+    def run(self, session: Statements, partition: Partition) -> Partition:
         def matching() -> Iterator[Prepared]:
-            for prepared in portion.staged:
+            for prepared in partition.staged:
                 if len(prepared.batch.documents):
                     keep_matching(session, prepared, self.condition, self.columns)
                 yield prepared
 
-        return portion.restaged(matching())
+        return partition.restaged(matching())
 
-    def on_worker(self, portion: Portion) -> Portion | None:
-        """None where it fails: it may name the store's tables, which only the writer has."""
+    def on_worker(self, partition: Partition) -> Partition | None:
+        """Try the condition, or return None: it may name tables that only the writer has."""
         with suppress(Error), statements() as session:
             session.rows("cluster.set_time_zone", zone=literal(self.time_zone))
-            return self.run(session, portion)
+            return self.run(session, partition)
         return None

@@ -60,17 +60,18 @@ class Staged(Generic[Value]):
         return StoreError(f"{self.path} is not as it was written, so nothing was added")
 
     def load(self) -> Value:
-        """The only one."""
+        """Read the value of a file that holds exactly one."""
         (value,) = self
         return value
 
 
 def new_file(folder: Path) -> Path:
-    """A task that is run again never touches the files of an earlier attempt."""
+    """Return a random path, so that a task which is run again overwrites no earlier file."""
     return folder / f"{uuid.uuid4().hex}{_SUFFIX}"
 
 
 def stage_all(folder: Path, values: Iterable[Value]) -> Staged[Value]:
+    """Write values to a new file in the staging folder."""
     path, pickles = new_file(folder), []
     with _naming(folder, "write"):
         file = path.open("xb")
@@ -114,7 +115,7 @@ def _pickler() -> type[Any]:
 
 
 def _reduced(rows: pa.Table | pa.RecordBatch) -> tuple[Any, ...]:
-    """Arrow's own pickle of a slice holds all that it was cut from."""
+    """Pickle a table as a stream. Arrow's own pickle of a slice holds all that it was cut from."""
     sink = pa.BufferOutputStream()
     # The network to the shared folder is slower than LZ4.
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -129,19 +130,19 @@ def _restored(data: pa.Buffer, is_table: bool) -> pa.Table | pa.RecordBatch:
 
 
 @dataclass(frozen=True)
-class Workplace:
+class Staging:
     """A cluster, and a folder that all its workers are known to share with the writer."""
 
     cluster: Cluster
     folder: Path
-    memory: int  # that a task has for its runs
+    memory: int  # that a task has for its counts
 
     def threads(self) -> int:
-        """At least one, since workers may come only when there are tasks."""
+        """Return the workers' threads: at least one, as workers may start only for tasks."""
         return max(self.cluster.threads(), 1)
 
     def task_bytes(self, total: int) -> int:
-        """How much text a task takes, so that all threads are busy and end at about one time."""
+        """Return how much text a task takes, so that all threads are busy and finish together."""
         threads = self.threads()
         most = min(MOST_PER_TASK, self.memory // _RUN_BYTES_PER_TEXT_BYTE)
         rounds = max(_TASKS_PER_THREAD, -(-total // (most * threads)))
@@ -149,7 +150,8 @@ class Workplace:
 
 
 @contextmanager
-def workplace(session: Session, cluster: Cluster) -> Iterator[Workplace]:
+def open_staging(session: Session, cluster: Cluster) -> Iterator[Staging]:
+    """Make the staging folder of a change, and delete its files afterwards."""
     with ExitStack() as stack:
         if session.path:
             folder = work_folder(session)
@@ -157,15 +159,15 @@ def workplace(session: Session, cluster: Cluster) -> Iterator[Workplace]:
             temporary = tempfile.TemporaryDirectory(prefix="coocdb-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(temporary))
         _refuse_unshared(session, cluster, folder)
-        yield (place := Workplace(cluster, folder, cluster.run(_memory, None)))
+        yield (staging := Staging(cluster, folder, cluster.run(_memory, None)))
         # Freeing gigabytes takes time, which need not be the writer's.
-        files, tasks = list(folder.glob(f"*{_SUFFIX}")), place.threads()
+        files, tasks = list(folder.glob(f"*{_SUFFIX}")), staging.threads()
         shares = [files[start::tasks] for start in range(min(tasks, len(files)))]
         log.debug("Staged %d bytes", sum(cluster.map(_delete, shares)))
 
 
 def _refuse_unshared(session: Session, cluster: Cluster, folder: Path) -> None:
-    """Each worker must read a file of the writer's, and write one that the writer can read."""
+    """Check that each worker can read a file of the writer's, and write one that it can read."""
     for host, answer, is_denied in cluster.on_every_worker(_answer, stage(folder, folder)):
         if answer and os.access(answer.path, os.R_OK):
             continue

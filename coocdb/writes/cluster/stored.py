@@ -1,4 +1,4 @@
-"""Stored documents for tasks. Workers read the parts, and the writer hands out the others."""
+"""Handing stored documents to tasks. Workers read the parts, and the writer stages the rest."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from coocdb.storage.parquet.part_files import read_documents
 from coocdb.storage.parquet.stored_parts import document_parts, folder_of, holding
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, batches
-from coocdb.writes.cluster.staging import Staged, Workplace, stage, stage_all
+from coocdb.writes.cluster.staging import Staged, Staging, stage, stage_all
 
 _TEXT_BYTES_PER_TOKEN = 6
 
@@ -52,34 +52,35 @@ class _Copied:
 
 
 def among(values: Integers, ordered: Integers) -> Flags:
+    """Tell which values are in a sorted array."""
     is_among: Flags = ordered.take(ordered.searchsorted(values), mode="clip") == values
     return is_among
 
 
-def whole_parts(session: Session, place: Workplace, first: int = 0) -> list[HasDocuments]:
-    """The parts of the documents from a number on."""
+def whole_parts(session: Session, staging: Staging, first: int = 0) -> list[HasDocuments]:
+    """Return a partition for each part whose documents are numbered from `first` on."""
     parts = (each for each in document_parts(session) if each[1].first >= first)
-    return [_InPart(path, stage(place.folder, removed)) for path, _, removed in parts]
+    return [_InPart(path, stage(staging.folder, removed)) for path, _, removed in parts]
 
 
-def portions_in_parts(
-    session: Session, place: Workplace, documents: Documents
+def partitions_in_parts(
+    session: Session, staging: Staging, documents: Documents
 ) -> list[HasDocuments]:
-    """Those of some documents that lie in parts."""
-    wanted, portions = documents.numbers, list[HasDocuments]()
+    """Return a partition for each part that holds some of the documents."""
+    wanted, partitions = documents.numbers, list[HasDocuments]()
     for part in holding(session, wanted)[0]:
         here = wanted[slice(*np.searchsorted(wanted, [part.first, part.last + 1]))]
-        portions.append(_SomeInPart(folder_of(session) / part.name, stage(place.folder, here)))
-    return portions
+        partitions.append(_SomeInPart(folder_of(session) / part.name, stage(staging.folder, here)))
+    return partitions
 
 
-def portions_in_file(
-    session: Session, place: Workplace, documents: Documents, columns: Sequence[str]
+def partitions_in_file(
+    session: Session, staging: Staging, documents: Documents, columns: Sequence[str]
 ) -> list[HasDocuments]:
-    """Those that lie in the store's own file, with at least these columns."""
+    """Stage these columns of the documents that lie in the store's own file, as partitions."""
     local = documents[~holding(session, documents.numbers)[1]]
-    size = place.task_bytes(local.tokens * _TEXT_BYTES_PER_TOKEN) // _TEXT_BYTES_PER_TOKEN
+    size = staging.task_bytes(local.tokens * _TEXT_BYTES_PER_TOKEN) // _TEXT_BYTES_PER_TOKEN
     return [
-        _Copied(stage_all(place.folder, batches(session, local[span], columns)))
+        _Copied(stage_all(staging.folder, batches(session, local[span], columns)))
         for span in spans_of_about(size, local.lengths + 1)
     ]

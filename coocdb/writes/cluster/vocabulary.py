@@ -13,7 +13,7 @@ from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.storage.tables.word_cache import UNKNOWN
 from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.cluster.client import in_groups
-from coocdb.writes.cluster.staging import Staged, Workplace, stage
+from coocdb.writes.cluster.staging import Staged, Staging, stage
 
 
 class Vocabulary(NamedTuple):
@@ -23,7 +23,10 @@ class Vocabulary(NamedTuple):
 
 @dataclass(frozen=True)
 class WordIds:
-    """Each step gives words their places in the next larger vocabulary, and the last their ids."""
+    """A chain of arrays that maps the words of a vocabulary to the store's ids.
+
+    Each step gives words their positions in the next larger vocabulary, and the last their ids.
+    """
 
     steps: tuple[Staged[Integers], ...] = ()
 
@@ -49,7 +52,7 @@ def vocabulary_of(prepared: Prepared) -> Vocabulary:
 def merge_into(
     folder: Path, vocabularies: Sequence[Vocabulary]
 ) -> tuple[Staged[Vocabulary], list[Integers]]:
-    """Their union, the commonest words first, and the places that each one's words have in it."""
+    """Stage the union of vocabularies, commonest first, and return where their words are in it."""
     encoded = pa.chunked_array([each.words for each in vocabularies]).dictionary_encode()
     encoded = encoded.combine_chunks()
     words, places = encoded.dictionary, numbers(encoded.indices)
@@ -64,17 +67,17 @@ def merge_into(
 
 
 def number_words(
-    place: Workplace, lexicon: Lexicon, vocabularies: Sequence[Staged[Vocabulary]]
+    staging: Staging, lexicon: Lexicon, vocabularies: Sequence[Staged[Vocabulary]]
 ) -> list[WordIds]:
-    """The way from each vocabulary to its words' ids."""
+    """Merge the vocabularies in a tree, and return the mapping of each to the store's ids."""
     if len(vocabularies) == 1:
         words, frequencies = vocabularies[0].load()
         ids = np.full(len(words), UNKNOWN, np.int32)
         used = np.count_nonzero(frequencies)  # the others were in documents that are left out
         ids[:used] = lexicon.enter(words[:used])
-        return [WordIds().then(place.folder, ids)]
-    merges = place.cluster.map(_merge, in_groups(vocabularies))
-    onward = number_words(place, lexicon, [union for union, _ in merges])
+        return [WordIds().then(staging.folder, ids)]
+    merges = staging.cluster.map(_merge, in_groups(vocabularies))
+    onward = number_words(staging, lexicon, [union for union, _ in merges])
     return [step + rest for (_, steps), rest in zip(merges, onward, strict=True) for step in steps]
 
 

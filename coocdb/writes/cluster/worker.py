@@ -1,4 +1,4 @@
-"""A task's side of Dask: the check of its worker, and what it may use there."""
+"""The worker's side of Dask: checking its versions, and what a task may use there."""
 
 import hashlib
 import os
@@ -32,7 +32,7 @@ _LEAST_FOR_RUNS, _MOST_FOR_RUNS = 32 * 10**6, 1500 * 10**6
 
 @cache
 def versions() -> dict[str, str]:
-    """What decides tokens and ids' hashes. Commits may share a version, so the code is hashed."""
+    """Return the versions of all that decides tokens and hashes, with a digest of coocdb's code."""
     digest, package = hashlib.sha256(), Path(coocdb.__file__).parent
     files = (file for file in package.rglob("*") if file.suffix in (".py", ".txt"))
     for name in sorted(file.relative_to(package).as_posix() for file in files):
@@ -48,7 +48,10 @@ def versions() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class CheckedCall:
-    """Unpickling it makes the call. Each task checks its worker, since any may join at any time."""
+    """A call that is made when it is unpickled, after a check of the worker's versions.
+
+    Every task makes that check, since a worker may join at any time.
+    """
 
     function: Callable[[Any], Any]
     item: Any
@@ -78,12 +81,12 @@ def _call_if_alike(
 
 
 def is_stalled(dask_worker: Any) -> bool:
-    """Dask has paused it near its memory limit, and it has no task whose end would free some."""
+    """Tell whether a worker is paused for lack of memory, with no task that could free some."""
     return dask_worker.status.name == "paused" and not dask_worker.state.executing
 
 
 class _InThisThread:
-    """Dask gives each task one thread, and has as many tasks under way as there are cores."""
+    """Runs jobs at once, since Dask gives each task one thread and keeps all cores busy."""
 
     def submit(self, function: Callable[[Any], Any], item: Any, /) -> Future[Any]:
         future: Future[Any] = Future()
@@ -92,7 +95,7 @@ class _InThisThread:
 
 
 def resources() -> Resources:
-    """A task's share of its worker's memory. What does not fit goes to the worker's own disk."""
+    """Return a task's share of its worker's memory, and the worker's disk for what overflows."""
     worker = require("distributed", "dask", "--scheduler").get_worker()
     memory = _MOST_FOR_RUNS
     if limit := worker.memory_manager.memory_limit:
@@ -103,6 +106,6 @@ def resources() -> Resources:
 
 @contextmanager
 def statements() -> Iterator[Statements]:
-    """For SQL on Arrow tables. It sees neither the store nor any file."""
+    """Open a connection for SQL on Arrow tables. It sees neither the store nor any file."""
     with connect(threads=1, enable_external_access=False) as connection:
         yield Statements(connection, f"a Dask worker on {platform.node()}")

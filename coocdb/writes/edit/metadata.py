@@ -22,7 +22,7 @@ from coocdb.storage.tables.documents import find_ids
 
 
 def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.Table, str | None]:
-    """Each distinct `key` with its `fields`, and the table's delimiter if it has one."""
+    """Read the table. Return each distinct `key` with its `fields`, and any delimiter."""
     # A key is read as a text is, so that 007 stays 007 and no row needs more than its key.
     given = {name: getattr(options, name) for name in ("input_format", "encoding", "sheet")}
     try:
@@ -53,7 +53,7 @@ def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.T
 
 
 def match_keys(session: Session, rows: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Documents' `number` and `length` with their `row`, and the keys that match nothing."""
+    """Return `number`, `length` and `row` for each document that a key names, and unused keys."""
     at, found = find_ids(session, rows["key"], ["length"], session.catalog.next_document)
     matches = [found.select(["number", "length"]).append_column("row", [at.astype(np.int64)])]
     unmatched: list[str] = []
@@ -78,7 +78,7 @@ def match_keys(session: Session, rows: pa.Table) -> tuple[pa.Table, list[str]]:
 def _files_named(
     session: Session, rows: pa.Table, places: np.ndarray
 ) -> tuple[pa.Table, list[str]]:
-    """The `source` that each of some rows names, and the keys that name none."""
+    """Return the `source` that each of the rows at `places` names, and the keys that name none."""
     sources = defaultdict(set)
     for (source,) in session.rows("sources.file_names") if len(places) else ():
         for name in _names_of(source):
@@ -98,7 +98,7 @@ def _files_named(
 
 
 def _names_of(source: str) -> Iterator[str]:
-    """A file's name, with or without its extension, after any number of its folders."""
+    """Yield a file's name, with or without its extension, after any number of its folders."""
     *folders, name = source.split("/")
     names = [name]
     while (stem := Path(names[-1]).stem) != names[-1]:

@@ -1,4 +1,4 @@
-"""Taking documents out."""
+"""Removing documents, and choosing them by their ids or by a condition."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def remove(
 def chosen(
     session: Session, ids: Sequence[str] | None, where: str | None, missing_ok: bool, verb: str
 ) -> Documents:
-    """The documents with some ids, or else those that match a condition, or else all."""
+    """Return the documents with some ids, or else those that match a condition, or else all."""
     if ids is None:
         if where is None or session.catalog.documents:
             return matching(session, where)

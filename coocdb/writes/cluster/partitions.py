@@ -1,4 +1,4 @@
-"""The documents of one task, as they wait between the steps, and the tasks that read them."""
+"""Partitions, the documents that one task works on, and the tasks that read and tokenise them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +11,18 @@ from coocdb.fields.profile import Profile
 from coocdb.runtime.arrays import Integers, as_lists, flattened, pc
 from coocdb.sources.batch import Batch, joined
 from coocdb.writes.add.prepare import Prepared, Preparer
-from coocdb.writes.cluster.cutting import Bundle
+from coocdb.writes.cluster.cutting import ReadingTask
 from coocdb.writes.cluster.staging import Staged, stage_all
 from coocdb.writes.cluster.vocabulary import Vocabulary, WordIds, merge_into, vocabulary_of
 
 
 @dataclass(frozen=True)
-class Portion:
-    """Batches have their own words. `word_ids` leads from those, end to end, towards their ids."""
+class Partition:
+    """One task's documents, which wait in the staging folder between the steps.
+
+    Tokens index each batch's own words. Once the partition `is_numbered`, `word_ids` maps the
+    words of all its batches, joined end to end, to the store's ids.
+    """
 
     staged: Staged[Prepared]
     size: int  # in documents
@@ -27,7 +31,7 @@ class Portion:
     is_numbered: bool = False
 
     def batches(self) -> Iterator[Batch]:
-        """With their tokens as ids, once the words are numbered."""
+        """Yield the filled batches. Once the words are numbered, their tokens are word ids."""
         ids, done = self.word_ids.load() if self.is_numbered else None, 0
         for batch, words, _ in self.staged:
             if ids is not None and words is not None:
@@ -42,13 +46,13 @@ class Portion:
         for batch in self.batches():
             yield batch.documents if columns is None else batch.documents.select(columns)
 
-    def restaged(self, batches: Iterable[Prepared]) -> "Portion":
-        """With these in place of its batches, one for one."""
-        staged = portion_of(self.staged.path.parent, batches)
+    def restaged(self, batches: Iterable[Prepared]) -> "Partition":
+        """Return the partition with new batches, which have the same words as its old ones."""
+        staged = partition_of(self.staged.path.parent, batches)
         return replace(self, staged=staged.staged, size=staged.size)
 
 
-def portion_of(folder: Path, batches: Iterable[Prepared]) -> Portion:
+def partition_of(folder: Path, batches: Iterable[Prepared]) -> Partition:
     size = 0
 
     def noted() -> Iterator[Prepared]:
@@ -58,14 +62,11 @@ def portion_of(folder: Path, batches: Iterable[Prepared]) -> Portion:
             yield prepared
 
     staged = stage_all(folder, noted())
-    return Portion(staged, size)
+    return Partition(staged, size)
 
 
-def distinct(rows: pa.Table) -> pa.Table:
-    return rows.group_by(rows.column_names, use_threads=False).aggregate([])
-
-
-def tokenized_portion(folder: Path, preparer: Preparer, batches: Iterable[Prepared]) -> Portion:
+def tokenized_partition(folder: Path, preparer: Preparer, batches: Iterable[Prepared]) -> Partition:
+    """Tokenise and stage batches, and merge their words into the partition's vocabulary."""
     vocabularies = []
 
     def with_tokens() -> Iterator[Prepared]:
@@ -74,37 +75,38 @@ def tokenized_portion(folder: Path, preparer: Preparer, batches: Iterable[Prepar
             vocabularies.append(vocabulary_of(prepared))
             yield prepared
 
-    portion = portion_of(folder, with_tokens())
+    partition = partition_of(folder, with_tokens())
     vocabulary, places = merge_into(folder, vocabularies)
     word_ids = WordIds().then(folder, np.concatenate(places))
-    return replace(portion, vocabulary=vocabulary, word_ids=word_ids)
+    return replace(partition, vocabulary=vocabulary, word_ids=word_ids)
 
 
-def tokenize(preparer: Preparer, portion: Portion) -> Portion:
-    return tokenized_portion(portion.staged.path.parent, preparer, portion.staged)
+def tokenize(preparer: Preparer, partition: Partition) -> Partition:
+    return tokenized_partition(partition.staged.path.parent, preparer, partition.staged)
 
 
-def without_rows(task: tuple[Portion, Staged[Integers]]) -> Portion:
-    portion, rows = task
-    is_kept = np.ones(portion.size, bool)
+def without_rows(task: tuple[Partition, Staged[Integers]]) -> Partition:
+    """Stage a partition again, without the documents at the given positions."""
+    partition, rows = task
+    is_kept = np.ones(partition.size, bool)
     is_kept[rows.load()] = False
 
     def kept() -> Iterator[Prepared]:
         done = 0
-        for prepared in portion.staged:
+        for prepared in partition.staged:
             documents = prepared.batch.documents
             prepared.batch.keep(documents.filter(is_kept[done : done + len(documents)]))
             done += len(documents)
             yield prepared
 
-    return portion.restaged(kept())
+    return partition.restaged(kept())
 
 
 @dataclass(frozen=True)
 class Read:
-    """A portion, and all that was noticed while reading it."""
+    """A partition, and all that was noticed while reading it."""
 
-    portion: Portion
+    partition: Partition
     notes: Batch  # without documents
     profile: Profile
     has_given_tokens: bool
@@ -112,16 +114,18 @@ class Read:
 
 @dataclass(frozen=True)
 class Reader:
+    """The task that parses some batches into a partition."""
+
     preparer: Preparer
     takes_all: bool  # whether no document will be left out, so that the words can be counted now
 
-    def __call__(self, bundle: Bundle) -> Read:
+    def __call__(self, task: ReadingTask) -> Read:
         notes, profile, has_given_tokens = [], Profile(), False
 
         def batches() -> Iterator[Prepared]:
             nonlocal has_given_tokens
-            for part in bundle:
-                prepared = self.preparer.read(part)
+            for lazy in task:
+                prepared = self.preparer.read(lazy)
                 batch = prepared.batch
                 profile.add(batch.profiled())
                 notes.append(batch.without_documents())
@@ -129,7 +133,7 @@ class Reader:
                 yield prepared
 
         if self.takes_all:
-            portion = tokenized_portion(bundle.path.parent, self.preparer, batches())
+            partition = tokenized_partition(task.path.parent, self.preparer, batches())
         else:
-            portion = portion_of(bundle.path.parent, batches())
-        return Read(portion, joined(notes), profile, has_given_tokens)
+            partition = partition_of(task.path.parent, batches())
+        return Read(partition, joined(notes), profile, has_given_tokens)
