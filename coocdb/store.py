@@ -306,11 +306,18 @@ class Store:
     def compact(
         self,
         to: Annotated[FilePath | None, Option("Make a copy instead.", metavar="FILE")] = None,
+        *,
+        overwrite: Annotated[bool, Option("Let the copy replace any store.")] = False,
         **options: Unpack[AccessKeywords],
     ) -> None:
-        """Rewrite the file at its smallest, with no trace of removed documents, or a copy `to`."""
+        """Rewrite the file at its smallest, with no trace of removed documents, or a copy `to`.
+
+        A copy replaces only an earlier copy of this store or, with `overwrite`, any store.
+        """
         from coocdb.writes.maintenance.compact import compact, compact_to
 
+        if overwrite and to is None:
+            raise OptionError("--overwrite needs --to, the store to replace with the copy")
         access = self._access_for(options)
         self._check_usable(write=to is None)
         if to is None or not self.path:
@@ -319,7 +326,7 @@ class Store:
         if to is None:
             compact(self._database, access)
         else:
-            compact_to(self._opener.database_to_read(access), resolved(to), access)
+            compact_to(self._opener.database_to_read(access), resolved(to), access, overwrite)
 
     @takes()
     def check(

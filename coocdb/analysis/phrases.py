@@ -25,9 +25,8 @@ from coocdb.queries.words import spell_ngrams
 from coocdb.runtime.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.storage.tables.documents import batches
-from coocdb.text.clauses import clause_offsets
 from coocdb.text.languages import without_region
-from coocdb.text.segments import TEXT_COLUMNS, columns_for_ends
+from coocdb.text.segments import TEXT_COLUMNS, clause_offsets, columns_for_ends
 
 _LONGEST = 4
 _MIN_COUNT = 5

@@ -94,10 +94,10 @@ def merge(
 @command(
     Store.compact, ReportOptions, example="compact news.duckdb --to backup.duckdb", writes=True
 )
-def compact(store: Store, to: str | None = None, **options: Any) -> None:
+def compact(store: Store, to: str | None = None, overwrite: bool = False, **options: Any) -> None:
     """Rewrite the file at its smallest, with no trace of removed documents."""
     printer = ReportPrinter(options)
-    store.compact(to)
+    store.compact(to, overwrite=overwrite)
     if written := to or store.path:
         size = resolved(written).stat().st_size
         text = f"{harmless(str(written))}: {byte_size(size)}"

@@ -1,4 +1,4 @@
-"""Where the sentences and paragraphs of documents end.
+"""Where the sentences, paragraphs and clauses of documents end.
 
 A segment is a sentence, a paragraph or a whole document. Segments are found in the text with
 sentencex and the tokenizer, whose answers may change with their versions. So a store keeps the ends
@@ -54,6 +54,10 @@ _HAS_URL_OR_ODD_SPACE = r"://|[wW]{3}\.|[^\PZ ]|\x85"
 _INNER_MARK = r"[^\pL\pN\pM ,']\s*\S"  # anything that might end a sentence, and then more text
 _MAY_END_SENTENCE = np.array([not re.match(rb"[\w ,'-]", bytes([byte])) for byte in range(256)])
 _PASSAGE_LENGTH = 1_000_000
+# What may stand between two words of a clause: spaces within a paragraph, or else a hyphen or an
+# apostrophe alone.
+_SPACES = r"(?:[^\S\n\u2029]|\u200b)*"
+_JOINER = re.compile(rf"{_SPACES}(?:\n{_SPACES})?|[-‐‑־'’]")
 
 
 def columns_for_ends(segment: str, stored_segments: Container[str]) -> Sequence[str]:
@@ -112,6 +116,36 @@ def may_cross_sentences(
     spans = byte_spans(texts, owners.repeat(2), np.column_stack([firsts, lasts]).ravel(), options)
     marks = np.flatnonzero(_MAY_END_SENTENCE.take(np.frombuffer(bytes_of(texts)[0], np.uint8)))
     return np.searchsorted(marks, spans[0, ::2]) < np.searchsorted(marks, spans[1, 1::2])
+
+
+def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
+    """Return where each clause starts among a batch's tokens, and where the last one ends.
+
+    A clause is a stretch without punctuation, within which `phrases` looks. No index counts by
+    clauses, so they are never stored.
+    """
+    lengths = numbers(whole(documents["tokens"]).value_lengths())
+    document_offsets, rows = offsets_of(lengths), _with_marks(documents)
+    texts, firsts = whole(documents["text"].take(rows)), offsets_of(lengths[rows])
+    owners = np.repeat(np.arange(len(rows), dtype=np.int32), lengths[rows])
+    positions = np.arange(len(owners)) - firsts[owners]
+    edges = np.maximum.accumulate(byte_spans(texts, owners, positions, options).T.ravel())
+    # These pieces alternate between a token and the gap after it.
+    pieces = stretches(texts, np.append(edges, edges.max(initial=0)))
+    gaps = pieces.take(np.arange(1, len(edges), 2)).dictionary_encode()
+    is_cut = np.array([not _JOINER.fullmatch(gap) for gap in gaps.dictionary.to_pylist()], bool)
+    lasts = np.flatnonzero(is_cut[numbers(gaps.indices)])
+    ends = document_offsets[rows[owners[lasts]]] + positions[lasts] + 1
+    return distinct(np.append(supplied_sentence_offsets(documents), ends))
+
+
+def _with_marks(documents: pa.Table) -> Integers:
+    """Return the rows whose text has more than ASCII letters, digits and spaces."""
+    data, offsets = bytes_of(whole(documents["text"]))
+    codes = np.frombuffer(data, np.uint8)[: offsets[-1]]
+    is_mark = ((codes | 32) - ord("a") > 25) & (codes - ord("0") > 9) & (codes != ord(" "))
+    marks = np.diff(np.searchsorted(np.flatnonzero(is_mark), offsets))
+    return np.flatnonzero((marks > 0) & ~numbers(documents["given"]))
 
 
 def _document_offsets(documents: pa.Table) -> Integers:

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from coocdb.errors import StoreError
+from coocdb.errors import StoreError, notify
 from coocdb.storage.file.paths import copy_permissions, sync
 
 _IDENTITY_DIGITS = 12
@@ -123,6 +123,18 @@ def delete(folder: Path, parts: Iterable[Part]) -> None:
             path.unlink(missing_ok=True)
             path.parent.rmdir()
             folder.rmdir()
+
+
+def delete_with_store(store: Path, parts: Sequence[Part]) -> None:
+    """Delete the parts of a store that another has replaced, unless a copy may share them."""
+    folder = folder_of(store)
+    if parts and folder.is_symlink():
+        notify(
+            f"{store} no longer has parts. A copy of the old store may share the link {folder}, "
+            "so delete what that leads to yourself, once no store needs it"
+        )
+    else:
+        delete(folder, parts)
 
 
 def is_gone(path: Path) -> bool:

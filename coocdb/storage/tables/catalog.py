@@ -140,6 +140,12 @@ def load_catalog(statements: Statements) -> Catalog | None:
     return Catalog(**stored, indexes=indexes)
 
 
+def listed_parts(statements: Statements) -> list[Part]:
+    """Return the parts of a store whose catalog is not loaded."""
+    has_parts = ("_part",) in statements.rows("catalog.tables")
+    return [Part(*row) for row in statements.rows("parts.load")] if has_parts else []
+
+
 def create_catalog(statements: Statements, token_options: TokenOptions) -> Catalog:
     """Create the tables that every store has, and return the catalog, which has no index yet."""
     catalog = Catalog(uuid.uuid4().hex, token_options)

@@ -1,17 +1,22 @@
-"""Rewriting a store's file, which is the only way to be rid of what was deleted from it."""
+"""Compacting a store, in place or into a copy.
+
+DuckDB leaves deleted rows in its file, so only a new file is sure to be rid of them. Compacting
+first deletes all that the store no longer needs, and then copies the rest into a new file.
+"""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from coocdb.counting.counter import add_cells
 from coocdb.counting.sums.external_sort import CellAccumulator
-from coocdb.errors import Error, OptionError, StoreError, listed
+from coocdb.errors import BusyError, Error, OptionError, StoreError, listed
 from coocdb.indexing.stored_vectors import drop_removed_words
 from coocdb.indexing.updates import merge_deltas
 from coocdb.options.access import AccessOptions
+from coocdb.runtime.descriptors import is_duckdb_file
 from coocdb.runtime.engine import literal
 from coocdb.storage.file.attachment import attached
 from coocdb.storage.file.database import Database, database_at
@@ -19,17 +24,18 @@ from coocdb.storage.file.paths import wal_path
 from coocdb.storage.file.replacement import Replacement
 from coocdb.storage.parquet import parts, stored_parts
 from coocdb.storage.parquet.part_files import write_documents
+from coocdb.storage.parquet.parts import Part
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
-from coocdb.storage.tables.catalog import Catalog, OldFormatError, save_catalog
+from coocdb.storage.tables.catalog import Catalog, listed_parts, save_catalog
 from coocdb.storage.tables.counts import set_cells, stored_cells
 from coocdb.storage.tables.documents import AS_GIVEN, batches, in_part, insert, measure_largest
 from coocdb.storage.tables.lexicon import prune_words
 from coocdb.storage.user_sql.slices import matching
-from coocdb.writes.maintenance.upgrades import UpgradedCopy
 
 
 def compact(database: Database, access: AccessOptions, is_copy: bool = False) -> None:
+    """Rewrite a store in place. `is_copy` marks it as a copy that `compact_to` may refresh."""
     if database.path is None:
         with database.between_transactions(access), database.call(access, write=True) as session:
             _prune(session)
@@ -43,24 +49,35 @@ def compact(database: Database, access: AccessOptions, is_copy: bool = False) ->
     _finish_deleting(parts.folder_of(database.path), session.catalog)
 
 
-def compact_to(database: Database, target: Path, access: AccessOptions) -> None:
-    """Leave the store as it is, and make a compact copy of it."""
+def compact_to(database: Database, target: Path, access: AccessOptions, overwrite: bool) -> None:
+    """Write a compact copy of a store as one file, and leave the store as it is.
+
+    Only an earlier copy of the same store is replaced or, with `overwrite`, any store.
+    """
     if target == database.path:
         raise OptionError("--to names the store itself: leave it out to compact in place")
     if not os.path.isdir(target.parent):  # noqa: PTH112 (Path raises for too long a name)
         raise OptionError(f"cannot write {target}: its folder does not exist")
-    with Replacement.begin(target, access.wait, like=database.path) as new:
+    database_at(target).release()
+    like = target if overwrite and os.path.lexists(target) else database.path
+    # From here on, the target's writers wait. Its readers go on until the copy is ready.
+    with Replacement.begin(target, access.wait, like) as new, ExitStack() as holding:
         with database.between_transactions(access), database.autocommitting(access) as session:
-            _refuse_to_overwrite(target, session.catalog, access)
+            _refuse_to_replace(target, session.catalog, access, overwrite)
             stored_parts.verify(session, thorough=True)
             _copy(session, new.file)
             if session.catalog.parts_folder is not None:
                 _take_in_parts(session, new.file)
         compact(database_at(new.file), access, is_copy=True)
-        new.publish(access.wait)
+        old_parts = _hold(target, access, holding) if overwrite else []
+        wal_path(target).unlink(missing_ok=True)  # it must not be replayed onto the new file
+        new.publish(access.wait, close_old=holding.close)
+    if not (database.path and parts.folder_of(database.path).resolve() == parts.folder_of(target)):
+        parts.delete_with_store(target, old_parts)
 
 
 def _copy(session: Session, file: Path) -> None:
+    """Copy every table, view and macro of the store's file into a new `file`."""
     session.run("copying.attach_copy", path=literal(os.fspath(file)))
     try:
         with session.memory.sharing():
@@ -71,7 +88,8 @@ def _copy(session: Session, file: Path) -> None:
 
 
 def _prune(session: Session) -> None:
-    stored_parts.verify(session, thorough=True)  # once rewritten, damage has a good checksum
+    """Delete what only removed documents needed, and merge pending changes into the counts."""
+    stored_parts.verify(session, thorough=True)  # rewritten damage would get a good checksum
     _rewrite_edited_parts(session)
     drop_removed_words(session)
     for index in session.catalog.indexes:
@@ -83,6 +101,7 @@ def _prune(session: Session) -> None:
 
 
 def _rewrite_edited_parts(session: Session) -> None:
+    """Write each part that has tombstones again, with its documents as they are now."""
     if not (edited := [part for part in session.catalog.document_parts if part.is_edited]):
         return
     folder = stored_parts.work_folder(session)
@@ -94,7 +113,7 @@ def _rewrite_edited_parts(session: Session) -> None:
 
 
 def _finish_deleting(folder: Path, catalog: Catalog) -> None:
-    """Other changes may leave a retired part for later, but this one promises that it is gone."""
+    """Delete the retired parts, or fail: they may hold what the user wants erased."""
     retired = [part for part in catalog.parts if part.is_retired]
     parts.delete(folder, retired)
     if left := [str(path) for part in retired if not parts.is_gone(path := folder / part.name)]:
@@ -105,7 +124,7 @@ def _finish_deleting(folder: Path, catalog: Catalog) -> None:
 
 
 def _take_in_parts(source: Session, file: Path) -> None:
-    """Put into a copy of the store's file what lies in the store's parts."""
+    """Move the documents and cells of the store's parts into `file`, a copy of its file."""
     with attached(file, write=True, wait=0) as copy:
         copy.rows("connection.begin_writing")
         catalog = replace(source.catalog.copy(), parts=(), parts_folder=None)
@@ -124,31 +143,42 @@ def _take_in_parts(source: Session, file: Path) -> None:
         copy.run("connection.checkpoint")
 
 
-def _refuse_to_overwrite(target: Path, source: Catalog, access: AccessOptions) -> None:
-    """Only an earlier copy of the same store is replaced."""
+def _refuse_to_replace(
+    target: Path, source: Catalog, access: AccessOptions, overwrite: bool
+) -> None:
+    """Raise an error unless the copy may take the place of whatever is at `target`."""
     if not os.path.lexists(target) or (target.is_file() and not target.stat().st_size):
         return
+    refusal = f"--to will not overwrite {target}"
+    if not (target.is_file() and is_duckdb_file(target)):
+        raise StoreError(f"{refusal}, which is not a coocdb store")
+    if overwrite and not os.access(target, os.W_OK):
+        raise StoreError(f"{refusal}, which is read-only")
     try:
-        found = _catalog_at(target, access)
-    except Error as error:
-        raise StoreError(f"--to will not overwrite {target}: {error}") from error
-    is_earlier = found.identity == source.identity and found.revision <= source.revision
-    if not (is_earlier and found.is_copy) or wal_path(target).exists():
+        with attached(target, write=False, wait=access.wait) as session:
+            is_store = ("_store",) in session.rows("catalog.tables")
+            records = session.table("catalog.store").to_pylist() if is_store else []
+    except BusyError:
+        raise
+    except StoreError as error:
+        if overwrite:  # a damaged store is what backups are for
+            return
+        raise StoreError(f"{refusal} without --overwrite: {error}") from error
+    if not (records and "format_version" in (found := records[0])):
+        raise StoreError(f"{refusal}, which is a DuckDB database, but not a coocdb store")
+    is_earlier = found["identity"] == source.identity and found["revision"] <= source.revision
+    if not (overwrite or (is_earlier and found["is_copy"] and not wal_path(target).exists())):
         raise StoreError(
-            f"--to will not overwrite {target}, which is not an earlier, unchanged copy of this "
-            "store. If you no longer need it, delete it first"
+            f"{refusal}, which is not an earlier, unchanged copy of this store. "
+            "If you no longer need it, give --overwrite"
         )
 
 
-def _catalog_at(path: Path, access: AccessOptions) -> Catalog:
-    """Read the catalog of a store of any format, and leave its file unchanged and detached."""
-    database = database_at(path)
+def _hold(target: Path, access: AccessOptions, holding: ExitStack) -> list[Part]:
+    """Wait until nobody uses a store, keep them out until `holding` closes, and list its parts."""
     try:
-        with database.call(access) as session:
-            return session.catalog
-    except OldFormatError:
-        copy = UpgradedCopy(path, access)
-        with copy.database.call(access) as session:
-            return session.catalog
-    finally:
-        database.release()
+        return listed_parts(holding.enter_context(attached(target, write=True, wait=access.wait)))
+    except BusyError:
+        raise
+    except StoreError:  # it is missing or damaged, so nobody uses it
+        return []

@@ -21,7 +21,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.counter import Work, count
-from coocdb.errors import StoreError, notify
+from coocdb.errors import StoreError
 from coocdb.indexing.stored_vectors import CorpusState, counting_of, save_vectors
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
@@ -94,14 +94,6 @@ def migrate(session: Session, file: Path, access: AccessOptions, store: Path) ->
         _move_contents(old, new)
         new.rows("connection.commit")
         new.run("connection.checkpoint")
-
-    if old_parts and (folder := parts.folder_of(store)).is_symlink():
-        if session.path == store:
-            notify(
-                f"the upgraded store has no parts. A copy of the old store may share the link "
-                f"{folder}, so delete what it leads to yourself, once no store needs that"
-            )
-        return []
     return old_parts
 
 

@@ -70,7 +70,7 @@ def _replace_by_upgraded(file: Path, store: Path, access: AccessOptions) -> bool
         old_parts = migrate(old, new.file, access, store)
         new.publish(access.wait, close_old=holding.close)
     if file == store:
-        parts.delete(parts.folder_of(store), old_parts)
+        parts.delete_with_store(store, old_parts)
     return True
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from old_stores import assert_answers
 from support import ARCHIVE, COOCDB, column, format_of, ids, rows, start
 
 import coocdb
@@ -25,22 +26,6 @@ def answers(folder, tmp_path_factory, monkeypatch):
         archive.extractall(filter="data")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temporary")))
     return json.loads(Path("answers.json").read_text())
-
-
-def holds(whole, part):
-    if isinstance(part, dict):
-        return all(holds(whole[name], value) for name, value in part.items())
-    return whole == part
-
-
-def assert_answers(store, expected):
-    for query, answer in expected.items():
-        found = json.loads(json.dumps(rows(store.sql(query))))
-        if "vectors_info" in query:  # the settings gain the options that came later
-            ((*found, settings),), ((*answer, earlier),) = found, answer
-            assert holds(json.loads(settings), json.loads(earlier))
-        assert found == answer, query
-    assert store.check().problems == []
 
 
 def files():
