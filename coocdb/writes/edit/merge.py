@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from coocdb.counting.counter import IndexCounter, Work, add_cells, count
 from coocdb.errors import OptionError, notify
+from coocdb.indexing.terms import index_counted_alike
 from coocdb.options.index import differences
 from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
@@ -97,9 +98,7 @@ def _merge_one(change: Change, classifier: Classifier, other: Session, id_prefix
     for batch in words.to_batches(1 << 18):
         new_ids[numbers(batch["id"])] = change.lexicon.enter(batch["word"])
 
-    # Terms are counted afresh, since the other store may have had them from another stemmer.
-    reusable = {i.options: i for i in other.catalog.indexes if not i.options.makes_terms}
-    alike = [reusable.get(index.options) for index in change.indexes]
+    alike = [index_counted_alike(change.session, index.options, other) for index in change.indexes]
     shared = [place for place, theirs in enumerate(alike) if theirs]
     lacking = [place for place, theirs in enumerate(alike) if not theirs]
 

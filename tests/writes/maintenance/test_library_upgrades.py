@@ -146,6 +146,7 @@ def later_folding():
 def test_a_list_stands_for_the_same_tokens_under_other_unicode_tables(options):
     store, expected = built(records("ac"), **options), counts(built(records("c"), **options))
     with later_folding():
+        store.merge(built(records("b"), **options))
         assert store.check().problems == []
-        store.remove("a")
+        store.remove(["a", "b"])
     assert counts(store) == expected

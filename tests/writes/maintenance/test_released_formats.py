@@ -71,6 +71,18 @@ def test_reading_leaves_an_old_store_and_its_parts_as_they_were(folder):
     assert {each: each.read_bytes() for each in Path().rglob("*") if each.is_file()} == before
 
 
+@pytest.mark.parametrize("name", ["rich", "parts"])
+def test_what_update_did_outlasts_the_upgrade_and_the_next_sync(folder, name):
+    path, _ = unpack(2, name)
+    with coocdb.open(path) as store:
+        report = store.add_files("shop/patients.csv", sync=True)
+        assert (report.added, report.skipped, report.replaced) == (1, 2, 0)  # w3 had been removed
+        query = "SELECT id, ward, diagnosis FROM documents WHERE id IN ('w1', 'w2') ORDER BY id"
+        assert rows(store.sql(query)) == [("w1", "north", None), ("w2", "east", "croup")]
+        stored = "SELECT COLUMNS(*)::VARCHAR FROM _document"
+        assert "coocdb-digest" not in str(rows(store.sql(stored)))
+
+
 def test_the_old_parts_are_deleted(folder):
     upgrade(unpack(2, "parts")[0])
     assert not PARTS.exists()
