@@ -51,7 +51,9 @@ def with_keywords(text: str) -> str:
         name, following = (match["name"] or "").replace("-", "_"), match["next"] or ""
         if name not in OPTION_CHOICES:
             return match[0]
-        if (value := following.strip()) in OPTION_CHOICES[name]:
+        if (value := following.strip()).isdecimal():
+            return f"`{name}={value}`"
+        if value in OPTION_CHOICES[name]:
             return f"`{name}={value!r}`"
         return f"`{name}`{following}"
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from coocdb.display.notebooks import table_html
+from coocdb.errors import listed
+
 
 @dataclass
 class Report:
@@ -36,6 +39,11 @@ class Report:
         shown = ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if value)
         return f"Report({shown or 'added=0'})"
 
+    def _repr_html_(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if value} or {"added": 0}
+        texts = [listed(each) if isinstance(each, list) else f"{each:,}" for each in shown.values()]
+        return table_html([*shown], [texts])
+
 
 @dataclass
 class CheckReport:
@@ -50,3 +58,8 @@ class CheckReport:
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def _repr_html_(self) -> str:
+        heading = "repaired" if self.repaired else "ok" if self.ok else "problems"
+        lines = self.problems or ["The counts match the documents."]
+        return table_html([heading], [[line] for line in lines])

@@ -931,7 +931,8 @@ class Store:
             return ["not created yet"]
         except BusyError:
             return ["held by another process"]
-        indexes = [f"index {each.name}: {each.options.summary()}" for each in catalog.indexes]
+        summaries = {each.name: each.options.summary(in_python=True) for each in catalog.indexes}
+        indexes = [f"index {name}: {summary}" for name, summary in summaries.items()]
         return [f"{catalog.documents:,} documents, {catalog.tokens:,} tokens", *indexes]
 
     def _add(self, read: "Callable[[SourceOptions], Input]", options: AddKeywords) -> Report:

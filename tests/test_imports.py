@@ -10,7 +10,8 @@ PACKAGE = Path(__file__).parent.parent / "coocdb"
 # Each package or module imports only from those before it.
 LAYERS = """
     errors __init__ display reports runtime stopwords options text fields sources matrices exports
-    plots results storage counting indexing writes queries analysis opening store web cli __main__
+    plots results storage counting indexing writes queries analysis opening store sklearn
+    web cli __main__
 """.split()  # noqa: SIM905
 # They import what a call needs when it is made, so that `import coocdb` and `--help` are quick.
 FRONTS = {"results", "opening", "store", "cli"}

@@ -278,14 +278,13 @@ class CountingOptions(Options, heading="Counting"):
         values = {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
         return values | {"synonyms": {term: list(variants) for term, variants in self.synonyms}}
 
-    def summary(self) -> str:
+    def summary(self, in_python: bool = False) -> str:
         """Return the options as they would be typed, leaving out those at their defaults."""
-        is_window = self.context == "window"
-        parts = [f"--window {self.window}" if is_window else f"--context {self.context}"]
-        for name, value in vars(self).items():
-            if name not in ("context", "window") and value != getattr(CountingOptions, name):
-                parts.append(spelled(name, value))
-        return " ".join(parts)
+        names = [name for name, value in vars(self).items() if value != getattr(type(self), name)]
+        names = [*dict.fromkeys(["window" if self.context == "window" else "context", *names])]
+        if in_python:
+            return ", ".join(_as_keyword(name, getattr(self, name)) for name in names)
+        return " ".join(spelled(name, getattr(self, name)) for name in names)
 
 
 def _misplaced(name: str, context: str) -> OptionError:
@@ -309,6 +308,12 @@ def spelled(name: str, value: Any) -> str:
     if name in ("phrases", "synonyms"):
         return f"{flag(name)} ({len(value):,} listed)"
     return f"{flag(name)} {','.join(value) if isinstance(value, tuple) else value}"
+
+
+def _as_keyword(name: str, value: Any) -> str:
+    if name in ("stopwords", "vocabulary", "phrases", "synonyms"):
+        return f"{name}=<{len(value):,} entries>"
+    return f"{name}={list(value) if isinstance(value, tuple) else value!r}"
 
 
 def differences(stored: Options, asked: Options) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.errors import InputError
+from coocdb.errors import InputError, notify
+from coocdb.options.index import TokenOptions
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, Batch
 from coocdb.sources.chunks import Input, LazyBatch
@@ -19,6 +20,7 @@ from coocdb.sources.origin import BadValue, Faults, Origin
 from coocdb.sources.plain import plain
 from coocdb.sources.rows import read_items
 from coocdb.sources.tables.arrow import distinct_names, read_table, require_columns, slices
+from coocdb.text.tokenizer import tokenize_each
 
 _FRAME_ROWS = 10_000
 _CURSOR_ROWS = 100
@@ -35,6 +37,11 @@ def read_values(values: Any, options: SourceOptions) -> Input:
         )
     if isinstance(values, Mapping):
         raise InputError("add takes a list of documents, not one dict. Call add([document])")
+    if _looks_like_tokens(values):
+        notify(
+            "each string is a document of its own, so single words form no pairs. "
+            "To add them as the tokens of one document, call add([tokens])"
+        )
     tables = [values] if _is_table(values) else []
     if tables:
         values = tables
@@ -51,6 +58,17 @@ def read_values(values: Any, options: SourceOptions) -> Input:
     )
     batches = Collector(Origin.passing("", options)).batches(items)
     return Input(batches, baskets=bool(options.basket_field), is_unnamed=True, is_stream=is_stream)
+
+
+def _looks_like_tokens(values: Any) -> bool:
+    """Return whether the values are a list of several strings that are each a single word."""
+    if not isinstance(values, list | tuple) or len(values) < 2:
+        return False
+    if not all(isinstance(each, str) and each.isprintable() and " " not in each for each in values):
+        return False
+    # Chinese, Japanese and Thai sentences have no spaces either, but they have many tokens.
+    starts = [each[:100] for each in values[:100]]
+    return sum(map(len, tokenize_each(starts, TokenOptions()))) < 2 * len(starts)
 
 
 @dataclass(frozen=True)
