@@ -648,10 +648,17 @@ class Store:
         from coocdb.queries.kwic import kwic_reader
 
         shape = KwicOptions.of(options)
-        with reporting_to(options.get("progress") or self._progress), self._scope(options) as scope:
-            shape.check(scope.request)
-            with kwic_reader(scope, checked_word(word), shape, limit) as reader:
-                yield reader
+
+        @contextmanager
+        def rows() -> "Iterator[pa.RecordBatchReader]":
+            progress = options.get("progress") or self._progress
+            with reporting_to(progress), self._scope(options) as scope:
+                shape.check(scope.request)
+                with kwic_reader(scope, checked_word(word), shape, limit) as reader:
+                    yield reader
+
+        with self._streamed(rows()) as reader:
+            yield reader
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def compare(

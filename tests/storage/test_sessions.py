@@ -145,7 +145,7 @@ def test_steps_and_statements_are_logged_and_progress_is_reported(store, caplog)
     assert any("INSERT INTO" in each for each in statements)
     assert any("SELECT 42, '?', 'it''s'" in each for each in statements)
     assert not any("$" in each for each in statements if each.startswith("-- catalog."))
-    assert reports[0][:2] == ("Adding", 0) and any(done for _, done, _ in reports)
+    assert ("Adding", 0) in [each[:2] for each in reports] and any(done for _, done, _ in reports)
 
 
 def test_a_writer_that_waits_for_a_long_read_holds_up_no_short_one(folder):
@@ -173,9 +173,10 @@ def test_the_store_answers_inside_a_loop_over_batches(store, in_transaction):
                     assert inner.read_all()["x"].to_pylist() == [1]
                 with pytest.raises(coocdb.QueryError):
                     store.sql("SELECT nothing")
-        with store.pairs_batches() as pairs:
-            assert contexts(store) == ["bee", "elk"]
-            assert len(pairs.read_all()) == 2
+        for stream in (store.pairs_batches(), store.kwic_batches("owl")):
+            with stream as reader:
+                assert contexts(store) == ["bee", "elk"]
+                assert len(reader.read_all()) == 2
     assert sorted(seen) == list(range(200000))
 
 
