@@ -136,7 +136,7 @@ def test_a_moved_file_renames_documents_in_parts(folder):
             documents.delete(session, held)
             stored_parts.add(session, work, [files.write_documents(work, [batch], None).part])
         (folder / "a").rename("b")
-        assert store.add_files("b/x.txt", split="lines").added == 0
+        assert store.add_files("b/x.txt", split="lines", equal_files="moved").added == 0
         assert ids(store) == ["b/x.txt:1", "b/x.txt:2"]
         assert store.remove("b/x.txt:2").removed == 1
         assert store.check().problems == []
