@@ -193,7 +193,7 @@ def test_help_has_an_example_with_real_options(command):
 def test_the_manual_names_only_options_that_exist():
     parameters = [each for command in COMMANDS for each in declared(command.name).params]
     known = {spelling for each in parameters for spelling in each.opts}
-    of_other_programs = {"--help", "--version", "--extra", "--no-dev"}
+    of_other_programs = {"--headless", "--convert-to", "--help", "--version", "--extra", "--no-dev"}
     of_other_programs |= {"--nworkers", "--nthreads", "--memory-limit", "--local-directory"}
     for page in RUN:
         named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", read(page)))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from coocdb.errors import OptionError
 from coocdb.options.base import Option, Options, flag
+from coocdb.runtime.user_regex import UserRegex
 
 
 class NotationOptions(Options, heading="Sources"):
@@ -27,31 +28,44 @@ class NotationOptions(Options, heading="Sources"):
 
 _Prose = Literal["html", "xml", "srt", "vtt", "ass", "docx", "pdf"]
 InputFormat = Literal[
-    "text", "jsonl", "json", "csv", "tsv", "parquet", "xlsx", "conllu", "baskets", _Prose
+    "text",
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "parquet",
+    "xlsx",
+    "ris",
+    "pubmed",
+    "conllu",
+    "vertical",
+    "baskets",
+    _Prose,
 ]
 
 _CELLS = ("csv", "tsv", "xlsx")
-TABLES = ("jsonl", "json", "parquet", *_CELLS)
+TABLES = ("jsonl", "json", "parquet", *_CELLS, "ris", "pubmed")
 
 # The options that mean something to some formats only. Other files of the call ignore them.
 _FORMATS_OF = {
     "split": ("text", *get_args(_Prose)),
+    "split_at": ("text", *get_args(_Prose)),
     "text_field": TABLES,
-    "id_field": TABLES,
+    "id_field": (*TABLES, "vertical"),
     "basket_field": TABLES,
     "token_field": (*TABLES, "conllu"),
     "order_field": TABLES,
     "separator": (*TABLES, "baskets"),
     "delimiter": ("csv", "tsv"),
     "ignore_quotes": ("csv", "tsv"),
-    "column_names": _CELLS,
+    "column_names": (*_CELLS, "vertical"),
     "sheet": ("xlsx",),
 }
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 _INTERVAL = re.compile(
     rf"(?P<documents>\d{{1,18}})|(?P<time>\d*\.?\d+) ?(?P<unit>{'|'.join(_SECONDS)})", re.ASCII
 )
-_FOR_FILES = "split input_format encoding delimiter ignore_quotes column_names sheet"
+_FOR_FILES = "split split_at input_format encoding delimiter ignore_quotes column_names sheet"
 
 
 class SourceOptions(NotationOptions, heading="Sources"):
@@ -60,6 +74,13 @@ class SourceOptions(NotationOptions, heading="Sources"):
     split: Annotated[
         Literal["lines", "paragraphs"] | None,
         Option("Make a document of each line or paragraph of a text file."),
+    ] = None
+    split_at: Annotated[
+        str | None,
+        Option(
+            "Start a document at each match in a text file. Named groups become fields.",
+            metavar="REGEX",
+        ),
     ] = None
     text_field: Annotated[
         Sequence[str] | None,
@@ -123,7 +144,11 @@ class SourceOptions(NotationOptions, heading="Sources"):
     ] = False
     column_names: Annotated[
         Sequence[str] | None,
-        Option("Name the columns of a table that has no header.", metavar="A,B,C", commas=True),
+        Option(
+            "Name the columns of a table without a header, or of a vertical file.",
+            metavar="A,B,C",
+            commas=True,
+        ),
     ] = None
     sheet: Annotated[
         str | None, Option("The sheet of a workbook, if not the first.", metavar="NAME")
@@ -150,6 +175,7 @@ class SourceOptions(NotationOptions, heading="Sources"):
                 self._set(name, "\t")
         self._check_characters()
         self._check_fields()
+        self._check_split_at()
         roles = [*(self.text_field or ["text"]), self.id_field or "id", self.order_field or ""]
         _check_set(self.set, ["", *roles])
         if self.source is not None and not self.source.strip():
@@ -211,11 +237,21 @@ class SourceOptions(NotationOptions, heading="Sources"):
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise OptionError(f"--delimiter must be one ASCII character or 'tab', not {mark!r}")
 
+    def _check_split_at(self) -> None:
+        if self.split_at is None:
+            return
+        if self.split is not None:
+            raise OptionError("--split and --split-at both divide text files: give one")
+        if not self.split_at:
+            raise OptionError("--split-at needs a regex")
+        if "text" in map(str.lower, UserRegex(self.split_at, "--split-at").group_names):
+            raise OptionError("--split-at can have no group 'text': the text follows each match")
+
     def _check_fields(self) -> None:
         if self.basket_field is not None:
             if not self.basket_field or not self.token_field:
                 raise OptionError("--basket-field needs --token-field, the field with the item")
-            for name in ("text_field", "id_field", "split"):
+            for name in ("text_field", "id_field", "split", "split_at"):
                 if getattr(self, name) is not None:
                     raise OptionError(f"{flag(name)} has no meaning with --basket-field")
         if self.order_field is not None and not (self.order_field and self.basket_field):

@@ -90,6 +90,8 @@ class AddKeywords(StoreKeywords, total=False):
     """Read numbers such as 1,234 and 1.234 with this decimal mark."""
     split: Literal["lines", "paragraphs"] | None
     """Make a document of each line or paragraph of a text file."""
+    split_at: str | None
+    """Start a document at each match in a text file. Named groups become fields."""
     text_field: str | Iterable[str] | None
     """The field that holds the text, if not 'text'. Repeatable."""
     id_field: str | None
@@ -107,7 +109,10 @@ class AddKeywords(StoreKeywords, total=False):
             "tsv",
             "parquet",
             "xlsx",
+            "ris",
+            "pubmed",
             "conllu",
+            "vertical",
             "baskets",
             "html",
             "xml",
@@ -137,7 +142,7 @@ class AddKeywords(StoreKeywords, total=False):
     ignore_quotes: bool | None
     """In CSV and TSV, a quote is a character like any other."""
     column_names: Words | None
-    """Name the columns of a table that has no header."""
+    """Name the columns of a table without a header, or of a vertical file."""
     sheet: str | None
     """The sheet of a workbook, if not the first."""
     source: str | None

@@ -10,7 +10,7 @@ from coocdb.sources.files.streams import File
 
 
 class Format(NamedTuple):
-    """`reader` is a module of this package, whose `chunks(file)` cuts a file into documents.
+    """How a format is read. `reader` is a module whose `chunks(file)` cuts a file into documents.
 
     Where a file is one document, `text_of` names the module's function from bytes to text instead.
     It is called as `function(data, origin)` on any thread or worker, and raises `InputError`.
@@ -31,6 +31,9 @@ FORMATS = {
     "parquet": Format(".parquet .pq", "tables.parquet", is_binary=True),
     "xlsx": Format(".xlsx .xlsm .xls .ods", "tables.workbooks", is_binary=True),
     "conllu": Format(".conllu", "documents.treebanks"),
+    "vertical": Format(".vert .vrt", "documents.vertical"),
+    "ris": Format(".ris", "tables.references"),
+    "pubmed": Format(".nbib", "tables.references"),
     "html": Format(".html .htm .xhtml .shtml", "documents.web_pages", "text_of"),
     "xml": Format(".xml .tei .nxml .rss .atom", "documents.xml_documents", "text_of"),
     "srt": Format(".srt", "documents.subtitles", "text_of"),
@@ -48,6 +51,23 @@ TARRED = {".tgz": "gzip", ".tbz2": "bz2", ".tbz": "bz2", ".txz": "xz", ".tzst": 
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd", **TARRED}
 PACKED = frozenset({*COMPRESSED, ".zip", ".tar"})
 
+_AS_DOCX = "Convert it to DOCX, as with `soffice --headless --convert-to docx FILE`"
+_AS_CSV = "Save it as CSV or Parquet with the program that wrote it"
+_AS_ROWS = "Parse it with Python's module {}, and give the messages to Store.add"
+# Formats that hold text which coocdb cannot take out: what each is, and what to do with it.
+UNREAD = {
+    ".rtf": f"Rich Text. {_AS_DOCX}",
+    ".odt": f"an OpenDocument text. {_AS_DOCX}",
+    ".doc": f"in Word's older format. {_AS_DOCX}",
+    ".epub": "an EPUB book. Convert it to text, as with `pandoc FILE -o book.txt -t plain`",
+    ".bib": "BibTeX. Export the references as RIS",
+    ".mbox": f"a mailbox. {_AS_ROWS.format('mailbox')}",
+    ".eml": f"an e-mail. {_AS_ROWS.format('email')}",
+    **dict.fromkeys((".ppt", ".pptx", ".odp"), "a presentation. Export it as PDF"),
+    **dict.fromkeys((".7z", ".rar"), "a 7-Zip or RAR archive. Unpack it first"),
+    **dict.fromkeys((".sav", ".dta", ".rds", ".rdata"), f"data of SPSS, Stata or R. {_AS_CSV}"),
+}
+
 # Files that are no plain text, though some begin as if they were. Others give themselves away.
 _NOT_TEXT = (
     ".ps .eps .rtf .doc .odt .ppt .pptx .epub .png .jpg .jpeg .gif .svg .webp .bmp "
@@ -57,7 +77,7 @@ NOT_TEXT = frozenset(_NOT_TEXT.split()).difference(FORMAT_OF_SUFFIX)
 
 
 def read_as(format: Format, file: File) -> Iterator[Chunk]:
-    """Readers are imported on first use, as some of their libraries are slow to load."""
+    """Cut a file into chunks. Readers are imported on first use, as some are slow to load."""
     reader = importlib.import_module(f"coocdb.sources.{format.reader}")
     if format.text_of:
         yield from extracted(file, getattr(reader, format.text_of))

@@ -13,6 +13,7 @@ import sys
 import tarfile
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -71,9 +72,10 @@ def read(paths, **options):
     """Read as a worker would, and hold the source to its promises."""
     source = read_files(paths, SourceOptions(**options), STORE)
     batches = [pickle.loads(pickle.dumps(part)).read() for part in source.batches]
-    batch = joined(
-        list(gathered(batches, SourceOptions(**options), 1 << 28)) if source.baskets else batches
-    )
+    if source.baskets:
+        baskets = gathered(batches, SourceOptions(**options), 1 << 28)
+        batches = [replace(b, documents=b.documents.select(DOCUMENTS.names)) for b in baskets]
+    batch = joined(batches)
     assert source.size in (None, batch.size)
     assert batch.documents.schema == DOCUMENTS
     batch.documents.validate(full=True)

@@ -413,7 +413,7 @@ def test_zip_names_without_the_flag_for_utf8(store):
         return write("a.zip", unflagged.replace(b"nYe", "née".encode("cp437")))
 
     store.add_files(write_zip("café.txt".encode().decode("cp437")))  # as `zipfile` names it
-    assert store.add_files(write_zip("cafXX.txt")).moved == 1
+    assert store.add_files(write_zip("cafXX.txt"), equal_files="moved").moved == 1
     assert ids(store) == ["a.zip/café.txt", "a.zip/née.txt"]
 
 

@@ -1,23 +1,26 @@
-"""Text files: a document each, or one for each line or paragraph."""
+"""Reads text files: a document each, or one for each line, paragraph or match of --split-at."""
 
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.errors import InputError
+from coocdb.errors import InputError, OptionError, notify
 from coocdb.runtime.arrays import Integers
+from coocdb.runtime.user_regex import UserRegex
 from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, joined
-from coocdb.sources.chunks import Chunk
+from coocdb.sources.chunks import Chunk, batched
+from coocdb.sources.fields import Record, typed
 from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
 from coocdb.sources.files.decoding import decode
 from coocdb.sources.files.lines import Lines, spans
 from coocdb.sources.files.streams import File, Readable, reading
 from coocdb.sources.origin import PLACES_PER_FILE, TOO_LARGE, Faults, Origin
-from coocdb.sources.rows import read_texts
+from coocdb.sources.rows import RawRows, read_texts
 
 
 class Excerpt(NamedTuple):
@@ -31,6 +34,9 @@ Extractor = Callable[[bytes, Origin], str | Excerpt]
 
 
 def chunks(file: File) -> Iterator[Chunk]:
+    if file.origin.options.split_at is not None:
+        yield from extracted(file, decode)
+        return
     split = file.origin.options.split or ("lines" if file.origin.made_up else None)
     if split is None:
         yield whole_text(file, decode)
@@ -63,19 +69,46 @@ class SplitText:
 
 
 def extracted(file: File, text_of: Extractor) -> Iterator[Chunk]:
-    """A file whose text has to be taken out of it, and is then read as a text file is."""
-    if file.origin.options.split is None:
+    """Take a file's text out of it with `text_of`, and read that as a text file."""
+    options = file.origin.options
+    if options.split is None and options.split_at is None:
         yield whole_text(file, text_of)
         return
+    if file.origin.made_up and options.split_at is not None and options.commit_every:
+        raise OptionError("--split-at waits for the end of a pipe, so --commit-every has no effect")
     with file.open() as stream:
         text, unread = _extract(text_of, _all(stream, file.origin), file.origin)
     yield from (Chunk(batch, 0, 0) for batch in unread)
-    origin = replace(file.origin, options=replace(file.origin.options, encoding=None))
+    if options.split_at is not None:
+        yield from _split_at(text.decode(errors="surrogatepass"), options.split_at, file.origin)
+        return
+    origin = replace(file.origin, options=replace(options, encoding=None))
     yield from chunks(replace(file, origin=origin, content=io.BytesIO(text)))
 
 
+def _split_at(text: str, pattern: str, origin: Origin) -> Iterator[Chunk]:
+    """Make a document of the text after each match, and of that before the first."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def documents() -> Iterator[tuple[Record, int]]:
+        start, fields, is_first = 0, Record(), True
+        for match in chain(UserRegex(pattern, "--split-at").matches(text, origin.name), [None]):
+            body = text[start : match.start() if match else None]
+            if body.strip() or any(value is not None for value in fields.values()):
+                yield fields | {"text": body.strip()}, len(body)
+            if match:
+                start, groups, is_first = match.end(), match.groupdict("").items(), False
+                fields = {k: v.strip() or None if k == "id" else typed(v) for k, v in groups}
+            elif origin.named and is_first:
+                notify(f"--split-at matches nothing in {origin.name}, so that is one document")
+
+    for records, numbers, size in batched(documents()):
+        faults = Faults(replace(origin, counts_lines=False), numbers).without_roles()
+        yield Chunk(RawRows(faults, numbers, records).batch(), size, len(records))
+
+
 def whole_text(file: File, text_of: Extractor) -> Chunk:
-    """A file that is one document. One on disk is left for a worker to open."""
+    """Return a file as one document. A file on disk is left for a worker to open."""
     if file.path:
         return Chunk(WholeText(file.origin, file.path, text_of), file.size, 1)
     with file.open() as stream:
@@ -119,7 +152,7 @@ class WholeText:
 
 
 def _extract(text_of: Extractor, data: bytes, origin: Origin) -> tuple[bytes, list[Batch]]:
-    """The text, and a batch that reports any parts that it lacks."""
+    """Return the text as UTF-8, and a batch that reports any parts that could not be read."""
     found = text_of(data, origin)
     text, passed_over = (found, {}) if isinstance(found, str) else found
     unread = [Batch(NO_DOCUMENTS, passed_over=passed_over)] if passed_over else []
@@ -133,7 +166,7 @@ def _all(stream: Readable, origin: Origin) -> bytes:
         blocks.append(block)
         size += len(block)
         if size > MAX_DOCUMENT_BYTES:
-            raise InputError(f"{origin.name}: {TOO_LARGE}; divide the file with --split")
+            raise InputError(f"{origin.name}: {TOO_LARGE}; divide the file, as with --split")
     return b"".join(blocks)
 
 

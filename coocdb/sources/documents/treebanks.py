@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -13,11 +14,10 @@ from coocdb.runtime import extras
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.batch import NO_DOCUMENTS, Batch, joined
 from coocdb.sources.chunks import Chunk
-from coocdb.sources.files.blocks import BlockCutter, LineBlock
+from coocdb.sources.files.blocks import BlockCutter, LineBlock, lines_before
 from coocdb.sources.files.decoding import decode_row
-from coocdb.sources.files.lines import Lines
 from coocdb.sources.files.streams import File
-from coocdb.sources.origin import BadValue, Faults, Origin
+from coocdb.sources.origin import BadValue, Faults
 from coocdb.sources.rows import RawRows
 
 _NEWDOC = re.compile(rb"#[ \t]*newdoc(?:[ _\t]*id)?[ \t]*(?:=[ \t]*([^\r\n]*))?(?![^\r\n])")
@@ -27,9 +27,10 @@ _COLUMNS = ("id", "form", "lemma", "upos")
 def chunks(file: File) -> Iterator[Chunk]:
     if file.origin.options.token_field not in (None, "form", "lemma"):
         raise OptionError(f"--token-field must be form or lemma for {file.origin.name}")
+    last_lines = partial(lines_before, _NEWDOC)
     with file.open() as stream:
         for block, size, rows in BlockCutter(file, stream).blocks(
-            _last_lines, "; add '# newdoc' lines"
+            last_lines, "; add '# newdoc' lines"
         ):
             yield Chunk(Treebank(block), size, rows)
 
@@ -45,7 +46,7 @@ class _Token(NamedTuple):
 
 
 @dataclass
-class Document:
+class _Document:
     line: int  # of its `# newdoc`; 0 where it has none, which makes its id the bare path
     id: bytes | None = None
     sentences: list[list[_Token]] = field(default_factory=lambda: [[]])
@@ -69,12 +70,12 @@ class Treebank:
         origin = self.block.origin
         parser = extras.require("conllu.parser", "conllu", f"Reading {origin.name}")
         lines = self.block.load().splitlines()
-        documents = [Document(0)]
+        documents = [_Document(0)]
 
         def take(row: int) -> None:
             text = decode_row(lines[row], origin.options).lstrip("\ufeff")
             if newdoc := _NEWDOC.match(lines[row]):
-                documents.append(Document(self.block.first_line + row, (newdoc[1] or b"").strip()))
+                documents.append(_Document(self.block.first_line + row, (newdoc[1] or b"").strip()))
             elif not text.strip():
                 documents[-1].sentences.append([])
             elif not text.startswith("#"):
@@ -84,21 +85,25 @@ class Treebank:
         faults.each(take, range(len(lines)))
         for document in documents:
             document.sentences = [_with_heads_placed(each, faults) for each in document.sentences]
-        batch = _batch(documents, origin)
-        bad_lines = replace(faults.batch(batch.documents), documents=NO_DOCUMENTS)
-        starts = [document.line for document in documents]
-        damaged = np.unique(np.searchsorted(starts, list(faults.causes), "right") - 1)
-        incomplete = _batch([documents[at] for at in damaged], origin).documents["id"].to_pylist()
-        return replace(joined([bad_lines, batch]), incomplete=incomplete)
+        records = [document.record() for document in documents]
+        return documents_of_lines(records, [document.line for document in documents], faults)
 
 
-def _batch(documents: list[Document], origin: Origin) -> Batch:
-    numbers = np.array([document.line for document in documents])
-    records = [document.record() for document in documents]
-    return RawRows(Faults(origin, numbers).without_roles(), numbers, records).batch()
+def documents_of_lines(records: list[dict[str, Any]], starts: list[int], faults: Faults) -> Batch:
+    """Return documents that span lines from `starts` on, and mark those that lack a bad line."""
+
+    def batch_of(chosen: Integers) -> Batch:
+        numbers = np.array(starts)[chosen]
+        rows = [dict(records[at]) for at in chosen]
+        return RawRows(Faults(faults.origin, numbers).without_roles(), numbers, rows).batch()
+
+    batch = batch_of(np.arange(len(records)))
+    bad_lines = replace(faults.batch(batch.documents), documents=NO_DOCUMENTS)
+    damaged = batch_of(np.unique(np.searchsorted(starts, list(faults.causes), "right") - 1))
+    return replace(joined([bad_lines, batch]), incomplete=damaged.documents["id"].to_pylist())
 
 
-def _add_word(document: Document, row: int, line: str, parser: Any, token_field: str) -> None:
+def _add_word(document: _Document, row: int, line: str, parser: Any, token_field: str) -> None:
     if (columns := line.count("\t") + 1) < 10:
         raise BadValue(f"expected 10 columns separated by tabs, found {columns}")
     try:
@@ -135,9 +140,3 @@ def _with_heads_placed(sentence: list[_Token], faults: Faults) -> list[_Token]:
 def _is_by_bad_line(words: list[_Token], faults: Faults) -> bool:
     first, last = (int(faults.places[word.row]) for word in (words[0], words[-1]))
     return any(line in faults.causes for line in range(first - 1, last + 2))
-
-
-def _last_lines(lines: Lines) -> Integers:
-    starts = np.array([match.start() for match in _NEWDOC.finditer(lines.data)], np.int64)
-    first_lines = np.flatnonzero(np.isin(lines.offsets, starts))
-    return first_lines[first_lines > 0] - 1

@@ -1,11 +1,11 @@
 """Extracts a web page's own text, as a browser shows it, with a blank line after each block."""
 
 import re
+from collections import defaultdict
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from coocdb.errors import InputError
-from coocdb.sources.documents.html_nesting import MAX_DEPTH, is_too_deep
 from coocdb.sources.documents.markup import (
     GAP,
     LINE,
@@ -37,6 +37,21 @@ _HIDING_STYLE = re.compile(r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidd
 # XHTML may close these at once, where HTML would read the rest of the page as their content.
 _SELF_CLOSED = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
 
+MAX_DEPTH = 10_000
+
+_TAG = re.compile(
+    r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea)\b.*?(?:</\1|\Z)|(/?)([a-z][^\s/<>]*+)([^<>]*+))",
+    re.DOTALL | re.IGNORECASE,
+)
+_VOID = names("""
+    area base basefont body br col embed frame head hr html img input link meta param source track
+    wbr
+""")
+# Each ends the one before it, unless a list or a table has begun since.
+_SIBLINGS = names("a button colgroup dd dt li optgroup option p rp rt tbody td th tr")
+_CONTAINERS = ("dl", "ol", "table", "ul")
+_FOREIGN = ("math", "svg")  # where an element can close itself
+
 
 def text_of(data: bytes, origin: Origin) -> str:
     return visible_text(decode_as_declared(data, origin), origin)
@@ -45,7 +60,7 @@ def text_of(data: bytes, origin: Origin) -> str:
 def visible_text(html: str, origin: Origin) -> str:
     if "http://www.w3.org/1999/xhtml" in html[:2000]:
         html = _SELF_CLOSED.sub("", html)
-    if is_too_deep(html):
+    if _is_too_deep(html):
         raise InputError(f"{origin.name}: its elements are nested over {MAX_DEPTH:,} deep")
     if (body := LexborHTMLParser(html).body) is None:  # a page of frames
         return ""
@@ -124,3 +139,33 @@ def _is_hidden(node: LexborNode) -> bool:
     attributes = node.attributes
     has_attribute = attributes.get("hidden", "until-found") != "until-found"
     return has_attribute or bool(_HIDING_STYLE.search(attributes.get("style") or ""))
+
+
+def _is_too_deep(html: str) -> bool:
+    """Estimate whether elements nest past MAX_DEPTH, since parsing takes tags times depth."""
+    if len(html) < 10 * MAX_DEPTH or html.count("<") < 2 * MAX_DEPTH:
+        return False
+    stack: list[str] = []
+    depths: defaultdict[str, list[int]] = defaultdict(list)  # of the open elements, by name
+
+    def close(name: str) -> None:
+        depth = depths[name][-1]
+        while len(stack) > depth:
+            depths[stack.pop()].pop()
+
+    for _, slash, name, rest in _TAG.findall(html):
+        name = name.lower()
+        if slash:
+            if depths[name]:
+                close(name)
+        elif name and name not in _VOID:
+            if rest.endswith("/") and any(depths[each] for each in _FOREIGN):
+                continue
+            is_sibling = name in _SIBLINGS and depths[name]
+            if is_sibling and all(depths[each][-1:] < depths[name][-1:] for each in _CONTAINERS):
+                close(name)
+            depths[name].append(len(stack))
+            stack.append(name)
+            if len(stack) > MAX_DEPTH:
+                return True
+    return False

@@ -1,6 +1,7 @@
 """Cuts a stream of lines, between documents, into blocks that any thread or worker can parse."""
 
 import codecs
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from coocdb.sources.origin import TOO_LARGE, Origin
 # Finding lines takes some 40 bytes for each, so their number needs a limit of its own.
 MAX_DOCUMENT_LINES = 5_000_000
 
+_START_BYTES = 4 << 20
 _ARRIVAL_BYTES = 1 << 20
 _ENDING_BYTES = 256
 _TRICKLE_BYTES = 4096
@@ -129,6 +131,14 @@ class BlockCutter:
             self.drop(start, line)
             self.fill()
 
+    def look_for(self, pattern: re.Pattern[bytes]) -> bool:
+        """Tell whether the start of the file has a match. On a pipe, wait until that is known."""
+        while not pattern.search(self.buffer):
+            if self.is_at_end or len(self.buffer) >= _START_BYTES:
+                return False
+            self.fill()
+        return True
+
     def _check_size(self, lines: Lines, first: int, hint: str) -> None:
         """Refuse the unfinished row that starts at line `first`, if it is too large already."""
         size, count = len(self.buffer) - lines.offsets[first], len(lines) - first
@@ -188,3 +198,15 @@ class BlockCutter:
 
 def every_line(lines: Lines) -> Integers:
     return np.arange(len(lines))
+
+
+def lines_starting(pattern: re.Pattern[bytes], lines: Lines) -> Integers:
+    """Return the numbers of the lines that start with a match."""
+    found = np.array([match.start() for match in pattern.finditer(lines.data)], np.int64)
+    return np.flatnonzero(np.isin(lines.offsets, found))
+
+
+def lines_before(pattern: re.Pattern[bytes], lines: Lines) -> Integers:
+    """Return the last lines of documents, where a line that starts with a match begins the next."""
+    first_lines = lines_starting(pattern, lines)
+    return first_lines[first_lines > 0] - 1

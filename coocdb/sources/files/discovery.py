@@ -1,4 +1,4 @@
-"""Files, folders, archives and standard input as a source."""
+"""Turns the paths that a call names into its input: files, folders, archives and pipes."""
 
 import os
 import re
@@ -16,8 +16,8 @@ from coocdb.sources.files.archives import members
 from coocdb.sources.files.decoding import OWN_CALL, encoding_of
 from coocdb.sources.files.listing import Listing, is_hidden
 from coocdb.sources.files.streams import CountingReader, File, reading
-from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, read_as
-from coocdb.sources.origin import MissingFieldError
+from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, UNREAD, read_as
+from coocdb.sources.origin import MissingFieldError, NoTextError
 
 _HEAD_BYTES = 4096
 _CONTROL = re.compile("[\0-\x07\x0e-\x19]")
@@ -31,7 +31,7 @@ def read_files(
     store_path: Path | None,
     home: Path | None = None,
 ) -> Input:
-    """The documents at one path or at many. "-" is standard input."""
+    """Return the documents at one path or at many. "-" is standard input."""
     constants(options)
     listing = Listing(options, store_path, home)
     files = [file for path in _paths(paths) for file in listing.files(path)]
@@ -75,7 +75,7 @@ class Walk:
             self.options.check_formats(self.formats)
 
     def chunks(self, files: list[File]) -> Iterator[tuple[Chunk | None, int]]:
-        """Chunks, each with the bytes on disk that it accounts for. None ends each file."""
+        """Yield each chunk with the bytes on disk that it covers, and None after each file."""
         for file in files:
             told = 0
             for chunk in self._chunks(file, depth=0):
@@ -120,7 +120,7 @@ class Walk:
             yield Chunk(Batch(NO_DOCUMENTS, files=file.origin.files), 0, 0)
 
     def _is_wanted(self, file: File) -> bool:
-        """What cannot give documents is passed over where found, and refused where named."""
+        """Tell whether a file can give documents. One that cannot is refused if it was named."""
         format = self.format_of(file)
         is_chosen = file.origin.named or self.options.input_format
         if not is_chosen and file.filename.lower().endswith(_SCRIPTS_AND_STYLES):
@@ -131,12 +131,14 @@ class Walk:
             cause = "is no table, so it holds no items to separate"
         elif file.origin.named and self.options.input_format:
             return True
+        elif file.suffix in UNREAD and not self.options.input_format:
+            raise NoTextError(file.origin.name, f"it is {UNREAD[file.suffix]}")
         elif file.suffix in NOT_TEXT or (
             file.suffix not in FORMAT_OF_SUFFIX
             and not FORMATS[format].is_binary
             and _is_binary(_head(file), self.options)
         ):
-            cause = f"is not plain text, or else it has another encoding. {OWN_CALL}"
+            cause = f"is not plain text, or has another encoding. {OWN_CALL} and the name of theirs"
         else:
             return True
         if file.origin.named:
@@ -145,7 +147,7 @@ class Walk:
 
 
 def is_metadata(name: str) -> bool:
-    """Whether a file is named as a table of the other files' fields."""
+    """Tell whether a file is named like a table of the other files' fields."""
     path = Path(name.lower())
     return path.stem in ("metadata", "meta") and FORMAT_OF_SUFFIX.get(path.suffix) in TABLES
 

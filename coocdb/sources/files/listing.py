@@ -1,4 +1,4 @@
-"""The files that some paths stand for, in a stable order, and their names in ids."""
+"""Lists the files that some paths stand for, in a stable order, and names them as ids do."""
 
 import errno
 import os
@@ -32,17 +32,17 @@ def is_hidden(name: str) -> bool:
 
 
 def partitions(folders: Iterable[str]) -> tuple[str, ...]:
-    """The folders that are named like year=1990."""
+    """Return the folders that are named like year=1990."""
     return tuple(map(printable, filter(_PARTITION.match, folders)))
 
 
 def printable(name: str) -> str:
-    """A file's name need not be Unicode, but an id must."""
+    """Spell out the bytes of a file's name that are not UTF-8, since an id must be text."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def home_of(store_path: Path | None) -> str:
-    """The folder that the names of a store's sources are relative to."""
+    """Return the folder that the names of a store's sources are relative to."""
     return str(store_path.resolve().parent).rstrip(os.sep) + os.sep if store_path else ""
 
 
@@ -58,14 +58,14 @@ def source_path(name: str, home: str) -> str:
 
 
 def link_to(source: str, links: Mapping[str, str]) -> str:
-    """The link in a named folder that led to a file, or to a folder or archive around it."""
+    """Return the link in a named folder that led to a file, or to a folder or archive around it."""
     while links and source and source not in links:
         source = source.rpartition("/")[0]
     return links.get(source, "")
 
 
 class Listing:
-    """Looks at files without opening them: closing a database's would drop DuckDB's lock."""
+    """Finds files but opens none: closing a database would drop the lock that DuckDB has on it."""
 
     def __init__(
         self, options: SourceOptions, store_path: Path | None, home: Path | None = None
@@ -170,7 +170,7 @@ class Listing:
         return iter(entries)
 
     def _refuse_changed_delta_table(self, folder: str) -> None:
-        """Its files keep the rows that were deleted or overwritten, as only its log tells."""
+        """Refuse a Delta table unless its log shows that its files hold no deleted rows."""
         commits = sorted(Path(folder, "_delta_log").glob("[0-9]*.json"))
         is_abridged = bool(commits and commits[0].stem.strip("0"))
         with reading(Origin(self._name(folder), self.options)):
@@ -185,7 +185,7 @@ class Listing:
 
 
 def _page_assets(entries: list[os.DirEntry[str]]) -> set[str]:
-    """The names of the folders that belong to a saved web page beside them."""
+    """Return the names of the folders that belong to a saved web page beside them."""
     names = {each.name for each in entries}
     matches = (_PAGE_ASSETS.fullmatch(each.name) for each in entries if each.is_dir())
     return {m[0] for m in matches if m and names & {f"{m[1]}.html", f"{m[1]}.htm"}}
