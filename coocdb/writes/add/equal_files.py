@@ -85,8 +85,8 @@ def have_moved(equal: EqualFiles, survey: Survey, options: AddOptions) -> bool:
         if pair in protected or not (options.sync and survey.is_named(old.name, Provenance()))
     ]
     if in_doubt:
-        (old, new), others = in_doubt[0], len(in_doubt) - 1
-        more = f" (and so do {others:,} more of these files)" if others else ""
+        old, new = in_doubt[0]
+        more = f" (files like this: {len(in_doubt):,})" if in_doubt[1:] else ""
         raise InputError(
             f"{new.name + new.suffix!r} has all the texts of the stored {old.name + old.suffix!r}, "
             f"which is gone{more}. If it is that file, moved or compressed, give --equal-files "
