@@ -41,7 +41,8 @@ GROUP BY source
 ORDER BY count(*) DESC, source;
 
 -- name: updated
-SELECT number, length FROM main._document
+SELECT number, length, "positional" AND contains(overlay, ':null') AS may_hide_row
+FROM main._document
 WHERE number < $first AND overlay IS NOT NULL
 ORDER BY number;
 

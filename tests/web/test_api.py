@@ -150,7 +150,9 @@ def test_an_uploaded_file_is_known_by_its_name_alone(changing, folder):
         report = changing.post("/api/add_files?split=lines", files=files).json()
         assert (report["added"], report["skipped"]) == (added, skipped)
     assert ids_in(changing) == ["notes.txt:1", "notes.txt:2", "r"]
-    assert not list(folder.parent.rglob("notes.txt"))
+    assert not [*folder.rglob("notes.txt"), *folder.parent.glob("notes.txt")]
+    equal = [("files", ("other.txt", "oil\ngas\n"))]
+    assert changing.post("/api/add_files?split=lines", files=equal).json()["added"] == 2
     for names in (["a.txt", "a.txt"], [".."], ["x" * 300]):
         refused = changing.post("/api/add_files", files=[("files", (n, "x")) for n in names])
         assert refused.status_code == 400 and "cannot be taken" in refused.json()["error"]

@@ -121,8 +121,12 @@ class Changes(RuleBasedStateMachine):
     def sync(self, names, seed, edited, spread):
         batch = [n if n.id in edited else self.documents.get(n.id, n) for n in made(names, seed)]
         records, gone = [each.record() for each in batch], self.synced - set(names)
-        expected = self.store.add(records, source="crm", sync=True, dry_run=True)
-        report = self.store.add(records, source="crm", sync=True, scheduler=self.scheduler(spread))
+        # Overwriting the document of another source needs `replace` too.
+        others = {id: each for id, each in self.documents.items() if id not in self.synced}
+        overwrites = any(others.get(each.id, each) is not each for each in batch)
+        syncing = {"source": "crm", "sync": True, "replace": overwrites}
+        expected = self.store.add(records, dry_run=True, **syncing)
+        report = self.store.add(records, scheduler=self.scheduler(spread), **syncing)
         assert (sorted(expected.ids), report.removed) == (sorted(gone), len(gone))
         assert report == replace(expected, ids=[])
         self.forget(gone)

@@ -27,7 +27,7 @@ from coocdb.fields.overlay import (
 )
 from coocdb.runtime.arrays import numbers, pc
 from coocdb.storage.session import Session
-from coocdb.storage.tables.documents import NONE, Documents, batches, read
+from coocdb.storage.tables.documents import Documents, batches, read
 from coocdb.writes.add.classify import numbers_table, stored_text_keys
 from coocdb.writes.change import Change
 
@@ -75,12 +75,15 @@ def carry_over(
     Return the ids whose updates are dropped. The fields named in `overriding` are not handed on.
     """
     session = change.session
-    updated = _select(change, "changes.updated") if len(outgoing) else NONE
+    if not len(outgoing):
+        return []
+    table = session.table("changes.updated", first=change.first_new)
+    updated = Documents.of(table)
     # A skipped row with an unset field only seems unchanged: it may be another row.
-    doubtful = updated[updated.among(skipped)]
+    doubtful = updated[updated.among(skipped) & numbers(table["may_hide_row"])]
     if not (len(doubtful) or updated.among(outgoing).any()):
         return []
-    stored = _select(change, "changes.stored_since")
+    stored = Documents.of(session.table("changes.stored_since", first=change.first_new))
     rows = _load(session, Documents.union([outgoing, doubtful, stored[~stored.among(repeats)]]))
     kept = set(doubtful.numbers.tolist())
     old = [row for row in rows if row.number < change.first_new and row.number not in kept]
@@ -93,10 +96,6 @@ def carry_over(
             "places, and no single new document has the same text and fields"
         )
     return dropped
-
-
-def _select(change: Change, statement: str) -> Documents:
-    return Documents.of(change.session.table(statement, first=change.first_new))
 
 
 def _load(session: Session, documents: Documents) -> list[_Row]:

@@ -83,6 +83,22 @@ def test_what_update_did_outlasts_the_upgrade_and_the_next_sync(folder, name):
         assert "coocdb-digest" not in str(rows(store.sql(stored)))
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_sync_leaves_the_documents_that_were_merged_before_the_upgrade(folder, version):
+    with coocdb.open(unpack(version, "rich")[0]) as store:
+        assert store.add_files("letters", sync=True) == coocdb.Report(skipped=2)
+        assert "letters/cleo.txt" in column(store, "SELECT id FROM documents")
+        Path("letters/ben.txt").unlink()
+        assert store.add_files("letters", sync=True).removed == 1
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_that_moves_after_the_upgrade_is_noticed(folder, version):
+    with coocdb.open(unpack(version, "rich")[0]) as store:
+        Path("letters").rename("post")
+        assert store.add_files("post", equal_files="moved") == coocdb.Report(moved=2)
+
+
 def test_the_old_parts_are_deleted(folder):
     upgrade(unpack(2, "parts")[0])
     assert not PARTS.exists()
