@@ -61,6 +61,37 @@ def related(run):
             yield Figure(f"Against {setting} {method}", ours, score(nearest), unit="score")
 
 
+@case("reuters.jsonl", "TF-IDF and `TruncatedSVD`")
+def classifier(run):
+    """A scikit-learn pipeline on the articles that have just one of the eight commonest topics."""
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import Normalizer
+
+    from coocdb.sklearn import DocumentVectors
+
+    articles = [each for each in map(json.loads, run.lines()) if len(each["topics"]) == 1]
+    commonest = dict(Counter(each["topics"][0] for each in articles).most_common(8))
+    articles = [each for each in articles if each["topics"][0] in commonest]
+
+    def part(split: str) -> tuple[list[str], list[str]]:
+        chosen = [each for each in articles if each["split"] == split]
+        return [each["text"] for each in chosen], [each["topics"][0] for each in chosen]
+
+    def try_out(*steps) -> tuple[float, float]:
+        model, scores = make_pipeline(*steps, LogisticRegression()), []
+        seconds = once(lambda: scores.append(model.fit(*part("training")).score(*part("test"))))
+        return seconds, scores[0]
+
+    seconds, accuracy = try_out(DocumentVectors(100))
+    for name, settings in TFIDF_SETTINGS.items():
+        peer = try_out(TfidfVectorizer(**settings), TruncatedSVD(100, random_state=0), Normalizer())
+        yield Figure(f"Accuracy, against {name} settings", accuracy, peer[1], unit="score")
+        yield Figure(f"Fitting and predicting, against {name} settings", seconds, peer[0])
+
+
 @case("english.txt")
 def related_speed(run):
     """`related` in an open store."""

@@ -49,7 +49,10 @@ class Kernel:
                 outputs.append(message["content"] | {"type": message["msg_type"]})
                 on_output(outputs[-1])
 
-        self.client.execute_interactive(code, output_hook=collect, timeout=120, allow_stdin=False)
+        reply = self.client.execute_interactive(
+            code, output_hook=collect, timeout=120, allow_stdin=False
+        )
+        self.raised = reply["content"].get("ename")
         return outputs
 
     def value(self, code):
@@ -130,9 +133,7 @@ def test_a_long_call_shows_progress_and_can_be_interrupted(kernel):
 
     endless = "s.add(f'oil {n} fell' for n in itertools.count())"
     outputs = kernel.run(endless, interrupt_at_the_first_bar)
-    assert [each["ename"] for each in outputs if each["type"] == "error"] == [
-        "KeyboardInterrupt"
-    ], outputs
+    assert kernel.raised == "KeyboardInterrupt"
     assert [each for each in outputs if is_progress(each)][-1]["data"] == {"text/html": ""}
     state = "s.add(['gas']).added, s.info()['documents'], s.check().ok"
     assert kernel.value(state)["text/plain"] == "(1, 2, True)"
@@ -142,10 +143,8 @@ def test_interrupting_a_query_stops_it(kernel):
     query = "SELECT sum(hash(range)) FROM range(1_000_000_000_000)"
     kernel.run("s = coocdb.open(); s.add(['oil rose']); s.sql('SELECT 1')")
     timer = Timer(0.5, kernel.manager.interrupt_kernel)
-    outputs = kernel.run(
-        f"print(flush=True); s.sql({query!r})", lambda _: timer.ident or timer.start()
-    )
-    assert outputs[-1]["ename"] == "KeyboardInterrupt"
+    kernel.run(f"print(flush=True); s.sql({query!r})", lambda _: timer.ident or timer.start())
+    assert kernel.raised == "KeyboardInterrupt"
     assert kernel.value("s.info()['documents']")["text/plain"] == "1"
 
 
