@@ -85,6 +85,8 @@ class InputError(Error, ValueError):
 class ConflictError(InputError):
     """A document whose id is already stored with other content."""
 
+    ids: Iterable[str] = ()  # those that are known to conflict
+
 
 class QueryError(Error):
     """SQL from the user that fails, or that would change the store."""

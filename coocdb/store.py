@@ -130,6 +130,7 @@ class Store:
             path = checked_text(checked_path(path, "the store"), "the store's path")
         self.path = None if path is None or path == IN_MEMORY else resolved(path)
         self.read_only = checked_flag(read_only, "read_only")
+        self._given_access = AccessOptions.given(options)
         self._access = AccessOptions.of(options)
         self._progress = options.get("progress")
         self._settings = _settings_in(options)
@@ -918,7 +919,7 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         if not self.path:
             raise StoreError("a store in memory cannot be pickled: copy it to a file with compact")
-        options = self._settings | vars(self._access)
+        options = self._settings | self._given_access
         return partial(Store, **options), (self.path, self.read_only)
 
     def __repr__(self) -> str:
@@ -943,6 +944,7 @@ class Store:
         return [f"{catalog.documents:,} documents, {catalog.tokens:,} tokens", *indexes]
 
     def _add(self, read: "Callable[[SourceOptions], Input]", options: AddKeywords) -> Report:
+        from coocdb.storage.file.locks import NO_LIMIT
         from coocdb.writes.add.call import add
 
         self._check_usable(write=True)
@@ -950,10 +952,13 @@ class Store:
         settings, source = self._settings | _settings_in(options), read(reading)
         defaults = {"context": "document"} if reading.gives_sets else {}
         new_store = _new_store(defaults | settings)
+        access = self._given_access | AccessOptions.given(options)
+        if reading.commit_every is not None:  # a feed that gave up would lose what it has read
+            access.setdefault("wait", NO_LIMIT)
 
         @contextmanager
         def writing() -> "Iterator[Session]":
-            with self._writing(options, new_store, is_dry_run=adding.dry_run) as session:
+            with self._writing(access, new_store, is_dry_run=adding.dry_run) as session:
                 self._refuse_other_options(settings)
                 yield session
 

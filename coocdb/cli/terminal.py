@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 
 from coocdb.display.values import harmless
 from coocdb.errors import Error
@@ -9,7 +10,8 @@ from coocdb.errors import Error
 
 def say(message: str) -> None:
     """Tell the user something, on standard error."""
-    print("\n".join(map(harmless, message.split("\n"))), file=sys.stderr, flush=True)
+    with suppress(OSError):  # a terminal that has hung up must not stop a feed's last commit
+        print("\n".join(map(harmless, message.split("\n"))), file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -86,7 +86,9 @@ class _TerminalBar:
 
     def draw(self, description: str, done: int, total: int | None) -> None:
         self._bar.update(self._task, description=description, completed=done, total=total)
-        self._bar.start()
+        with suppress(OSError):  # the work goes on if the terminal has hung up
+            self._bar.start()
 
     def close(self) -> None:
-        self._bar.stop()
+        with suppress(OSError):
+            self._bar.stop()

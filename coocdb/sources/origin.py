@@ -60,6 +60,11 @@ class Origin:
     def files(self) -> list[str]:
         return [] if self.made_up else [self.name]
 
+    @property
+    def lists_bad_rows(self) -> bool:
+        """Whether bad rows are listed and not raised. A feed raises them after its next commit."""
+        return self.options.skip_bad or self.options.commit_every is not None
+
     def place(self, number: int) -> str:
         if not self.name:
             return f"item {number}"
@@ -77,7 +82,7 @@ class Origin:
         if isinstance(error, NoTextError) and not self.named:
             return Batch(NO_DOCUMENTS, passed_over={self.name: error.cause}, partly_read=self.files)
         is_wrong_call = self.named and isinstance(error, MissingFieldError)
-        if is_wrong_call or not self.options.skip_bad:
+        if is_wrong_call or not self.lists_bad_rows:
             raise error
         return Batch(NO_DOCUMENTS, bad_rows=[str(error)], partly_read=self.files)
 
@@ -101,7 +106,7 @@ class Faults:
         options = SourceOptions(
             id_prefix=given.id_prefix,
             set=given.set,
-            skip_bad=given.skip_bad,
+            skip_bad=self.origin.lists_bad_rows,
             encoding=given.encoding,
         )
         self.origin = replace(self.origin, options=options)
@@ -137,7 +142,7 @@ class Faults:
             origin = self.origins[place // PLACES_PER_FILE]
             batch.bad_rows.append(f"{origin.place(place % PLACES_PER_FILE)}: {cause}")
             batch.partly_read += origin.files if batch.partly_read[-1:] != origin.files else []
-        if batch.bad_rows and not self.origin.options.skip_bad:
+        if batch.bad_rows and not self.origin.lists_bad_rows:
             hint = SKIP_BAD_HINT if len(documents) else ""
             raise InputError(batch.bad_rows[0] + hint)
         return batch

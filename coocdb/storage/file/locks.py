@@ -25,6 +25,7 @@ if sys.platform != "win32":
     import fcntl
 
 POLL_SECONDS = 0.01
+NO_LIMIT = 1e300  # seconds to wait; options must be finite
 _QUIET_SECONDS = 0.5  # a shorter wait gets no notice
 _SUSPENDED_SECONDS = 3
 
@@ -72,7 +73,8 @@ class Wait:
             if holder and not self.remaining:
                 raise self.busy_error(path, holder)
             if holder and time.monotonic() - self.started > _QUIET_SECONDS and not has_told:
-                notify(f"{path} is busy: waiting up to {self._seconds:g} s for {holder}")
+                limit = "" if self._seconds >= NO_LIMIT else f" up to {self._seconds:g} s"
+                notify(f"{path} is busy: waiting{limit} for {holder}")
                 has_told = True
             time.sleep(POLL_SECONDS)
 

@@ -1,8 +1,6 @@
 """Adding documents, in one transaction or as a feed of many."""
 
-import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from coocdb.errors import OptionError
@@ -15,13 +13,12 @@ from coocdb.sources.files.streams import File
 from coocdb.storage.file.database import Database
 from coocdb.storage.session import Session
 from coocdb.writes.add.addition import add_documents, follow_moves
+from coocdb.writes.add.commits import Commits, Writing
 from coocdb.writes.add.executor import Call, MakeExecutor, local_executor
 from coocdb.writes.add.feed import Feed, with_hint
 from coocdb.writes.add.parsing import ValueParser
 from coocdb.writes.add.sources import InputFiles, Survey, stored_files
-from coocdb.writes.change import SECONDS_BETWEEN_FEED_MERGES, Change
-
-Writing = Callable[[], AbstractContextManager[Session]]
+from coocdb.writes.change import Change
 
 
 class _RollBack(Exception):
@@ -53,27 +50,11 @@ def add(
 
 
 def _add_feed(database: Database, writing: Writing, call: Call) -> Report:
-    source, merged_at = call.files.input, time.monotonic()
-
-    def commit(some: Input) -> Report:
-        nonlocal merged_at
-        may_merge = time.monotonic() - merged_at >= SECONDS_BETWEEN_FEED_MERGES
-        with writing() as session, local_executor(change := Change(session), call) as executor:
-            change.feed(may_merge, is_over=False)
-            report = add_documents(change, call, some, executor)
-        merged_at = time.monotonic() if may_merge else merged_at
-        return report
-
-    def finish() -> None:
-        """Make the store even if the input was empty, and merge the deltas if that is due."""
-        with writing() as session:
-            (change := Change(session)).feed(may_merge=True, is_over=True)
-            change.merge_deltas()
-            change.finish()
-
+    source = call.files.input
     if source.roots and not source.are_uploads:
         _check_files(writing, call)
-    report = Feed(*call.reading.commit_interval, commit, database.release).run(source, finish)
+    commits = Commits(call, writing, database.release)
+    report = Feed(commits, *call.reading.commit_interval).run(source)
     report.passed_over = list(dict.fromkeys([*source.passed_over, *report.passed_over]))
     return report
 
@@ -83,11 +64,8 @@ def _check_files(writing: Writing, call: Call) -> None:
     with suppress(_RollBack), writing() as session:
         call.files.use_stored_names(session)
         if files := _perhaps_moved(session, call.files):
-            # The feed itself will stop at a bad row, once it has committed the rows before it.
-            lenient = replace(call.reading, skip_bad=True)
-            files = [replace(f, origin=replace(f.origin, options=lenient)) for f in files]
-            source = Input(grouped(Walk(lenient, []).chunks(files)))
-            check = replace(call, parser=ValueParser(lenient))
+            source = Input(grouped(Walk(call.reading, []).chunks(list(map(replace, files)))))
+            check = replace(call, parser=ValueParser(call.reading))
             with local_executor(change := Change(session), check) as executor:
                 follow_moves(change, check, source, executor)
         if not call.moved:

@@ -30,6 +30,7 @@ TEXT_AND_TOKENS = tuple(name for name in CONTENT if name != "fields")
 # What the comparison needs of a stored document, besides its text and tokens.
 BESIDE_CONTENT = ("length", *LAYERS, *(f'"{name}"' for name in LABELS))
 KEYED = ("id", "source", "text", "tokens")  # the columns that `text_keys` needs
+_LISTED_IDS = 100_000  # in a `ConflictError`, from which a feed learns which rows to leave out
 
 
 class Classifier:
@@ -132,11 +133,17 @@ class Classifier:
         remedy = "To keep both, use --id-prefix"
         if self._are_baskets:
             remedy = "To add these rows to the stored baskets, use --extend"
-        raise ConflictError(
+        error = ConflictError(
             f"the id {self.conflict!r} is already stored with other content. "
             f"--replace would overwrite {effect} of the "
             f"documents stored{f' from {listed(sources, 3)}' if sources else ''}. {remedy}"
         )
+        certain = changed[~changed.among(Documents.union(self._last_lines))]
+        error.ids = [
+            self.conflict,
+            *read(self._session, certain[:_LISTED_IDS], ["id"])["id"].to_pylist(),
+        ]
+        raise error
 
     def refuse_edited_last_lines(self) -> None:
         """Raise if the newly stored version of an unfinished last line is not just a longer one."""
@@ -171,12 +178,12 @@ class Classifier:
         self._same.append(documents[is_same])
         self._changed.append(documents[~is_same])
         self.known_files.update(again["source"].filter(again["positional"]).unique().to_pylist())
-        if self._may_replace or self.conflict is not None:
+        if self._may_replace:
             return
         may_grow = numbers(stored["unterminated"].fill_null(False))
         may_grow = may_grow & ~differing(stored, again, ["source"])
         self._last_lines.append(documents[may_grow & ~is_same])
-        if not (is_allowed := is_same | may_grow).all():
+        if self.conflict is None and not (is_allowed := is_same | may_grow).all():
             self.conflict = stored["id"][int(is_allowed.argmin())].as_py()
 
     def _plan_labels(self, stored: pa.Table, again: pa.Table, is_same: Flags) -> None:

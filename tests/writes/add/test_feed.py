@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
@@ -102,35 +103,140 @@ def test_a_batch_may_lack_a_field_of_the_condition_or_any_good_row():
     assert (report.added, len(report.bad_rows)) == (1, 1)
 
 
-def test_after_an_error_the_committed_batches_stay(cli):
+def test_good_rows_are_committed_before_a_bad_row_or_a_failing_source_is_raised(cli):
     Path("t.jsonl").write_text('{"text": "owl"}\n' * 5 + "oops\n")
     error = cli("add s.duckdb t.jsonl --commit-every 2", status=1).err
-    assert "t.jsonl:6" in error and "2 batches stay committed: added 4," in error
-    assert stored("s.duckdb") == 4
+    assert "t.jsonl:6" in error and "3 batches stay committed: added 5," in error
+    assert stored("s.duckdb") == 5
 
     def failing():
         yield from documents(3)
         raise ConnectionError
 
-    with pytest.raises(ConnectionError, match="read but not committed: 1") as caught:
+    with pytest.raises(ConnectionError, match="2 batches stay committed") as caught:
         coocdb.open().add(failing(), commit_every=2)
-    assert caught.value.report.added == 2
+    assert caught.value.report.added == 3
+    with pytest.raises(coocdb.InputError, match=r"item 2: .*added 2,"):
+        coocdb.open().add(["owl", 7, "bee"], commit_every="1h")
+
+
+@needs_signals
+def test_a_bad_row_ends_a_silent_pipe_at_once(pipe):
+    pipe.write(b'{"text": "owl"}\noops\n{"text": "bee"}\n')
+    with pytest.raises(coocdb.InputError, match=r":2: .*added 2,"):
+        coocdb.open().add_files("-", input_format="jsonl", commit_every="1h")
+
+
+def test_a_feed_of_nothing_but_bad_rows_makes_no_store(folder):
+    with pytest.raises(coocdb.InputError, match="Nothing was committed"):
+        coocdb.open("s.duckdb").add([7], commit_every=1)
+    assert not Path("s.duckdb").exists()
+
+
+def test_a_document_that_lacks_a_bad_line_is_not_committed(folder):
+    sentence = "# newdoc id = {}\n1\towl\towl\tNOUN\t_\t_\t0\troot\t_\t_\n{}\n"
+    Path("t.conllu").write_text(sentence.format("a", "") + sentence.format("b", "2\tbee\n"))
+    store = coocdb.open()
+    with pytest.raises(coocdb.InputError, match=r"t\.conllu:6"):
+        store.add_files("t.conllu", commit_every=5)
+    assert ids(store) == ["a"]
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_500_good_rows_are_committed_when_an_id_conflicts(is_stored):
+    first, other = {"id": "x", "text": "owl"}, {"id": "x", "text": "bee"}
+    rows, store = list(documents(500)), built([first] * is_stored)
+    rows[300:300] = [other] if is_stored else [first, other]
+    with pytest.raises(coocdb.InputError, match="'x' is already stored with other content"):
+        store.add(rows, commit_every="1h")
+    assert len(ids(store)) == 501 and store.check()
+    assert column(store, "SELECT text FROM documents WHERE id = 'x'") == ["owl"]
+
+
+def test_skip_bad_leaves_out_own_ids_that_conflict_in_one_more_try():
+    store, others = built(documents(50)), [{**each, "text": "bee"} for each in documents(100)]
+    report = store.add(others, commit_every="1h", skip_bad=True)
+    assert (report.added, len(report.bad_rows)) == (50, 50) and "'049'" in report.bad_rows[-1]
+    assert column(store, "SELECT count(DISTINCT added_at) FROM documents") == [2]
+
+
+@pytest.mark.parametrize("every", [1, "1h"])
+@pytest.mark.parametrize(("option", "kept"), [("skip_bad", "owl"), ("replace", "cow")])
+def test_a_repeated_id_has_one_outcome_however_the_commits_fall(every, option, kept):
+    store, rows = coocdb.open(), [{"id": "x", "text": text} for text in ("owl", "bee", "cow")]
+    store.add(rows, commit_every=every, **{option: True})
+    assert column(store, "SELECT text FROM documents") == [kept] and store.check()
+
+
+def test_skip_bad_never_leaves_out_a_place_that_conflicts(folder):
+    store = coocdb.open()
+    Path("b.txt").write_text("owl\nbee\n")
+    store.add_files("b.txt", split="lines")
+    Path("a.txt").write_text("elk\nyak\n")
+    Path("b.txt").write_text("cow\nowl\nbee\n")
+    with pytest.raises(coocdb.InputError, match=r"b\.txt:1' is already.*not committed: 3"):
+        store.add_files(["a.txt", "b.txt"], split="lines", commit_every="1h", skip_bad=True)
+    assert column(store, "SELECT text FROM documents ORDER BY id") == ["elk", "yak", "owl", "bee"]
+
+
+def test_equal_files_are_refused_before_anything_is_committed(folder):
+    store = coocdb.open("s.duckdb")
+    Path("a.txt").write_text("owl\nbee\ncow\n")
+    store.add_files("a.txt", split="lines")
+    Path("a.txt").rename("c.txt")
+    Path("b.txt").write_text("elk\nyak\n")
+    with pytest.raises(coocdb.InputError, match="equal_files"):
+        store.add_files(["b.txt", "c.txt"], split="lines", commit_every=1)
+    assert ids(store) == ["a.txt:1", "a.txt:2", "a.txt:3"]
+    report = store.add_files(["b.txt", "c.txt"], split="lines", commit_every=1, equal_files="new")
+    assert report.added == 5
+
+
+@pytest.mark.filterwarnings("ignore::coocdb.Notice")
+@pytest.mark.parametrize("wait", [None, 0.05])
+def test_500_good_rows_outwait_a_reader_unless_a_wait_is_given(folder, monkeypatch, wait):
+    built([], "s.duckdb").close()
+    store = coocdb.open("s.duckdb", wait=wait)
+    reading = "import duckdb; c = duckdb.connect('s.duckdb', read_only=True); print(); input()"
+    real_sleep, real_clock, polls = time.sleep, time.monotonic, []
+
+    def sleep(seconds):
+        """Let a minute pass at each poll, and the reader go after five."""
+        polls.append(seconds)
+        if len(polls) == 5:
+            reader.communicate("\n")
+        real_sleep(seconds)
+
+    clock = SimpleNamespace(
+        sleep=sleep, monotonic=lambda: real_clock() + 60 * len(polls), time=time.time
+    )
+    with start(sys.executable, "-u", "-c", reading) as reader:
+        reader.stdout.readline()
+        monkeypatch.setattr("coocdb.storage.file.locks.time", clock)
+        if wait is None:
+            assert store.add(documents(500), commit_every="1h").added == 500 and len(polls) >= 5
+        else:
+            with pytest.raises(coocdb.BusyError, match="not committed: 500"):
+                store.add(documents(500), commit_every="1h")
 
 
 @needs_signals
 @pytest.mark.parametrize(
-    ("number", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+    ("name", "raised"),
+    [("SIGINT", KeyboardInterrupt), ("SIGTERM", SystemExit), ("SIGHUP", SystemExit)],
 )
-def test_a_signal_commits_what_was_read(number, raised):
+def test_a_signal_commits_what_was_read(name, raised):
+    number = signal.Signals[name]
+
     def feed():
-        yield from documents(3)
+        yield from documents(500)
         os.kill(os.getpid(), number)
         time.sleep(60)
 
     store, handler = coocdb.open(), signal.getsignal(number)
     with pytest.raises(raised):
         store.add(feed(), commit_every="1h")
-    assert len(ids(store)) == 3 and signal.getsignal(number) == handler
+    assert len(ids(store)) == 500 and signal.getsignal(number) == handler
 
 
 @needs_signals
@@ -178,7 +284,7 @@ def test_a_refusal_does_not_wait_for_an_endless_source(monkeypatch):
 
 
 def test_a_fast_source_waits_for_its_commits(monkeypatch):
-    monkeypatch.setattr("coocdb.writes.add.feed._PENDING_BYTES", 20_000)
+    monkeypatch.setattr("coocdb.writes.add.feed._MAX_PENDING_BYTES", 20_000)
     store = coocdb.open()
 
     def feed():
@@ -251,7 +357,7 @@ def test_a_new_file_is_committed_in_steps_though_another_is_gone(folder):
 @pytest.mark.parametrize("seconds", [0, 3600])
 def test_a_feed_chooses_when_the_deltas_are_merged(monkeypatch, seconds):
     monkeypatch.setattr("coocdb.indexing.updates._DELTA_ALLOWANCE", 0)
-    for module in ("add.call", "change"):
+    for module in ("add.commits", "change"):
         monkeypatch.setattr(f"coocdb.writes.{module}.SECONDS_BETWEEN_FEED_MERGES", seconds)
     store = built(["owl bee"])
 
