@@ -12,6 +12,7 @@ from coocdb.errors import OptionError, listed
 from coocdb.options.ingest import ReportOptions
 from coocdb.options.query import FormatOptions, LimitOptions
 from coocdb.reports import Report
+from coocdb.runtime.descriptors import is_same_file
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -54,7 +55,7 @@ class RowPrinter:
 
     def refuse_to_replace(self, source: Path) -> None:
         """Refuse an --out that names the file that the command reads."""
-        if self._file and self._file.exists() and source.exists() and source.samefile(self._file):
+        if self._file and is_same_file(source, self._file):
             raise OptionError(f"--out would replace {source}, which is read: name another file")
 
     def print(

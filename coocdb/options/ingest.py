@@ -58,6 +58,7 @@ _FORMATS_OF = {
     "separator": (*TABLES, "baskets"),
     "delimiter": ("csv", "tsv"),
     "ignore_quotes": ("csv", "tsv"),
+    "trust_quotes": ("csv", "tsv"),
     "column_names": (*_CELLS, "vertical"),
     "sheet": ("xlsx",),
 }
@@ -65,7 +66,9 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
 _INTERVAL = re.compile(
     rf"(?P<documents>\d{{1,18}})|(?P<time>\d*\.?\d+) ?(?P<unit>{'|'.join(_SECONDS)})", re.ASCII
 )
-_FOR_FILES = "split split_at input_format encoding delimiter ignore_quotes column_names sheet"
+_FOR_FILES = (
+    "split split_at input_format encoding delimiter ignore_quotes trust_quotes column_names sheet"
+)
 
 
 class SourceOptions(NotationOptions, heading="Sources"):
@@ -141,6 +144,9 @@ class SourceOptions(NotationOptions, heading="Sources"):
     ] = None
     ignore_quotes: Annotated[
         bool, Option("In CSV and TSV, a quote is a character like any other.")
+    ] = False
+    trust_quotes: Annotated[
+        bool, Option("A quoted cell is one cell, even if its lines look like rows.")
     ] = False
     column_names: Annotated[
         Sequence[str] | None,
@@ -233,6 +239,8 @@ class SourceOptions(NotationOptions, heading="Sources"):
                 raise OptionError(
                     f"--encoding must be a name such as cp1252 or utf-16, not {self.encoding!r}"
                 ) from error
+        if self.ignore_quotes and self.trust_quotes:
+            raise OptionError("--ignore-quotes and --trust-quotes contradict each other: give one")
         mark = self.delimiter
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise OptionError(f"--delimiter must be one ASCII character or 'tab', not {mark!r}")

@@ -141,6 +141,8 @@ class AddKeywords(StoreKeywords, total=False):
     """What separates cells, if not a comma, semicolon, tab or bar."""
     ignore_quotes: bool | None
     """In CSV and TSV, a quote is a character like any other."""
+    trust_quotes: bool | None
+    """A quoted cell is one cell, even if its lines look like rows."""
     column_names: Words | None
     """Name the columns of a table without a header, or of a vertical file."""
     sheet: str | None

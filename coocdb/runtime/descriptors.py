@@ -85,6 +85,13 @@ def _all_descriptors() -> set[int]:
         return set()
 
 
+def is_same_file(one: Path, other: Path) -> bool:
+    """Return whether two paths lead to one file. Unlike `samefile`, this needs no inode numbers."""
+    with suppress(OSError):
+        return _identity(one.stat()) == _identity(other.stat())
+    return False
+
+
 def _refers_to(descriptor: int, status: os.stat_result) -> bool:
     with suppress(OSError):
         return _identity(os.fstat(descriptor)) == _identity(status)

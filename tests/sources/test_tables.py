@@ -145,8 +145,14 @@ def test_tsv_rows_between_quotes_are_not_taken_for_one_cell(store, before):
     write("a.tsv", "".join(f"{before}{text}\n" for text in ["text", *SAID]))
     with pytest.raises(coocdb.InputError, match=r"a.tsv:2: .* look like rows.*ignore.quotes"):
         store.add_files("a.tsv")
-    assert store.add_files("a.tsv", input_format="csv", id_prefix="one/").added == 1
+    assert store.add_files("a.tsv", trust_quotes=True, id_prefix="one/").added == 1
     assert store.add_files("a.tsv", ignore_quotes=True).added == 3
+
+
+def test_naming_the_format_as_a_pipe_must_does_not_let_stray_quotes_merge_rows(store):
+    write("rows", 'id,text\ndan,"I said no\neve,yes\nfay,maybe\ngus,the pipe is 5"\n')
+    with pytest.raises(coocdb.InputError, match=r"look like rows.*trust_quotes"):
+        store.add_files("rows", input_format="csv")
 
 
 def test_json_columns_may_hold_sentences_without_spaces(store):

@@ -95,7 +95,7 @@ def read_header(cutter: BlockCutter) -> Header:
         names = _fitted(rows[number], below, delimiter, quotes_all_text)
         cutter.drop(len(above), last_lines[last])
     # In a CSV file of one column, every line of every cell looks like a row.
-    trusts_quotes = options.input_format == "csv" or (len(names) == 1 and not is_tsv)
+    trusts_quotes = options.trust_quotes or (len(names) == 1 and not is_tsv)
     is_spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
     is_tabbed = delimiter in "\t|" or len(names) == 1
     return Header(

@@ -26,7 +26,7 @@ _STRAY = f"a quoted cell goes on after its closing quote{_QUOTES_HINT}"
 _UNCLOSED = f"a quote is opened and never closed at the end of a cell{_QUOTES_HINT}"
 _MERGED = (
     f"a quoted cell runs on over lines that look like rows{_QUOTES_HINT}, "
-    "and if they are one cell, --input-format csv"
+    "and if they are one cell, --trust-quotes"
 )
 
 

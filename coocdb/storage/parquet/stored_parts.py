@@ -6,7 +6,6 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ import pyarrow as pa
 
 from coocdb.errors import OptionError, StoreError
 from coocdb.runtime.arrays import Flags, Integers, numbers
+from coocdb.runtime.descriptors import is_same_file
 from coocdb.runtime.engine import Sql, literal, statement
 from coocdb.runtime.parallel import threads
 from coocdb.runtime.progress import track
@@ -123,10 +123,8 @@ def _other_owner(session: Session) -> Path | None:
     """Return the store that this one was copied from, if both lead to the same folder of parts."""
     recorded = Path(session.catalog.parts_folder or "")
     other = recorded.with_suffix("")
-    with suppress(OSError):
-        if recorded.samefile(folder_of(session)) and not other.samefile(_file_of(session)):
-            return other
-    return None
+    is_another_store = other.exists() and not is_same_file(other, _file_of(session))
+    return other if is_another_store and is_same_file(recorded, folder_of(session)) else None
 
 
 def begin_change(session: Session) -> None:
