@@ -56,7 +56,12 @@ from coocdb.options.query import (
     MinDocuments,
     MinPairCount,
     PerWord,
+    Ranking,
+    ResampleBy,
+    Resamples,
+    Resampling,
     ScopeOptions,
+    Shuffles,
 )
 from coocdb.options.signatures import takes
 from coocdb.reports import CheckReport, Report
@@ -428,6 +433,8 @@ class Store:
         min_pair_count: MinPairCount = 0,
         min_documents: MinDocuments = None,
         group_by: GroupBy = None,
+        resamples: Resamples = None,
+        resample_by: ResampleBy = None,
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
@@ -436,12 +443,23 @@ class Store:
         A pair must occur `min_pair_count` times. With `min_documents`, it must also occur in that
         many documents, and their number becomes a column. `group_by` is an SQL expression over
         `documents`: each of its values is then ranked apart, with up to `limit` rows.
+
+        With `resamples`, `low` and `high` are a 95% bootstrap interval of the measure. The
+        documents that share a value of `resample_by` are resampled as one.
         """
         from coocdb.queries.collocates import collocates
 
+        resampling = Resampling.of(resamples, resample_by)
         with self._scope(options) as scope:
             return collocates(
-                scope, checked_word(word), by, min_pair_count, group_by, limit, min_documents
+                scope,
+                checked_word(word),
+                by,
+                min_pair_count,
+                group_by,
+                limit,
+                min_documents,
+                resampling,
             )
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER | _LINKS_ONLY)
@@ -533,6 +551,12 @@ class Store:
         encoding: Annotated[
             str | None, Option("The file's encoding, if not UTF-8.", metavar="NAME")
         ] = None,
+        by: Annotated[
+            Ranking | None,
+            Option("The measure that gets the interval. Default: logdice.", metavar="MEASURE"),
+        ] = None,
+        resamples: Resamples = None,
+        resample_by: ResampleBy = None,
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
@@ -540,14 +564,20 @@ class Store:
 
         `pairs` is a list of (word, context) tuples, or a DataFrame or a file with those two
         columns. `encoding` is the file's. A pair that never occurs has the count 0 and no measures.
+
+        With `resamples`, `low` and `high` are a 95% bootstrap interval of the measure `by`. The
+        documents that share a value of `resample_by` are resampled as one.
         """
         from coocdb.queries.pairs import score
         from coocdb.sources.pairs import read_pairs
 
+        resampling = Resampling.of(resamples, resample_by)
+        if by and not resampling:
+            raise OptionError("--by names the measure that gets an interval: add --resamples")
         given = read_pairs(pairs, encoding)
         with self._scope(options) as scope:
             scope.request.check_named_words()
-            return score(scope, given.slice(0, limit))
+            return score(scope, given.slice(0, limit), by, resampling)
 
     @takes(*SCOPE_OPTIONS, refuses=_PAIRS)
     def words(
@@ -557,6 +587,8 @@ class Store:
         size: Annotated[
             int, Option("List runs of this many words within a sentence.", low=1, high=20)
         ] = 1,
+        resamples: Resamples = None,
+        resample_by: ResampleBy = None,
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
@@ -564,15 +596,21 @@ class Store:
 
         With `size`, runs of that many words are listed instead. If `word` is given, which may be a
         pattern, only its matches are listed, or only the runs that contain one.
+
+        With `resamples`, `low` and `high` are a 95% bootstrap interval of `per_million`. The
+        documents that share a value of `resample_by` are resampled as one.
         """
         from coocdb.queries.words import words
 
+        resampling = Resampling.of(resamples, resample_by)
         with self._scope(options) as scope:
             if size > 1:
                 scope.request.refuse("stopwords", because="runs of words keep their stopwords")
                 because = "it chooses single words, and --size is of runs"
                 scope.request.refuse("words", "rank_by", because=because)
-            return words(scope, None if word is None else checked_word(word), size, limit)
+            return words(
+                scope, None if word is None else checked_word(word), size, limit, resampling
+            )
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER | _PAIRS)
     def keywords(
@@ -581,6 +619,8 @@ class Store:
         against: Against = None,
         both_ends: BothEnds = False,
         group_by: GroupBy = None,
+        resamples: Shuffles = None,
+        resample_by: ResampleBy = None,
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
@@ -589,11 +629,16 @@ class Store:
         Those documents are compared with the ones that match `against`, or else with all others.
         With `group_by`, each group is compared with the rest, and `limit` applies to each group.
         With `both_ends`, half of the rows are the words most typical of the other side.
+
+        With `resamples`, `p` is that of a permutation test, and `q` adjusts it for the number of
+        rows that were tested, whatever `limit` is. The documents that share a value of
+        `resample_by` are resampled as one.
         """
         from coocdb.queries.keywords import keywords
 
+        resampling = Resampling.of(resamples, resample_by)
         with self._scope(options) as scope:
-            return keywords(scope, against, group_by, limit, both_ends)
+            return keywords(scope, against, group_by, limit, both_ends, resampling)
 
     @takes(*SCOPE_OPTIONS, refuses=_NOT_OF_PHRASES)
     def phrases(self, *, limit: Limit = None, **options: Unpack[ScopeKeywords]) -> "pa.Table":
@@ -670,6 +715,8 @@ class Store:
         against: Against = None,
         both_ends: BothEnds = False,
         min_pair_count: MinPairCount = 0,
+        resamples: Shuffles = None,
+        resample_by: ResampleBy = None,
         limit: Limit = None,
         **options: Unpack[SelectionKeywords],
     ) -> "pa.Table":
@@ -678,15 +725,21 @@ class Store:
         The slice is compared with the documents that match `against`, or else with all others. A
         pair must occur `min_pair_count` times. At most `limit` rows are returned, and with
         `both_ends` half of them are those most typical of the other side.
+
+        With `resamples`, `p` is that of a permutation test, and `q` adjusts it for the number of
+        rows that were tested, whatever `limit` is. The documents that share a value of
+        `resample_by` are resampled as one.
         """
         from coocdb.queries.compare import compare, compare_pairs
 
         if where is None:
             raise OptionError("compare needs a slice to compare with others: give --where")
+        resampling = Resampling.of(resamples, resample_by)
+        ranking = against, min_pair_count, limit, both_ends, resampling
         with self._scope({**options, "where": where}) as scope:
             if word is None:
-                return compare_pairs(scope, against, min_pair_count, limit, both_ends)
-            return compare(scope, checked_word(word), against, min_pair_count, limit, both_ends)
+                return compare_pairs(scope, *ranking)
+            return compare(scope, checked_word(word), *ranking)
 
     @takes(*SCOPE_OPTIONS, refuses=_ORDER)
     def trend(
@@ -696,6 +749,8 @@ class Store:
         /,
         *,
         group_by: GroupBy,
+        resamples: Resamples = None,
+        resample_by: ResampleBy = None,
         limit: Limit = None,
         **options: Unpack[ScopeKeywords],
     ) -> "pa.Table":
@@ -703,18 +758,23 @@ class Store:
 
         `group_by` is an SQL expression over `documents`. The first `limit` groups are returned,
         each with the count, the rate per million tokens and, for a pair, its measures.
+
+        With `resamples`, `low` and `high` are a 95% bootstrap interval of that rate. The documents
+        that share a value of `resample_by` are resampled as one.
         """
         from coocdb.queries.trend import trend, word_trend
 
         if group_by is None:
             raise OptionError('trend needs --group-by, such as "year // 10 * 10"')
+        resampling = Resampling.of(resamples, resample_by)
         with self._scope(options) as scope:
             scope.request.check_named_words()
             if context_word is None:
                 scope.request.check_own_frequencies()
-                points = word_trend(scope, [checked_word(word)], group_by)
+                points = word_trend(scope, [checked_word(word)], group_by, resampling)
             else:
-                points = trend(scope, checked_word(word), [checked_word(context_word)], group_by)
+                contexts = [checked_word(context_word)]
+                points = trend(scope, checked_word(word), contexts, group_by, resampling)
         return points.remove_column(1).slice(0, limit)
 
     # Vectors, topics and plots

@@ -25,7 +25,7 @@ Word = Annotated[str, argument("WORD", "A word.")]
 
 _ROWS_PER_GROUP = 10
 # A terminal has room for some of the measures; the other formats have them all.
-_SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_million")
+_SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_million", "low", "high")
 _SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
 # These measures rank rare pairs first, so a table hides the pairs seen fewer than 5 times. If no
 # pair is that common, it tries 2.
@@ -139,7 +139,7 @@ def score(
     """The count and the measures of each pair in a file."""
     output = RowPrinter(options)
     output.refuse_to_replace(Path(file))
-    _print_scores(output, store.score(file, limit=output.limit, **options), None)
+    _print_scores(output, store.score(file, limit=output.limit, **options), options.get("by"))
 
 
 @command(Store.words, FormatOptions, example="words news.duckdb --size 3")

@@ -201,6 +201,36 @@ Limit = Annotated[
         heading="Output",
     ),
 ]
+Shuffles = Annotated[
+    int | None,
+    Option(
+        "Add p and q, from this many shuffles of the documents, such as 999.", low=1, high=10**6
+    ),
+]
+Resamples = Annotated[
+    int | None,
+    Option(
+        "Add a 95% interval, from this many bootstrap samples, such as 999.", low=1, high=20_000
+    ),
+]
+ResampleBy = Annotated[
+    str | None, Option("Resample the documents that share this value as one.", metavar="FIELD")
+]
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """How many resamples a test or an interval takes, and the value of --resample-by."""
+
+    resamples: int
+    by: str | None
+
+    @classmethod
+    def of(cls, resamples: int | None, resample_by: str | None) -> Self | None:
+        """Return None if no resamples are asked for."""
+        if resamples is None and resample_by is not None:
+            raise OptionError("--resample-by says what is resampled: add --resamples, such as 999")
+        return None if resamples is None else cls(resamples, resample_by)
 
 
 class MatrixOptions(Options, heading="Matrix"):

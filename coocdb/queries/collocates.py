@@ -6,10 +6,12 @@ import pyarrow as pa
 from coocdb.counting.contexts.dependencies import links_of
 from coocdb.counting.rules import stream_of
 from coocdb.counting.terms import beside_tokens
-from coocdb.options.query import WORD_CHOOSERS, Ranking
+from coocdb.options.query import WORD_CHOOSERS, Ranking, Resampling
+from coocdb.queries.intervals import with_pair_intervals
 from coocdb.queries.plan.row import row_table, with_group_values
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
+from coocdb.runtime.arrays import whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.documents import Documents
@@ -25,19 +27,27 @@ def collocates(
     group_by: str | None,
     limit: int | None,
     min_documents: int | None = None,
+    resampling: Resampling | None = None,
 ) -> pa.Table:
     """Return the word's contexts with their counts and measures, the best first."""
     scope = scope.about(typed)
-    session, word = scope.session, scope.terms[typed]
-    ranking = {"by": Sql(by or "logdice"), "min_pair_count": min_pair_count, "limit": limit}
+    session, word, measure = scope.session, scope.terms[typed], by or "logdice"
+    ranking = {"by": Sql(measure), "min_pair_count": min_pair_count, "limit": limit}
+
+    def with_intervals(rows: pa.Table, groups: list[Documents] | None = None) -> pa.Table:
+        if not resampling:
+            return rows
+        pairs = np.full(len(rows), word.id), scope.lexicon.find(whole(rows["context"]))
+        return with_pair_intervals(scope, resampling, rows, *pairs, measure, groups)
+
     if scope.is_stored and group_by is None and min_documents is None:
         stored = {"index": scope.index.key, "contexts": _stored_contexts(scope)}
-        return session.table("collocates.stored", word=word.id, **stored, **ranking)
+        return with_intervals(session.table("collocates.stored", word=word.id, **stored, **ranking))
     values, groups = scope.groups(group_by)
     cells = row_table(scope, word, groups, min_documents=min_documents)
     counted = {"cells": cells, "spellings": scope.lexicon.table}
     rows = session.table("collocates.recounted", word=word.text, **counted, **ranking)
-    return with_group_values(rows, values)
+    return with_group_values(with_intervals(rows, groups), values)
 
 
 def _stored_contexts(scope: Scope) -> Sql | Query:

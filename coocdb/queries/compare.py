@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from coocdb.counting.rules import Rules
 from coocdb.counting.sums.cells import pack
 from coocdb.errors import notify
+from coocdb.options.query import Resampling
 from coocdb.queries.plan.counts import counts_of
+from coocdb.queries.plan.resampling import pair_counts
 from coocdb.queries.plan.row import count_row, only_selected, with_margins
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import pair_rules, select_words
+from coocdb.queries.significance import permutation_tests, with_tests
+from coocdb.runtime.arrays import Integers, numbers, pc
 from coocdb.runtime.engine import Sql
 from coocdb.storage.tables.counts import totals_of
 from coocdb.storage.tables.documents import Documents
@@ -50,21 +55,23 @@ def compare(
     min_pair_count: float,
     limit: int | None,
     both_ends: bool,
+    resampling: Resampling | None = None,
 ) -> pa.Table:
     """Rank one word's contexts."""
     scope = scope.about(typed)
     word, slices = scope.terms[typed], [scope.documents, other_slice(scope, against)]
     # Both slices must show the same contexts, or a hidden one would pass for an absent one.
     selected = select_words(scope, Documents.union(slices)) if scope.selection.hides_cells else None
-    counts = count_row(scope, word, slices, pair_rules(scope, selected, keep=[word]))
+    rules = pair_rules(scope, selected, keep=[word])
+    counts = count_row(scope, word, slices, rules)
     sums = counts.row_sum.at(pack(np.arange(2), np.zeros(2, int)))
     totals = (sums / scope.counting.scale).tolist()
     others = "do not match --where" if against is None else "match --against"
     for total, which in zip(totals, ("match --where", others), strict=True):
         if not total:
             notify(f"{word.text!r} has no contexts in the documents that {which}")
-    first, last = ranking_ends(limit, both_ends)
-    return scope.session.table(
+    first, last = ranking_ends(None if resampling else limit, both_ends)
+    rows = scope.session.table(
         "compare",
         spellings=scope.lexicon.table,
         cells=with_margins(scope, word, counts, only_selected(counts.cells, selected)),
@@ -74,10 +81,18 @@ def compare(
         first=first,
         last=last,
     )
+    if not resampling:
+        return rows
+    return _ends(_tested(scope, resampling, slices, rules, rows, word.id), limit, both_ends)
 
 
 def compare_pairs(
-    scope: Scope, against: str | None, min_pair_count: float, limit: int | None, both_ends: bool
+    scope: Scope,
+    against: str | None,
+    min_pair_count: float,
+    limit: int | None,
+    both_ends: bool,
+    resampling: Resampling | None = None,
 ) -> pa.Table:
     """Rank whole pairs."""
     session, whole = scope.session, scope.whole_store()
@@ -112,7 +127,48 @@ def compare_pairs(
             "min_pair_count": min_pair_count,
         }
         session.run("compare_pairs.keep_both", **placeholders)
-        return _ranked_pairs(scope, placeholders, *ranking_ends(limit, both_ends))
+        if not resampling:
+            return _ranked_pairs(scope, placeholders, *ranking_ends(limit, both_ends))
+        rows = _ranked_pairs(scope, placeholders, None, 0)
+    slices = [scope.documents, other_slice(scope, None) if others is None else others]
+    rules = pair_rules(scope, selected)
+    return _ends(_tested(scope, resampling, slices, rules, rows), limit, both_ends)
+
+
+def _tested(
+    scope: Scope,
+    resampling: Resampling,
+    slices: list[Documents],
+    rules: Rules,
+    rows: pa.Table,
+    word: int | None = None,
+) -> pa.Table:
+    """Add `p` and `q` to the whole ranking of one word's contexts, or else of pairs."""
+
+    def ids_in(column: str) -> Integers:
+        spellings = rows[column].unique()
+        return scope.lexicon.find(spellings).take(numbers(pc.index_in(rows[column], spellings)))
+
+    both = Documents.union(slices)
+    if word is None:
+        counts = pair_counts(scope, both, rules, ids_in("word"), ids_in("context"))
+        sizes = counts["n"]
+    else:
+        (with_word,) = scope.narrow_groups([both], [word])
+        counts = pair_counts(scope, with_word, rules, np.full(len(rows), word), ids_in("context"))
+        sizes = counts["r"]
+    sides = [(slices[0], slices[1])]
+    return with_tests(
+        rows, *permutation_tests(scope, resampling, both, sides, counts["count"], sizes)
+    )
+
+
+def _ends(ranking: pa.Table, limit: int | None, both_ends: bool) -> pa.Table:
+    """Return the rows of a whole ranking that --limit and --both-ends ask for."""
+    if limit is None or limit >= len(ranking):
+        return ranking
+    first, last = ranking_ends(limit, both_ends)
+    return pa.concat_tables([ranking.slice(0, first), ranking.slice(len(ranking) - last)])
 
 
 def _ranked_pairs(

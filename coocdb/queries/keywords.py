@@ -6,16 +6,24 @@ import pyarrow as pa
 from coocdb.counting.sums.cells import HALF, Cells
 from coocdb.errors import OptionError, notify
 from coocdb.indexing.recount import recount_row
+from coocdb.options.query import Resampling
 from coocdb.queries.compare import other_slice, ranking_ends
+from coocdb.queries.plan.resampling import token_counts, word_counts
 from coocdb.queries.plan.row import with_group_values
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
-from coocdb.runtime.arrays import Integers, numbers
+from coocdb.queries.significance import Probabilities, permutation_tests, with_tests
+from coocdb.runtime.arrays import Integers, numbers, pc
 from coocdb.storage.tables.documents import Documents
 
 
 def keywords(
-    scope: Scope, against: str | None, group_by: str | None, limit: int | None, both_ends: bool
+    scope: Scope,
+    against: str | None,
+    group_by: str | None,
+    limit: int | None,
+    both_ends: bool,
+    resampling: Resampling | None = None,
 ) -> pa.Table:
     """Compare each group's frequencies with those of --against, or else with those of the rest."""
     if scope.selection.where is None and group_by is None:
@@ -47,7 +55,29 @@ def keywords(
         "against_total": other_totals[group],
     }
     rows = scope.session.table("keywords", counts=pa.table(counts), first=first, last=last)
+    if resampling:
+        if reference is None and group_by is None:
+            reference = other_slice(scope, None)
+        p, q = _test_all_words(scope, resampling, ids, groups, reference)
+        shown = numbers(rows["group"]) * len(ids) + numbers(
+            pc.index_in(rows["word"], words["word"])
+        )
+        rows = with_tests(rows, p[shown], q[shown])
     return with_group_values(rows, values)
+
+
+def _test_all_words(
+    scope: Scope,
+    resampling: Resampling,
+    ids: Integers,
+    groups: list[Documents],
+    reference: Documents | None,
+) -> tuple[Probabilities, Probabilities]:
+    """Test each word in each group, against the reference or else the rest of the scope."""
+    both = scope.documents if reference is None else Documents.union([scope.documents, reference])
+    sides = ((g, both[~both.among(g)] if reference is None else reference) for g in groups)
+    counts, sizes = word_counts(scope, both, ids), token_counts(scope, both, 1)
+    return permutation_tests(scope, resampling, both, sides, counts, sizes)
 
 
 def _words_of_both_sides(

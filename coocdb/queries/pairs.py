@@ -7,11 +7,12 @@ import pyarrow as pa
 
 from coocdb.counting.document_frequency import pair_document_frequencies
 from coocdb.counting.rules import Rules
-from coocdb.options.query import Ranking
+from coocdb.options.query import Ranking, Resampling
+from coocdb.queries.intervals import with_pair_intervals
 from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up_typed, pair_rules
-from coocdb.runtime.arrays import whole
+from coocdb.runtime.arrays import numbers, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.layout import CELLS
@@ -60,7 +61,9 @@ def _keep_document_frequencies(scope: Scope, rules: Rules, min_documents: int) -
     session.run("pairs.keep_document_frequencies", cells=cells, symmetric=Sql(symmetric))
 
 
-def score(scope: Scope, given: pa.Table) -> pa.Table:
+def score(
+    scope: Scope, given: pa.Table, by: Ranking | None = None, resampling: Resampling | None = None
+) -> pa.Table:
     """Return the count and measures of each row of `given`: a typed `word` and `context`."""
     typed = pa.concat_arrays([whole(given["word"]), whole(given["context"])]).dictionary_encode()
     with counts_of(scope) as counts:
@@ -69,4 +72,8 @@ def score(scope: Scope, given: pa.Table) -> pa.Table:
         words, contexts = both[: len(given)], both[len(given) :]
         columns = [words["word"], contexts["word"], words["id"], contexts["id"]]
         wanted = pa.table(columns, ["word", "context", "a", "b"])
-        return scope.session.table("score", index=counts.index.key, pairs=wanted)
+        rows = scope.session.table("score", index=counts.index.key, pairs=wanted)
+    if not resampling:
+        return rows
+    ids = numbers(wanted["a"]), numbers(wanted["b"])
+    return with_pair_intervals(scope, resampling, rows, *ids, by or "logdice")

@@ -13,6 +13,9 @@ from coocdb.counting.rules import Rules, stream_of
 from coocdb.counting.stream import GAP, owners
 from coocdb.counting.sums.cells import Cells, count_keys, pack
 from coocdb.errors import notify
+from coocdb.options.query import Resampling
+from coocdb.queries.intervals import with_rate_intervals
+from coocdb.queries.plan.resampling import DocumentCounts
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words, top_words
 from coocdb.runtime.arrays import Integers, as_lists, numbers, pc
@@ -26,7 +29,13 @@ _THRESHOLD_STEP = 16
 _BatchCounts = tuple[Cells, int]
 
 
-def words(scope: Scope, typed: str | None, size: int, limit: int | None) -> pa.Table:
+def words(
+    scope: Scope,
+    typed: str | None,
+    size: int,
+    limit: int | None,
+    resampling: Resampling | None = None,
+) -> pa.Table:
     """List words or n-grams: all, or those that contain a match of the typed word."""
     scope = scope if typed is None else scope.allowing_phrases()
     scope = scope.about_list(scope.selection.words or ())
@@ -36,14 +45,14 @@ def words(scope: Scope, typed: str | None, size: int, limit: int | None) -> pa.T
     if size > 1:
         if matches and (longest := matches.lengths.max()) > size:
             notify(f"a match of {typed!r} has {longest} words, too many for --size {size}")
-        return _list_ngrams(scope, documents, size, matches, limit)
+        return _list_ngrams(scope, documents, size, matches, limit, resampling)
     if matches is None:
-        return _list_words(scope, documents, None, limit)
+        return _list_words(scope, documents, None, limit, resampling)
     # A pattern's matches may have several lengths, and each length is counted by itself.
-    lists = [_list_words(scope, documents, matches[matches.lengths == 1].words, limit)]
+    lists = [_list_words(scope, documents, matches[matches.lengths == 1].words, limit, resampling)]
     for length in np.setdiff1d(matches.lengths, [1]).tolist():
         of_length = matches[matches.lengths == length]
-        lists.append(_list_ngrams(scope, documents, length, of_length, limit))
+        lists.append(_list_ngrams(scope, documents, length, of_length, limit, resampling))
     rows = pa.concat_tables(lists)
     return scope.session.table("words", rows=rows, order=scope.selection.order, limit=limit)
 
@@ -64,7 +73,11 @@ def _find(scope: Scope, typed: str, allow_uncounted: bool) -> tuple[Documents, S
 
 
 def _list_words(
-    scope: Scope, documents: Documents, only: Integers | None, limit: int | None
+    scope: Scope,
+    documents: Documents,
+    only: Integers | None,
+    limit: int | None,
+    resampling: Resampling | None,
 ) -> pa.Table:
     """List the selected words, or those of them whose ids are in `only`."""
     if only is None and limit and scope.selection.order == "frequency":
@@ -86,11 +99,16 @@ def _list_words(
         return _count_by_document(batch, positions, rows.take(positions))
 
     counts = _map_batches(scope, documents, scope.rules.unpaired(), count) if len(listed) else ()
-    return _with_dispersion(scope, documents, listed, counts)
+    return _with_dispersion(scope, documents, listed, counts, resampling)
 
 
 def _list_ngrams(
-    scope: Scope, documents: Documents, size: int, matches: Sequences | None, limit: int | None
+    scope: Scope,
+    documents: Documents,
+    size: int,
+    matches: Sequences | None,
+    limit: int | None,
+    resampling: Resampling | None,
 ) -> pa.Table:
     """List the n-grams within sentences: all, or those that contain one of the `matches`."""
     session, options = scope.session, scope.selection
@@ -122,7 +140,7 @@ def _list_ngrams(
     row_of = np.full(len(ngrams.counts(size)), -1, np.int32)
     row_of[numbers(listed["place"])] = np.arange(len(listed))
     counts = ngrams.map(lambda batch, at, found: _count_by_document(batch, at, row_of.take(found)))
-    return _with_dispersion(scope, documents, listed, counts)
+    return _with_dispersion(scope, documents, listed, counts, resampling)
 
 
 def _starts(size: int, matches: Sequences | None, words: Integers) -> Integers:
@@ -169,9 +187,13 @@ def _count_by_document(batch: SegmentedBatch, positions: Integers, rows: Integer
 
 
 def _with_dispersion(
-    scope: Scope, documents: Documents, listed: pa.Table, counts: Iterable[_BatchCounts]
+    scope: Scope,
+    documents: Documents,
+    listed: pa.Table,
+    counts: Iterable[_BatchCounts],
+    resampling: Resampling | None,
 ) -> pa.Table:
-    """Add each item's rate, its document frequency and its DP (Gries 2008).
+    """Add each item's rate with any interval, its document frequency and its DP (Gries 2008).
 
     Let a be a document's share of the item's occurrences, and b its share of all tokens. DP is
     half the sum of |a - b| over all documents. That equals 1 less the sum of min(a, b), to which
@@ -179,13 +201,15 @@ def _with_dispersion(
     """
     frequency, tokens = numbers(listed["frequency"]), max(scope.documents.tokens, 1)
     document_frequency, overlap = np.zeros(len(listed), np.int64), np.zeros(len(listed))
-    shares = documents.lengths / tokens
+    by_document = []
     for cells, batch_size in counts:
-        rows = cells.rows
+        batch, documents = documents[:batch_size], documents[batch_size:]
+        rows, shares = cells.rows, batch.lengths / tokens
         np.add.at(document_frequency, rows, 1)
         np.add.at(overlap, rows, np.minimum(cells.counts / frequency[rows], shares[cells.columns]))
-        shares = shares[batch_size:]
-    return pa.table(
+        if resampling:
+            by_document.append(Cells(pack(batch.numbers[cells.columns], rows), cells.counts))
+    table = pa.table(
         {
             "word": listed["word"],
             "frequency": frequency,
@@ -194,3 +218,7 @@ def _with_dispersion(
             "dispersion": pa.array(np.maximum(1 - overlap, 0), mask=frequency == 0),
         }
     )
+    if not resampling:
+        return table
+    resampled = DocumentCounts.of(scope, by_document, np.arange(len(listed)))
+    return with_rate_intervals(scope, resampling, table, resampled)

@@ -7,7 +7,9 @@ SELECT number, length FROM main._document ORDER BY number;
 -- SQL would take any number for true, and a slip such as `--where year` would match everything.
 SELECT _number AS number, length::INTEGER AS length FROM {documents} AS documents
 WHERE if(
-    typeof({where}) IN ('BOOLEAN', '"NULL"'), {where}, error('this is a value, not a condition')
+    typeof({expression}) IN ('BOOLEAN', '"NULL"'),
+    {expression},
+    error('this is a value, not a condition')
 )
 ORDER BY _number;
 
@@ -18,11 +20,20 @@ SELECT * FROM main._document WHERE number IN (SELECT number FROM {numbers});
 SELECT "group", list(number ORDER BY number) AS numbers, list(length ORDER BY number) AS lengths
 FROM (
     -- An unnested list puts a document in several groups, but in each only once.
-    SELECT DISTINCT {group_by} AS "group", _number AS number, length
+    SELECT DISTINCT {expression} AS "group", _number AS number, length
     FROM {documents} AS documents
 )
 GROUP BY "group"
 ORDER BY "group";
+
+-- name: sampling_units
+-- Ranks documents by a value. The ranks do not depend on the order in which they were added.
+SELECT dense_rank() OVER (ORDER BY value, alone) AS unit, value IS NULL AS is_alone
+FROM (
+    SELECT _number, value, if(value IS NULL, id, '') AS alone
+    FROM (SELECT _number, id, {expression} AS value FROM {documents} AS documents)
+)
+ORDER BY _number;
 
 -- name: incoming
 -- A batch that is not yet stored, as if it were.

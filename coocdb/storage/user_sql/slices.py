@@ -10,11 +10,11 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from coocdb.errors import QueryError, listed
+from coocdb.errors import QueryError, listed, notify
 from coocdb.fields.comparisons import Comparisons, ValuesOf
 from coocdb.fields.uses import all_uses
 from coocdb.fields.values import MISSING, NULL, Column
-from coocdb.runtime.arrays import flattened, numbers
+from coocdb.runtime.arrays import Integers, flattened, numbers
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -91,27 +91,40 @@ def matching(session: Session, where: str | None = None, option: str = "--where"
     """Return the documents that match a user's condition, or all of them if there is none."""
     if where is None:
         return Documents.of(session.table("slices.all"))
-    condition, columns = Expression(session, where, option), Fields.load(session).columns()
-    comparisons = condition.check(columns, partial(distinct_values, session, STORED))
-    with condition.blamed(columns, comparisons):
-        documents = typed_rows(STORED, condition.named(columns))
-        return Documents.of(
-            session.table("slices.matching", documents=documents, where=condition.sql)
-        )
+    return Documents.of(_evaluate(session, "slices.matching", where, option))
 
 
 def grouped(
     session: Session, group_by: str, among: Documents | None
 ) -> tuple[pa.Array, list[Documents]]:
     """Return the sorted values of a user's expression, and the documents that have each."""
-    rows: Sql | Query = STORED
-    if among is not None:
-        rows = Query("slices.listed", numbers=pa.table({"number": among.numbers}))
-    grouping, columns = Expression(session, group_by, "--group-by"), Fields.load(session).columns()
-    comparisons = grouping.check(columns, partial(distinct_values, session, rows))
-    with grouping.blamed(columns, comparisons):
-        documents = typed_rows(rows, grouping.named(columns))
-        groups = session.table("slices.grouped", documents=documents, group_by=grouping.sql)
+    groups = _evaluate(session, "slices.grouped", group_by, "--group-by", among)
     (members, offsets), (lengths, _) = flattened(groups["numbers"]), flattened(groups["lengths"])
     every = Documents(numbers(members), numbers(lengths))
     return groups["group"], [every[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def sampling_units(session: Session, documents: Documents, resample_by: str | None) -> Integers:
+    """Return a number for each document, which those with one value of --resample-by share."""
+    among = None if len(documents) == session.catalog.documents else documents
+    value = "id" if resample_by is None else resample_by
+    ranked = _evaluate(session, "slices.sampling_units", value, "--resample-by", among)
+    if len(ranked) != len(documents):
+        raise QueryError(f"--resample-by {value!r} must give one value for each document")
+    if alone := numbers(ranked["is_alone"]).sum():
+        notify(f"documents with no value of {value!r} are resampled one by one: {alone:,}")
+    return numbers(ranked["unit"])
+
+
+def _evaluate(
+    session: Session, statement: str, text: str, option: str, among: Documents | None = None
+) -> pa.Table:
+    """Run a statement with a user's `expression` over some `documents`, or else over all."""
+    rows: Sql | Query = STORED
+    if among is not None:
+        rows = Query("slices.listed", numbers=pa.table({"number": among.numbers}))
+    given, columns = Expression(session, text, option), Fields.load(session).columns()
+    comparisons = given.check(columns, partial(distinct_values, session, rows))
+    with given.blamed(columns, comparisons):
+        documents = typed_rows(rows, given.named(columns))
+        return session.table(statement, documents=documents, expression=given.sql)

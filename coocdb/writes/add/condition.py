@@ -60,7 +60,7 @@ def keep_matching(
 ) -> None:
     """Drop the documents that do not match `where`, which may name these typed columns."""
     documents = typed_rows(as_stored(prepared), columns)
-    found = session.table("slices.matching", documents=documents, where=where)
+    found = session.table("slices.matching", documents=documents, expression=where)
     prepared.batch.keep(prepared.batch.documents.take(found["number"]))
 
 
