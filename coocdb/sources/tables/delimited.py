@@ -77,9 +77,8 @@ class CsvBlock:
 def _read_alike(alike: list[CsvBlock]) -> Batch:
     """Parse blocks that have the same header and quoting, perhaps of many files, as one table."""
     header, quoting, blocks = alike[0].header, alike[0].quoting, [each.block for each in alike]
-    loaded = [
-        each if each.endswith(b"\n") else each + b"\n" for each in map(LineBlock.load, blocks)
-    ]
+    raw = [block.load() for block in blocks]
+    loaded = [each if each.endswith(b"\n") else each + b"\n" for each in raw]
     lines = Lines.of(quoting.standardize(b"".join(loaded)))
     first_lines = np.searchsorted(lines.offsets, offsets_of(np.array([*map(len, loaded)])))
     files = np.repeat(np.arange(len(blocks)), np.diff(first_lines))
@@ -116,6 +115,12 @@ def _read_alike(alike: list[CsvBlock]) -> Batch:
     batch = Cells(faults, row_numbers[kept], columns=cells).batch()
     for origin in faults.origins:
         batch.delimiters[None if origin.made_up else origin.name] = header.delimiter
+    last_bytes = {block.origin.name: data[-1:] for block, data in zip(blocks, raw, strict=True)}
+    if cut := [name for name, byte in last_bytes.items() if byte not in b"\r\n"]:
+        # The last row of a file without a final line ending may still be being written.
+        sources, ids = batch.documents.select(["source", "id"]).to_pydict().values()
+        last_ids, sound = dict(zip(sources, ids, strict=True)), set(cut) - set(batch.partly_read)
+        batch.unterminated = [last_ids[name] for name in sound & last_ids.keys()]
     return batch
 
 

@@ -152,7 +152,7 @@ class Classifier:
         rows = self._session.rows("changes.last_lines", successors=successors(self._change, lines))
         for id, has_longer_text, fields, overlay, new_fields in rows:
             old, new = without(decoded(fields), decoded(overlay)), decoded(new_fields)
-            cells = ((str(value), str(new.get(name))) for name, value in old.items() if value)
+            cells = ((str(was), str(new.get(name))) for name, was in old.items() if was is not None)
             if not (has_longer_text and all(now.startswith(was) for was, now in cells)):
                 self.conflict = id
                 self.refuse_conflict(NONE)

@@ -159,6 +159,26 @@ def test_a_namesake_with_another_last_line_is_another_file(store):
         shutil.rmtree(name)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "has_grown"),
+    [
+        ("be,0", "be,0.5", True),
+        ("be,", "be,2", True),
+        ("be,0", "be,5", False),
+        ("be,2\n", "be,23", False),
+    ],
+)
+def test_only_an_unfinished_last_row_may_grow(store, before, after, has_grown):
+    Path("a.csv").write_text(f"text,n\nowl,1\n{before}")
+    store.add_files("a.csv")
+    write("a.csv", "text,n", "owl,1", after, "cow,4")
+    if has_grown:
+        assert store.add_files("a.csv") == Report(added=1, skipped=1, replaced=1)
+    else:
+        with pytest.raises(coocdb.InputError, match="other content"):
+            store.add_files("a.csv")
+
+
 def test_many_logs_move_and_grow_with_work_in_proportion(store, monkeypatch):
     rng, files = random.Random(0), 300
     logs = [["started", *rng.choices(["up", "down"], k=6)] for _ in range(files)]
