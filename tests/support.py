@@ -160,6 +160,8 @@ _TINY = {
     "indexing.occurrences._FIRST_STRETCH": 3,
     "storage.tables.counts._CELLS_AT_A_TIME": 7,
     "indexing.updates._DELTA_ALLOWANCE": 5,
+    "storage.tables.catalog._LARGEST_UPSERTED_BASE": 12,
+    "storage.tables.counts._CELLS_PER_UPSERT": 4,
     "storage.session.CELLS_SHARE": 1e-7,
     "storage.tables.documents._BYTES_PER_ROW": 64,
     "text.tokenizer._PASSAGE_BYTES": 40,

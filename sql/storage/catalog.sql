@@ -7,7 +7,9 @@ SELECT table_name FROM duckdb_tables() WHERE database_name = current_database();
 SELECT * FROM main._store;
 
 -- name: indexes
-SELECT number, name, options, units, base_cells, delta_cells FROM main._index ORDER BY number;
+SELECT number, name, options, units, base_cells, delta_cells, upserted_cells
+FROM main._index
+ORDER BY number;
 
 -- name: insert_store
 INSERT INTO main._store
@@ -21,11 +23,12 @@ SET identity = $identity, is_copy = $is_copy, revision = $revision,
     fields_revision = $fields_revision, fed_at = $fed_at, largest_document = $largest_document;
 
 -- name: insert_index
-INSERT INTO main._index VALUES ($number, $name, $options, 0, 0, 0);
+INSERT INTO main._index VALUES ($number, $name, $options, 0, 0, 0, 0);
 
 -- name: update_index
 UPDATE main._index
-SET units = $units, base_cells = $base_cells, delta_cells = $delta_cells
+SET units = $units, base_cells = $base_cells, delta_cells = $delta_cells,
+    upserted_cells = $upserted_cells
 WHERE number = $number;
 
 -- name: set_index_options

@@ -54,20 +54,25 @@ def test_views_and_scores_are_exact_with_and_without_a_delta(options):
         assert {row[2:] for row in set(rows(scored)) - set(rows(seen))} == {(0, *[None] * 13)}
 
     assert_exact([TAGGED, *DOCUMENTS[:8]])
-    store.remove([each.id for each in DOCUMENTS[:6]])
-    store.add([DOCUMENTS[9].record()])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coocdb.storage.tables.catalog._LARGEST_UPSERTED_BASE", 0)
+        store.remove([each.id for each in DOCUMENTS[:6]])
+        store.add([DOCUMENTS[9].record()])
     assert_exact(left := [TAGGED, *DOCUMENTS[6:8], DOCUMENTS[9]])
     store.compact()
     assert_exact(left)
 
 
-def test_the_views_sum_nothing_unless_a_change_is_pending():
+def test_the_views_sum_nothing_unless_a_change_is_pending(monkeypatch):
     def sums():
         return "GROUP_BY" in str(store.sql("EXPLAIN (FORMAT json) FROM associations").to_pylist())
 
     store = built(DOCUMENTS[:5])
     assert not sums()
-    store.add(["owl bee", "owl bee cow"])
+    store.add(["owl bee"])
+    assert not sums()
+    monkeypatch.setattr("coocdb.storage.tables.catalog._LARGEST_UPSERTED_BASE", 0)
+    store.add(["owl bee cow"])
     assert sums()
     store.compact()
     assert not sums()

@@ -15,6 +15,9 @@ from coocdb.storage.tables.columns import create_view
 
 FORMAT_VERSION = 3
 MAIN = "main"
+# An upsert scans the base, at about 20 ns of processor time for each cell. Up to this size, a
+# change of 1,000 lines takes about half a second or less on two cores.
+_LARGEST_UPSERTED_BASE = 30_000_000
 
 
 class OldFormatError(StoreError):
@@ -39,6 +42,7 @@ class Index:
     units: int = 0
     base_cells: int = 0
     delta_cells: int = 0
+    upserted_cells: int = 0  # the changes made to the base since it was last written in order
     temporary: bool = False  # counted for one question
 
     @property
@@ -90,6 +94,10 @@ class Catalog:
 
     def cell_parts(self, index: Index) -> list[Part]:
         return [p for p in self.live_parts if p.index == index.number and not index.temporary]
+
+    def takes_upserts(self, index: Index) -> bool:
+        """Say whether an index's base is a table, and small enough to scan at every change."""
+        return index.base_cells <= _LARGEST_UPSERTED_BASE and not self.cell_parts(index)
 
     def copy(self) -> "Catalog":
         return replace(self, indexes=[replace(index) for index in self.indexes])

@@ -1,4 +1,4 @@
-"""The tables of an index: making them, applying a change to them, and reading their cells."""
+"""Creates, writes and reads the tables and views of an index, which `index.sql` defines."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +17,7 @@ from coocdb.storage.tables.catalog import Index, as_json, create_catalog
 from coocdb.storage.tables.layout import CELLS, CellBlock, banded, in_one_piece, row_groups
 
 _CELLS_AT_A_TIME = 1 << 19
+_CELLS_PER_UPSERT = 200_000  # each takes some 300 bytes of DuckDB's memory
 _LARGEST_ID = 2**31 - 1
 
 
@@ -30,7 +31,7 @@ def create_store(
 
 
 def create_index(session: Session, name: str, options: CountingOptions) -> Index:
-    """A stored index with no counts yet, and its public views."""
+    """Create a stored index with no counts yet, and its public views."""
     indexes = session.catalog.indexes
     index = Index(max((each.number for each in indexes), default=0) + 1, name, options)
     indexes.append(index)
@@ -40,7 +41,7 @@ def create_index(session: Session, name: str, options: CountingOptions) -> Index
 
 
 def redefine_index(session: Session, index: Index, options: CountingOptions) -> None:
-    """Leave an index empty, with other options. What users put in its schema stays."""
+    """Empty an index and give it other options. What users have put in its schema stays."""
     _drop_objects(session, index)
     index.options = options
     session.run("catalog.set_index_options", number=index.number, options=as_json(options))
@@ -59,7 +60,7 @@ def _create_objects(session: Session, index: Index) -> None:
 
 
 def create_views(session: Session, index: Index) -> None:
-    """What questions read."""
+    """Create the views and macros that questions read."""
     options = index.options
     session.run(
         "index.create_views",
@@ -70,11 +71,11 @@ def create_views(session: Session, index: Index) -> None:
         counts_units=Sql(options.counts_units),
     )
     set_totals(session, index)
-    _fit_views(session, index)
+    fit_views(session, index)
 
 
 def totals_of(session: Session, index: Index) -> tuple[float, float]:
-    """The N and the T of the measures."""
+    """Return the N and the T of the measures: the sum of all cells and the tokens, or the units."""
     if index.options.counts_units:
         return index.units, index.units
     ((total, tokens),) = session.rows("index.sums", index=index.key)
@@ -82,13 +83,14 @@ def totals_of(session: Session, index: Index) -> tuple[float, float]:
 
 
 def set_totals(session: Session, index: Index) -> None:
+    """Write the `totals_of` an index into the macros that its views use."""
     total, tokens = (literal(repr(each)) for each in totals_of(session, index))
-    blanks = {"index": index.key, "temporary": _temporary(index)}
-    session.run("index.set_totals", total=total, tokens=tokens, **blanks)
+    placeholders = {"index": index.key, "temporary": _temporary(index)}
+    session.run("index.set_totals", total=total, tokens=tokens, **placeholders)
 
 
-def _fit_views(session: Session, index: Index) -> None:
-    """The views are many times as quick when they need not look for a delta."""
+def fit_views(session: Session, index: Index) -> None:
+    """Define the views with or without the delta. They are many times as quick without it."""
     if index.delta_cells:
         session.run("index.cells_with_delta", index=index.key)
         session.run("counts.counts_with_delta", index=index.key)
@@ -110,32 +112,34 @@ def drop_index(session: Session, index: Index) -> None:
 
 
 def clear(session: Session, index: Index) -> None:
+    """Delete all the words and cells of an index."""
     create_tables(session, index)
-    _fit_views(session, index)
+    fit_views(session, index)
 
 
 def create_tables(session: Session, index: Index) -> None:
+    """Create the empty tables of an index, in place of any that it has."""
     session.run("index.create_words", index=index.key, temporary=_temporary(index))
     _clear_cells(session, index)
     index.units = 0
 
 
 def set_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> None:
-    """Make these all the cells of an index, in the store's own file."""
+    """Replace all the cells of an index with these, in the store's own file."""
     _clear_cells(session, index)
-    add_cells(session, index, blocks)
-    _fit_views(session, index)
+    insert_cells(session, index, blocks)
+    fit_views(session, index)
 
 
 def replace_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
-    """Make parts from a work folder all the cells of an index. They hold each cell once."""
+    """Replace all the cells of an index with parts from a work folder, which hold each once."""
     _clear_cells(session, index)
     if parts:
         stored_parts.add(session, folder, parts, index.number)
         files = stored_parts.scan(session.catalog.cell_parts(index))
         session.run("parts.base", index=index.key, files=files)
         index.base_cells = sum(part.rows for part in parts)
-    _fit_views(session, index)
+    fit_views(session, index)
 
 
 def append_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
@@ -143,11 +147,11 @@ def append_cells(session: Session, index: Index, folder: Path, parts: Sequence[P
     if parts:
         paths = Sql(", ".join(stored_parts.as_pattern(folder / part.name) for part in parts))
         index.delta_cells += session.run("parts.append_to_delta", index=index.key, paths=paths)
-        _fit_views(session, index)
+        fit_views(session, index)
 
 
 def cell_files(session: Session, index: Index, folder: Path) -> list[Path]:
-    """Parquet files with all the stored rows. Those of its tables are written to a work folder."""
+    """Return Parquet files with all the stored rows. Tables are exported to the work folder."""
     files = [stored_parts.folder_of(session) / p.name for p in session.catalog.cell_parts(index)]
     tables = {"base": index.base_cells and not files, "delta": index.delta_cells}
     for table in (f"_{name}_{index.key}" for name, has_rows in tables.items() if has_rows):
@@ -159,7 +163,7 @@ def cell_files(session: Session, index: Index, folder: Path) -> list[Path]:
 def stored_cells(
     session: Session, index: Index, lowest: int = 0, highest: int = _LARGEST_ID
 ) -> Iterator[pa.RecordBatch]:
-    """The rows (a, b, count) whose ids lie in a range. A cell may have several."""
+    """Yield the rows (a, b, count) whose ids lie in a range. A cell may have several rows."""
     bounds = {"lowest": lowest, "highest": highest}
     return session.batches("index.stored_rows", _CELLS_AT_A_TIME, index=index.key, **bounds)
 
@@ -169,10 +173,14 @@ def _clear_cells(session: Session, index: Index) -> None:
         session.run("parts.drop_base", index=index.key)
         stored_parts.retire(session, parts)
     session.run("index.create_cells", index=index.key, temporary=_temporary(index))
-    index.base_cells = index.delta_cells = 0
+    index.base_cells = index.delta_cells = index.upserted_cells = 0
 
 
-def add_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> None:
+def insert_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> None:
+    """Write cells into the base of an empty index, or else append them to its delta.
+
+    If that makes the delta's first rows, the caller must `fit_views`.
+    """
     written = 0
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -186,14 +194,26 @@ def add_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> No
     if index.base_cells or index.delta_cells:
         session.run("index.append_to_delta", index=index.key, cells=cells)
         index.delta_cells += written
-        if 0 < written == index.delta_cells:
-            _fit_views(session, index)
     else:
         session.run("index.append_to_base", index=index.key, cells=cells)
         index.base_cells += written
 
 
+def upsert_delta(session: Session, index: Index) -> None:
+    """Move the delta into the base, without rewriting the rest. The caller must `fit_views`."""
+    session.memory.fit()  # the base may have grown, and with it the marks of its deleted rows
+    for first, last in session.rows("index.delta_ranges", index=index.key, size=_CELLS_PER_UPSERT):
+        values = {"index": index.key, "first": first, "last": last}
+        deleted = session.table("index.delete_changed_cells", **values)
+        appended = session.run("index.append_new_totals", deleted=deleted, **values)
+        index.base_cells += appended - len(deleted)
+    session.run("index.empty_delta", index=index.key)
+    index.upserted_cells += index.delta_cells
+    index.delta_cells = 0
+
+
 def change_words(session: Session, index: Index, changes: pa.Table, spellings: Sql | Query) -> None:
+    """Add changes to the words' statistics. Insert new words, and delete those that are gone."""
     if not len(changes):
         return
     if session.run("index.update_words", changes=changes, index=index.key) < len(changes):

@@ -1,4 +1,9 @@
-"""The order in which cells are written, which decides how much of them a query must read."""
+"""Arranges cells into row groups, which decides how much of the table a query must read.
+
+DuckDB skips a row group by the least and greatest values of its columns. A word's cells lie both in
+its row `a` and in its column `b`. Sorted by `a` alone, every group would span all of `b`. So cells
+are first split into bands of `b`, each twice as wide as the last, and a group holds only one band.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -35,18 +40,15 @@ def as_batch(block: CellBlock) -> pa.RecordBatch:
 
 
 def banded(block: CellBlock) -> dict[int, pa.RecordBatch]:
-    """Split cells into bands of `b`, each twice as wide as the last.
-
-    DuckDB skips a row group by its least and greatest values. In order of `a` alone, every group
-    would span all of `b`, and half of a word's row would be spread over the whole table.
-    """
+    """Split cells into their bands, each of which stays in order."""
     columns = block.columns
+    # The exponent of a float is a quick logarithm.
     exponents = np.maximum(columns, _SMALLEST_BAND).astype(np.float32).view(np.int32) >> 23
     bands = exponents.astype(np.uint8)
     order = np.argsort(bands, stable=True)
     cells = block.rows, columns, block.counts.astype(np.int64, copy=False)
     starts = np.searchsorted(bands.take(order), np.arange(160, dtype=np.uint8)).tolist()
-    # Copies, not slices: a thin band waits long for its row group, and would keep whole blocks.
+    # These are copies: a thin band waits long for its row group, and a slice would keep the block.
     return {
         band: pa.record_batch([each.take(order[start:stop]) for each in cells], schema=CELLS)
         for band, (start, stop) in enumerate(pairwise(starts))
@@ -55,7 +57,7 @@ def banded(block: CellBlock) -> dict[int, pa.RecordBatch]:
 
 
 def row_groups(blocks: Iterable[dict[int, pa.RecordBatch]]) -> Iterator[pa.Table]:
-    """Full row groups of one band each, and then what is left of every band."""
+    """Yield full row groups of one band each, and at the end what is left of every band."""
     waiting: dict[int, list[pa.RecordBatch]] = defaultdict(list)
     for bands in blocks:
         for band, cells in bands.items():
@@ -73,7 +75,7 @@ def in_one_piece(group: pa.Table) -> pa.RecordBatch:
 
 
 def _full_groups(waiting: list[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Leaves in `waiting` what fills no group."""
+    """Take as many full row groups as there are out of `waiting`."""
     cells = pa.Table.from_batches(waiting, CELLS)
     full = len(cells) - len(cells) % ROW_GROUP
     waiting[:] = filter(len, cells[full:].to_batches())

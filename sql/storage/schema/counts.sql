@@ -1,7 +1,7 @@
 -- What an index shows to any DuckDB client. index.sql has the tables and macros behind it.
 --
--- `counts` and `associations` each have two texts. A change puts the second in place when it
--- leaves rows in `_delta_1`, and the first when it merges them into `_base_1`.
+-- `counts` and `associations` each have two texts. The first is the usual one. The second is in
+-- place only while `_delta_1` has rows, as in a very large store or during a fast feed.
 
 -- name: counts
 -- Nothing is summed, and nothing is computed after the words are joined. DuckDB can then apply a

@@ -12,8 +12,8 @@ CREATE OR REPLACE {temporary} TABLE _words_1 (
 );
 
 -- name: create_cells
--- No key and no upsert: `_base` holds each cell once, in order, so that scans skip most of it,
--- and each change appends its signed counts to `_delta`.
+-- There is no key to maintain. `_base` holds each cell once, mostly in order, so that scans skip
+-- most of it. A change appends its signed counts to `_delta`, and usually moves them on at once.
 CREATE OR REPLACE {temporary} TABLE _base_1 (
     a INTEGER USING COMPRESSION rle,
     b INTEGER USING COMPRESSION bitpacking,
@@ -97,6 +97,36 @@ INSERT INTO _base_1 SELECT a, b, count FROM {cells};
 
 -- name: append_to_delta
 INSERT INTO _delta_1 SELECT a, b, count FROM {cells};
+
+-- name: delta_ranges
+-- This and the next three statements upsert the delta into the base. To bound the memory that this
+-- takes, it is done for one range of `a` at a time, with about $size rows of the delta in each.
+SELECT min(a), max(a)
+FROM (SELECT a, sum(count(*)) OVER (ORDER BY a) // $size AS range FROM _delta_1 GROUP BY a)
+GROUP BY range
+ORDER BY range;
+
+-- name: delete_changed_cells
+-- DuckDB only marks a deleted row, whereas an UPDATE would rewrite the counts of its row group.
+DELETE FROM _base_1 AS base
+-- Many neighbouring rows have the same `a`, so this cheap join spares the next most of its work.
+USING (SELECT DISTINCT a FROM _delta_1 WHERE a BETWEEN $first AND $last) AS changed_row
+WHERE base.a = changed_row.a AND EXISTS (
+    FROM _delta_1 AS delta
+    WHERE delta.a BETWEEN $first AND $last AND delta.a = base.a AND delta.b = base.b
+)
+RETURNING a, b, count;
+
+-- name: append_new_totals
+INSERT INTO _base_1
+SELECT a, b, sum(count) AS total
+FROM (FROM _delta_1 WHERE a BETWEEN $first AND $last UNION ALL FROM {deleted})
+GROUP BY a, b
+HAVING total <> 0
+ORDER BY a, b;
+
+-- name: empty_delta
+DELETE FROM _delta_1;
 
 -- name: insert_words
 INSERT INTO _words_1

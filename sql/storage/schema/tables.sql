@@ -24,7 +24,8 @@ CREATE TABLE main._index (
     options JSON NOT NULL,
     units BIGINT NOT NULL,
     base_cells BIGINT NOT NULL,
-    delta_cells BIGINT NOT NULL
+    delta_cells BIGINT NOT NULL,
+    upserted_cells BIGINT NOT NULL   -- cells changed in the base since it was written in order
 );
 
 CREATE TABLE main._word (
