@@ -787,15 +787,17 @@ class Store:
     ) -> "Vectors":
         """Compute word vectors with this many `dimensions`, and store them.
 
-        The vectors of a `where` slice are returned but not stored. Unless `from_scratch` is given,
-        the computation starts from the stored vectors and keeps their orientation. `align_to` takes
-        `Vectors` or a `.npz` file of them.
+        The vectors of a `where` slice or of a bootstrap sample are returned but not stored. Unless
+        `from_scratch` is given, the computation starts from the stored vectors and keeps their
+        orientation. `align_to` takes `Vectors` or a `.npz` file of them.
         """
         from coocdb.analysis.embed import embed
 
         embedding = EmbedOptions.of(options, dimensions=dimensions)
         request = ScopeOptions.of(options)
-        self._check_usable(write=request.selection.where is None)
+        self._check_usable(
+            write=request.selection.where is None and embedding.bootstrap_seed is None
+        )
         reading, writing = partial(self._reading, options), partial(self._writing, options)
         shaping = {"values", "smoothing", "shift", "exponent", "align_to"}
         is_refresh = not request.given and shaping.isdisjoint(EmbedOptions.given(options))

@@ -63,7 +63,7 @@ def embed(
     request: ScopeOptions,
     is_refresh: bool,
 ) -> Vectors:
-    """Compute vectors, write them to any --out, and store them unless they are of a slice.
+    """Compute vectors, write them to any --out, and store them if they are of all documents.
 
     `reading` and `writing` each open a session. `is_refresh` says that the call gave no option of
     counting, selection or weighting, so that the stored vectors' own settings apply.
@@ -71,14 +71,16 @@ def embed(
     if options.out is not None:
         check_vectors_path(options.out)
     with reading() as session:
-        prepared = prepare_embedding(open_scope(session, request), options, is_refresh)
+        scope = open_scope(session, request)
+        scope = scope.bootstrapped(options.bootstrap_seed, options.resample_by)
+        prepared = prepare_embedding(scope, options, is_refresh)
     # Others may use the store during the SVD. If they change it, the vectors are marked stale.
     vectors, state = prepared.vectors(), prepared.state
     is_new = prepared.matrix is not None or prepared.target is not None
     del prepared  # frees the matrix
     if options.out is not None:
         vectors.save(options.out)
-    if is_new and request.selection.where is None:
+    if is_new and scope.has_all_documents:
         with writing() as session:
             save_vectors(session, vectors, state)
     return vectors
@@ -89,7 +91,7 @@ def prepare_embedding(scope: Scope, options: EmbedOptions, is_refresh: bool = Fa
     target = _alignment_target(options)
     if target is not None:
         options = replace(options, dimensions=target.dimensions)
-    starts_afresh = options.from_scratch or scope.selection.where is not None
+    starts_afresh = options.from_scratch or not scope.has_all_documents
     earlier = None if starts_afresh else stored_vectors(scope.session)
     if earlier and is_refresh and options.dimensions in (None, earlier.vectors.dimensions):
         options = _options_of(earlier.vectors, options)

@@ -119,6 +119,7 @@ def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
         "counting": scope.counting.as_json(),
         **selection,
         **{name: getattr(options, name) for name in WEIGHTS},
+        **options.matrix().sampling,
     }
 
 

@@ -12,7 +12,7 @@ from coocdb.errors import OptionError, UnknownWordError, listed, notify
 from coocdb.options.analysis import PLOT_KINDS, PlotOptions
 from coocdb.options.arguments import checked_choice
 from coocdb.options.base import flag
-from coocdb.options.query import ALL, MatrixOptions
+from coocdb.options.query import ALL, MatrixOptions, Resampling
 from coocdb.plots.charts import plot_heatmap, plot_zipf
 from coocdb.plots.figure import Plot, add_title, as_labels, measure_name, pair_meaning
 from coocdb.plots.network import plot_network
@@ -31,6 +31,8 @@ _KINDS_THAT_TAKE = {
     "group_by": ("trend",),
     "x_label": ("trend",),
     "separately": ("trend",),
+    "resamples": ("trend",),
+    "resample_by": ("trend",),
     "min_pair_count": ("network", "heatmap"),
     "contexts": ("network", "heatmap", "zipf", "trend"),
     "order": ("heatmap",),
@@ -116,12 +118,17 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
             'and --group-by, such as "year // 10 * 10"'
         )
     scope, column = plotted.selecting(None), options.by or "per_million"
+    resampling = Resampling.of(options.resamples, options.resample_by)
+    if resampling and column == "count":
+        raise OptionError("--resamples gives intervals of rates and measures: drop --by count")
     asks_for_pairs = options.limit or options.by not in (None, "count") or selection.contexts
     if options.separately or (plotted.centre and not asks_for_pairs):
         if asks_for_pairs:
             raise OptionError("--separately draws no pairs: drop --by, --limit and --contexts")
         plotted.scope.request.check_own_frequencies()
-        points = _series(scope, selection.words, lambda s, each: word_trend(s, each, group_by))
+        points = _series(
+            scope, selection.words, lambda s, each: word_trend(s, each, group_by, resampling)
+        )
         heading, y_label = "", "occurrences" + " per million tokens" * (column != "count")
     else:
         if plotted.centre:
@@ -129,9 +136,13 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
         else:
             word, *contexts = selection.words
             contexts += () if selection.contexts == ALL else selection.contexts or ()
-        points = _series(scope, contexts, lambda s, each: trend(s, word, each, group_by))
+        points = _series(
+            scope, contexts, lambda s, each: trend(s, word, each, group_by, resampling, column)
+        )
         heading = f"“{as_labels([scope.about(word).terms[word].text])[0]}” with"
         y_label = f"{measure_name(column)},\n{pair_meaning(scope.counting)}"
+    if resampling:
+        y_label += ",\nwith 95% intervals"
     trends = {
         name: points.filter(pc.equal(points[1], name)) for name in points[1].unique().to_pylist()
     }

@@ -23,13 +23,15 @@ _OPENING_WIDTH = 80
 @command(Store.embed, ReportOptions, example="embed news.duckdb --out news.vec", writes=True)
 def embed(store: Store, **options: Any) -> None:
     """Compute word vectors and store them, or refresh the stored ones."""
-    if "where" in options and "out" not in options:
-        raise OptionError("the vectors of a --where slice are not stored: give --out FILE")
+    is_stored = options.keys().isdisjoint({"where", "bootstrap_seed"})
+    if not is_stored and "out" not in options:
+        part = "--where slice" if "where" in options else "bootstrap sample"
+        raise OptionError(f"the vectors of a {part} are not stored: give --out FILE")
     printer = ReportPrinter(options)
     vectors = store.embed(**options)
     printer.report(Report(), "", words=len(vectors), dimensions=vectors.dimensions)
     size = f"{len(vectors):,} vectors of {vectors.dimensions} dimensions"
-    if "where" not in options:
+    if is_stored:
         say(f"stored {size}")
     if "out" in options:
         say(f"wrote {size} to {harmless(str(options['out']))}")

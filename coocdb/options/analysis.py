@@ -3,7 +3,15 @@
 from typing import Annotated, Any, Literal, get_args
 
 from coocdb.options.base import FilePath, Option, Options
-from coocdb.options.query import GroupBy, MatrixOptions, MinPairCount, Ranking
+from coocdb.options.query import (
+    BootstrapSeed,
+    GroupBy,
+    MatrixOptions,
+    MinPairCount,
+    Ranking,
+    ResampleBy,
+    Resamples,
+)
 
 
 class EmbedOptions(Options, heading="Vectors"):
@@ -34,15 +42,17 @@ class EmbedOptions(Options, heading="Vectors"):
         FilePath | None,
         Option("Also write them here: .vec, .bin, .npz, .parquet or .tsv.", metavar="FILE"),
     ] = None
+    bootstrap_seed: BootstrapSeed = None
+    resample_by: ResampleBy = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.matrix()  # refuses --smoothing and --shift without PPMI
+        self.matrix()  # refuses options that have no effect, such as --shift without PPMI
 
     def matrix(self) -> MatrixOptions:
         """Return the options of the matrix that is factorised."""
         values = "count" if self.values == "sqrt" else self.values
-        return MatrixOptions(values=values, smoothing=self.smoothing, shift=self.shift)
+        return MatrixOptions.of(vars(self), values=values)
 
 
 CoherenceMeasure = Literal["npmi", "c_v", "umass"]
@@ -70,3 +80,5 @@ class PlotOptions(Options, heading="Plot"):
     separately: Annotated[
         bool, Option("For trend: each word's own rate, not pairs with the first.")
     ] = False
+    resamples: Resamples = None
+    resample_by: ResampleBy = None

@@ -244,6 +244,10 @@ class MatrixKeywords(ScopeKeywords, total=False):
     """Take the cells from a query: row label, column label, value."""
     min_pair_count: float | None
     """Only pairs with at least this count. Default: 0."""
+    bootstrap_seed: int | None
+    """Count the bootstrap sample of the documents that has this seed."""
+    resample_by: str | None
+    """Resample the documents that share this value as one."""
 
 
 class KwicKeywords(ScopeKeywords, total=False):
@@ -274,6 +278,10 @@ class EmbedKeywords(ScopeKeywords, total=False):
     """Turn the vectors to match those in this .npz file."""
     out: FilePath | None
     """Also write them here: .vec, .bin, .npz, .parquet or .tsv."""
+    bootstrap_seed: int | None
+    """Count the bootstrap sample of the documents that has this seed."""
+    resample_by: str | None
+    """Resample the documents that share this value as one."""
 
 
 class PlotKeywords(ScopeKeywords, total=False):
@@ -309,3 +317,7 @@ class PlotKeywords(ScopeKeywords, total=False):
     """For trend: what to call the groups."""
     separately: bool | None
     """For trend: each word's own rate, not pairs with the first."""
+    resamples: int | None
+    """Add a 95% interval, from this many bootstrap samples, such as 999."""
+    resample_by: str | None
+    """Resample the documents that share this value as one."""

@@ -216,6 +216,9 @@ Resamples = Annotated[
 ResampleBy = Annotated[
     str | None, Option("Resample the documents that share this value as one.", metavar="FIELD")
 ]
+BootstrapSeed = Annotated[
+    int | None, Option("Count the bootstrap sample of the documents that has this seed.", low=0)
+]
 
 
 @dataclass(frozen=True)
@@ -253,13 +256,25 @@ class MatrixOptions(Options, heading="Matrix"):
         Option("Take the cells from a query: row label, column label, value.", metavar="QUERY"),
     ] = None
     min_pair_count: MinPairCount = 0
+    bootstrap_seed: BootstrapSeed = None
+    resample_by: ResampleBy = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.bootstrap_seed is None and self.resample_by is not None:
+            raise OptionError("--resample-by says what is resampled: add --bootstrap-seed")
+        if self.bootstrap_seed is not None and self.sql is not None:
+            raise OptionError("--bootstrap-seed draws documents to count, and --sql counts none")
         if self.values != "ppmi" and (self.smoothing, self.shift) != (1, 1):
             raise OptionError("--smoothing and --shift shape PPMI: add --values ppmi")
         if self.include_self and (self.rows == "documents" or self.sql is not None):
             raise OptionError("--include-self needs a matrix of words by words from the counts")
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The settings that record a bootstrap sample. There are none without one."""
+        given = {"bootstrap_seed": self.bootstrap_seed, "resample_by": self.resample_by}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class LimitOptions(Options, heading="Output"):

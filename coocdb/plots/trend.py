@@ -40,7 +40,7 @@ def plot_trend(
     """Draw a series for each trend's `column`, above bars of each group's tokens.
 
     All tables have the same groups. Markers grow with `count`. Lines join the points if the groups
-    are numbers or dates.
+    are numbers or dates. Any columns `low` and `high` give each point an interval.
     """
     first = next(iter(trends.values()))
     groups = first["group"].to_pylist()
@@ -55,7 +55,7 @@ def plot_trend(
     def sizes(shown: Floats) -> Floats:
         return _SMALLEST + (largest - _SMALLEST) * np.sqrt(shown / max(counts.max(), _FEW))
 
-    series = []
+    series, has_intervals = [], "low" in first.column_names
     for number, (trend, count) in enumerate(zip(trends.values(), counts, strict=True)):
         values = np.array(trend[column].to_pylist(), float)  # NULL becomes a break in the line
         ink, marker, x = colour(number), _MARKERS[number % len(_MARKERS)], places
@@ -65,7 +65,10 @@ def plot_trend(
             axes.add_collection(LineCollection([solid], colors=ink, lw=1.6), autolim=False)
         else:
             x = places + 0.6 * ((number + 0.5) / len(trends) - 0.5)
-            axes.vlines(x, 0, values, lw=1, color=ink)
+            if not has_intervals:
+                axes.vlines(x, 0, values, lw=1, color=ink)
+        if has_intervals:
+            _draw_intervals(axes, x, trend, ink, is_ordered)
         fills = np.where(count < _FEW, "white", ink).tolist()
         axes.scatter(
             x,
@@ -102,6 +105,17 @@ def plot_trend(
     names = [f"under {_FEW}" if n < _FEW else rounded(n) for n in examples]
     _add_legend(axes, "count", names, dots, top=False)
     return figure
+
+
+def _draw_intervals(axes: Axes, x: Any, trend: pa.Table, ink: str, is_ordered: bool) -> None:
+    """Draw a bar from each `low` to its `high`, and a band between those of ordered groups.
+
+    A point that lacks either bound gets no bar.
+    """
+    low, high = (np.array(trend[name].to_pylist(), float) for name in ("low", "high"))
+    axes.vlines(x, low, high, lw=1.2, color=ink, alpha=0.4 if is_ordered else 1)
+    if is_ordered:
+        axes.fill_between(x, low, high, color=ink, alpha=0.12, lw=0)
 
 
 def group_label(group_by: str, fields: Collection[str], is_condition: bool) -> str:

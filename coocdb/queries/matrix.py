@@ -37,8 +37,10 @@ def matrix_stream(
     With `must_fit`, a matrix of counts that is too large for memory is refused.
     """
     if options.sql is None:
-        with scope_matrix(open_scope(session, request), options, must_fit) as stream:
-            yield stream
+        scope = open_scope(session, request)
+        scope = scope.bootstrapped(options.bootstrap_seed, options.resample_by)
+        with scope_matrix(scope, options, must_fit) as stream:
+            yield replace(stream, settings=stream.settings | options.sampling)
         return
     if given := sorted(request.given):
         raise OptionError(f"--sql gives the cells itself: put {flag(given[0])} in the query")

@@ -27,8 +27,8 @@ GROUP BY "group"
 ORDER BY "group";
 
 -- name: sampling_units
--- Ranks documents by a value. The ranks do not depend on the order in which they were added.
-SELECT dense_rank() OVER (ORDER BY value, alone) AS unit, value IS NULL AS is_alone
+-- Ranks documents by a value, from 0. The ranks do not depend on the order in which they were added.
+SELECT dense_rank() OVER (ORDER BY value, alone) - 1 AS unit, value IS NULL AS is_alone
 FROM (
     SELECT _number, value, if(value IS NULL, id, '') AS alone
     FROM (SELECT _number, id, {expression} AS value FROM {documents} AS documents)

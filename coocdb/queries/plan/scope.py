@@ -36,7 +36,7 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import Index
 from coocdb.storage.tables.documents import NONE, Documents, batches
 from coocdb.storage.tables.lexicon import Lexicon
-from coocdb.storage.user_sql.slices import grouped, matching
+from coocdb.storage.user_sql.slices import grouped, matching, sampling_units
 
 _Cached = TypeVar("_Cached")
 _RESULTS = Slot[dict[Hashable, Any]]()
@@ -49,6 +49,7 @@ class Scope:
     session: Session
     request: ScopeOptions  # the selection and counting options, as the call gave them
     terms: Mapping[str, QueryTerm]  # by the word that was typed for each
+    sample: Documents | None = None  # the documents that --bootstrap-seed drew
 
     # Deriving other scopes
 
@@ -82,6 +83,15 @@ class Scope:
         """Return the same scope without --where."""
         return self.with_options(self.request.without("where"))
 
+    def bootstrapped(self, seed: int | None, resample_by: str | None) -> Self:
+        """Return a scope that reads a bootstrap sample of this one's documents, if given a seed."""
+        if seed is None:
+            return self
+        units = sampling_units(self.session, self.documents, resample_by)
+        size = units.max(initial=-1) + 1
+        times = np.bincount(np.random.default_rng(seed).integers(size, size=size), minlength=size)
+        return replace(self, sample=self.documents[np.repeat(np.arange(len(units)), times[units])])
+
     def allowing_phrases(self) -> Self:
         """Return a scope for a question that pairs no words, and so may be about a phrase.
 
@@ -98,7 +108,9 @@ class Scope:
 
     @property
     def documents(self) -> Documents:
-        """The documents that match --where, or else all."""
+        """The documents that match --where, or else all. In a bootstrap sample, some repeat."""
+        if self.sample is not None:
+            return self.sample
         where = self.selection.where
 
         def find() -> Documents:
@@ -109,6 +121,11 @@ class Scope:
 
         return self.cached(("documents", where), find)
 
+    @property
+    def has_all_documents(self) -> bool:
+        """Whether the scope reads each of the store's documents, and reads it once."""
+        return self.selection.where is None and self.sample is None
+
     def groups(self, group_by: str | None) -> tuple[pa.Array | None, list[Documents]]:
         """Split the documents by an SQL expression. Return its values, and a group for each.
 
@@ -116,7 +133,7 @@ class Scope:
         """
         if group_by is None:
             return None, [self.documents]
-        within = None if self.selection.where is None else self.documents
+        within = None if self.has_all_documents else self.documents
         return grouped(self.session, group_by, within)
 
     def postings(self, term: int) -> Postings:
@@ -129,7 +146,7 @@ class Scope:
         The store is searched one range at a time, so a caller that has enough can stop early.
         """
         for found, *others in zip(*(self.postings(term.id) for term in terms), strict=True):
-            if self.selection.where is not None:
+            if not self.has_all_documents:
                 others.append(self.documents)
             for each in others:
                 found = found[found.among(each)]
@@ -212,7 +229,7 @@ class Scope:
     @property
     def counts_like_index(self) -> bool:
         """Whether the scope has the index's documents and options. It may still add patterns."""
-        has_all_tokens = self.selection.where is None and not self.closes_gaps
+        has_all_tokens = self.has_all_documents and not self.closes_gaps
         return has_all_tokens and self.counting == self.index.options
 
     @property

@@ -62,7 +62,7 @@ class SelectedWords:
 def select_words(scope: Scope, documents: Documents | None = None) -> SelectedWords:
     """Choose words by their frequencies in these documents, or else in the scope's."""
     size = scope.session.catalog.documents
-    if documents is not None or scope.selection.where is not None:
+    if documents is not None or not scope.has_all_documents:
         size = len(scope.documents if documents is None else documents)
     return select_from(scope, word_table(scope, documents), size)
 
@@ -164,7 +164,7 @@ def _index_has_frequencies(scope: Scope) -> bool:
     """Return whether the scope differs from its index at most in how words are paired."""
     pairing = {name: getattr(scope.index.options, name) for name in PAIR_SHAPERS}
     has_same_terms = replace(scope.counting, **pairing) == scope.index.options
-    return has_same_terms and scope.selection.where is None
+    return has_same_terms and scope.has_all_documents
 
 
 def look_up(session: Session, words: WordTable, terms: Sequence[str]) -> pa.Table:

@@ -18,6 +18,7 @@ from coocdb.runtime.arrays import (
     flattened,
     numbers,
     pc,
+    run_offsets,
     run_sums,
     spans_of_about,
     whole,
@@ -46,7 +47,10 @@ _PADDING_ALLOWANCE = 8192
 
 @dataclass(frozen=True)
 class Documents:
-    """Some stored documents: their internal numbers in rising order, and their token counts."""
+    """Some stored documents: their internal numbers in rising order, and their token counts.
+
+    In a bootstrap sample a document may come several times, and is then read as often.
+    """
 
     numbers: Integers
     lengths: Integers
@@ -251,6 +255,9 @@ def _sizes(column: pa.Array | pa.ChunkedArray) -> Integers:
 
 def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.Table:
     """Return `number` and the named columns of some documents, in order of number."""
+    if len(offsets := run_offsets(documents.numbers)) <= len(documents):  # some are repeated
+        distinct = read(session, documents[offsets[:-1]], columns)
+        return distinct.take(np.repeat(np.arange(len(distinct)), np.diff(offsets)))
     first, last = documents.numbers[[0, -1]].tolist() if len(documents) else (0, -1)
     values: dict[str, Any] = {"columns": Sql(", ".join(columns)), "first": first, "last": last}
     values["rows"] = STORED
