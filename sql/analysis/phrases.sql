@@ -2,8 +2,9 @@
 
 -- name: cohesive
 -- Keeps the n-grams that have a high NPMI wherever they are split. `splits` has a row for each way
--- of splitting one, with the frequencies r and c of its two parts. The score also uses the count:
--- NPMI alone would put rare names first, and the count alone would put boilerplate first.
+-- of splitting one: the n-gram's number `place`, its count, and the frequencies r and c of its two
+-- halves. Only NPMI is used, so the other inputs of `_scored` just repeat those. The score also uses
+-- the count: NPMI alone would put rare names first, and the count alone would put boilerplate first.
 WITH cells AS (
     SELECT *, /*$tokens*/ 1e6::DOUBLE AS n, n AS t, r AS f1, c AS f2
     FROM /*{splits}*/ (SELECT 0 AS place, 30 AS count, 400::DOUBLE AS r, 50::DOUBLE AS c)

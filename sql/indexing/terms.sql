@@ -1,4 +1,5 @@
--- What words have become: the tables `_mapped` and `_listed`.
+-- Reads and writes what turns tokens into terms: the stems and lemmas in `_mapped`, and the phrases,
+-- synonyms and word lists in `_listed`.
 
 -- name: mapped
 SELECT word, result FROM main._mapped WHERE step = $step;

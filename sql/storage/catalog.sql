@@ -1,4 +1,4 @@
--- What a store knows about itself.
+-- Reads and writes the catalog: the store's totals in `_store`, and its indexes in `_index`.
 
 -- name: tables
 SELECT table_name FROM duckdb_tables() WHERE database_name = current_database();

@@ -1,4 +1,5 @@
--- Storing and finding documents.
+-- Inserts, finds and reads documents. A document's `number` is its position in the order of adding,
+-- and its `length` is its number of tokens. schema/tables.sql explains the padding rows.
 
 -- name: insert
 INSERT INTO main._document_row
@@ -16,6 +17,7 @@ DELETE FROM main._document_row WHERE number IN (SELECT number FROM {numbers});
 DELETE FROM main._document_row WHERE padding_of IN (SELECT number FROM {numbers});
 
 -- name: first_short_of_padding
+-- Finds the first stretch of 2,048 numbers that lacks padding once the `planned` documents have grown.
 SELECT min(stretch) * 2048 FROM (
     SELECT coalesce(number, padding_of) // 2048 AS stretch
     FROM main._document_row LEFT JOIN {planned} USING (number)
@@ -50,18 +52,19 @@ SELECT coalesce(avg(size), 1) FROM main._document;
 SELECT coalesce(max(size), 0) FROM main._document_row;
 
 -- name: with_hashes_of
--- A few more than the documents with these ids, since hashes collide.
+-- Finds the documents whose ids have these hashes. Hashes collide, so the caller compares the ids.
 SELECT number, length FROM main._document
 WHERE number < $before AND id_hash IN (SELECT id_hash FROM {hashes})
 ORDER BY number;
 
 -- name: holding
+-- This and the next two statements find the documents that contain some word.
 SELECT number, length FROM main._document
 WHERE number >= $start AND number < $stop AND list_contains(tokens, $word)
 ORDER BY number;
 
 -- name: holding_any
--- A join, since list_has_any takes twenty times as long.
+-- This is a join because list_has_any takes twenty times as long.
 SELECT DISTINCT number, length
 FROM (SELECT number, length, unnest(tokens) AS id FROM main._document)
 SEMI JOIN {tokens} USING (id)
@@ -95,8 +98,8 @@ ORDER BY count(*) DESC, tag;
 SELECT 1 FROM main._document WHERE heads NOTNULL LIMIT 1;
 
 -- name: lists
--- Whether the first documents that have tokens were supplied as such, and are as good as sets: even
--- single sentences repeat several times as many of their tokens.
+-- Judges by the first 1,000 documents whether the store holds supplied lists of tokens, and whether
+-- those are sets of items. Sets hardly repeat a token, whereas even single sentences do.
 SELECT
     coalesce(bool_and(given), false) AS are_lists,
     coalesce(are_lists AND sum(list_unique(tokens)) >= 0.98 * sum(length), false) AS are_items

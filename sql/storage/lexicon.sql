@@ -1,4 +1,5 @@
--- The ids of words.
+-- The table `_word`, which gives each word an id. `spellings` stands for that table or, in a question
+-- that makes terms of its own, for `with_temporary`.
 
 -- name: find
 SELECT word, id, place FROM {spellings} JOIN {wanted} USING (word);
@@ -26,7 +27,8 @@ SELECT DISTINCT id FROM (SELECT unnest(tokens) AS id FROM main._document)
 SEMI JOIN {wanted} USING (id);
 
 -- name: prune
--- A word stays if it is a token, a lemma or listed, or is what one of those has become.
+-- Deletes the unused words. A word stays if it is a token, a lemma or an entry of an index's lists, or
+-- if one of those is folded or stemmed to it.
 CREATE TEMPORARY TABLE in_use AS
 SELECT DISTINCT unnest(tokens) AS id FROM main._document
 UNION SELECT id FROM main._word WHERE word IN (SELECT unnest(lemmas) FROM main._document)
@@ -47,7 +49,7 @@ DROP TABLE in_use;
 SELECT id, word FROM main._word ORDER BY id;
 
 -- name: faults
--- Tokens whose word is missing, and words that stand twice.
+-- Counts, for `check`, the token ids that have no word, and the words or ids that are stored twice.
 SELECT
     (SELECT count(*) FROM (SELECT DISTINCT unnest(tokens) AS id FROM main._document)
         ANTI JOIN main._word USING (id)),

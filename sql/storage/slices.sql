@@ -36,5 +36,5 @@ FROM (
 ORDER BY _number;
 
 -- name: incoming
--- A batch that is not yet stored, as if it were.
+-- Gives a batch that is not yet stored the columns of a stored one, so that --where can test it.
 SELECT *, len(tokens) AS length, now() AS added_at FROM {documents};

@@ -7,7 +7,8 @@ CREATE OR REPLACE TABLE main._vector (
     vector FLOAT[{dimensions}] NOT NULL
 );
 
--- For vectors of terms, the tokens and lemmas that each term may start with.
+-- If the vectors are of stems or phrases, this lists the tokens and lemmas that each can start with.
+-- A vector is hidden once none of them is left in the store.
 CREATE OR REPLACE TABLE main._vector_source (
     word VARCHAR NOT NULL,
     source VARCHAR NOT NULL
@@ -26,8 +27,8 @@ CREATE OR REPLACE TABLE main._embedding (
 );
 
 -- name: create_views
--- The vectors of the words that have not been removed. Unless the main index counts all the words
--- that have one, it takes a scan of the tokens to tell.
+-- The view `vectors` leaves out words that have been removed. With `all_counted`, the main index counts
+-- every word that has a vector, so its vocabulary tells which remain. Otherwise the tokens are scanned.
 CREATE OR REPLACE VIEW main._word_in_use AS
 SELECT word FROM main._word WHERE id IN (SELECT unnest(tokens) FROM main._document)
 UNION
@@ -71,7 +72,7 @@ SELECT version, singular_values, settings, revision, next_document, documents, t
 FROM main._embedding;
 
 -- name: vectors
--- They come in order of place, as they were stored. The view sorts them, which takes far longer.
+-- The rows come in the order in which they were stored. The view would sort them, which is far slower.
 SELECT place, word, vector FROM main._vector;
 
 -- name: hidden

@@ -39,7 +39,8 @@ FROM {documents} AS new
 WHERE stored.number = new.number AND stored.number BETWEEN $first AND $last;
 
 -- name: as_spelled
--- Parsed as JSON, the number 1.10 has become 1.1. In a column of text it must be as it was.
+-- Gives a number as its source spelled it. Parsing the JSON has turned 1.10 into 1.1, which would be
+-- wrong in a column of text.
 CASE
     WHEN regexp_extract(fields, {pattern}, 1) <> ''
         AND TRY_CAST(regexp_extract(fields, {pattern}, 1) AS DOUBLE) = TRY_CAST({value} AS DOUBLE)

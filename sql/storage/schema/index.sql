@@ -1,5 +1,6 @@
--- The tables of one index. A cell is the sum of its rows in `_base` and `_delta`. In a symmetric
--- index they hold a triangle (a >= b), and the matrix is that plus its transpose.
+-- The tables of one index. A cell has a row id `a`, a column id `b` and a count, which is the sum of
+-- its rows in `_base` and `_delta`. A symmetric index stores only the triangle a >= b, and its matrix
+-- is that triangle plus its transpose. The `_1` in each name stands for the index's number.
 
 -- name: create_words
 CREATE OR REPLACE {temporary} TABLE _words_1 (
@@ -26,13 +27,13 @@ CREATE OR REPLACE {temporary} TABLE _delta_1 (
 );
 
 -- name: create_views
--- What all questions read, so that none needs to know the counting options.
+-- Queries read these macros and views, so they need not know the counting options.
 CREATE {temporary} MACRO _symmetric_1() AS {symmetric};
 
 -- Weights are stored as whole multiples of 1 / scale. Without them this is `stored` itself.
 CREATE {temporary} MACRO _unscaled_1(stored) AS {unscaled};
 
--- What each word brings to the measures, as a pair's word (r, f1) and as its context (c, f2).
+-- The inputs of `_scored` in measures.sql: r and f1 for a pair's word, c and f2 for its context.
 CREATE {temporary} VIEW _margins_1 AS
 SELECT
     id, word, frequency,
@@ -42,7 +43,7 @@ SELECT
     (CASE WHEN {counts_units} THEN column_sum ELSE frequency END)::DOUBLE AS f2
 FROM _words_1;
 
--- Both halves of the matrix from a table of stored rows. A triangle holds half of the diagonal.
+-- Expands stored rows to the whole matrix. A triangle holds only half of each diagonal count.
 CREATE {temporary} MACRO _mirrored_1(stored) AS TABLE
 SELECT
     a, b,
@@ -58,7 +59,7 @@ CREATE OR REPLACE {temporary} VIEW _cells_1 AS
 SELECT a, b, _unscaled_1(count) AS count, mirrored FROM _mirrored_1(_base_1);
 
 -- name: cells_with_delta
--- The same otherwise. Only the small table is grouped.
+-- The whole matrix while `_delta` has rows. Only that small table is grouped.
 CREATE OR REPLACE VIEW _cells_1 AS
 WITH summed AS NOT MATERIALIZED (
     SELECT a, b, coalesce(base.count, 0) + coalesce(delta.count, 0) AS count
@@ -72,8 +73,8 @@ SELECT a, b, _unscaled_1(count) AS count, mirrored FROM _mirrored_1(summed) WHER
 SELECT coalesce(_unscaled_1(sum(row_sum)), 0)::DOUBLE, coalesce(sum(frequency), 0) FROM _words_1;
 
 -- name: set_totals
--- The N and the T of the measures, set by each change. As subqueries they would keep DuckDB from
--- passing the words of a join on to the scans.
+-- Each change writes the totals n and t of the measures into these macros. As subqueries they would
+-- keep DuckDB from filtering the scans by the words of a join.
 CREATE OR REPLACE {temporary} MACRO _total_1() AS {total}::DOUBLE;
 CREATE OR REPLACE {temporary} MACRO _tokens_1() AS {tokens}::DOUBLE;
 
@@ -162,13 +163,14 @@ FROM (FROM _base_1 UNION ALL FROM _delta_1)
 WHERE a BETWEEN $lowest AND $highest AND b BETWEEN $lowest AND $highest;
 
 -- name: stored_rows_between
--- About as many as the cells between two lists of words.
+-- Estimates the number of cells between two lists of words.
 SELECT count(*)
 FROM (FROM _base_1 UNION ALL FROM _delta_1)
 WHERE a IN (SELECT id FROM {first}) AND b IN (SELECT id FROM {second})
     AND _unscaled_1(abs(count)) >= $min_pair_count;
 
 -- name: wrong_words
+-- Counts, for `check`, the words whose stored totals differ from a `fresh` count.
 WITH expected AS MATERIALIZED (
     SELECT id, word, frequency, documents, row_sum, column_sum
     FROM main._word JOIN {fresh} USING (id)

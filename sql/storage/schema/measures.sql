@@ -10,9 +10,12 @@ CREATE OR REPLACE MACRO _deviance(e, d) AS
         ELSE (e + d) * ln(1 + d / e) - d
     END;
 
--- Takes the name of a table or CTE that has, for each pair, its `count` and these doubles: the sums
--- r and c of its row and its column, the total n, and the two words' frequencies f1 and f2 among t
--- tokens. Gives the measures in their place, after any other columns. Only those used are computed.
+-- Adds the measures to a table or CTE of pairs. Besides its `count`, each pair needs these doubles:
+--   r, c    the sums of its row and of its column in the matrix
+--   n       the sum of the whole matrix
+--   f1, f2  the frequencies of its two words
+--   t       the number of tokens
+-- They are left out of the result. DuckDB computes only the measures that a query uses.
 CREATE OR REPLACE MACRO _scored(pairs) AS TABLE
 SELECT
     * EXCLUDE (o, r, c, n, t, f1, f2, e, d, e12, e21, e22),
@@ -46,8 +49,8 @@ FROM (
     FROM query_table(pairs)
 );
 
--- Takes the name of a table or CTE that has, for each word or pair, its `count` of a `total` in one
--- slice, and its `against_count` of an `against_total` in another. The 2 x 2 table is of it by slice.
+-- Compares two slices. Each word or pair has a `count` out of a `total` in one, and an `against_count`
+-- out of an `against_total` in the other. These four numbers make the 2 x 2 table that is scored.
 CREATE OR REPLACE MACRO _contrasted(items) AS TABLE
 WITH tables AS (
     SELECT
@@ -65,6 +68,6 @@ WITH tables AS (
 )
 FROM _scored(tables);
 
--- What picks the top words.
+-- The score by which --rank-by picks the top words.
 CREATE OR REPLACE MACRO _rank(rank_by, frequency, documents, all_documents) AS
     CASE rank_by WHEN 'tfidf' THEN frequency * ln(all_documents / documents) ELSE frequency END;

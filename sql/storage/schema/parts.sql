@@ -1,4 +1,5 @@
--- What a store has once some of its documents or cells lie in Parquet files, its parts.
+-- The tables and views that a store gains once some of its documents or cells lie in Parquet files,
+-- its parts. A part is never edited: a tombstone hides a row of it, and a patch gives new values.
 
 -- name: create
 CREATE TABLE main._part (
@@ -27,7 +28,7 @@ FROM main._document_row
 LIMIT 0;
 
 -- name: point
--- coocdb always sets the variable, and so finds a store that was moved. Plain clients may too.
+-- Records the folder of the parts. The variable overrides it, which is how a moved store finds them.
 CREATE OR REPLACE MACRO main._parts_folder() AS {folder};
 CREATE OR REPLACE MACRO main._part_paths(names) AS list_transform(
     names, lambda name: coalesce(getvariable('coocdb_parts'), {pattern}) || '/' || name
@@ -57,11 +58,12 @@ read_parquet(_part_paths([{names}]), hive_partitioning = false)
 CREATE OR REPLACE VIEW main._document AS {rows};
 
 -- name: unedited
--- With the bounds, a search among later documents opens no file.
+-- Reads the parts that have no tombstones. The bounds let DuckDB skip them without opening a file.
 SELECT * FROM {files} WHERE number BETWEEN {first} AND {last}
 
 -- name: edited
--- Not one outer join, because a filter on an id or a field could then not be applied first.
+-- Reads the other parts: first their untouched rows, then their patched ones. One outer join would be
+-- shorter, but DuckDB could then not filter by an id or a field before joining.
 SELECT * FROM {files} AS part
 ANTI JOIN (FROM main._tombstone WHERE number BETWEEN {first} AND {last}) AS tombstone USING (number)
 WHERE number BETWEEN {first} AND {last}
@@ -96,7 +98,7 @@ FROM {files}
 WHERE number BETWEEN $first AND $last AND number IN (SELECT number FROM {numbers});
 
 -- name: long
--- The planned documents among any 2,048 whose patches would be too long to read at once.
+-- Finds the `planned` documents whose patches would make some 2,048 rows too large to read at once.
 WITH sizes AS (
     SELECT number, growth AS bytes, true AS is_planned FROM {planned}
     UNION ALL
@@ -122,7 +124,7 @@ DELETE FROM main._tombstone WHERE number BETWEEN {first} AND {last};
 DELETE FROM main._patch WHERE number BETWEEN {first} AND {last};
 
 -- name: drop
--- In a copy that is to hold everything itself, in order of number.
+-- Used by `compact --to`, whose copy then takes in all documents itself, in order of number.
 DROP TABLE main._part;
 DROP TABLE main._tombstone;
 DROP TABLE main._patch;

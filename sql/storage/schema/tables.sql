@@ -33,7 +33,7 @@ CREATE TABLE main._word (
     word VARCHAR NOT NULL USING COMPRESSION uncompressed  -- scanned at every change
 );
 
--- What each word became in a step towards terms, so that no newer stemmer is asked about it.
+-- The folded form, lemma or stem of each word. A newer stemmer might give another, so it is stored.
 CREATE TABLE main._mapped (
     step VARCHAR NOT NULL,           -- 'fold', 'lemma', 'stem en', or 'supplied' for given lemmas
     word INTEGER NOT NULL,
@@ -48,9 +48,9 @@ CREATE TABLE main._listed (
     term INTEGER                     -- what a step makes of these words
 );
 
--- DuckDB reads and writes 2,048 rows at a time, whatever they hold. So a long document is followed
--- by empty rows, one for each kilobyte, and a number of rows is never more than so many bytes.
--- Read the view _document, which leaves this padding out; parts.sql gives it another text.
+-- DuckDB reads and writes 2,048 rows at a time, and 2,048 long documents would not fit in memory.
+-- So a long document is followed by padding: one empty row for each of its kilobytes.
+-- Read the view _document, which leaves the padding out. In a store with parts it reads those too.
 CREATE TABLE main._document_row (
     number BIGINT,
     id VARCHAR USING COMPRESSION zstd,
@@ -89,7 +89,7 @@ CREATE TABLE main._field (
     documents BIGINT NOT NULL
 );
 
--- Calls whose ids were made up, so that running one again can be noticed.
+-- A digest of each `add` whose ids were generated, so that a repeat of it can get a notice.
 CREATE TABLE main._call (
     digest VARCHAR NOT NULL,
     document BIGINT NOT NULL
@@ -105,8 +105,8 @@ FROM (
         unnest(tags) AS tag
     FROM main._document
 ) AS token
--- DuckDB holds the side of a join that it takes for the smaller, and takes a list for one row.
--- Were the words not in a list too, it would hold all the tokens of a few long documents.
+-- DuckDB keeps the smaller side of a join in memory, and estimates a whole list as one row. The words
+-- pass through a list so that they look smaller than the tokens of a few long documents.
 JOIN (
     SELECT unnest(list(id)) AS id, unnest(list(word)) AS word FROM main._word
 ) AS spelling ON spelling.id = token.word_id;
