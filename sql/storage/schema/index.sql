@@ -109,13 +109,13 @@ ORDER BY range;
 
 -- name: delete_changed_cells
 -- DuckDB only marks a deleted row, whereas an UPDATE would rewrite the counts of its row group.
+WITH changed AS (SELECT a, b FROM _delta_1 WHERE a BETWEEN $first AND $last)
 DELETE FROM _base_1 AS base
--- Many neighbouring rows have the same `a`, so this cheap join spares the next most of its work.
-USING (SELECT DISTINCT a FROM _delta_1 WHERE a BETWEEN $first AND $last) AS changed_row
-WHERE base.a = changed_row.a AND EXISTS (
-    FROM _delta_1 AS delta
-    WHERE delta.a BETWEEN $first AND $last AND delta.a = base.a AND delta.b = base.b
-)
+-- The cheap join on `a` alone rules out most rows. Taking the high half of the cell's key from it
+-- makes DuckDB do that join first.
+USING (SELECT DISTINCT a, a::BIGINT << 32 AS high_half FROM changed) AS changed_row
+WHERE base.a = changed_row.a
+    AND changed_row.high_half | base.b IN (SELECT a::BIGINT << 32 | b FROM changed)
 RETURNING a, b, count;
 
 -- name: append_new_totals
