@@ -20,7 +20,7 @@ from coocdb.counting.sums.cells import HALF, LOW_HALF, Cells, pack, sum_cells
 from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.counting.sums.pairs import Pairs
 from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import Integers, numbers, run_offsets
+from coocdb.runtime.arrays import Flags, Integers, numbers, run_offsets
 from coocdb.runtime.parallel import Resources, TaskQueue
 
 # What an index keeps for each word: how often it occurs, in how many documents, and its margins.
@@ -193,6 +193,24 @@ def count(
     with Counting(counters, resources, sign, planner) as counting:
         for documents, rules in work:
             counting.add(documents, rules)
+
+
+def count_submatrix(
+    batches: Iterable[pa.Table], rules: Rules, wanted: Flags, words: pa.Table, resources: Resources
+) -> IndexCounter:
+    """Count only the pairs of two wanted terms. The margins are still those of the whole matrix.
+
+    `wanted` has a flag for each id, and then False for GAP. `words` has the OCCURRENCES of the
+    batches' terms, which the caller has counted already to choose among them.
+    """
+    counter = IndexCounter(rules.options, resources, has_all_cells=False)
+    counter.statistics.add_table(words, OCCURRENCES)
+
+    def plan(stream: TermStream, _: pa.Table, context: Context) -> Plan:
+        return context.plan_submatrix(stream, wanted)
+
+    count(((batch, [rules]) for batch in batches), [counter], resources, planner=plan)
+    return counter
 
 
 def _occurrences(stream: TermStream) -> dict[str, Amounts]:

@@ -86,7 +86,7 @@ class TermTables:
         terms, vocabulary = TermRules(), None
         if options.makes_terms:
             lists = self.lists(options)
-            folding, reducing = self.folding(options), self.rooting(options)
+            folding, reducing = self.folding(options), self.stem_or_lemma(options)
             supplied = None
             if options.lemmas:
                 ids = self._supplied().known
@@ -173,7 +173,7 @@ class TermTables:
         if folding := self.folding(options):
             folding(supplied)
             needing = folding(needing)
-        if base_forms := self.rooting(options):
+        if base_forms := self.stem_or_lemma(options):
             base_forms(np.append(needing[needing != DROPPED], np.flatnonzero(text_needs)))
 
     def folding(self, options: CountingOptions) -> WordMap | None:
@@ -181,7 +181,7 @@ class TermTables:
         function = partial(roots.folded_tokens, options=self._token_options)
         return self._map(_FOLD, function) if options.fold else None
 
-    def rooting(self, options: CountingOptions) -> WordMap | None:
+    def stem_or_lemma(self, options: CountingOptions) -> WordMap | None:
         """Return the step that takes a word to its base form (stem or lemma), if there is one."""
         if options.lemmas:
             return self._map(_LEMMA, partial(roots.lemmas, options=self._token_options))
@@ -211,7 +211,7 @@ class TermTables:
         return Lists(tuple(steps), vocabulary.words if len(vocabulary) else None)
 
     def _new_lists(self, key: str, options: CountingOptions) -> Lists:
-        lists, words = compile_lists(self.lexicon, self.rooting(options), options)
+        lists, words = compile_lists(self.lexicon, self.stem_or_lemma(options), options)
         if self.lexicon.is_kept:
             parts = {str(at): (s.variants, s.terms) for at, s in enumerate(lists.replacements)}
             for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):

@@ -7,8 +7,8 @@ import pytest
 from oracle import Counts
 from support import built, inflected_corpus
 
+from coocdb.counting.counter import count_submatrix
 from coocdb.counting.rules import columns_for, stream_of
-from coocdb.counting.submatrix import count_submatrix
 from coocdb.indexing.recount import recount
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.index import CountingOptions

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import IndexCounter
-from coocdb.counting.submatrix import count_submatrix
+from coocdb.counting.counter import IndexCounter, count_submatrix
 from coocdb.indexing import updates
 from coocdb.indexing.recount import recount
 from coocdb.options.query import ALL, SelectionOptions

@@ -35,7 +35,7 @@ class Patterns:
     def __init__(self, tables: TermTables, rules: Rules) -> None:
         self._rules, self._lexicon = rules, tables.lexicon
         self._session, self._options = tables.lexicon.session, rules.options
-        self._stem_or_lemma_map = tables.rooting(rules.options)
+        self._stem_or_lemma_map = tables.stem_or_lemma(rules.options)
         self._reader = ListReader(
             self._lexicon, self._stems_or_lemmas, rules.options, self._tokens_among
         )
