@@ -16,7 +16,7 @@ def unpack(version, name):
         archive.extractall(filter="data")
     if name == "logged":
         shutil.move("log/s.duckdb.wal", ".")
-    return Path(f"{FILES[name]}.duckdb"), json.loads(Path("answers.json").read_text())[name]
+    return Path(f"{FILES[name]}.duckdb"), json.loads(Path("answers.json").read_bytes())[name]
 
 
 def holds(whole, part):

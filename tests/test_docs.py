@@ -9,6 +9,7 @@ the pages, and the option declarations into docs/reference/cli.md.
 import doctest
 import inspect
 import io
+import os
 import re
 import shlex
 import shutil
@@ -21,6 +22,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from systems import IS_WINDOWS
 
 import coocdb
 import coocdb.cli
@@ -55,10 +57,10 @@ class Reader:
         return BLOCK.sub(self._block, text)
 
     def printed(self, language: str, source: str) -> str:
-        screen = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+        screen = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n", write_through=True)
         with chdir(self.folder), redirect_stdout(screen), redirect_stderr(screen):
             (self._shell if language == "console" else self._python)(source)
-        output = screen.buffer.getvalue().decode().replace(f"{self.folder}/", "")
+        output = screen.buffer.getvalue().decode().replace(f"{self.folder}{os.sep}", "")
         return re.sub(r" +$", "", output, flags=re.MULTILINE)
 
     def _block(self, block: re.Match) -> str:
@@ -82,6 +84,8 @@ class Reader:
             program, *arguments = shlex.split(command.replace("uv run --no-dev", ""), comments=True)
             if program == "coocdb":
                 coocdb.cli.run(arguments)
+            elif IS_WINDOWS:
+                _as_a_posix_shell(program, arguments)
             else:
                 print(subprocess.check_output(command, shell=True, text=True), end="")
 
@@ -91,6 +95,23 @@ class Reader:
         except coocdb.Error as error:
             print("Traceback (most recent call last):\n  ...")
             print(*traceback.format_exception_only(error), end="")
+
+
+def _as_a_posix_shell(program: str, arguments: list[str]) -> None:
+    """Do what the few shell commands of the manual do, for a system that lacks them."""
+    match program, *arguments:
+        case "printf", text, ">", file:
+            Path(file).write_bytes(text.replace(r"\n", "\n").replace(r"\t", "\t").encode())
+        case "echo", text, ">", file:
+            Path(file).write_bytes(f"{text}\n".encode())
+        case "mkdir", folder:
+            Path(folder).mkdir()
+        case "mv", old, new:
+            Path(old).rename(new)
+        case "rm", file:
+            Path(file).unlink()
+        case _:
+            raise NotImplementedError(shlex.join([program, *arguments]))
 
 
 def declared(name: str):
@@ -229,4 +250,4 @@ if __name__ == "__main__":
         prose, marker, _ = read(page).partition(GENERATED)
         with tempfile.TemporaryDirectory() as folder:
             prose = Reader(Path(folder)).page(prose)
-        page.write_text(prose + (marker and marker + cli_reference()), encoding="utf-8")
+        page.write_text(prose + (marker and marker + cli_reference()), "utf-8", newline="\n")

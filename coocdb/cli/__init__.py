@@ -15,7 +15,7 @@ import coocdb
 from coocdb.cli import analysis, queries, server, writes
 from coocdb.cli.commands import COMMANDS
 from coocdb.cli.parsers import GroupParser
-from coocdb.cli.terminal import say
+from coocdb.cli.terminal import redirect_as_utf8, say
 from coocdb.errors import BusyError, Error, Notice, OptionError, showing_flags
 
 # A command is listed under the title of the module that declares it.
@@ -102,6 +102,7 @@ def main() -> None:
     # Garbage collection during imports and at exit would take a fifth of a short command's time.
     gc.set_threshold(50_000)
     sys.unraisablehook = _exit_if_interrupted
+    redirect_as_utf8()
     try:
         status = run(sys.argv[1:])
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the work is done

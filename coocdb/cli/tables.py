@@ -33,7 +33,9 @@ def padded(text: str, width: int, right: bool = False) -> str:
 
 
 def bold(text: str) -> str:
-    return f"{_BOLD}{text}{_PLAIN}" if sys.stdout.isatty() and not os.getenv("NO_COLOR") else text
+    # Windows Terminal sets this variable. The older console would print the codes as they are.
+    has_codes = sys.stdout.isatty() and (sys.platform != "win32" or "WT_SESSION" in os.environ)
+    return f"{_BOLD}{text}{_PLAIN}" if has_codes and not os.getenv("NO_COLOR") else text
 
 
 def show_table(table: "pa.Table", is_grid: bool = False) -> None:

@@ -1,11 +1,22 @@
 """Writes to standard output and standard error, so that users' text cannot control a terminal."""
 
+import errno
+import io
 import re
 import sys
 from contextlib import suppress
 
 from coocdb.display.values import harmless
 from coocdb.errors import Error
+
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+
+
+def redirect_as_utf8() -> None:
+    """Write UTF-8 to a file or a pipe, where Python on Windows would use the local code page."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def say(message: str) -> None:
@@ -31,9 +42,9 @@ def write(data: bytes | memoryview) -> None:
     try:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
-    except BrokenPipeError:  # as under `head`: the reader has all that it wants
-        raise SystemExit(0) from None
     except OSError as error:
+        if error.errno in _CLOSED_PIPE:  # as under `head`: the reader has all that it wants
+            raise SystemExit(0) from None
         raise Error(f"cannot write to standard output: {error.strerror}") from error
 
 

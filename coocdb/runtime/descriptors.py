@@ -7,6 +7,7 @@ descriptor, but keeps it as a spare for the next time.
 
 import os
 import stat
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -79,10 +80,10 @@ def is_duckdb_file(path: Path) -> bool:
 
 
 def _all_descriptors() -> set[int]:
-    try:
-        return {int(entry.name) for entry in Path("/dev/fd").iterdir()}
-    except OSError:  # as on Windows, where locks belong to handles
-        return set()
+    if sys.platform != "win32":  # where a lock belongs to its handle, and is never lost
+        with suppress(OSError):
+            return {int(entry.name) for entry in Path("/dev/fd").iterdir()}
+    return set()
 
 
 def is_same_file(one: Path, other: Path) -> bool:

@@ -152,6 +152,15 @@ def test_standard_input_in_and_a_closed_pipe_out(folder):
         assert (reading.stderr.read(), reading.wait(60)) == ("", 0)
 
 
+def test_redirected_output_is_utf8_whatever_the_code_page(folder, monkeypatch):
+    built(["Цена на нефть растёт"], "s.duckdb").close()
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as on a Western Windows
+    with start(*COOCDB, "kwic", "s.duckdb", "нефть", encoding="utf-8") as kwic:
+        assert "Цена на нефть растёт" in kwic.communicate(timeout=60)[0]
+    with start(*COOCDB, "info", "нет.duckdb", encoding="utf-8") as info:
+        assert "нет.duckdb" in info.communicate(timeout=60)[1]
+
+
 def test_a_row_of_dots_does_not_stretch_a_concordance(cli, folder):
     built([f"Preface {'. ' * 60}1 Oil {'_' * 90} 2"], "s.duckdb")
     assert "Preface ... 1 Oil ___ 2" in cli("kwic s.duckdb oil").out

@@ -63,7 +63,7 @@ def written(matrix, path):
 )
 def test_scipy_reads_matrices(matrix, tmp_path, name, read):
     assert (read(written(matrix, tmp_path / name)).toarray() == matrix.csr.toarray()).all()
-    labels = json.loads((tmp_path / f"{name}.labels.json").read_text())
+    labels = json.loads((tmp_path / f"{name}.labels.json").read_bytes())
     assert labels == {"words": WORDS, "contexts": matrix.contexts, "settings": matrix.settings}
 
 
@@ -188,7 +188,7 @@ def test_no_delimiter_that_a_spreadsheet_expects_reveals_a_formula(tmp_path, nam
     store.add([words])
     with pytest.warns(coocdb.Notice):
         (store.matrix().svd(2) if name == "v.tsv" else store.matrix()).save(tmp_path / name)
-    text = (tmp_path / name.replace("v.", "v.metadata.")).read_text()
+    text = (tmp_path / name.replace("v.", "v.metadata.")).read_text("utf-8")
     for delimiter in ",;\t":
         rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
         assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
 
 def write(name, delimiter="\t", **columns):
     lines = [["text", *columns], *(["owl", *row] for row in zip(*columns.values(), strict=True))]
-    Path(name).write_text("".join(delimiter.join(line) + "\n" for line in lines))
+    Path(name).write_text("".join(delimiter.join(line) + "\n" for line in lines), "utf-8")
     return name
 
 
@@ -144,7 +144,7 @@ def test_the_rules_hold_on_a_cluster(folder, monkeypatch):
 
 
 def test_the_rules_hold_for_an_upload(folder):
-    files = [("files", ("t.tsv", Path(write("t.tsv", **MIXED)).read_text()))]
+    files = [("files", ("t.tsv", Path(write("t.tsv", **MIXED)).read_bytes()))]
     with coocdb.open("s.duckdb") as store, tiny_sizes():
         store.add(["owl"])
         with serving(store, allow_changes=True) as client:

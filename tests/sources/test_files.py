@@ -19,6 +19,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from systems import CAN_MAKE_LINKS, needs_links
 
 from coocdb.errors import InputError, OptionError
 from coocdb.options.ingest import SourceOptions
@@ -124,7 +125,10 @@ def test_a_file_has_one_id_from_any_folder(tmp_path, monkeypatch):
     monkeypatch.chdir("home/in")
     for store, inside in [(tmp_path / "home/s.duckdb", "in/a.txt"), (None, Path.cwd() / "a.txt")]:
         (part,) = read_files(["../in/a.txt", Path("../../b.txt")], SourceOptions(), store).batches
-        assert column(part.read(), "id") == [str(inside), str(tmp_path / "b.txt")]
+        assert column(part.read(), "id") == [
+            Path(inside).as_posix(),
+            (tmp_path / "b.txt").as_posix(),
+        ]
 
 
 def test_a_folder_is_read_in_order_and_the_rest_is_passed_over():
@@ -133,11 +137,12 @@ def test_a_folder_is_read_in_order_and_the_rest_is_passed_over():
     write("d/picture", bytes(range(256)))
     write("d/c.csv", "body\nrow\n")
     os.link(STORE, "d/hard.txt")
-    Path("d/soft.txt").symlink_to(STORE.resolve())
-    Path("d/loop").symlink_to(Path("d").resolve())
+    links = {"loop": Path("d"), "soft.txt": STORE} if CAN_MAKE_LINKS else {}
+    for name, target in links.items():
+        Path("d", name).symlink_to(target.resolve())
     batch = read("d", split="lines", text_field="body")
     assert column(batch, "id") == ["d/a/z:1", "d/a/z:2", "d/b.txt:1", "d/b.txt:2", "d/c.csv:1"]
-    passed_over = [".git", "hard.txt", "loop", "paper.ps", "picture", "soft.txt"]
+    passed_over = sorted([".git", "hard.txt", "paper.ps", "picture", *links])
     assert sorted(batch.passed_over) == [f"d/{name}" for name in passed_over]
 
 
@@ -189,6 +194,7 @@ def test_archives_inside_archives(any_cut):
     assert batch.passed_over == ["all.zip/__MACOSX/._z.txt"]
 
 
+@needs_links
 def test_folders_are_listed_where_every_inode_is_zero(monkeypatch):
     def stat(*arguments, real_stat=os.stat, **options):
         mode, _, *rest = real_stat(*arguments, **options)

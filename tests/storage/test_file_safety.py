@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from support import COOCDB, built, lines, python, start
+from systems import windows_lacks
 
 import coocdb
 from coocdb.runtime import descriptors
@@ -18,7 +19,9 @@ from coocdb.storage.file import replacement
 
 A, B = {"id": "a", "text": "owl bee"}, {"id": "b", "text": "cow elk"}
 pytestmark = pytest.mark.usefixtures("folder")
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's locks or fork")
+on_linux = pytest.mark.skipif(
+    sys.platform != "linux", reason="only Linux has these locks and /proc"
+)
 
 
 def ids(path):
@@ -26,7 +29,7 @@ def ids(path):
         return sorted(store.sql("SELECT id FROM documents")["id"].to_pylist())
 
 
-@on_linux
+@windows_lacks("way to delete a file that is in use")
 def test_a_file_deleted_while_attached_is_made_anew():
     coocdb.open("s.duckdb").add([A])
     Path("s.duckdb").unlink()
@@ -48,7 +51,7 @@ def test_copying_the_file_in_a_transaction_lets_no_other_writer_in():
     assert ids("s.duckdb") == ["a"]
 
 
-@on_linux
+@windows_lacks("fork")
 def test_a_forked_child_can_use_a_store_that_its_parent_has_used():
     script = f"""
 import os, sys, coocdb
@@ -176,7 +179,8 @@ def test_a_store_works_where_files_have_no_inode_numbers(no_inodes):
 
 
 def test_without_inode_numbers_one_file_is_never_read_in_place_of_another(no_inodes):
-    with built([A], "s.duckdb") as store, store.sql_batches("FROM documents"):
+    built([A], "s.duckdb").close()  # Windows lets nobody read a file that is attached for writing
+    with coocdb.open("s.duckdb") as store, store.sql_batches("FROM documents"):
         for name in ("one", "two"):
             Path(name).write_text(name)
         for name in ("one", "two"):
@@ -267,8 +271,21 @@ def test_where_an_open_file_cannot_be_replaced_it_is_closed_and_writers_stay_out
     assert Path("s.duckdb").stat().st_ino != inode and ids("s.duckdb") == ["a"]
 
 
-@on_linux
-@pytest.mark.parametrize("stem", ["~s", "a?b", "it's [a]*", "n" * 243, "é" * 121], ids=len)
+NOT_ON_WINDOWS = ["a?b", "it's [a]*", "n" * 243, "é" * 121]
+needs_any_name = windows_lacks(
+    "file names with * or ?, and by default no paths over 260 characters"
+)
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "~s",
+        "it's [a] нефть",
+        *(pytest.param(each, marks=needs_any_name) for each in NOT_ON_WINDOWS),
+    ],
+    ids=len,
+)
 def test_odd_names_work(cli, folder, stem):
     Path("n.txt").write_text("yak zebu")
     store, copy, export = f"{stem}.duckdb", f"{stem}2.duckdb", f"{stem}.csv"
@@ -279,7 +296,7 @@ def test_odd_names_work(cli, folder, stem):
     assert {path.name for path in folder.iterdir()} == {"n.txt", store, copy, export}
 
 
-@on_linux
+@needs_any_name
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("why?/s.duckdb", "folder with ?"), ("n" * 253, "too long"), ("n" * 300, "too long")],
@@ -300,7 +317,7 @@ def test_a_name_that_leaves_no_place_for_a_log_is_refused(cli, folder, name, cau
         assert cause in cli("remove", name, "n.txt", status=1).err
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a backslash is a slash there")
+@windows_lacks("file names with a backslash")
 def test_a_backslash_never_reaches_another_store(tmp_path):
     (tmp_path / "a").mkdir()
     with coocdb.open(tmp_path / "a" / "b.duckdb") as store:

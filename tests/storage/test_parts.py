@@ -14,6 +14,7 @@ import pytest
 from in_parts import add_as_parts, built_in_parts, part_files
 from oracle import Counts
 from support import assert_index, built, cells, column, corpus, ids, rows, start, tiny_sizes, views
+from systems import needs_links
 
 import coocdb
 from coocdb.counting.sums.cells import pack, sum_cells
@@ -239,7 +240,7 @@ def test_compact_to_makes_one_file(store, tmp_path):
 @pytest.mark.parametrize("name", ["it's {a} $b", "year=7", "her[e]", "h*"])
 def test_a_copy_reads_its_own_parts_in_any_folder(path, name):
     if os.name == "nt" and "*" in name:
-        pytest.skip("not a name on Windows")
+        pytest.skip("Windows has no file names with * or ?")
     copy = shutil.copytree(path.parent, path.parent.with_name(name)) / path.name
     for file in part_files(path):
         file.write_bytes(b"")
@@ -292,6 +293,7 @@ def test_a_users_parquet_file_is_read_as_it_is_now(store, tmp_path):
         assert found == [text]
 
 
+@needs_links
 def test_two_stores_do_not_change_one_folder(path):
     twin = shutil.copy(path, path.with_name("t.duckdb"))
     path.with_name("t.duckdb.parts").symlink_to(path.with_name("s.duckdb.parts"))
@@ -303,6 +305,7 @@ def test_two_stores_do_not_change_one_folder(path):
         assert store.remove("d1").removed == 1
 
 
+@needs_links
 @pytest.mark.parametrize("is_original_moved", [False, True])
 def test_check_says_that_a_copy_shares_the_parts_behind_a_link(path, tmp_path, is_original_moved):
     folder = path.with_name("s.duckdb.parts")
@@ -316,6 +319,7 @@ def test_check_says_that_a_copy_shares_the_parts_behind_a_link(path, tmp_path, i
         store.check()
 
 
+@needs_links
 def test_a_copy_with_parts_of_its_own_outlasts_the_original(path, tmp_path):
     folder = path.with_name("s.duckdb.parts")
     folder.symlink_to(folder.rename(tmp_path / "other disk"))
@@ -327,6 +331,7 @@ def test_a_copy_with_parts_of_its_own_outlasts_the_original(path, tmp_path):
         assert store.check().ok and len(ids(store)) == 12
 
 
+@needs_links
 def test_repair_accepts_a_link_that_was_moved(path, tmp_path):
     folder = path.with_name("s.duckdb.parts")
     folder.symlink_to(folder.rename(tmp_path / "other disk"))
@@ -355,6 +360,7 @@ def test_a_damaged_part_is_named(store, harm):
             call()
 
 
+@needs_links
 def test_a_folder_that_cannot_be_entered_is_named(store):
     store.remove("d1")
     store.compact()

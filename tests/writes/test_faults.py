@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pytest
 from support import ARCHIVE, built, format_of, ids, lines, start, views
+from systems import IS_WINDOWS, windows_lacks
 
 import coocdb
 
-pytest.importorskip("resource")
 STORE = Path("s.duckdb")
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
 
 # Stops before a function until standard input is closed. With no signal, it goes on and succeeds.
+# Windows cannot send Ctrl-C to a single process, so there any input stands for it.
 PAUSING = """
 import pkgutil, signal, sys, coocdb.cli
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
@@ -23,7 +24,8 @@ owner = pkgutil.resolve_name(home)
 function = getattr(owner, name)
 def paused(*arguments, **keywords):
     print("paused", flush=True)
-    sys.stdin.read()
+    if sys.stdin.read():
+        signal.raise_signal(signal.SIGINT)
     return function(*arguments, **keywords)
 setattr(owner, name, paused)
 coocdb.cli.main()
@@ -36,15 +38,22 @@ coocdb.cli.main()
 BEFORE_THE_TOTALS = "coocdb.writes.change.save_catalog"
 BEFORE_THE_SWAP = "coocdb.storage.file.replacement.Replacement.publish"
 AFTER_THE_SWAP = "coocdb.storage.file.replacement.sync"
-signals = pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
+signals = pytest.mark.parametrize("sent", ["kill", "Ctrl-C"])
+needs_a_size_limit = windows_lacks("limit on the size of a process's files")
 
 
 def interrupt(line, point, sent):
     with start(sys.executable, "-c", PAUSING, point, *line.split()) as process:
         assert process.stdout.readline() == "paused\n"
-        process.send_signal(sent)
+        if sent == "kill":
+            process.kill()
+            process.wait()
+        elif IS_WINDOWS:
+            process.stdin.write(sent)
+        else:
+            process.send_signal(signal.SIGINT)
         output, errors = process.communicate(timeout=60)
-    assert process.returncode == (-sent if sent == signal.SIGKILL else 128 + sent), errors
+    assert process.returncode == {"kill": 1 if IS_WINDOWS else -9, "Ctrl-C": 130}[sent], errors
     assert not output and "Traceback" not in errors and "error" not in errors
 
 
@@ -94,7 +103,7 @@ def old_store(folder):
 def test_an_interrupted_change_leaves_no_trace(cli, before, line, point, sent):
     interrupt(line, point, sent)
     assert contents() == before
-    if sent == signal.SIGKILL:  # only a command that writes clears away what is left
+    if sent == "kill":  # only a command that writes clears away what is left
         cli(line)
     assert names() == ["new.txt", "s.duckdb"]
     cli(line)
@@ -102,7 +111,7 @@ def test_an_interrupted_change_leaves_no_trace(cli, before, line, point, sent):
 
 @pytest.mark.parametrize("point", [BEFORE_THE_SWAP, AFTER_THE_SWAP, BEFORE_THE_TOTALS])
 def test_a_first_add_that_was_killed_can_be_run_again(cli, source, point):
-    interrupt("add s.duckdb new.txt", point, signal.SIGKILL)
+    interrupt("add s.duckdb new.txt", point, "kill")
     if point == BEFORE_THE_SWAP:  # the file is still being made, and may be of any length
         assert not STORE.exists()
     assert cli("add s.duckdb new.txt").out.startswith("added 1,")
@@ -119,16 +128,19 @@ def test_an_interrupted_upgrade_leaves_the_old_store(old_store, sent):
     assert names() == ["s.duckdb"]
 
 
+@needs_a_size_limit
 def test_a_disk_too_full_to_upgrade(old_store):
     starve("remove s.duckdb s1", 100_000)
     assert format_of(STORE) == 1 and names() == ["s.duckdb"]
 
 
+@needs_a_size_limit
 def test_a_disk_too_full_to_compact(before):
     starve("compact s.duckdb", 100_000)
     assert contents() == before and names() == ["new.txt", "s.duckdb"]
 
 
+@needs_a_size_limit
 def test_a_disk_too_full_to_create_the_store(source):
     starve("add s.duckdb new.txt", 6000)
     assert names() == ["new.txt"]

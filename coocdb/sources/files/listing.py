@@ -11,6 +11,7 @@ from pathlib import Path
 from coocdb.errors import InputError
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.descriptors import open_databases
+from coocdb.runtime.real_paths import is_link, real_path
 from coocdb.sources.files.streams import File, Meter, reading
 from coocdb.sources.origin import Origin
 
@@ -95,13 +96,13 @@ class Listing:
         with reading(Origin(printable(given) or "''", self.options), ValueError):
             status = os.stat(path)  # noqa: PTH116
         name = Path(path).name
-        if _identity(status, os.path.realpath(path)) in self.store_files:
+        if _identity(status, real_path(path)) in self.store_files:
             raise InputError(f"{given} is the store itself or an open database, not a source")
         if stat.S_ISDIR(status.st_mode):
-            self.roots.append(os.path.realpath(path))
+            self.roots.append(real_path(path))
             yield from self._walk(self.roots[-1], status)
         elif stat.S_ISREG(status.st_mode):
-            real = os.path.realpath(path)
+            real = real_path(path)
             self.roots.append(real)
             origin = Origin(self._name(real), self.options)
             yield File(origin, name, Meter(), real, status.st_size)
@@ -119,7 +120,7 @@ class Listing:
             if entry is None:
                 folders.popitem()
                 continue
-            path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            path = real_path(entry.path) if is_link(entry) else entry.path
             try:
                 status = os.stat(path)  # noqa: PTH116 (on Windows, entry.stat() has no inode)
             except OSError as error:
@@ -132,10 +133,10 @@ class Listing:
             if not status or is_hidden(entry.name) or _identity(status, path) in self.store_files:
                 self.passed_over.append(self._name(entry.path))
                 # Documents record only the outermost link, so --sync needs an inner one's target.
-                if not status and entry.is_symlink() and link_to(self.passed_over[-1], self.links):
+                if not status and is_link(entry) and link_to(self.passed_over[-1], self.links):
                     self.passed_over.append(self._name(path))
                 continue
-            if entry.is_symlink() and not Path(path).is_relative_to(top):
+            if is_link(entry) and not Path(path).is_relative_to(top):
                 link = self._name(entry.path)
                 self.links[self._name(path)] = link_to(link, self.links) or link
             if stat.S_ISREG(status.st_mode):
@@ -202,6 +203,6 @@ def _is_data(entry: os.DirEntry[str]) -> bool:
     return is_part or bool(partitions([entry.name]) and entry.is_dir())
 
 
-def _identity(status: os.stat_result, real_path: str) -> tuple[int, int] | str:
+def _identity(status: os.stat_result, path: str) -> tuple[int, int] | str:
     """Return what tells a file from all others. Some network drives give every file inode 0."""
-    return (status.st_dev, status.st_ino) if status.st_ino else real_path
+    return (status.st_dev, status.st_ino) if status.st_ino else path

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from coocdb.options.ingest import SourceOptions
+from coocdb.runtime.real_paths import real_path
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Input
 from coocdb.sources.files.listing import home_of, link_to, source_name, source_path
@@ -185,7 +186,7 @@ class Survey:
         for place in ancestors(path):
             if _exists(place):
                 native = source_path(place, "")
-                if source_name(os.path.realpath(native), "") != place:
+                if source_name(real_path(native), "") != place:
                     return False  # a link has taken its place, and what that leads to is named anew
                 # Only reading an archive shows that it has lost a member.
                 was_read = place in self._giving and nearest(path, self._unread) is None

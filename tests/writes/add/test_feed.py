@@ -15,11 +15,12 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 from support import COOCDB, built, column, ids, lines, start, views
+from systems import windows_lacks
 
 import coocdb
 from coocdb.writes.add.feed import Feed
 
-needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+needs_signals = windows_lacks("signal that ends a blocking read, or that another process can send")
 
 
 def documents(count=None):
@@ -220,17 +221,20 @@ def test_500_good_rows_outwait_a_reader_unless_a_wait_is_given(folder, monkeypat
                 store.add(documents(500), commit_every="1h")
 
 
-@needs_signals
 @pytest.mark.parametrize(
     ("name", "raised"),
-    [("SIGINT", KeyboardInterrupt), ("SIGTERM", SystemExit), ("SIGHUP", SystemExit)],
+    [
+        ("SIGINT", KeyboardInterrupt),
+        ("SIGTERM", SystemExit),
+        pytest.param("SIGHUP", SystemExit, marks=windows_lacks("SIGHUP")),
+    ],
 )
 def test_a_signal_commits_what_was_read(name, raised):
     number = signal.Signals[name]
 
     def feed():
         yield from documents(500)
-        os.kill(os.getpid(), number)
+        signal.raise_signal(number)
         time.sleep(60)
 
     store, handler = coocdb.open(), signal.getsignal(number)
@@ -317,7 +321,6 @@ def test_what_cannot_go_with_it():
     assert store.add([], commit_every=1) == coocdb.Report()
 
 
-@needs_signals
 @pytest.mark.parametrize("stop", [signal.SIGINT, MemoryError])
 @pytest.mark.parametrize("pieces", [1, 2])
 def test_a_feed_that_is_cut_off_holds_no_moved_document_twice(folder, monkeypatch, pieces, stop):

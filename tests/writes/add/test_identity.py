@@ -14,6 +14,7 @@ import duckdb
 import openpyxl
 import pytest
 from support import column, ids, rows, views
+from systems import needs_links
 
 import coocdb
 from coocdb import Report
@@ -222,6 +223,7 @@ def test_the_order_of_fields_does_not_hide_a_move(store):
     assert store.add_files("b.txt", set={"y": "1", "x": 1}, **MOVED) == Report(moved=1)
 
 
+@needs_links
 def test_a_link_at_the_old_path(store):
     store.add_files(write("old/a.txt", "owl"))
     Path("old").rename("new")

@@ -22,7 +22,7 @@ def store(folder):
 
 def write(name, *lines):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text("".join(f"{line}\n" for line in lines))
+    Path(name).write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="")
     return name
 
 

@@ -2,13 +2,13 @@
 
 import io
 import json
-import os
 import zipfile
 from pathlib import Path
 
 import duckdb
 import pytest
 from support import column, ids, views
+from systems import needs_links
 
 import coocdb
 import coocdb.writes.add.prepare
@@ -17,7 +17,7 @@ import coocdb.writes.add.prepare
 def write(files):
     for name, content in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
+        Path(name).write_text(content, "utf-8", newline="")
 
 
 def table(*names):
@@ -204,7 +204,7 @@ def test_a_pipe_is_not_synced(store, monkeypatch):
     assert ids(store) == ["a", "b"]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+@needs_links
 @pytest.mark.parametrize("feeding", [{}, {"commit_every": 2}])
 def test_what_links_led_to_goes_with_them(store, feeding):
     write({f"out/{name}.txt": name for name in ("a", "b", "c", "more/d", "more/e")})
@@ -220,7 +220,7 @@ def test_what_links_led_to_goes_with_them(store, feeding):
     assert store.add_files("d", sync=True).removed == 1
 
 
-@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+@needs_links
 @pytest.mark.parametrize("feeding", [{}, {"commit_every": 2}])
 def test_a_file_that_moved_behind_a_link_is_still_synced(store, feeding):
     write({"d/a.txt": "owl", "d/in/b.txt": "bee"})
@@ -233,7 +233,7 @@ def test_a_file_that_moved_behind_a_link_is_still_synced(store, feeding):
     assert ids(store) == ["d/a.txt"]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
+@needs_links
 def test_a_broken_link_behind_another_removes_nothing(store):
     write({"d/a.txt": "owl", "out/b.txt": "bee", "disk/c.txt": "cow"})
     Path("d/outer").symlink_to("../out")

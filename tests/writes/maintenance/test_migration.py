@@ -25,7 +25,7 @@ def answers(folder, tmp_path_factory, monkeypatch):
     with tarfile.open(ARCHIVE) as archive:
         archive.extractall(filter="data")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.mktemp("temporary")))
-    return json.loads(Path("answers.json").read_text())
+    return json.loads(Path("answers.json").read_bytes())
 
 
 def files():

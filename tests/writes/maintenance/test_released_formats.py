@@ -7,6 +7,7 @@ import duckdb
 import pytest
 from old_stores import FILES, assert_answers, unpack
 from support import column, format_of, rows
+from systems import needs_links
 
 import coocdb
 
@@ -104,6 +105,7 @@ def test_the_old_parts_are_deleted(folder):
     assert not PARTS.exists()
 
 
+@needs_links
 def test_old_parts_behind_a_link_are_left_for_the_copy_that_may_share_them(folder):
     path, answers = unpack(2, "parts")
     PARTS.rename("elsewhere")

@@ -8,6 +8,7 @@ import duckdb
 import pytest
 from in_parts import built_in_parts
 from support import COOCDB, built, corpus, ids, start
+from systems import needs_links
 
 import coocdb
 
@@ -56,6 +57,7 @@ def test_the_parts_of_the_replaced_store_go_with_it(cli):
     assert_restored()
 
 
+@needs_links
 def test_a_backup_keeps_the_parts_that_it_shares_with_the_replaced_store(cli):
     built_in_parts(corpus(4), STORE).close()
     shutil.copy(STORE, "backup.duckdb")
