@@ -30,7 +30,7 @@ from coocdb.fields.values import (
     encode_fields,
     field_readings,
 )
-from coocdb.options.ingest import NotationOptions
+from coocdb.options.ingest import LocaleOptions
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class LocaleFormat:
     delimiter: str | None = None  # between the file's cells; None where numbers come typed
 
     @classmethod
-    def of(cls, options: NotationOptions) -> "LocaleFormat":
+    def of(cls, options: LocaleOptions) -> "LocaleFormat":
         """Return the format that the options give, before any value has been seen."""
         orders = {DAY_FIRST: options.day_first, MONTH_FIRST: options.month_first}
         marks = {mark: options.decimal_mark == mark for mark in DECIMAL_MARKS}
@@ -121,7 +121,7 @@ class ColumnFormats:
 
     def __init__(
         self,
-        options: NotationOptions,
+        options: LocaleOptions,
         constants: Mapping[str, str | None] | None = None,
         unnamed: FileName = None,
     ) -> None:
@@ -178,7 +178,7 @@ class ColumnFormats:
             formats = self._to_parse(source or self._unnamed).items()
             return [(name, lru_cache(None, typed=True)(each.parse)) for name, each in formats]
 
-        def meanings_of(source: FileName, text: str) -> bytes | None:
+        def parsed_values_of(source: FileName, text: str) -> bytes | None:
             record, parsed = decode_fields(text), {}
             for name, parse in parsers_of(source):
                 if isinstance(raw := record.get(name), str) and (value := parse(raw)) is not None:
@@ -187,7 +187,7 @@ class ColumnFormats:
 
         if not any(map(parsers_of, sources.unique().to_pylist())):
             return pa.nulls(len(fields), pa.string())
-        return pa.array(map(meanings_of, sources.to_pylist(), fields.to_pylist()), pa.string())
+        return pa.array(map(parsed_values_of, sources.to_pylist(), fields.to_pylist()), pa.string())
 
     def _format(self, source: FileName, name: str) -> LocaleFormat:
         """Return the format that the column's examples show."""

@@ -131,13 +131,13 @@ def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
     return list(classes), found
 
 
-def changes_by_meanings(documents: pa.Table) -> Tally:
+def changes_by_parsing(documents: pa.Table) -> Tally:
     """Return how documents' parsed values change the tally of their raw ones."""
     changes: Tally = Counter()
     rows = documents.select(["fields", "meanings"]).drop_null().to_pydict().values()
-    for (fields, meanings), times in Counter(zip(*rows, strict=True)).items():
+    for (fields, parsed_json), times in Counter(zip(*rows, strict=True)).items():
         raw = decode_fields(fields)
-        for name, value in decode_fields(meanings).items():
+        for name, value in decode_fields(parsed_json).items():
             changes[name, HAS_PARSED_VALUE] += times
             changes[name, kind_of(value)] += times
             if name in raw:

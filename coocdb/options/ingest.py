@@ -10,7 +10,7 @@ from coocdb.options.base import Option, Options, flag
 from coocdb.runtime.user_regex import UserRegex
 
 
-class NotationOptions(Options, heading="Sources"):
+class LocaleOptions(Options, heading="Sources"):
     """How dates and numbers are written in a file."""
 
     day_first: Annotated[bool, Option("Read dates such as 01/02/2024 with the day first.")] = False
@@ -71,7 +71,7 @@ _FOR_FILES = (
 )
 
 
-class SourceOptions(NotationOptions, heading="Sources"):
+class SourceOptions(LocaleOptions, heading="Sources"):
     """How files and Python values become documents."""
 
     split: Annotated[
@@ -334,7 +334,7 @@ class AddOptions(Options, heading="Adding"):
             raise OptionError(f"{rival} drops a stored basket and --extend keeps it: give one")
 
 
-class UpdateOptions(NotationOptions, heading="Updating"):
+class UpdateOptions(LocaleOptions, heading="Updating"):
     """Which documents `update` changes, and where their new fields come from."""
 
     where: Annotated[str | None, Option("Update the documents that match this.", metavar="SQL")] = (

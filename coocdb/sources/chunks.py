@@ -35,10 +35,10 @@ class Input:
     roots: list[str] = field(default_factory=list)  # the real paths of the named files and folders
     # For what lies outside those folders, the link that leads to it. Both are named as sources are.
     links: dict[str, str] = field(default_factory=dict)
-    is_unnamed: bool = False  # whether some of it is in no file
     are_uploads: bool = False  # whether its files are known by their names, and not as paths
-    is_pipe: bool = False
-    is_stream: bool = False  # whether it may never end
+    is_from_python: bool = False  # whether it is the values of `Store.add`, and not files
+    has_pipe: bool = False  # whether some of it comes from standard input or another pipe
+    may_never_end: bool = False  # as a pipe or a generator may not
     files: list[File] | None = None  # all of the input, if another process can open these
 
 

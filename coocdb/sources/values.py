@@ -53,11 +53,16 @@ def read_values(values: Any, options: SourceOptions) -> Input:
         if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:
             raise
         raise InputError(f"add takes a list of documents, not {type(values).__name__}") from error
-    is_stream = not isinstance(values, Sized) or any(
+    may_never_end = not isinstance(values, Sized) or any(
         isinstance(each, pa.RecordBatchReader) for each in tables
     )
     batches = Collector(Origin.passing("", options)).batches(items)
-    return Input(batches, baskets=bool(options.basket_field), is_unnamed=True, is_stream=is_stream)
+    return Input(
+        batches,
+        baskets=bool(options.basket_field),
+        is_from_python=True,
+        may_never_end=may_never_end,
+    )
 
 
 def _looks_like_tokens(values: Any) -> bool:
@@ -203,8 +208,8 @@ def as_arrow(value: Any, what: str) -> pa.Table | None:
 def _is_table(value: Any) -> bool:
     if _is_instance(value, "polars", "LazyFrame"):
         return True
-    is_stream = hasattr(type(value), "__arrow_c_stream__")
-    return is_stream and (hasattr(type(value), "columns") or hasattr(type(value), "schema"))
+    has_arrow = hasattr(type(value), "__arrow_c_stream__")
+    return has_arrow and (hasattr(type(value), "columns") or hasattr(type(value), "schema"))
 
 
 def _is_instance(value: Any, package: str, name: str) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from coocdb.counting.counter import Counting, Work, count, counters_for
 from coocdb.counting.rules import Rules, columns_for
 from coocdb.fields.overlay import LAYERS
-from coocdb.fields.profile import Profile, changes_by_meanings
+from coocdb.fields.profile import Profile, changes_by_parsing
 from coocdb.indexing import updates
 from coocdb.indexing.terms import TermTables
 from coocdb.runtime.arrays import Flags, Integers, numbers, pc, whole
@@ -118,7 +118,7 @@ class Change:
         self.inserted += len(documents)
         catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())
         self._field_changes.add((profile or Profile.of(documents["fields"])).kinds)
-        self._field_changes.add(changes_by_meanings(documents))
+        self._field_changes.add(changes_by_parsing(documents))
         self.has_changed = True
 
     def insert_parts(self, folder: Path, written: Sequence[WrittenDocuments]) -> None:

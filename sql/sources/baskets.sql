@@ -1,50 +1,59 @@
--- Rows of baskets or sessions, in any order, become one document each. Run on a private connection.
+-- Gathers rows of one item each, in any order, into baskets. It runs on a temporary database.
 
--- name: create
--- A session's row has `moment`, the JSON of its --order-field, and the two positions that this can
--- mean: 01/02/2024 is in February or in January.
+-- name: create_rows
+-- `id` is the basket, and `text` or `tokens` the item. With --order-field, `order_value` is that
+-- field's JSON, and the last two columns are its positions: 01/02/2024 is in February or in January.
 CREATE TABLE arrived (
     id VARCHAR,
     text VARCHAR,
     tokens VARCHAR[],
     fields VARCHAR,
     source VARCHAR,
-    moment VARCHAR,
-    one DECIMAL(38, 9),
-    other DECIMAL(38, 9)
+    order_value VARCHAR,
+    day_or_point DECIMAL(38, 9),
+    month_or_comma DECIMAL(38, 9)
 );
 
--- name: insert
+-- name: insert_rows
 INSERT INTO arrived BY NAME FROM batch;
 
--- name: readings
--- Which of the positions some row needs, and a value that has two.
+-- name: evidence_of_order
+-- For each file, a value that only the one locale format can read, one that only the other can, and
+-- one that they read differently. Each is NULL if the file has no such value.
 SELECT
-    bool_or(one IS NOT NULL AND other IS NULL) AS needs_one,
-    bool_or(one IS NULL AND other IS NOT NULL) AS needs_other,
-    min(moment) FILTER (one <> other) AS ambiguous
-FROM arrived;
-
--- name: divide
--- A sort can spill to disk and a list() cannot, so documents are gathered a part at a time.
-CREATE TABLE divided AS
-SELECT
-    rank() OVER (ORDER BY id) // $rows AS part,
-    if($needs_other, coalesce(other, one), coalesce(one, other)) AS position,
-    rowid AS arrival,
-    * EXCLUDE (one, other)
+    source,
+    min(order_value) FILTER (month_or_comma IS NULL) AS day_or_point,
+    min(order_value) FILTER (day_or_point IS NULL) AS month_or_comma,
+    min(order_value) FILTER (day_or_point <> month_or_comma) AS ambiguous
 FROM arrived
+WHERE day_or_point IS DISTINCT FROM month_or_comma
+GROUP BY source
+ORDER BY source;
+
+-- name: sort_into_groups
+-- A sort can spill to disk and a list() cannot, so baskets are gathered about $rows rows at a time.
+CREATE TABLE sorted AS
+SELECT
+    rank() OVER (ORDER BY id) // $rows AS group_number,
+    if(
+        coalesce(source, '') IN (SELECT unnest($month_or_comma_files::VARCHAR[])),
+        coalesce(month_or_comma, day_or_point),
+        coalesce(day_or_point, month_or_comma)
+    ) AS position,
+    arrival,
+    id, text, tokens, fields, source, order_value
+FROM (SELECT rowid AS arrival, * FROM arrived)
 ORDER BY id;
 
--- name: parts
+-- name: groups
 DROP TABLE arrived;
-SELECT DISTINCT part FROM divided ORDER BY part;
+SELECT DISTINCT group_number FROM sorted ORDER BY group_number;
 
--- name: baskets
+-- name: items
 WITH items AS (
     SELECT id, source, unnest(if(len(tokens) > 0, tokens, [text])) AS item
-    FROM divided
-    WHERE part = $part
+    FROM sorted
+    WHERE group_number = $group
 )
 SELECT
     id,
@@ -55,7 +64,7 @@ FROM items
 GROUP BY id
 ORDER BY id;
 
--- name: sessions
+-- name: ordered_items
 -- Rows at one position stay in the order in which they came.
 SELECT
     id,
@@ -63,17 +72,17 @@ SELECT
         .list_filter(lambda item: item <> '') AS tokens,
     min(source) AS source,
     nullif(list_sort(list_distinct(list(source))), []) AS files,
-    arg_min(moment, (position, arrival)) AS first
-FROM divided
-WHERE part = $part
+    min(position)::VARCHAR AS first_position
+FROM sorted
+WHERE group_number = $group
 GROUP BY id
 ORDER BY id;
 
 -- name: fields
 -- A document has each field on which its rows agree, as on the date and unlike on the quantity.
--- A session also has the last value of its --order-field.
+-- An ordered basket also has the last value of its --order-field.
 WITH rows AS (
-    SELECT id, fields, moment, position, arrival FROM divided WHERE part = $part
+    SELECT id, fields, order_value, position, arrival FROM sorted WHERE group_number = $group
 ),
 entries AS (
     SELECT
@@ -89,9 +98,9 @@ kept AS (
     GROUP BY id, name
     HAVING min(value) = max(value)
     UNION ALL
-    SELECT id, $order_field, arg_max(moment, (position, arrival))
+    SELECT id, $order_field, arg_max(order_value, (position, arrival))
     FROM rows
-    WHERE moment IS NOT NULL
+    WHERE order_value IS NOT NULL
     GROUP BY id
 ),
 objects AS (

@@ -136,6 +136,35 @@ def test_order_goes_by_meaning(store, earlier, later, options):
     assert json.loads(store.sql("SELECT fields FROM documents")[0][0].as_py()) == {"at": later}
 
 
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_a_decimal_comma_in_the_column_orders_its_thousands(store, delimiter):
+    text = "user|page|at\nu|c|1.250\nu|a|9,5\nu|b|30\n".replace("|", delimiter)
+    other = write("b.jsonl", '{"user":"v","page":"a","at":1.250}\n{"user":"v","page":"b","at":2}')
+    fractions = write("c.csv", "user,page,at\nw,b,2\nw,a,1.250\n")
+    store.add_files([write("a.csv", text), other, fractions], **SESSIONS)
+    assert tokens(store) == {"u": ["a", "b", "c"], "v": ["a", "b"], "w": ["a", "b"]}
+    assert dict(rows(store.sql('SELECT id, "at" FROM documents'))) == {"u": 1250, "v": 2, "w": 2}
+
+
+def test_thousands_between_semicolons_need_a_decimal_mark(store):
+    with pytest.raises(coocdb.InputError, match=r"holds 1\.250.*decimal.mark"):
+        store.add_files(write("a.csv", "user;page;at\nu;b;1.250\nu;a;30\n"), **SESSIONS)
+    store.add_files(write("b.csv", "user;page;at\nu;b;1.25\nu;a;1.125\n"), **SESSIONS)
+    assert tokens(store) == {"u": ["a", "b"]}
+
+
+def test_extending_reads_thousands_with_the_decimal_mark(store):
+    def add(page, at, **options):
+        path = write(f"{page}.csv", f"user;page;at\nu;{page};{at}\n")
+        store.add_files(path, **SESSIONS, decimal_mark="comma", **options)
+
+    add("a", "900")
+    add("b", "1.250", extend=True)
+    with pytest.raises(coocdb.InputError, match=r"stored up to at = 1\.250"):
+        add("c", "950", extend=True)
+    assert tokens(store) == {"u": ["a", "b"]}
+
+
 def test_no_row_overrules_an_option_for_the_order(store):
     with pytest.raises(coocdb.InputError, match="item 1: 'at' is '13/04/2024'"):
         store.add(clicks(("a", "13/04/2024")), **SESSIONS, month_first=True)

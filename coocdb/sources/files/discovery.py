@@ -40,7 +40,7 @@ def read_files(
         options.check_formats({walk.format_of(file) for file in files})
     is_measured = all(file.path for file in files)
     size = sum(file.size for file in files) if is_measured else None
-    chunks, is_pipe = walk.measured(files), any(file.origin.made_up for file in files)
+    chunks, has_pipe = walk.measured(files), any(file.origin.made_up for file in files)
     # A feed must not hold a chunk back until the next one comes.
     singly = (chunk.content for chunk, _ in chunks if chunk)
     return Input(
@@ -50,10 +50,9 @@ def read_files(
         baskets=bool(options.basket_field),
         roots=listing.roots,
         links=listing.links,
-        is_unnamed=is_pipe,
         are_uploads=home is not None,
-        is_pipe=is_pipe,
-        is_stream=is_pipe,
+        has_pipe=has_pipe,
+        may_never_end=has_pipe,
         files=files if is_measured else None,
     )
 

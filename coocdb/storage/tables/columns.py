@@ -18,7 +18,7 @@ from coocdb.fields.profile import (
     HAS_PARSED_VALUE,
     Profile,
     Tally,
-    changes_by_meanings,
+    changes_by_parsing,
 )
 from coocdb.fields.values import MISSING, NULL, NUMERAL, TEXT, Column
 from coocdb.runtime.engine import Sql, identifier, literal, statement
@@ -44,13 +44,13 @@ class Fields:
     def count(self, documents: pa.Table, sign: int = 1) -> None:
         """Add these documents' values to the tally, or subtract them if `sign` is -1."""
         self.add(Profile.of(documents["fields"]).kinds, sign)
-        self.add(changes_by_meanings(documents), sign)
+        self.add(changes_by_parsing(documents), sign)
 
     def replace(self, before: pa.Table, after: pa.Table) -> None:
         """Subtract documents' values as they were, and add them as they are now."""
         for documents, sign in ((before, -1), (after, 1)):
             if before["fields"].equals(after["fields"]):
-                self.add(changes_by_meanings(documents), sign)
+                self.add(changes_by_parsing(documents), sign)
             else:
                 self.count(documents, sign)
 

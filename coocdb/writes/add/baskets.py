@@ -1,5 +1,6 @@
 """What baskets need beyond other documents: a store that counts them whole, and --extend."""
 
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -7,7 +8,6 @@ import pyarrow as pa
 
 from coocdb.errors import InputError, OptionError, listed
 from coocdb.fields.overlay import Record, decoded, encoded, only
-from coocdb.fields.values import decode_fields
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.order import positions
@@ -50,27 +50,27 @@ def extended(
 ) -> pa.Table:
     """Return the incoming baskets, with those at `rows` joined to their `stored` versions."""
     changing = ["tokens", "fields", "meanings", "provenance"]
-    items, fields, meanings, provenance = baskets.select(changing).to_pydict().values()
+    items, fields, parsed_json, provenance = baskets.select(changing).to_pydict().values()
     order, sources = reading.order_field, baskets["source"].to_pylist()
     olds = stored.select(["id", "source", "overlay", *changing]).to_pylist()
     for row, old in zip(rows, olds, strict=True):
         before, after = decoded(old["fields"]), decoded(fields[row])
         if order:
-            first = decode_fields(baskets["first"][row].as_py())
+            first = Decimal(baskets["first_position"][row].as_py())
             items[row] = _continued(old, items[row], first, after[order], reading)
         else:
             items[row] = list({*items[row], *old["tokens"]})
         # A basket has the fields on which all its rows agree.
         agreed = {k: v for k, v in after.items() if k == order or before.get(k) == v}
-        parsed = only(decoded(meanings[row]), agreed)
-        fields[row], meanings[row] = encoded(agreed), encoded(parsed) if parsed else None
+        parsed = only(decoded(parsed_json[row]), agreed)
+        fields[row], parsed_json[row] = encoded(agreed), encoded(parsed) if parsed else None
         new = Provenance.parse(provenance[row])
         others = {*_files(old["source"], Provenance.parse(old["provenance"])), *new.other_files}
         others.discard(sources[row])
         provenance[row] = str(msgspec.structs.replace(new, other_files=tuple(sorted(others))))
     if not order:
         items = _alphabetical(session, items)
-    for name, values in zip(changing, (items, fields, meanings, provenance), strict=True):
+    for name, values in zip(changing, (items, fields, parsed_json, provenance), strict=True):
         baskets = with_column(baskets, name, pa.array(values, baskets[name].type))
     return baskets
 
@@ -81,20 +81,23 @@ def _files(source: str | None, provenance: Provenance) -> list[str]:
 
 
 def _continued(
-    session: Record, items: list[int], first: Any, last: Any, reading: SourceOptions
+    stored: Record, items: list[int], first: Decimal, last: Any, reading: SourceOptions
 ) -> list[int]:
-    """Return a stored session's items and then the new ones, which run from `first` to `last`."""
-    order, id = reading.order_field or "", session["id"]
-    earlier: list[int] = session["tokens"]
-    until = decoded(session["fields"]).get(order)
-    if only(decoded(session["overlay"]), [order]):
+    """Return an ordered basket's stored items and then the new ones.
+
+    `first` is the position of the first new row, and `last` the raw --order-field of the last.
+    """
+    order, id = reading.order_field or "", stored["id"]
+    earlier: list[int] = stored["tokens"]
+    until = decoded(stored["fields"]).get(order)
+    if only(decoded(stored["overlay"]), [order]):
         raise InputError(
             f"`update` has erased the last {order!r} of the session {id!r}, so --extend "
             "cannot tell whether these rows are later. Add all its rows with --replace"
         )
     if until == last and earlier[-len(items) :] == items:
         return earlier  # these rows were added before
-    if not _follows(first, until, reading):
+    if not _is_at_or_after(first, decoded(stored["meanings"]).get(order, until), reading):
         raise InputError(
             f"the session {id!r} is stored up to {order} = {until}, and "
             "--extend adds only rows that are surely later. Add all its rows with --replace"
@@ -102,13 +105,12 @@ def _continued(
     return earlier + items
 
 
-def _follows(value: Any, earlier: Any, reading: SourceOptions) -> bool:
-    """Tell whether a value of --order-field is not before another, however both are read."""
+def _is_at_or_after(position: Decimal, value: Any, reading: SourceOptions) -> bool:
+    """Tell whether a position is not before a stored value of --order-field, in any reading."""
     try:
-        pairs = zip(positions(value, reading), positions(earlier, reading), strict=True)
-    except BadValue:  # it was stored as a basket
+        return all(position >= each for each in positions(value, reading) if each is not None)
+    except BadValue:  # the basket was stored without an order
         return False
-    return {new >= old for new, old in pairs if new is not None and old is not None} == {True}
 
 
 def _alphabetical(session: Session, baskets: list[list[int]]) -> list[list[int]]:

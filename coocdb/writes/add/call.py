@@ -38,7 +38,7 @@ def add(
     call = Call(options, reading, InputFiles(source, reading), ValueParser(reading))
     if reading.commit_every is not None:
         return _add_feed(database, writing, call)
-    if source.is_stream and not _needing_one_commit(source, options):
+    if source.may_never_end and not _needing_one_commit(source, options):
         source = with_hint(source)
     with suppress(_RollBack), writing() as session:
         call.files.use_stored_names(session)
@@ -91,17 +91,17 @@ def _refuse_conflicts(
         raise OptionError(f"--commit-every cannot go with {name}, which is one transaction")
     if options.dry_run and in_transaction:
         raise OptionError("--dry-run cannot be part of a transaction() block, which it would undo")
-    if options.sync and source.is_pipe:
+    if options.sync and source.has_pipe:
         raise OptionError(
             "--sync cannot tell a pipe whose producer failed from a shorter source, and would "
             "remove all that did not come. Write to a file, and sync from that if all went well"
         )
-    if options.sync and source.is_unnamed and not reading.source:
+    if options.sync and source.is_from_python and not reading.source:
         raise OptionError(
             "--sync needs to know what this source gave before: name it with --source, "
             "here and whenever you add from it"
         )
-    if reading.source and not source.is_unnamed:
+    if reading.source and not (source.is_from_python or source.has_pipe):
         raise OptionError("--source names Python values or a pipe. Files are known by their paths")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from coocdb.fields.profile import Tally, changes_by_meanings
+from coocdb.fields.profile import Tally, changes_by_parsing
 from coocdb.fields.values import NULL, Column
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
@@ -66,7 +66,7 @@ def keep_matching(
 
 def kinds_in(prepared: Prepared) -> Tally:
     """Tally the kinds of a batch's values, taking the parsed one where there is one."""
-    kinds = changes_by_meanings(prepared.batch.documents)
+    kinds = changes_by_parsing(prepared.batch.documents)
     kinds.update(prepared.batch.profiled().kinds)
     return kinds
 

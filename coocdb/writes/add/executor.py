@@ -115,7 +115,7 @@ class LocalExecutor:
         if source.baskets:
             rows = self._workers.map(lambda batch: batch.read(), lazy)
             lazy = gathered(rows, self._call.reading, session.access.memory_bytes // 2)
-        self._preparer, self._is_endless = preparer, source.is_stream
+        self._preparer, self._is_endless = preparer, source.may_never_end
         batches = self._noted(self._workers.map(preparer.read, lazy, size_of))
         title = "Adding" if self._change.was_empty else "Reading"
         batches = track(batches, title, source.size, lambda each: each.batch.size)

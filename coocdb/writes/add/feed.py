@@ -218,7 +218,7 @@ def with_hint(source: Input) -> Input:
 
     def batches() -> Iterator[LazyBatch]:
         # A long generator is far more often a finite one than a long pipe is.
-        seconds = _SECONDS_BEFORE_A_HINT * (1 if source.is_pipe else 10)
+        seconds = _SECONDS_BEFORE_A_HINT * (1 if source.has_pipe else 10)
         timer = threading.Timer(seconds, notify, [hint])
         timer.daemon = True
         timer.start()

@@ -20,7 +20,7 @@ from coocdb.fields.locales import ColumnFormats, LocaleFormat, is_in_doubt
 from coocdb.fields.overlay import LAYERS, decoded, encoded
 from coocdb.fields.profile import FileName, Profile
 from coocdb.fields.values import field_readings
-from coocdb.options.ingest import NotationOptions, SourceOptions, UpdateOptions
+from coocdb.options.ingest import LocaleOptions, SourceOptions, UpdateOptions
 from coocdb.reports import Report
 from coocdb.runtime.arrays import pc
 from coocdb.sources.formats import FORMAT_OF_SUFFIX
@@ -113,13 +113,13 @@ class ValueParser:
 def with_parsed_values(formats: ColumnFormats, prepared: Prepared) -> Prepared:
     """Fill in a batch's `meanings`, once all of its files have been observed."""
     documents = prepared.batch.documents
-    meanings = formats.parse(documents["fields"], documents["source"])
-    prepared.batch.documents = _with_meanings(documents, meanings)
+    parsed_json = formats.parse(documents["fields"], documents["source"])
+    prepared.batch.documents = _with_parsed(documents, parsed_json)
     return prepared
 
 
 def parse_table(
-    fields: pa.ChunkedArray, delimiter: str | None, options: NotationOptions
+    fields: pa.ChunkedArray, delimiter: str | None, options: LocaleOptions
 ) -> tuple[pa.Array, list[str]]:
     """Return the `meanings` for all rows of one table, and the values left unparsed."""
     formats = ColumnFormats(options)
@@ -131,8 +131,8 @@ def parse_table(
 def parse_constants(fields: str, options: UpdateOptions) -> tuple[str, list[str]]:
     """Return the `meanings` of the fields of --set, or "", and the values left unparsed."""
     column = pa.chunked_array([[fields]])
-    meanings, unparsed = parse_table(column, _delimiter_of_set(options), options)
-    return meanings[0].as_py() or "", unparsed
+    parsed_json, unparsed = parse_table(column, _delimiter_of_set(options), options)
+    return parsed_json[0].as_py() or "", unparsed
 
 
 def _delimiter_of_set(options: SourceOptions | UpdateOptions) -> str | None:
@@ -141,7 +141,7 @@ def _delimiter_of_set(options: SourceOptions | UpdateOptions) -> str | None:
 
 
 def parse_again(
-    session: Session, documents: Documents, options: NotationOptions, only_doubts: bool
+    session: Session, documents: Documents, options: LocaleOptions, only_doubts: bool
 ) -> Report:
     """Read stored values again as the options say: all that they decide, or those in doubt."""
     typed = LocaleFormat.of(options)
@@ -173,19 +173,19 @@ def parse_stored(change: Change, documents: Documents, files: pa.ChunkedArray) -
 
     `files` are the documents' files, within which each column settles itself.
     """
-    formats, done = ColumnFormats(NotationOptions()), 0
+    formats, done = ColumnFormats(LocaleOptions()), 0
     for batch in batches(change.session, documents, ["fields"]):
         formats.observe(Profile.of(batch["fields"], files.slice(done, len(batch))), {})
         done += len(batch)
     done = 0
     for batch in batches(change.session, documents, LAYERS) if formats.has_work() else ():
-        meanings = formats.parse(batch["fields"], files.slice(done, len(batch)))
-        change.set_fields(batch, _with_meanings(batch, meanings))
+        parsed_json = formats.parse(batch["fields"], files.slice(done, len(batch)))
+        change.set_fields(batch, _with_parsed(batch, parsed_json))
         done += len(batch)
 
 
-def _with_meanings(documents: pa.Table, meanings: pa.Array) -> pa.Table:
-    return documents.set_column(documents.column_names.index("meanings"), "meanings", meanings)
+def _with_parsed(documents: pa.Table, parsed_json: pa.Array) -> pa.Table:
+    return documents.set_column(documents.column_names.index("meanings"), "meanings", parsed_json)
 
 
 def _announced(unparsed: Iterable[str]) -> list[str]:
@@ -236,7 +236,7 @@ def _reparse(
     Return how many documents changed.
     """
 
-    def meanings_of(document: dict[str, Any]) -> str | None:
+    def parsed_values_of(document: dict[str, Any]) -> str | None:
         parsed, updated = decoded(document["meanings"]), decoded(document["overlay"])
         for name, raw in decoded(document["fields"]).items():
             if (names is None or name in names) and field_readings(raw):
@@ -249,9 +249,9 @@ def _reparse(
 
     changed, columns = 0, ["id", "source", *LAYERS]
     for batch in batches(change.session, documents, columns, "Reading dates and numbers"):
-        meanings = pa.array(map(meanings_of, batch.to_pylist()), pa.string())
+        parsed_json = pa.array(map(parsed_values_of, batch.to_pylist()), pa.string())
         before = batch.select(["number", *LAYERS])
-        changed += change.set_fields(before, _with_meanings(before, meanings))
+        changed += change.set_fields(before, _with_parsed(before, parsed_json))
     return changed
 
 

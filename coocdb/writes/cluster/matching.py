@@ -7,7 +7,7 @@ from functools import partial
 
 from coocdb.errors import Error
 from coocdb.fields.locales import ColumnFormats
-from coocdb.fields.profile import Tally, changes_by_meanings
+from coocdb.fields.profile import Tally, changes_by_parsing
 from coocdb.fields.values import Column
 from coocdb.runtime.engine import Sql, literal
 from coocdb.storage.session import Session
@@ -43,7 +43,7 @@ def _parse(staged: Staged[ColumnFormats], partition: Partition) -> tuple[Partiti
     def parsed() -> Iterator[Prepared]:
         for prepared in partition.staged:
             yield with_parsed_values(formats, prepared)
-            changes.update(changes_by_meanings(prepared.batch.documents))
+            changes.update(changes_by_parsing(prepared.batch.documents))
 
     return partition.restaged(parsed()), changes
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.fields.overlay import LAYERS, Layers, edit_layers, encoded
-from coocdb.options.ingest import NotationOptions, SourceOptions, UpdateOptions
+from coocdb.options.ingest import LocaleOptions, SourceOptions, UpdateOptions
 from coocdb.reports import Report
 from coocdb.runtime.arrays import Integers, numbers, pc, whole
 from coocdb.sources.fields import constants
@@ -25,24 +25,24 @@ def update(session: Session, ids: Sequence[str] | None, options: UpdateOptions) 
         only_doubts = ids is None and options.where is None
         return parse_again(session, documents, options, only_doubts)
     patch = encoded(dict.fromkeys(options.unset or ()) | constants(SourceOptions(set=options.set)))
-    meanings, unparsed = parse_constants(patch, options)
+    parsed_json, unparsed = parse_constants(patch, options)
     sizes = np.full(len(documents), len(patch.encode()))
-    report = _edit(session, documents, lambda layers: layers.patched(patch, meanings), sizes)
+    report = _edit(session, documents, lambda layers: layers.patched(patch, parsed_json), sizes)
     report.unparsed = unparsed
     return report
 
 
 def update_from(
-    session: Session, rows: pa.Table, delimiter: str | None, options: NotationOptions
+    session: Session, rows: pa.Table, delimiter: str | None, options: LocaleOptions
 ) -> Report:
     """Give each row's `fields` to the documents that its `key` stands for."""
     matches, unmatched = match_keys(session, rows)
-    meanings, unparsed = parse_table(rows["fields"], delimiter, options)
+    parsed_json, unparsed = parse_table(rows["fields"], delimiter, options)
     sizes = numbers(pc.binary_length(rows["fields"]).take(matches["row"])).astype(np.int64)
     # One row may stand for all the documents of a file, so it is copied only a batch at a time.
     patches = (
         pa.DictionaryArray.from_arrays(whole(matches["row"]), whole(each))
-        for each in (rows["fields"], meanings)
+        for each in (rows["fields"], parsed_json)
     )
     report = _edit(session, Documents.of(matches), Layers.patched, sizes, *patches)
     report.unmatched, report.unparsed = unmatched, unparsed
