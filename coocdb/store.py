@@ -1152,7 +1152,7 @@ def _new_store(settings: Mapping[str, Any]) -> "NewStore":
 
 def _settings_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Check the token and counting options among the keywords, and return those that are given."""
-    checked = vars(TokenOptions.of(keywords)) | vars(CountingOptions().overridden(keywords))
+    checked = TokenOptions.checked(keywords) | vars(CountingOptions().overridden(keywords))
     return {name: value for name, value in checked.items() if keywords.get(name) is not None}
 
 

@@ -322,12 +322,48 @@ def folded(text, tokenizer="words", keep_case=False):
     return (text.replace("İ", "i") if tokenizer == "words" else text).lower()
 
 
-def tokens(text, tokenizer="words", keep_case=False, pattern=None):
+def _ignored_places(text, name):
+    """The offsets of the characters that one value of `ignore` takes out of a short text."""
+    if name == "gutenberg":
+        start, end = (
+            rf"^\*\*\* {word} OF THE PROJECT GUTENBERG[^*]*\*\*\*" for word in ("START", "END")
+        )
+        between = r"(?:(?!\*\*\* )[\s\S])*"
+        name = rf"(?:\A|{end}){between}{start}|{end}{between}\Z|{start}|{end}"
+    elif name == "tags":  # those that the tests use
+        name = r"</?(?:br|i)(?: /)?>"
+    return {at for match in re.finditer(name, text, re.MULTILINE) for at in range(*match.span())}
+
+
+def ignored(ignore, finds_words=True):
+    """The values of `ignore` that are in effect."""
+    defaults = {"tags", "gutenberg"} if finds_words and "none" not in ignore else set()
+    return {*ignore, *defaults} - {"none"}
+
+
+def tokens(text, tokenizer="words", keep_case=False, pattern=None, keep_hyphens=False, ignore=()):
     """For English text without URLs."""
-    text = folded(text, None if pattern else tokenizer, keep_case)
+    ignore = ignored(ignore, tokenizer == "words" and not pattern)
+    characters = re.findall(r"(?s)\r\n|.", text)
+    lines = "".join("\n" if each[0] == "\r" else each for each in characters)
+    places = set().union(*(_ignored_places(lines, name) for name in ignore - {"numbers"}))
+    text = "".join(" " * len(c.encode()) if at in places else c for at, c in enumerate(characters))
+    found = _split(
+        folded(text, None if pattern else tokenizer, keep_case), tokenizer, pattern, keep_hyphens
+    )
+    return [token for token in found if "numbers" not in ignore or any(map(str.isalpha, token))]
+
+
+def _split(text, tokenizer, pattern, keep_hyphens):
     if pattern:
         return [match.group() for match in re.finditer(pattern, text) if match.group()]
     if tokenizer == "whitespace":
         return text.split()
-    pieces = (piece.lstrip(" _").rstrip("_") for piece in WordBreaker(text, "root"))
+    pieces = []
+    for piece in WordBreaker(re.sub("[‐‑]", "-", text) if keep_hyphens else text, "root"):
+        follows_hyphen = keep_hyphens and pieces[1:] and pieces[-1] == "-" and piece[0].isalnum()
+        if follows_hyphen and regex.search(r"[\pL\pN]\pM*\Z", pieces[-2]):
+            pieces[-2:], piece = [], "".join(pieces[-2:]) + piece
+        pieces.append(piece)
+    pieces = (piece.lstrip(" _").rstrip("_") for piece in pieces)
     return [p for p in pieces if any(unicodedata.category(each)[0] in "LN" for each in p)]

@@ -115,7 +115,7 @@ def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
             digest = hashlib.sha256(json.dumps(selection[name]).encode()).hexdigest()
             selection[name] = f"a list of {len(selection[name])}, sha256 {digest[:16]}"
     return {
-        "tokens": asdict(scope.session.catalog.token_options),
+        "tokens": scope.session.catalog.token_options.as_json(),
         "counting": scope.counting.as_json(),
         **selection,
         **{name: getattr(options, name) for name in WEIGHTS},

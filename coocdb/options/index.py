@@ -11,7 +11,11 @@ from typing import Annotated, Any, Literal, Self
 from coocdb.errors import OptionError, listed, notify
 from coocdb.options.base import Option, Options, flag
 from coocdb.options.word_lists import checked_synonyms, named_stopwords, read_word_file
+from coocdb.runtime.user_regex import UserRegex
 from coocdb.stopwords import languages
+
+_IGNORED_BY_DEFAULT = frozenset({"tags", "gutenberg"})
+_IGNORE_NAMES = _IGNORED_BY_DEFAULT | {"numbers", "none"}
 
 
 class TokenOptions(Options, heading="Tokens"):
@@ -25,6 +29,15 @@ class TokenOptions(Options, heading="Tokens"):
         None
     )
     keep_case: Annotated[bool, Option("Do not lower-case the text.")] = False
+    keep_hyphens: Annotated[bool, Option("Do not split words such as e-mail.")] = False
+    ignore: Annotated[
+        Sequence[str],
+        Option(
+            "Take no tokens from HTML tags, Project Gutenberg's licence, numbers, or the matches "
+            "of a regex. Repeatable. The first two are ignored unless you give none.",
+            metavar="tags|gutenberg|numbers|none|REGEX",
+        ),
+    ] = ()
     language: Annotated[
         str, Option("The language, for sentences, elision and case.", metavar="CODE")
     ] = "en"
@@ -37,6 +50,12 @@ class TokenOptions(Options, heading="Tokens"):
                 f"or three letters, such as {', '.join(languages())}"
             )
         self._set("language", language)
+        self._set("ignore", _all_ignored(self.ignore, self.finds_words))
+        if self.keep_hyphens and not self.finds_words:
+            raise OptionError(
+                "--keep-hyphens has no effect here: --pattern and --tokenizer whitespace "
+                "say by themselves whether a hyphen splits a word"
+            )
         if self.pattern is None:
             return
         if self.tokenizer != "words":
@@ -48,12 +67,58 @@ class TokenOptions(Options, heading="Tokens"):
 
     @classmethod
     def recorded(cls, values: Mapping[str, Any]) -> Self:
-        """Read the options that a file recorded. 0.1.0 took an unknown language for English."""
-        return cls(**{**values, "language": _standard_code(values.get("language", "en")) or "en"})
+        """Read the options that a file recorded.
+
+        Versions before 0.3.0 ignored nothing, and 0.1.0 took an unknown language for English.
+        """
+        language = _standard_code(values.get("language", "en")) or "en"
+        return cls(**{"ignore": "none", **values, "language": language})
+
+    @classmethod
+    def checked(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """Check the token options among the keywords, and return them.
+
+        --ignore gets no defaults yet, since those depend on the tokenizer of the store.
+        """
+        given = {name: cls.declared[name].checked(v) for name, v in cls.given(keywords).items()}
+        cls(**given)
+        return given
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"ignore": list(self.ignore)}
+
+    @property
+    def ignored_patterns(self) -> list[str]:
+        """The values of --ignore that are regular expressions."""
+        return [each for each in self.ignore if each not in _IGNORE_NAMES]
 
     @property
     def finds_words(self) -> bool:
         return self.tokenizer != "whitespace" and self.pattern is None
+
+
+def _all_ignored(given: Sequence[str], finds_words: bool) -> tuple[str, ...]:
+    """Add the defaults to the values of --ignore, and return them in one standard form.
+
+    That form has `none` only where it is needed, so values of the same effect compare equal.
+    """
+    values = set()
+    for value in given:
+        names = {each.strip() for each in value.split(",")}
+        values |= names if names <= _IGNORE_NAMES else {_checked_pattern(value)}
+    defaults = _IGNORED_BY_DEFAULT if finds_words else frozenset()
+    values = values - {"none"} if "none" in values else values | defaults
+    return (*([] if values and values >= defaults else ["none"]), *sorted(values))
+
+
+def _checked_pattern(value: str) -> str:
+    for name in _IGNORE_NAMES:
+        if value.lower().removesuffix("s") == name.removesuffix("s"):
+            raise OptionError(f"--ignore {value!r} would be a regex. Did you mean {name}?")
+    if not value:
+        raise OptionError("--ignore '' matches nothing. To ignore nothing, give none")
+    UserRegex(value, "--ignore")
+    return value
 
 
 def _standard_code(code: str) -> str | None:
@@ -303,6 +368,8 @@ def spelled(name: str, value: Any) -> str:
         return flag(name)
     if value is None or value is False or value in ((), ""):
         return f"no {flag(name)}"
+    if name == "ignore":
+        return " ".join(f"--ignore {each if each.isalpha() else repr(each)}" for each in value)
     if name in ("stopwords", "vocabulary"):
         return f"{flag(name)} ({len(value):,} words)"
     if name in ("phrases", "synonyms"):

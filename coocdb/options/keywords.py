@@ -61,6 +61,11 @@ class StoreKeywords(CountingKeywords, total=False):
     """Tokens are the matches of this."""
     keep_case: bool | None
     """Do not lower-case the text."""
+    keep_hyphens: bool | None
+    """Do not split words such as e-mail."""
+    ignore: Words | None
+    """Take no tokens from HTML tags, Project Gutenberg's licence, numbers, or the matches of a
+    regex. Repeatable. The first two are ignored unless you give none."""
     language: str | None
     """The language, for sentences, elision and case. Default: en."""
 

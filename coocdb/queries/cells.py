@@ -159,7 +159,7 @@ def _margins(counts: Counts) -> Margins:
 def _settings(scope: Scope, rows: str) -> dict[str, Any]:
     """Return the record of how a matrix was made, which is saved with it."""
     return {
-        "tokens": dict(vars(scope.session.catalog.token_options)),
+        "tokens": scope.session.catalog.token_options.as_json(),
         "counting": scope.counting.as_json(),
         "values": "count",
         "rows": rows,

@@ -1,6 +1,5 @@
 """Describes a store, its corpus and its indexes."""
 
-from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
@@ -42,7 +41,7 @@ def info(scope: Scope) -> dict[str, Any]:
         "sparse_bytes": cells * (_VALUE_BYTES + _INDEX_BYTES) + (height + 1) * _INDEX_BYTES,
         "size": size + sum(part.bytes for part in catalog.live_parts) if files else None,
         "format_version": FORMAT_VERSION,
-        "settings": asdict(catalog.token_options) | scope.counting.as_json(),
+        "settings": catalog.token_options.as_json() | scope.counting.as_json(),
         "indexes": [index.name for index in catalog.indexes],
         "vectors": describe_vectors(session),
     }

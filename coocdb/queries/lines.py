@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import (
     Integers,
     as_lists,
@@ -21,6 +22,7 @@ from coocdb.runtime.arrays import (
 )
 from coocdb.storage.tables.documents import Documents, batches, read
 from coocdb.storage.tables.lexicon import Lexicon
+from coocdb.text.ignoring import blanked
 from coocdb.text.spans import byte_spans
 
 LINES = pa.schema(
@@ -59,7 +61,7 @@ def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
             given = numbers(batch["given"])
             if not given.all():
                 texts = whole((found := batch.filter(~given))["text"])
-                yield found, texts, partial(byte_spans, texts, options=token_options)
+                yield found, texts, partial(_token_spans, texts, token_options)
             if given.any():
                 yield _pretokenised_texts(lexicon, batch.filter(given))
 
@@ -72,6 +74,12 @@ def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
     parts = [(order[:0], LINES.empty_table()), *session.resources.workers.map(cut, work())]
     places, tables = zip(*parts, strict=True)
     return pa.concat_tables(tables).take(np.argsort(np.concatenate(places)))
+
+
+def _token_spans(
+    texts: pa.Array, options: TokenOptions, rows: Integers, positions: Integers
+) -> Integers:
+    return byte_spans(blanked(texts, options), rows, positions, options)
 
 
 def _pretokenised_texts(lexicon: Lexicon, batch: pa.Table) -> _Texts:

@@ -9,7 +9,7 @@ from typing import Any
 from coocdb.errors import OptionError
 
 # A sound expression searches a megabyte in a small part of a second.
-FREE_SECONDS, SECONDS_PER_CHARACTER = 5.0, 1e-6
+FREE_SECONDS, SECONDS_PER_CHARACTER, SECONDS_PER_SEARCH = 5.0, 1e-6, 2e-5
 
 _MOST_REPEATS = 1_000_000
 _LEAST_REPEATS = re.compile(r"(\)?)\s*\{(\d{1,20})")
@@ -33,20 +33,27 @@ class UserRegex:
         except (regex.error, RecursionError, ValueError) as error:
             raise OptionError(f"{self._name} is not a regex: {error}") from error
         self.group_names: list[str] = list(self._compiled.groupindex)
+        self._allowed, self._spent = FREE_SECONDS, 0.0
 
     def matches(self, text: str, place: str) -> Iterator[Any]:
-        """Yield the matches in a text. Only the time spent searching counts towards the limit."""
-        allowed = FREE_SECONDS + SECONDS_PER_CHARACTER * len(text)
-        left, position = allowed, 0
+        """Yield the matches in a text.
+
+        The limit is on the processor time of all this object's searches, so many short texts that
+        are each a little slow are stopped too.
+        """
+        self._allowed += SECONDS_PER_CHARACTER * len(text)
+        position = 0
         while position <= len(text):
-            started = time.monotonic()
+            self._allowed += SECONDS_PER_SEARCH
+            started, left = time.thread_time(), max(self._allowed - self._spent, 0.001)
             try:
-                match = self._compiled.search(text, position, timeout=max(left, 0.001))
+                match = self._compiled.search(text, position, concurrent=False, timeout=left)
+                self._spent += time.thread_time() - started
             except (TimeoutError, MemoryError):
-                match, left = None, 0
-            if (left := left - (time.monotonic() - started)) <= 0:
+                match, self._spent = None, math.inf
+            if self._spent > self._allowed:
                 raise OptionError(
-                    f"{self._name} was stopped after {allowed:.0f} seconds on {place}. "
+                    f"{self._name} was stopped after {self._allowed:.0f} seconds on {place}. "
                     "Begin it with ^ or a fixed word, and put no repeat inside another"
                 )
             if match is None:

@@ -56,6 +56,8 @@ class Batch:
     indexed: list[str] = field(default_factory=list)  # the sources whose ids are a pandas range
     has_keywords: bool = False  # whether the given tokens are yet to be folded as text is
     unterminated: list[str] = field(default_factory=list)  # ids of last lines without an ending
+    # The ids of the pieces of a split file that belong to Project Gutenberg's header or licence.
+    outside_book: list[str] = field(default_factory=list)
     giving: set[str | None] = field(default_factory=set)  # the sources that gave documents
     # For each file whose ids are places, a digest of the start of its first text.
     openings: dict[str, str] = field(default_factory=dict)
@@ -109,6 +111,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
         indexed=[file for batch in batches for file in batch.indexed],
         has_keywords=any(batch.has_keywords for batch in batches),
         unterminated=[id for batch in batches for id in batch.unterminated],
+        outside_book=[id for batch in batches for id in batch.outside_book],
         giving={source for batch in batches for source in batch.giving},
         openings={file: each for batch in batches[::-1] for file, each in batch.openings.items()},
         profile=batches[0].profile if len(batches) == 1 else None,

@@ -47,6 +47,7 @@ class RawRows:
     numbers: Integers  # what follows the path in an id; 0 gives the bare path
     records: list[Record] = field(default_factory=list)
     columns: dict[str, pa.Array] = field(default_factory=dict)
+    is_outside_book: Flags | None = None  # see `Batch.outside_book`
 
     def __post_init__(self) -> None:
         self.options = self.faults.origin.options
@@ -91,6 +92,8 @@ class RawRows:
         batch.without_text = int(np.count_nonzero(without_text & kept))
         batch.generated_ids = bool((kept & ~has_id & ~as_numpy(columns["positional"])).any())
         batch.has_keywords = bool(self.options.separator)
+        if self.is_outside_book is not None:
+            batch.outside_book = columns["id"].filter(self.is_outside_book & kept).to_pylist()
         return batch
 
     def _contents(self) -> dict[str, pa.Array]:

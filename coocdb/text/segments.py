@@ -31,6 +31,7 @@ from coocdb.runtime.arrays import (
     run_sums,
     whole,
 )
+from coocdb.text.ignoring import blanked
 from coocdb.text.languages import without_region
 from coocdb.text.spans import byte_offsets, byte_spans, stretches, token_spans
 from coocdb.text.tokenizer import tokenize
@@ -112,7 +113,7 @@ def may_cross_sentences(
     A sequence is given by its document's row, and the positions of its first and last token there.
     """
     used, owners = np.unique(rows, return_inverse=True)
-    texts = whole(documents["text"].take(used))
+    texts = blanked(whole(documents["text"].take(used)), options)
     spans = byte_spans(texts, owners.repeat(2), np.column_stack([firsts, lasts]).ravel(), options)
     marks = np.flatnonzero(_MAY_END_SENTENCE.take(np.frombuffer(bytes_of(texts)[0], np.uint8)))
     return np.searchsorted(marks, spans[0, ::2]) < np.searchsorted(marks, spans[1, 1::2])
@@ -125,12 +126,13 @@ def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
     clauses, so they are never stored.
     """
     lengths = numbers(whole(documents["tokens"]).value_lengths())
-    document_offsets, rows = offsets_of(lengths), _with_marks(documents)
+    document_offsets, rows = offsets_of(lengths), _with_marks(documents, options)
     texts, firsts = whole(documents["text"].take(rows)), offsets_of(lengths[rows])
     owners = np.repeat(np.arange(len(rows), dtype=np.int32), lengths[rows])
     positions = np.arange(len(owners)) - firsts[owners]
-    edges = np.maximum.accumulate(byte_spans(texts, owners, positions, options).T.ravel())
-    # These pieces alternate between a token and the gap after it.
+    spans = byte_spans(blanked(texts, options), owners, positions, options)
+    edges = np.maximum.accumulate(spans.T.ravel())
+    # These pieces alternate between a token and the gap after it. Ignored text ends a clause.
     pieces = stretches(texts, np.append(edges, edges.max(initial=0)))
     gaps = pieces.take(np.arange(1, len(edges), 2)).dictionary_encode()
     is_cut = np.array([not _JOINER.fullmatch(gap) for gap in gaps.dictionary.to_pylist()], bool)
@@ -139,8 +141,10 @@ def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
     return distinct(np.append(supplied_sentence_offsets(documents), ends))
 
 
-def _with_marks(documents: pa.Table) -> Integers:
-    """Return the rows whose text has more than ASCII letters, digits and spaces."""
+def _with_marks(documents: pa.Table, options: TokenOptions) -> Integers:
+    """Return the rows whose text may have more than spaces between its tokens."""
+    if options.ignored_patterns or "numbers" in options.ignore:
+        return np.flatnonzero(~numbers(documents["given"]))
     data, offsets = bytes_of(whole(documents["text"]))
     codes = np.frombuffer(data, np.uint8)[: offsets[-1]]
     is_mark = ((codes | 32) - ord("a") > 25) & (codes - ord("0") > 9) & (codes != ord(" "))
@@ -179,7 +183,10 @@ def _find_offsets(documents: pa.Table, segment: str, options: TokenOptions) -> I
     supplied = supplied_sentence_offsets(documents) if segment == "sentence" else document_offsets
 
     rows = np.flatnonzero(~numbers(documents["given"]) & may_have_sentences(documents))
-    pieces, sizes = _paragraphs(whole(documents["text"].take(rows)))
+    written = whole(documents["text"].take(rows))
+    # Paragraphs are found as they were written, since a line that is ignored would look blank.
+    texts, (pieces, sizes) = blanked(written, options), _paragraphs(written)
+    pieces = stretches(texts, bytes_of(pieces)[1])
     if segment == "sentence":
         pieces, in_paragraphs = _sentences(pieces, options)
         sizes = run_sums(in_paragraphs, offsets_of(sizes))
@@ -191,14 +198,14 @@ def _find_offsets(documents: pa.Table, segment: str, options: TokenOptions) -> I
     # Where the pieces have other tokens than the whole, a cut went through a token. That token
     # belongs to the piece in which it starts.
     torn = np.flatnonzero(run_sums(tokens, firsts) != lengths)
-    torn_texts = documents["text"].take(rows[torn]).to_pylist()
+    torn_texts = texts.take(np.flatnonzero(is_cut)[torn]).to_pylist()
     for place, starts in zip(torn, _token_starts(torn_texts, options), strict=True):
         own = slice(firsts[place], firsts[place + 1])
         characters = np.cumsum(numbers(pc.utf8_length(pieces[own])))
         tokens[own] = np.diff(np.searchsorted(starts, characters), prepend=0)
     totals = offsets_of(tokens)
     ends = totals[1:] - np.repeat(totals[firsts[:-1]], sizes)
-    # A later tokenizer may find more tokens in a text than were stored for it.
+    # A text may have more tokens than were stored: under a later tokenizer, or in a licence.
     ends = np.minimum(ends, np.repeat(lengths, sizes))
     return distinct(np.append(supplied, ends + np.repeat(document_offsets[rows], sizes)))
 

@@ -15,7 +15,7 @@ from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import Integers, bytes_of, flattened, numbers, offsets_of, pc
 from coocdb.text.folding import Replacer, fold_text
 from coocdb.text.tokenizer import Tokens, chunked, tokenize
-from coocdb.text.words import find_tokens
+from coocdb.text.words import find_tokens, have_letters
 
 _EDGES = string.punctuation + string.whitespace + "«»“”„‘’…"
 
@@ -26,11 +26,18 @@ def stretches(texts: pa.Array, offsets: Integers) -> pa.Array:
     return pa.StringArray.from_buffers(len(offsets) - 1, places, bytes_of(texts)[0])
 
 
-def byte_offsets(texts: pa.Array, characters: Integers) -> Integers:
-    """Turn offsets in characters, from the start of the first text, into offsets in the buffer."""
+def byte_offsets(texts: pa.Array, characters: Integers, joins_line_ends: bool = False) -> Integers:
+    """Turn offsets in characters, from the start of the first text, into offsets in the buffer.
+
+    With `joins_line_ends`, CR LF counts as one character.
+    """
     data, offsets = bytes_of(texts)
-    # All bytes of a character but its first are of the form 10xxxxxx.
-    later = np.flatnonzero(np.frombuffer(data, np.int8)[offsets[0] : offsets[-1]] < -64)
+    codes = np.frombuffer(data, np.int8)[offsets[0] : offsets[-1]]
+    is_later = codes < -64  # all bytes of a character but its first are of the form 10xxxxxx
+    if joins_line_ends:
+        is_later[1:] |= (codes[:-1] == ord("\r")) & (codes[1:] == ord("\n"))
+        is_later[offsets[offsets < offsets[-1]] - offsets[0]] = False
+    later = np.flatnonzero(is_later)
     before = np.searchsorted(later - np.arange(len(later)), characters, side="right")
     return np.asarray(offsets[0] + characters + before)
 
@@ -40,9 +47,9 @@ def byte_spans(
 ) -> Integers:
     """Return two rows: where some tokens start in the texts' buffer, and where they end.
 
-    Token i is the one at `positions[i]` in the text `rows[i]`. The texts are cut at spaces into
-    chunks, as the tokenizer cuts them. Most chunks are one word with some punctuation around it,
-    and the slow `token_spans` sees only the distinct other ones.
+    Token i is the one at `positions[i]` in the text `rows[i]`, which must be `blanked`. The texts
+    are cut at spaces into chunks, as the tokenizer cuts them. Most chunks are one word with some
+    punctuation around it, and the slow `token_spans` sees only the distinct other ones.
     """
     offsets = bytes_of(texts)[1]
     if options.pattern is not None:  # which may match across spaces
@@ -129,6 +136,9 @@ def token_spans(text: str, options: TokenOptions) -> tuple[Integers, Integers]:
     tokens, starts = find_tokens(folded.replace("\n", " ") if lead else folded, options)
     starts = starts - len(lead)
     ends = starts + numbers(pc.utf8_length(tokens))
+    if "numbers" in options.ignore:
+        is_kept = have_letters(tokens)
+        starts, ends = starts[is_kept], ends[is_kept]
     for offsets in reversed(edits):
         # A span covers every character that its token has a part of, and dropped ones after it.
         ends = offsets[np.searchsorted(offsets, ends)]

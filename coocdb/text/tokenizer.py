@@ -27,7 +27,7 @@ from coocdb.runtime.arrays import (
 )
 from coocdb.text.folding import code_points, fold_text
 from coocdb.text.languages import has_dotless_i
-from coocdb.text.words import as_column, find_tokens
+from coocdb.text.words import as_column, find_tokens, have_letters
 
 # No token starts or ends with this punctuation. `&`, `#` and `@` can start one.
 _ASCII_EDGES = "!\"$%'()*+,-./:;<=>?[\\]^_`{|}~"
@@ -65,13 +65,22 @@ class Tokens:
         """Return each document's number of tokens."""
         return numbers(self.documents.value_lengths())
 
+    def only(self, is_kept: Flags) -> "Tokens":
+        """Keep the tokens that are flagged, in a row of flags for all the documents' tokens."""
+        places, offsets = flattened(self.documents)
+        return Tokens(self.words, as_lists(places.filter(is_kept), offsets_of(is_kept)[offsets]))
+
 
 def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
-    """Fold the texts and split them into tokens."""
+    """Fold the texts and split them into tokens. A document's text must be `blanked` first."""
     if options.pattern is not None and not _BLIND_TO_SPACES.fullmatch(options.pattern):
-        return _tokenize_by_pattern(texts, options)
-    passages = [_tokenize_chunks(chunks, options) for *_, chunks in chunked(texts)]
-    return passages[0] if len(passages) == 1 else _join_passages(passages)
+        tokens = _tokenize_by_pattern(texts, options)
+    else:
+        passages = [_tokenize_chunks(chunks, options) for *_, chunks in chunked(texts)]
+        tokens = passages[0] if len(passages) == 1 else _join_passages(passages)
+    if "numbers" in options.ignore:
+        return tokens.only(have_letters(tokens.words).take(numbers(tokens.documents.flatten())))
+    return tokens
 
 
 def chunked(texts: pa.Array) -> Iterator[tuple[int, Integers, Tokens]]:

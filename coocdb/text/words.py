@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.options.index import TokenOptions
-from coocdb.runtime.arrays import Integers, numbers, offsets_of, pc, whole
+from coocdb.runtime.arrays import Flags, Integers, bytes_of, numbers, offsets_of, pc, whole
 from coocdb.text.folding import unicode_pattern
 from coocdb.text.languages import elision
 
@@ -39,6 +39,11 @@ def find_tokens(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]
     return as_column(match[0] for match in found), starts
 
 
+def have_letters(tokens: pa.Array) -> Flags:
+    """Flag the tokens that --ignore numbers keeps."""
+    return numbers(pc.match_substring_regex(tokens, r"\pL"))
+
+
 def with_urls_as_words(text: str) -> str:
     """Overwrite each URL with letters, since its punctuation would seem to end sentences."""
     if not _may_have_url(text):
@@ -60,7 +65,11 @@ def _words(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]:
     folded, protected = _protect_tokens(folded, options)
     if pattern := elision(options.language):
         folded = pattern.sub(r"\1 ", folded)
+    if options.keep_hyphens:
+        folded = folded.replace("\N{HYPHEN}", "-").replace("\N{NON-BREAKING HYPHEN}", "-")
     pieces = as_column(WordBreaker(folded, "root"))
+    if options.keep_hyphens:
+        pieces = _join_at_hyphens(pieces)
     # Most pieces are a space or an ASCII word, so only the others need the slower pattern.
     is_token = numbers(pc.ascii_is_alnum(pieces))
     unsure = ~is_token & ~numbers(pc.equal(pieces, " "))
@@ -77,6 +86,16 @@ def _words(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]:
         growth[numbers(is_placeholder)] = numbers(pc.utf8_length(originals)) - 1
         starts += offsets_of(growth)[:-1]
     return tokens, starts
+
+
+def _join_at_hyphens(pieces: pa.Array) -> pa.Array:
+    """Join each hyphen that stands between two words to both of them."""
+    hyphens = 1 + np.flatnonzero(numbers(pc.equal(pieces, "-"))[1:-1])
+    is_inner = numbers(pc.match_substring_regex(pieces.take(hyphens - 1), r"[\pL\pN]\pM*$"))
+    is_inner &= numbers(pc.match_substring_regex(pieces.take(hyphens + 1), r"^[\pL\pN]"))
+    data, offsets = bytes_of(pieces)
+    offsets = np.delete(offsets, np.append(hyphens[is_inner], hyphens[is_inner] + 1))
+    return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), data)
 
 
 def _may_have_url(text: str) -> bool:

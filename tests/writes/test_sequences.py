@@ -11,7 +11,7 @@ from clusters import cluster_of_threads, make_tasks_small
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
-from oracle import Counts, Document
+from oracle import Counts, Document, ignored, tokens
 from support import (
     PARSED,
     assert_index,
@@ -32,6 +32,11 @@ from support import (
 import coocdb
 
 any_options = st.one_of(counting_options, term_options, term_options)
+END_LINE = "*** END OF THE PROJECT GUTENBERG EBOOK OWLS ***"
+_IGNORED = st.sampled_from(["none", "tags", "gutenberg", "numbers", r"\[\w+\]"])
+token_options = st.fixed_dictionaries(
+    {"ignore": st.lists(_IGNORED, max_size=3), "keep_hyphens": st.booleans()}
+)
 some_ids = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=4, unique=True)
 
 
@@ -51,12 +56,41 @@ class WithFields(Document):
         return super().record() | self.fields
 
 
+@dataclass(frozen=True)
+class Wrapped(Document):
+    """A text with tags, numbers, notes and hyphens among its words, and a licence after them."""
+
+    def record(self):
+        record = super().record()
+        return record | {"text": f"{record['text']}\n\n{END_LINE}\n\nOwl licence."}
+
+    def tokenized(self, options):
+        def split(text):
+            return [(token, None) for token in tokens(text, **options)]
+
+        paragraphs = [
+            [split(" ".join(word for word, _ in sentence)) for sentence in paragraph]
+            for paragraph in self.paragraphs
+        ]
+        if "gutenberg" not in ignored(options["ignore"]):
+            paragraphs += [[split(END_LINE)], [split("Owl licence.")]]
+        return Document(self.id, paragraphs, self.year)
+
+
+def wrapped_document(name, rng):
+    def sentence():
+        odd = rng.choices(["<br />", "<i>bee</i>", "42", "[owl]", "owl-bee", "cow"], k=3)
+        return [(word, None) for word in ["owl", *odd, "bee"]]
+
+    return Wrapped(name, [[sentence(), sentence()], [sentence()]], rng.randint(2000, 2002))
+
+
 class InterruptionError(Exception):
     pass
 
 
-def afresh(documents, indexes):
-    store = built(documents, **indexes["main"])
+def afresh(documents, indexes, **token_options):
+    store = built(documents, **indexes["main"], **token_options)
     for name in indexes.keys() - {"main"}:
         store.add_index(name, **indexes[name])
     return store
@@ -64,15 +98,23 @@ def afresh(documents, indexes):
 
 def made(names, seed):
     rng = random.Random(seed)
-    return [rng.choice([random_document, inflected_document])(name, rng) for name in names]
+    kinds = [random_document, inflected_document, wrapped_document]
+    return [rng.choice(kinds)(name, rng) for name in names]
 
 
 class Changes(RuleBasedStateMachine):
     store = None
     cluster = None  # a Dask client, for the changes that are `spread`
 
-    @initialize(options=any_options, tiny=st.booleans(), on_disk=st.booleans(), seed=seeds)
-    def create(self, options, tiny, on_disk, seed):
+    @initialize(
+        options=any_options,
+        splitting=token_options,
+        tiny=st.booleans(),
+        on_disk=st.booleans(),
+        seed=seeds,
+    )
+    def create(self, options, splitting, tiny, on_disk, seed):
+        self.token_options = splitting
         self.stack = ExitStack()
         self.stack.enter_context(tiny_sizes(tiny))
         folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
@@ -81,7 +123,7 @@ class Changes(RuleBasedStateMachine):
         self.overlays = {}  # what `update` set, by id
         self.synced = set()  # the ids whose latest source is the named one
         self.documents = {each.id: each for each in [PARSED, *made("abcd", seed)]}
-        self.store = coocdb.open(self.path, **options)
+        self.store = coocdb.open(self.path, **options, **splitting)
         self.store.add([each.record() for each in self.documents.values()], scheduler=self.cluster)
 
     def scheduler(self, spread):
@@ -215,14 +257,18 @@ class Changes(RuleBasedStateMachine):
     @rule()
     def agrees_with_the_oracle(self):
         assert ids(self.store) == sorted(self.documents)
+        documents = [
+            each.tokenized(self.token_options) if isinstance(each, Wrapped) else each
+            for each in self.documents.values()
+        ]
         for name, options in self.indexes.items():
-            assert_index(self.store, Counts(self.documents.values(), **options), name)
+            assert_index(self.store, Counts(documents, **options), name)
 
     def teardown(self):
         if self.store:
             with self.stack, self.store:
                 self.agrees_with_the_oracle()
-                fresh = afresh([], self.indexes)
+                fresh = afresh([], self.indexes, **self.token_options)
                 records = list(self.updated_records())
                 fresh.add([each for each in records if each["id"] not in self.synced])
                 fresh.add([each for each in records if each["id"] in self.synced], source="crm")

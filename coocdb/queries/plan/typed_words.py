@@ -25,6 +25,7 @@ from coocdb.sources.batch import DOCUMENTS
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import Index
 from coocdb.text.folding import fold
+from coocdb.text.ignoring import blanked
 from coocdb.text.tokenizer import tokenize, tokenize_each
 
 _FEW_WORDS = 2  # up to this many, a statement for each is quicker than one join for all
@@ -88,7 +89,8 @@ class TermFinder:
 
     def terms_in(self, text: str) -> Integers:
         """Return the ids of the terms that would be counted in a text that is not stored."""
-        found = tokenize(pa.array([text], pa.string()), self._token_options)
+        options = self._token_options
+        found = tokenize(blanked(pa.array([text], pa.string()), options), options)
         columns = {"tokens": self.lexicon.encode(found.words, found.documents), "text": [text]}
         absent = {name: pa.nulls(1, DOCUMENTS.field(name).type) for name in ("lemmas", "sentences")}
         document = pa.table(columns | absent | {"given": [False]})

@@ -21,6 +21,7 @@ from coocdb.sources.files.lines import Lines, spans
 from coocdb.sources.files.streams import File, Readable, reading
 from coocdb.sources.origin import PLACES_PER_FILE, TOO_LARGE, Faults, Origin
 from coocdb.sources.rows import RawRows, read_texts
+from coocdb.text.gutenberg import Wrapping, lie_within
 
 
 class Excerpt(NamedTuple):
@@ -43,13 +44,36 @@ def chunks(file: File) -> Iterator[Chunk]:
         return
     with file.open() as stream:
         last_lines = every_line if split == "lines" else _paragraph_ends
-        for block, size, rows in BlockCutter(file, stream).blocks(last_lines):
-            yield Chunk(SplitText(block), size, rows)
+        yield from _split(BlockCutter(file, stream), last_lines)
+
+
+def _split(cutter: BlockCutter, last_lines: Callable[[Lines], Integers]) -> Iterator[Chunk]:
+    """Cut a file into blocks, and tell each one which of its spans lie outside a Gutenberg book.
+
+    Only a later line shows that the first ones were a header, so a block may have to wait.
+    """
+    wrapping, waiting = Wrapping(), list[tuple[LineBlock, int, int, int]]()
+
+    def release() -> Iterator[Chunk]:
+        for block, start, size, rows in waiting:
+            spans = [(first - start, last - start) for first, last in wrapping.spans]
+            yield Chunk(SplitText(block, spans), size, rows)
+        waiting.clear()
+        wrapping.spans.clear()
+
+    for block, size, rows in cutter.blocks(last_lines):
+        waiting.append((block, wrapping.size, size, rows))
+        wrapping.read(cutter.bytes_of(block))
+        if wrapping.is_settled or cutter.arrivals:  # the lines of a live feed never wait
+            yield from release()
+    wrapping.finish()
+    yield from release()
 
 
 @dataclass(frozen=True)
 class SplitText:
     block: LineBlock
+    outside_book: list[tuple[int, int]]  # spans, in bytes from the start of the block
 
     def read(self) -> Batch:
         origin = self.block.origin
@@ -59,9 +83,14 @@ class SplitText:
         if origin.options.split == "paragraphs":
             edges = np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
             first, last = edges[::2], edges[1::2] - 1
-        texts = spans(lines.data, lines.offsets[first], lines.ends[last])
-        numbers = first + self.block.first_line
-        batch = read_texts(texts, numbers, faults := Faults(origin, numbers))
+        starts, ends, numbers = (
+            lines.offsets[first],
+            lines.ends[last],
+            first + self.block.first_line,
+        )
+        faults, texts = Faults(origin, numbers).without_roles(), spans(lines.data, starts, ends)
+        is_outside = lie_within(self.outside_book, starts, ends) if self.outside_book else None
+        batch = RawRows(faults, numbers, [], {"text": texts}, is_outside).batch()
         ends_in_text = len(last) and lines.ends[last[-1]] == len(lines.data)
         if ends_in_text and origin.files and numbers[-1] not in faults.causes:
             batch.unterminated = batch.documents["id"][-1:].to_pylist()
@@ -90,11 +119,16 @@ def _split_at(text: str, pattern: str, origin: Origin) -> Iterator[Chunk]:
     """Make a document of the text after each match, and of that before the first."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
 
+    # In this copy each character is one byte, so its offsets are those of the text.
+    outside_book = Wrapping.of(text.encode("ascii", "replace")).spans
+    edges: list[tuple[int, int]] = []  # of each document
+
     def documents() -> Iterator[tuple[Record, int]]:
         start, fields, is_first = 0, Record(), True
         for match in chain(UserRegex(pattern, "--split-at").matches(text, origin.name), [None]):
             body = text[start : match.start() if match else None]
             if body.strip() or any(value is not None for value in fields.values()):
+                edges.append((start, start + len(body)))
                 yield fields | {"text": body.strip()}, len(body)
             if match:
                 start, groups, is_first = match.end(), match.groupdict("").items(), False
@@ -104,7 +138,9 @@ def _split_at(text: str, pattern: str, origin: Origin) -> Iterator[Chunk]:
 
     for records, numbers, size in batched(documents()):
         faults = Faults(replace(origin, counts_lines=False), numbers).without_roles()
-        yield Chunk(RawRows(faults, numbers, records).batch(), size, len(records))
+        is_outside = lie_within(outside_book, *np.array(edges[: len(records)]).reshape(-1, 2).T)
+        del edges[: len(records)]
+        yield Chunk(RawRows(faults, numbers, records, {}, is_outside).batch(), size, len(records))
 
 
 def whole_text(file: File, text_of: Extractor) -> Chunk:

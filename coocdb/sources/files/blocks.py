@@ -131,6 +131,12 @@ class BlockCutter:
             self.drop(start, line)
             self.fill()
 
+    def bytes_of(self, block: LineBlock) -> bytes | memoryview:
+        """Return the bytes of the block that `blocks` has just yielded, without reading again."""
+        if isinstance(block.content, bytes):
+            return block.content
+        return memoryview(self.buffer)[block.content.start - self.offset :][: block.content.length]
+
     def look_for(self, pattern: re.Pattern[bytes]) -> bool:
         """Tell whether the start of the file has a match. On a pipe, wait until that is known."""
         while not pattern.search(self.buffer):

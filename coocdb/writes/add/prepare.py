@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.options.index import TokenOptions
-from coocdb.runtime.arrays import as_lists, flattened, numbers, whole
+from coocdb.runtime.arrays import as_lists, flattened, numbers, pc, whole
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import ChunkGroup, LazyBatch
 from coocdb.sources.fields import items_of
 from coocdb.text.folding import fold
+from coocdb.text.ignoring import blanked
 from coocdb.text.segments import with_ends
 from coocdb.text.tokenizer import Tokens, tokenize
 from coocdb.writes.add.labels import Labeller
@@ -75,11 +76,15 @@ def _tokens_of(batch: Batch, options: TokenOptions) -> Tokens:
     groups = []
     if not given.all() or not len(given):
         texts = documents["text"].filter(~given) if given.any() else documents["text"]
-        groups.append(tokenize(whole(texts), options))
+        groups.append(tokenize(blanked(whole(texts), options), options))
     if given.any():
         lists = documents["tokens"].drop_null()
         groups.append(Tokens.of_lists(_folded(lists, options) if batch.has_keywords else lists))
-    return groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
+    tokens = groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
+    if batch.outside_book and "gutenberg" in options.ignore:
+        is_outside = numbers(pc.is_in(documents["id"], pa.array(batch.outside_book)))
+        return tokens.only(np.repeat(~is_outside, tokens.lengths()))
+    return tokens
 
 
 def _folded(keywords: pa.ChunkedArray, options: TokenOptions) -> pa.Array:

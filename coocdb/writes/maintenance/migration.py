@@ -217,7 +217,7 @@ def _move_vectors(old: OldStore, new: Session) -> None:
     # `embed` refreshes vectors only if their settings are complete, so later options are filled in.
     vectors.settings.setdefault("hide", None)
     vectors.settings["counting"] = counting_of(vectors).as_json()
-    vectors.settings["tokens"] = dict(vars(new.catalog.token_options))
+    vectors.settings["tokens"] = new.catalog.token_options.as_json()
     save_vectors(new, vectors, CorpusState(*state))
     new.run("migration.keep_made_at", made_at=made_at)
 

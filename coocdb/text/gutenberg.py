@@ -1,0 +1,70 @@
+"""Finds the header and the licence that Project Gutenberg puts around a book."""
+
+import re
+
+import numpy as np
+
+from coocdb.runtime.arrays import Flags, Integers
+
+# The licence has about 20 KB. A much longer stretch is other text that the book was joined to.
+MOST_BYTES = 100_000
+
+# A long title runs on into a second line, which then ends with the three stars.
+_MARKER = re.compile(
+    rb"\*\*\* ?(START|END) OF TH(?:E|IS) (?:COPYRIGHTED )?PROJECT GUTENBERG"
+    rb"(?:[^*\r\n]*+(?:\r\n?|\n)[^*\r\n]{1,200}+\*\*\*|[^\r\n]*)"
+)
+_STARTS_LINE = re.compile(rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)?[ \t*]*\Z")
+_MOST_INDENT = 40
+
+
+class Wrapping:
+    """The spans of a text that lie outside its books, as offsets in bytes.
+
+    They are the START and END lines, the stretch from the text's start or from an END line to a
+    START line, and the stretch after the last END line. The text may arrive in parts.
+    """
+
+    def __init__(self) -> None:
+        self.spans: list[tuple[int, int]] = []  # in order, and without overlaps
+        self.size = 0
+        self._opening: int | None = 0  # where the current stretch began; None inside a book
+
+    @classmethod
+    def of(cls, text: bytes | memoryview) -> "Wrapping":
+        """Return the wrapping of a whole text."""
+        wrapping = cls()
+        wrapping.read(text)
+        wrapping.finish()
+        return wrapping
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no later part can add a span to the text that has been read."""
+        return self._opening is None or self.size - self._opening > MOST_BYTES
+
+    def read(self, lines: bytes | memoryview) -> None:
+        """Take the next part of the text, which consists of whole lines."""
+        for marker in _MARKER.finditer(lines):
+            start, end = marker.span()
+            if not _STARTS_LINE.search(lines[max(start - _MOST_INDENT, 0) : start]):
+                continue
+            start, end, opening = self.size + start, self.size + end, self._opening
+            if marker[1] == b"END":
+                self._opening = end
+            else:
+                start = opening if opening is not None and start - opening <= MOST_BYTES else start
+                self._opening = None
+            self.spans.append((start, end))
+        self.size += len(lines)
+
+    def finish(self) -> None:
+        """Take what has been read for the whole text."""
+        if self._opening and not self.is_settled:
+            self.spans.append((self._opening, self.size))
+
+
+def lie_within(spans: list[tuple[int, int]], starts: Integers, ends: Integers) -> Flags:
+    """Flag the documents, given by their offsets, that lie wholly inside one of the spans."""
+    firsts, lasts = np.array(spans).reshape(-1, 2).T
+    return ends <= np.append(-1, lasts)[np.searchsorted(firsts, starts, side="right")]
