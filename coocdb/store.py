@@ -90,6 +90,7 @@ _ADD_OPTIONS = (AddOptions, SourceOptions, TokenOptions, CountingOptions)
 _ORDER = {"order": "it orders the rows and columns of a matrix, and this gives none"}
 _CONTEXTS = {"contexts": "this works from one list of words, which --words selects"}
 _CLOSE_GAPS = {"close_gaps": "it shapes the vectors, so give it to embed"}
+_ALL_CONTEXTS = {"close_gaps": "the selection chooses the words to test, not their contexts"}
 _TOPIC_WORDS = dict.fromkeys(
     (*WORD_CHOOSERS, "rank_by", "contexts", "close_gaps"), "the topics name the words"
 )
@@ -776,6 +777,32 @@ class Store:
                 contexts = [checked_word(context_word)]
                 points = trend(scope, checked_word(word), contexts, group_by, resampling)
         return points.remove_column(1).slice(0, limit)
+
+    @takes(*SCOPE_OPTIONS, refuses=_ORDER | _CONTEXTS | _ALL_CONTEXTS)
+    def shift(
+        self,
+        *,
+        where: str,
+        against: Against = None,
+        min_documents: Annotated[
+            int, Option("Only words found in this many documents on each side.", low=3, high=10**15)
+        ] = 10,
+        resample_by: ResampleBy = None,
+        limit: Limit = None,
+        **options: Unpack[SelectionKeywords],
+    ) -> "pa.Table":
+        """List the `limit` words whose contexts differ most between the slice `where` and another.
+
+        The other slice is the documents that match `against`, or else all others. Each row has a
+        test of the difference, and a few telling contexts of each side. A word must occur in
+        `min_documents` on each side. Documents that share a value of `resample_by` count as one.
+        """
+        from coocdb.analysis.shift import shift
+
+        if where is None:
+            raise OptionError("shift needs a slice to compare with others: give --where")
+        with self._scope({**options, "where": where}) as scope:
+            return shift(scope, against, min_documents, resample_by).slice(0, limit)
 
     # Vectors, topics and plots
 

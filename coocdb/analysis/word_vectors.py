@@ -36,17 +36,17 @@ def vectors_for(scope: Scope, make_if_missing: bool = False) -> Vectors:
         if stored and is_current and is_whole and counting_of(stored.vectors) == scope.counting:
             return stored.vectors
         request = scope.request.without(*declared(SelectionOptions).keys() - _OTHER_COUNTS)
-        return _temporary_vectors(scope.with_options(request))
+        return temporary_vectors(scope.with_options(request))
     if stored:
         makes_them = counting_of(stored.vectors).steps != scope.counting.steps
     else:
         makes_them = make_if_missing or session.catalog.tokens <= _QUICK_TOKENS
     if makes_them:
-        return _temporary_vectors(scope.with_options(ScopeOptions.of({})))
+        return temporary_vectors(scope.with_options(ScopeOptions.of({})))
     return load_vectors(session)  # this reports vectors that are stale or missing
 
 
-def _temporary_vectors(scope: Scope) -> Vectors:
+def temporary_vectors(scope: Scope) -> Vectors:
     """Make vectors that are not stored. The open store keeps the latest for the next call."""
     session, request = scope.session, scope.request
 

@@ -48,6 +48,13 @@ def similar(
     output.print(store.similar(chosen, limit=output.limit, **options))
 
 
+@command(Store.shift, FormatOptions, example='shift news.duckdb --where "year >= 2010"')
+def shift(store: Store, **options: Any) -> None:
+    """The words whose contexts differ most between --where and the other documents."""
+    output = RowPrinter(options)
+    output.print(store.shift(limit=output.limit, **options))
+
+
 @command(Store.related, FormatOptions, example='related news.duckdb --text "clean power"')
 def related(store: Store, **options: Any) -> None:
     """The documents nearest to a stored one or to a text, among those that match --where."""

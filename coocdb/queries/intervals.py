@@ -1,7 +1,8 @@
-"""Gives rates and measures their 95% intervals, by the percentile bootstrap (Efron 1979).
+"""Gives rates and measures their 95% intervals, by the percentile bootstrap.
 
 A resample draws as many sampling units as there are, with repeats. The interval runs from the
 2.5th to the 97.5th percentile of the figure in all resamples. Each group is resampled by itself.
+See Efron and Tibshirani (1993).
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -92,23 +92,18 @@ def _p_values(
 
     The real sides count as one more shuffle, so that no p is 0 (Phipson and Smyth 2010).
     """
-    # Either side gives the same statistic, apart from its sign, and the smaller is quicker to draw.
-    side = is_here if 2 * is_here.sum() <= len(is_here) else ~is_here
     totals = counts.sum(axis=1)
     rates = totals / sizes.sum()
-    observed = np.abs(counts @ side - rates * sizes[side].sum()) - _ROUNDING_ERROR * totals
+    observed = np.abs(counts @ is_here - rates * sizes[is_here].sum()) - _ROUNDING_ERROR * totals
     kind = np.float32 if totals.max(initial=0) < _EXACT_IN_FLOAT32 else np.float64
     spans = [slice(at, at + _ITEMS_IN_CACHE) for at in range(0, len(totals), _ITEMS_IN_CACHE)]
     parts = [counts[span].astype(kind) for span in spans]
-    step = min(_SHUFFLES_PER_TASK, max(_MOST_WEIGHTS // len(side), 1))
+    step = min(_SHUFFLES_PER_TASK, max(_MOST_WEIGHTS // len(is_here), 1))
 
     def count_extremes(first: int) -> Integers:
         random = np.random.default_rng(first)  # so no result depends on the order of the tasks
-        weights = np.zeros((len(side), min(step, resamples - first)), kind)
-        drawn_sizes = np.zeros(weights.shape[1])
-        for shuffle in range(weights.shape[1]):
-            drawn = random.choice(len(side), np.count_nonzero(side), replace=False, shuffle=False)
-            weights[drawn, shuffle], drawn_sizes[shuffle] = 1, sizes[drawn].sum()
+        shuffles = random.permuted(np.tile(is_here, (min(step, resamples - first), 1)), axis=1)
+        weights, drawn_sizes = shuffles.T.astype(kind, "C"), np.einsum("ij,j->i", shuffles, sizes)
         extremes = np.zeros(len(totals), np.int64)
         for span, part in zip(spans, parts, strict=True):
             statistics = np.abs(part @ weights - np.outer(rates[span], drawn_sizes))
