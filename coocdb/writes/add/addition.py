@@ -19,7 +19,7 @@ from coocdb.writes.add.baskets import refuse_lost_items, refuse_misplaced_basket
 from coocdb.writes.add.classify import Classifier, find_repeats, successors
 from coocdb.writes.add.condition import matching_batches
 from coocdb.writes.add.executor import Call, Executor, noting_stored_ids
-from coocdb.writes.add.labels import map_distinct
+from coocdb.writes.add.labels import Provenance, map_distinct
 from coocdb.writes.add.parsing import ValueParser
 from coocdb.writes.add.prepare import Prepared, Preparer, with_working_columns
 from coocdb.writes.add.removals import Removals, Sync, plan_replace, settle_partly_read
@@ -170,11 +170,15 @@ def _plan_removals(
 
 def _refuse_to_overwrite(change: Change, documents: Documents) -> None:
     if len(documents):
-        (first,) = read(change.session, documents[:1], ["id", "source"]).to_pylist()
+        (first,) = read(change.session, documents[:1], ["id", "source", "provenance"]).to_pylist()
         origin = repr(first["source"]) if first["source"] else "a call without a file"
+        stored = Provenance.parse(first["provenance"])
+        note = f" (its sheet {stored.sheet!r})" if stored.sheet else ""
+        if stored.is_merged or stored.is_upload:
+            note = f" (it came by {'`merge`' if stored.is_merged else 'upload'})"
         raise ConflictError(
             f"the id {first['id']!r} is already stored with other content, from {origin}, which "
-            f"--sync does not name. To overwrite the {len(documents):,} such documents, give "
+            f"--sync does not name{note}. To overwrite such documents ({len(documents):,}), give "
             "--replace too. To keep both, use --id-prefix"
         )
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from coocdb.errors import ConflictError, InputError, listed, notify
 from coocdb.fields.overlay import LAYERS, Layers, decoded, edit_layers, same_fields, without
 from coocdb.options.ingest import SourceOptions
-from coocdb.runtime.arrays import Flags, flattened, numbers, pc, run_sums, whole
+from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, pc, run_sums, whole
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query, Statements
 from coocdb.storage.tables.documents import (
@@ -28,7 +28,8 @@ from coocdb.writes.change import Change, differing
 
 TEXT_AND_TOKENS = tuple(name for name in CONTENT if name != "fields")
 # What the comparison needs of a stored document, besides its text and tokens.
-BESIDE_CONTENT = ("length", *LAYERS, *(f'"{name}"' for name in LABELS))
+_LABEL_COLUMNS = tuple(f'"{name}"' for name in LABELS)
+BESIDE_CONTENT = ("length", *LAYERS, *_LABEL_COLUMNS)
 KEYED = ("id", "source", "text", "tokens")  # the columns that `text_keys` needs
 _LISTED_IDS = 100_000  # in a `ConflictError`, from which a feed learns which rows to leave out
 
@@ -190,8 +191,7 @@ class Classifier:
         """Plan that each skipped document belongs to the source that gave it last."""
         if not (is_same & differing(stored, again, LABELS)).any():
             return
-        rows = np.flatnonzero(is_same)[::-1]
-        rows = rows[np.unique(numbers(stored["number"])[rows], return_index=True)[1]]
+        rows = _last_rows(stored, is_same)
         before = stored.select(["number", "length", *LABELS]).take(rows)
         after = again.select(LABELS).take(rows)
         was_file = map_distinct(lambda each: Provenance.parse(each).is_path, before["provenance"])
@@ -203,11 +203,11 @@ class Classifier:
         self._new_labels.append(labels.filter(differing(before, after, LABELS)))
 
     def _plan_overrides(self, stored: pa.Table, again: pa.Table, is_same: Flags) -> None:
-        if self._overriding:
-            rows = np.flatnonzero(is_same & numbers(stored["overlay"].is_valid()))
-            if len(rows := rows[np.unique(numbers(stored["number"])[rows], return_index=True)[1]]):
-                given = again.select(["fields", "meanings"]).take(rows)
-                self._overridden.append((stored.select(["number", *LAYERS]).take(rows), given))
+        is_overridden = is_same & numbers(stored["overlay"].is_valid())
+        if self._overriding and is_overridden.any():
+            rows = _last_rows(stored, is_overridden)
+            given = again.select(["fields", "meanings"]).take(rows)
+            self._overridden.append((stored.select(["number", *LAYERS]).take(rows), given))
 
 
 def successors(change: Change, old: Documents) -> Query:
@@ -219,9 +219,11 @@ def find_repeats(change: Change, classifier: Classifier, may_exist: bool, remedy
     """Return the later copies among the newly stored documents, and refuse copies that differ."""
     session = change.session
 
-    def refusal(id: pa.Scalar) -> InputError:
+    def refusal(id: pa.Scalar, *sources: pa.Scalar) -> InputError:
+        names = dict.fromkeys(each.as_py() for each in sources if each.is_valid)
+        places = f", in {' and '.join(map(repr, names))}" if names else ""
         return InputError(
-            f"the id {id.as_py()!r} is given twice, with different contents. {remedy}"
+            f"the id {id.as_py()!r} is given twice, with different contents{places}. {remedy}"
         )
 
     changed = classifier.changed
@@ -230,14 +232,20 @@ def find_repeats(change: Change, classifier: Classifier, may_exist: bool, remedy
     if change.inserted < 2 or not may_exist:
         return NONE
     repeats = session.table("changes.repeated", first=change.first_new)
-    first_copies = numbers(repeats["first"])
-    for later in batches(session, Documents.of(repeats), ["id", *CONTENT]):
+    first_copies, columns = numbers(repeats["first"]), [*CONTENT, *_LABEL_COLUMNS]
+    for later in batches(session, Documents.of(repeats), ["id", *columns]):
         wanted = first_copies[np.searchsorted(numbers(repeats["number"]), later["number"])]
         distinct, places = np.unique(wanted, return_inverse=True)
-        earlier = read(session, Documents(distinct, np.zeros_like(distinct)), CONTENT).take(places)
+        earlier = read(session, Documents(distinct, np.zeros_like(distinct)), columns).take(places)
         is_same = _same_fields(earlier, later, _same(earlier, later, TEXT_AND_TOKENS))
         if not is_same.all():
-            raise refusal(later["id"][int(is_same.argmin())])
+            at = int(is_same.argmin())
+            raise refusal(later["id"][at], earlier["source"][at], later["source"][at])
+        # The first copy stays, but it belongs to the source that gave it last.
+        rows = _last_rows(earlier, is_same)
+        rows = rows[differing(earlier, later, LABELS)[rows]]
+        labels = later.select(LABELS).append_column("number", earlier["number"])
+        change.set_columns("sources.relabel", labels.take(rows))
     return Documents.of(repeats)
 
 
@@ -254,6 +262,12 @@ def stored_text_keys(session: Session, documents: Documents, prefix: str = "") -
 
 def numbers_table(documents: Documents) -> pa.Table:
     return pa.table({"number": documents.numbers})
+
+
+def _last_rows(stored: pa.Table, among: Flags) -> Integers:
+    """Return the last of the rows `among` for each document, in order of `number`."""
+    rows = np.flatnonzero(among)[::-1]
+    return rows[np.unique(numbers(stored["number"])[rows], return_index=True)[1]]
 
 
 def _same_fields(stored: pa.Table, again: pa.Table, among: Flags) -> Flags:

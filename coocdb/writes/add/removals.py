@@ -84,11 +84,11 @@ class Sync:
         return Removals(removed, withheld)
 
     def of_other_sources(self, documents: Documents) -> Documents:
-        """Return those of the documents that came from outside the named paths."""
-        is_named = np.zeros(len(self._stored), bool)
+        """Return those of the documents that belong to no source that is being synced."""
+        is_ours = np.zeros(len(self._stored), bool)
         for source in self._sources:
-            is_named[source.rows] = True
-        return documents[~documents.among(self._stored[is_named])]
+            is_ours[source.rows] = self._is_synced(source) or not source.is_recorded
+        return documents[~documents.among(self._stored[is_ours])]
 
     def refuse_suspicious_loss(self, vanished: Documents) -> None:
         """Refuse a loss that looks like a disk that is not mounted, or an export that failed."""

@@ -99,7 +99,10 @@ def carry_over(
 
 
 def _load(session: Session, documents: Documents) -> list[_Row]:
-    """Return the documents that share an id or a file with an updated one, or a text with those."""
+    """Return the documents that share an id or a file with an updated one.
+
+    A file in which one of their texts turns up is included too.
+    """
     table = read(session, documents, ["id", "source", '"positional"', *LAYERS])
     updated = table.filter(table["overlay"].is_valid())
     is_placed = numbers(table["positional"])
@@ -108,7 +111,8 @@ def _load(session: Session, documents: Documents) -> list[_Row]:
     if len(files := updated["source"].filter(updated["positional"])):
         keys[is_placed] = numbers(stored_text_keys(session, documents[is_placed])["text_key"])
         is_near = is_near | (is_placed & numbers(pc.is_in(table["source"], files)))
-        is_near |= is_placed & np.isin(keys, keys[is_near])
+        files = table["source"].filter(is_placed & np.isin(keys, keys[is_near & is_placed]))
+        is_near |= is_placed & numbers(pc.is_in(table["source"], files))
     return [
         _Row(**row) for row in table.append_column("text_key", [keys]).filter(is_near).to_pylist()
     ]
@@ -128,7 +132,8 @@ def _find_heirs(
     ]
     lost_texts, new_texts = {a.text_key for a in displaced}, {b.text_key for b in new}
     shifted = {row.source for a, b in follows.items() if a.id != b.id for row in (a, b)}
-    shifted |= {a.source for a in displaced if a.text_key in new_texts}
+    # In a file that has lost a place, an edited row may be a later row that has moved up.
+    shifted |= {a.source for a in displaced if a.text_key in new_texts or a.id not in successors}
     shifted |= {b.source for b in new if b.text_key in lost_texts}
 
     heirs: _Heirs = {}
@@ -146,8 +151,9 @@ def _find_heirs(
     strangers = [row for row in new if row.positional and row not in matched]
     replaced = {row.id for row in old}
     suspects = _partners(skipped, [row for row in strangers if row.id in replaced])
-    _refuse_lost_unsets(strangers, orphans, suspects, heirs, overriding)
     still_read = {row.source for row in new}
+    renamed = {a.source: b.source for a, b in follows.items() if a.source not in still_read}
+    _refuse_lost_unsets(strangers, orphans, renamed, suspects, heirs, overriding)
     return heirs, [row.id for row in orphans if row.source in still_read or row.id != row.source]
 
 
@@ -183,6 +189,7 @@ def _is_unique(row: _Row, partners: dict[_Row, list[_Row]]) -> bool:
 def _refuse_lost_unsets(
     strangers: Sequence[_Row],
     orphans: Sequence[_Row],
+    renamed: dict[str, str],
     suspects: dict[_Row, list[_Row]],
     heirs: _Heirs,
     overriding: Collection[str],
@@ -190,10 +197,11 @@ def _refuse_lost_unsets(
     """Refuse a change in which a new row without a match may bring back a value that was unset.
 
     It may be any of the `orphans` of its file or with its text, or one of its `suspects`.
+    `renamed` gives, for a file that has no new rows, the file that its rows went to.
     """
     erased: dict[str | int, dict[str, _Row]] = defaultdict(dict)
     for row in orphans:
-        for key in (row.source, row.text_key):
+        for key in (renamed.get(row.source, row.source), row.text_key):
             erased[key] |= dict.fromkeys(row.unsets, row)
     for row in strangers:
         at_risk = erased[row.source] | erased[row.text_key]

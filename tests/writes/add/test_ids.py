@@ -161,3 +161,25 @@ def test_a_rolling_window_of_days():
     assert store.remove([]).removed == 0
     assert store.remove(9).removed == 1
     assert ids(store) == ["20"]
+
+
+def test_sync_does_not_overwrite_a_merged_namesake(folder):
+    Path("theirs").mkdir()
+    Path("theirs/1.txt").write_text("by Alice")
+    Path("1.txt").write_text("by Bob")
+    store, theirs = coocdb.open("s.duckdb"), coocdb.open("theirs/s.duckdb")
+    theirs.add_files("theirs/1.txt")
+    store.merge(theirs)
+    with pytest.raises(coocdb.InputError, match=r"'1\.txt' is already stored.*came by `merge`"):
+        store.add_files("1.txt", sync=True)
+    assert store.add_files("1.txt", sync=True, replace=True) == coocdb.Report(replaced=1)
+
+
+def test_an_id_in_two_files_belongs_to_the_last_or_is_refused_with_both(folder):
+    for name, text in (("a", "owl"), ("b", "owl"), ("c", "bee")):
+        Path(f"{name}.csv").write_text(f"id,text\n1,{text}\n")
+    store = coocdb.open("s.duckdb")
+    with pytest.raises(coocdb.InputError, match=r"given twice.* in 'a\.csv' and 'c\.csv'"):
+        store.add_files(["a.csv", "c.csv"])
+    store.add_files(["a.csv", "b.csv"])
+    assert store.sql("SELECT source FROM documents").to_pylist() == [{"source": "b.csv"}]

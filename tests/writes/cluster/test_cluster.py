@@ -160,6 +160,15 @@ def test_the_rules_for_ids(twins):
     twins.assert_equal()
 
 
+def test_a_document_in_two_files_belongs_to_the_last(twins):
+    write_rows("a.jsonl", TEXTS[:40])
+    write_rows("b.jsonl", TEXTS[30:60])
+    assert twins.call("add_files", ["a.jsonl", "b.jsonl"]).skipped == 10
+    twins.assert_equal()
+    write_rows("a.jsonl", TEXTS[:1])
+    assert twins.call("add_files", "a.jsonl", sync=True).removed == 29
+
+
 def test_a_file_that_grows_and_moves(twins):
     Path("a.txt").write_text("\n".join(LINES[:50]) + "\nhalf a")
     twins.call("add_files", "a.txt", split="lines")

@@ -176,3 +176,14 @@ def test_a_session_is_extended_unless_its_order_is_erased():
     store.update("u", unset="at")
     with pytest.raises(coocdb.InputError, match="erased the last 'at'"):
         store.add(clicks[2], **options)
+
+
+def test_an_unset_is_not_lost_when_its_file_is_renamed_and_its_row_edited(folder):
+    store = coocdb.open("s.duckdb")
+    Path("a.csv").write_text("text,hiv\nowl,yes\nbee,no\n")
+    store.add_files("a.csv")
+    store.update(where="true", unset="hiv")
+    Path("a.csv").unlink()
+    Path("b.csv").write_text("text,hiv\nowl,yes\nbees,no\n")
+    with pytest.raises(coocdb.InputError, match=r"unset 'hiv' in 'a\.csv:2'.* 'b\.csv:2'"):
+        store.add_files(".", sync=True)

@@ -80,13 +80,14 @@ def test_at_a_place_it_follows_the_text(folder):
     assert seen == ["log.txt:6", "log.txt:7", "whole.txt"] and store.check()
 
 
-def test_rows_that_match_no_single_new_row_lose_their_notes(folder):
+@pytest.mark.parametrize("text", ["yes", "yes indeed"])
+def test_rows_that_match_no_single_new_row_lose_their_notes(folder, text):
     store = coocdb.open("s.duckdb")
     Path("a.csv").write_text("text,name,score\nyes,ann,1\nyes,bob,2\n")
     store.add_files("a.csv")
     for row, note in enumerate(["of Ann", "of Bob"], 1):
         store.update(f"a.csv:{row}", set={"note": note})
-    Path("a.csv").write_text("text,name,score\nyes,bob,3\n")
+    Path("a.csv").write_text(f"text,name,score\n{text},bob,3\n")
     with pytest.warns(coocdb.Notice, match="are dropped"):
         assert store.add_files("a.csv", sync=True).updates_dropped == ["a.csv:1", "a.csv:2"]
     assert fields(store) == {"a.csv:1": {"name": "bob", "score": 3}}
