@@ -14,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack
 
 from coocdb.errors import BusyError, NoStoreError, OptionError, StoreError
-from coocdb.options.access import AccessOptions
+from coocdb.options.access import NO_LIMIT, AccessOptions
 from coocdb.options.analysis import CoherenceMeasure, EmbedOptions, Metric, PlotKind, PlotOptions
 from coocdb.options.arguments import (
     checked_flag,
@@ -1033,7 +1033,6 @@ class Store:
         return [f"{catalog.documents:,} documents, {catalog.tokens:,} tokens", *indexes]
 
     def _add(self, read: "Callable[[SourceOptions], Input]", options: AddKeywords) -> Report:
-        from coocdb.storage.file.locks import NO_LIMIT
         from coocdb.writes.add.call import add
 
         self._check_usable(write=True)

@@ -12,7 +12,7 @@ import typer
 
 from coocdb.cli.parsers import CommandParser
 from coocdb.errors import OptionError, listed
-from coocdb.options.access import AccessOptions
+from coocdb.options.access import NO_LIMIT, AccessOptions
 from coocdb.options.base import Option, Options, declared
 from coocdb.options.query import SCOPE_OPTIONS
 from coocdb.options.signatures import MethodOptions, options_of
@@ -54,6 +54,8 @@ class Command:
                 self.function(store, **given)
                 return
             access = {name: given.pop(name) for name in AccessOptions.given(given)}
+            if "commit_every" in given:  # a feed also waits without limit to open its store
+                access.setdefault("wait", NO_LIMIT)
             with Store(store, self.read_only, **access) as opened:
                 self.function(opened, **given)
 

@@ -7,6 +7,7 @@ from coocdb.errors import OptionError
 from coocdb.options.arguments import refuse
 from coocdb.options.base import Option, Options
 
+NO_LIMIT = 1e300  # the --wait of a feed; options must be finite
 LEAST_MEMORY = 250 * 10**6
 _MOST_MEMORY = 10**15
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?)\s*([kmgt])(i?)b?", re.IGNORECASE)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from coocdb.errors import BusyError, notify
+from coocdb.options.access import NO_LIMIT
 from coocdb.runtime import descriptors
 from coocdb.storage.file.paths import hidden_beside
 
@@ -25,7 +26,6 @@ if sys.platform != "win32":
     import fcntl
 
 POLL_SECONDS = 0.01
-NO_LIMIT = 1e300  # seconds to wait; options must be finite
 _QUIET_SECONDS = 0.5  # a shorter wait gets no notice
 _SUSPENDED_SECONDS = 3
 

@@ -221,6 +221,23 @@ def test_500_good_rows_outwait_a_reader_unless_a_wait_is_given(folder, monkeypat
                 store.add(documents(500), commit_every="1h")
 
 
+def test_a_feed_command_outwaits_a_writer_that_holds_the_store_when_it_starts(cli, monkeypatch):
+    built([], "s.duckdb").close()
+    Path("a.txt").write_text("oil rose\n")
+    writing, polls = "import duckdb; c = duckdb.connect('s.duckdb'); print(); input()", []
+
+    def sleep(seconds):
+        polls.append(seconds)
+        if len(polls) == 5:
+            writer.communicate("\n")
+
+    clock = SimpleNamespace(sleep=sleep, monotonic=lambda: 60 * len(polls), time=time.time)
+    with start(sys.executable, "-u", "-c", writing) as writer:
+        writer.stdout.readline()
+        monkeypatch.setattr("coocdb.storage.file.locks.time", clock)
+        assert cli("add s.duckdb a.txt --split lines --commit-every 1h").out.startswith("added 1,")
+
+
 @pytest.mark.parametrize(
     ("name", "raised"),
     [
