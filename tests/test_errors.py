@@ -84,7 +84,7 @@ def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("original")
     built(DOCUMENTS, folder / "s.duckdb").close()
     for name, content in INPUTS.items():
-        (folder / name).write_text(content)
+        (folder / name).write_text(content, "utf-8")
     return folder
 
 

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from coocdb.errors import Error, OptionError
 from coocdb.options.arguments import checked_path
 from coocdb.options.base import FilePath
-from coocdb.runtime.descriptors import is_duckdb_file
+from coocdb.runtime.descriptors import is_duckdb_file, may_be_duckdb_file
 
 
 def check_output(path: FilePath, extensions: Collection[str], content: str) -> Path:
@@ -63,10 +63,8 @@ def _check_replaceable(target: Path) -> None:
         *Path(os.path.normpath(target)).parents,
         *Path(os.path.realpath(target)).parents,
     ):
-        if folder.suffix == ".parts":
-            store = folder.with_suffix("")
-            if store.is_file() and is_duckdb_file(store):
-                raise Error(f"cannot write {target}: {folder} holds the parts of a store")
+        if folder.suffix == ".parts" and may_be_duckdb_file(folder.with_suffix("")):
+            raise Error(f"cannot write {target}: {folder} holds the parts of a store")
     if not target.exists():
         return
     if not target.is_file():

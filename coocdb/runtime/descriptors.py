@@ -79,6 +79,14 @@ def is_duckdb_file(path: Path) -> bool:
         return file.read(12)[8:] == b"DUCK"
 
 
+def may_be_duckdb_file(path: Path) -> bool:
+    """Return True also for a file that cannot be read, as on Windows while DuckDB writes it."""
+    try:
+        return path.is_file() and is_duckdb_file(path)
+    except PermissionError:
+        return True
+
+
 def _all_descriptors() -> set[int]:
     if sys.platform != "win32":  # where a lock belongs to its handle, and is never lost
         with suppress(OSError):

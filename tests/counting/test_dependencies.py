@@ -27,7 +27,7 @@ TREEBANK = """\
 
 def treebank(path, text=TREEBANK):
     lines = (line if line[:1] == "#" else line.replace(" ", "\t") for line in text.split("\n"))
-    path.write_text("\n".join(lines))
+    path.write_text("\n".join(lines), "utf-8")
     return path
 
 

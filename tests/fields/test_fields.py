@@ -38,7 +38,7 @@ def table(folder):
 
     def add(*cells, name="t.csv", delimiter="\t", store=None, **options):
         lines = [("text", "x"), *(("owl", cell) for cell in cells)]
-        (folder / name).write_text("".join(delimiter.join(line) + "\n" for line in lines))
+        (folder / name).write_text("".join(delimiter.join(line) + "\n" for line in lines), "utf-8")
         store = store or coocdb.open(folder / f"{random.random()}.duckdb")
         store.add_files(name, **options)
         return store

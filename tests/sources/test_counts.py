@@ -139,7 +139,7 @@ def test_every_way_of_saving_gives_the_same_counts(tmp_path, name, content, opti
 def test_lemmas_and_tags_of_a_treebank(tmp_path, options, expected):
     forms, lemmas = ["Old", "houses", "have", "doors"], ["old", "house", "have", "door"]
     words = zip(forms, lemmas, ["ADJ", "NOUN", "VERB", "NOUN"], strict=True)
-    (tmp_path / "a.conllu").write_text(conllu([words]))
+    (tmp_path / "a.conllu").write_text(conllu([words]), "utf-8")
     with coocdb.open(tmp_path / "s.duckdb", **options) as store:
         store.add_files(tmp_path / "a.conllu", token_field="lemma")
         assert counts(store) == expected

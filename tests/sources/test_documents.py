@@ -91,7 +91,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_a_text_counts_the_same_in_every_format(name):
     plain, other = stored("a.txt", "\n\n".join(PARAGRAPHS)), stored(name, FILES[name]())
-    assert ids(other) == [str(Path(name).resolve())]
+    assert ids(other) == [Path(name).resolve().as_posix()]
     for options in ({}, {"context": "sentence"}, {"context": "paragraph"}):
         assert cells(other.matrix(**options)) == cells(plain.matrix(**options))
     assert len(ids(stored(name, FILES[name](), split="paragraphs"))) == len(PARAGRAPHS)
@@ -404,7 +404,7 @@ def test_a_file_whose_text_cannot_be_had_is_reported(name, content, cause, monke
     Path("a.txt").write_text("oil rose")
     with pytest.warns(coocdb.Notice, match=f"passed over .*{name}.*{cause}"):
         report = coocdb.open().add_files(".")
-    assert (report.added, report.passed_over) == (1, [str(Path(name).resolve())])
+    assert (report.added, report.passed_over) == (1, [Path(name).resolve().as_posix()])
 
 
 def test_the_number_of_a_cue_without_times_is_no_word():

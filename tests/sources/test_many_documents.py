@@ -73,7 +73,7 @@ def test_a_file_of_articles_gives_them_with_typed_fields():
         "Report {0}\n\nThe Herald\n\nMarch {0}, 2020 Tuesday\n\nLength: 2 words\n\nBody\n\n"
         "Oil rose.\n\nLoad-Date: March 9, 2020\n\nEnd of Document\n\n"
     )
-    Path("a.txt").write_text("".join(map(article.format, (1, 2, 3))))
+    Path("a.txt").write_text("".join(map(article.format, (1, 2, 3))), "utf-8")
     store, split_at = coocdb.open(), regex_of_manual("Nexis")
     assert store.add_files("a.txt", split_at=split_at).added == 3
     found = store.sql("SELECT title, paper, day(date), text FROM documents ORDER BY id")
@@ -157,7 +157,7 @@ def test_a_vertical_file_gives_tokens_tags_lemmas_and_sentences(read):
 
 
 def test_a_vertical_file_is_counted_by_its_lemmas_and_sentences():
-    Path("a.vrt").write_text(VERTICAL)
+    Path("a.vrt").write_text(VERTICAL, "utf-8")
     store = coocdb.open(boundary="sentence", lemmas=True)
     store.add_files("a.vrt")
     assert store.collocates("price")["context"].to_pylist() == ["rose"]
