@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from coocdb.errors import OptionError, listed, notify
 from coocdb.options.base import Option, Options, flag
 from coocdb.options.word_lists import checked_synonyms, named_stopwords, read_word_file
+from coocdb.runtime.extras import require
 from coocdb.runtime.user_regex import UserRegex
 from coocdb.stopwords import languages
 
@@ -137,16 +138,15 @@ def _standard_code(code: str) -> str | None:
 
 
 def _stemmer_code(code: str) -> str:
-    import Stemmer
-
+    stemmers = require("Stemmer", "stem", "--stem")
     language = re.split("[-_](?=..$)", code.lower())[0]
     language = "no" if language in ("nb", "nn") else language
     try:
-        Stemmer.Stemmer(language)
+        stemmers.Stemmer(language)
     except (KeyError, UnicodeError):
         raise OptionError(
             f"--stem {code!r} names no stemmer. Give a code such as en or pt, for one of "
-            + ", ".join(Stemmer.algorithms())
+            + ", ".join(stemmers.algorithms())
         ) from None
     return language
 

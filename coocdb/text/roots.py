@@ -29,9 +29,7 @@ def folded_tokens(tokens: list[str], options: TokenOptions) -> list[str | None]:
 
 def stems(words: list[str], language: str) -> list[str]:
     """Return each word's Snowball stem, or the word itself if its stem would be empty."""
-    import Stemmer
-
-    found = Stemmer.Stemmer(language, 0).stemWords(words)
+    found = require("Stemmer", "stem", "--stem").Stemmer(language, 0).stemWords(words)
     return [stem or word for stem, word in zip(found, words, strict=True)]
 
 

@@ -31,6 +31,7 @@ from coocdb.runtime.arrays import (
     run_sums,
     whole,
 )
+from coocdb.runtime.extras import require
 from coocdb.text.ignoring import blanked
 from coocdb.text.languages import without_region
 from coocdb.text.spans import byte_offsets, byte_spans, stretches, token_spans
@@ -226,8 +227,7 @@ def _sentences(paragraphs: pa.Array, options: TokenOptions) -> tuple[pa.Array, I
     """Return the sentences, which join up to the paragraphs again, and how many each one has."""
     if not len(paragraphs):  # which spares loading sentencex
         return paragraphs, np.zeros(0, np.int64)
-    from sentencex import segment
-
+    segment = require("sentencex", "sentences", "finding sentences").segment
     split = partial(segment, without_region(options.language))
     found = list(map(_sentence_lengths, _as_prose(paragraphs, options), repeat(split)))
     starts = offsets_of(np.fromiter(chain.from_iterable(found), np.int64))
