@@ -11,7 +11,7 @@ from support import column, ids, python, rows
 import coocdb
 from coocdb.options.index import TokenOptions
 from coocdb.runtime.parallel import Workers, threads
-from coocdb.storage import session
+from coocdb.storage import memory
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables import documents
 from coocdb.text import segments, tokenizer
@@ -23,8 +23,8 @@ WORDS = [letter * 99 for letter in "abcdefg"]
 @pytest.fixture
 def little_memory(monkeypatch):
     """Leave DuckDB 40 MB, in place of the least that --memory can."""
-    monkeypatch.setattr(session, "_LEAST_FOR_DUCKDB", 40 * 10**6)
-    monkeypatch.setattr(session, "_LEAST_PER_DUCKDB_THREAD", 30 * 10**6, raising=False)
+    monkeypatch.setattr(memory, "_LEAST_FOR_DUCKDB", 40 * 10**6)
+    monkeypatch.setattr(memory, "_LEAST_PER_DUCKDB_THREAD", 30 * 10**6)
     return {"memory": "250MB"}
 
 
