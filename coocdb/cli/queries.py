@@ -29,8 +29,8 @@ _SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_milli
 _SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
 # These measures rank rare pairs first, so a table hides the pairs seen fewer than 5 times. If no
 # pair is that common, it tries 2.
-_FAVOUR_RARE_PAIRS = ("pmi", "npmi", "mi", "lift")
-_LEAST_COUNTS = (5, 2)
+FAVOUR_RARE_PAIRS = ("pmi", "npmi", "mi", "lift")
+LEAST_COUNTS = (5, 2)
 _CHOOSERS = {*WORD_CHOOSERS, "sql"}
 
 
@@ -242,8 +242,8 @@ def _without_rare_pairs(
 ) -> "pa.Table":
     """Run `ask`, and leave rare pairs out of a table whose measure favours them."""
     by, is_filtered = options.get("by"), options.keys() & {"min_pair_count", "min_documents"}
-    if output.format == "table" and by in _FAVOUR_RARE_PAIRS and not is_filtered:
-        for least in _LEAST_COUNTS:
+    if output.format == "table" and by in FAVOUR_RARE_PAIRS and not is_filtered:
+        for least in LEAST_COUNTS:
             if len(rows := ask(min_pair_count=least, **options)):
                 say(
                     f"Pairs with a count below {least} are hidden, since {by} favours rare ones. "

@@ -1,8 +1,10 @@
 """The options of the server: who may reach it, and how much a request may take."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
+from coocdb.errors import OptionError
 from coocdb.options.access import AccessOptions
 from coocdb.options.base import Option
 
@@ -23,6 +25,9 @@ class ServeOptions(AccessOptions, heading="Server"):
         Sequence[str],
         Option("Also answer to this host name, as behind a proxy. Repeatable.", metavar="NAME"),
     ] = ()
+    root_path: Annotated[
+        str, Option("The path that a proxy puts before every address.", metavar="/PREFIX")
+    ] = ""
     time_limit: Annotated[
         float, Option("Stop a query after this long.", low=0.1, metavar="SECONDS")
     ] = 30
@@ -30,3 +35,11 @@ class ServeOptions(AccessOptions, heading="Server"):
     max_upload: Annotated[int, Option("The largest upload, in megabytes.", low=1, metavar="MB")] = (
         1000
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("root_path", self.root_path.rstrip("/"))
+        if not re.fullmatch(r"(/[\w.~@+%-]+)*", self.root_path, re.ASCII):
+            raise OptionError(
+                f"--root-path must be a path such as /user/ada/proxy/8000, not {self.root_path!r}"
+            )

@@ -34,9 +34,10 @@ LINES = pa.schema(
         # Where the word of --near stands in before + word + after, in characters.
         "near_start": pa.int64(),
         "near_end": pa.int64(),
+        "start_byte": pa.int64(),  # where the word starts in the document's text, as UTF-8
     }
 )
-OFFSETS = ["near_start", "near_end"]
+OFFSETS = ["near_start", "near_end", "start_byte"]
 # The columns of a hit: its document's number and length, then the positions in that document of
 # the word's first and last token, and the same for the word of --near.
 HITS = ("number", "length", "first", "last", "near_first", "near_last")
@@ -139,4 +140,5 @@ def _cut(batch: pa.Table, texts: pa.Array, spans: _Spans, hits: pa.Table, width:
 
     sides = [between(start, starts[1]), between(starts[1], ends[4]), between(ends[4], end)]
     near = [pc.utf8_length(between(start, edge)) for edge in (starts[2], ends[5])]
-    return pa.table([batch["id"].take(rows), *sides, *near], LINES.names).cast(LINES)
+    columns = [batch["id"].take(rows), *sides, *near, starts[1] - offsets[rows]]
+    return pa.table(columns, LINES.names).cast(LINES)

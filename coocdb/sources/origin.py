@@ -26,7 +26,11 @@ class BadValue(Exception):
 
 
 class MissingFieldError(InputError):
-    """A source without the field that the call reads."""
+    """A source without the field that the call reads. `names` has its fields, if known."""
+
+    def __init__(self, message: str, names: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
 
 
 class NoTextError(InputError):

@@ -73,7 +73,8 @@ def require_fields(origin: Origin, names: Collection[str], hint: str = "") -> No
         shown = listed((each[:40] for each in names), 30)
         raise MissingFieldError(
             f"{origin.name or 'the input'} has no field {name!r}, only {shown}. "
-            f"Name the right one with {option}{hint}"
+            f"Name the right one with {option}{hint}",
+            names,
         )
 
 

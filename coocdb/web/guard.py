@@ -1,9 +1,9 @@
-"""What every request passes first: its host, its origin, its token and its size."""
+"""Checks every request before any route sees it: its host, origin, token and size."""
 
 import ipaddress
 import secrets
 from collections.abc import Callable
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -11,11 +11,10 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coocdb.options.serve import ServeOptions
-from coocdb.web.failures import Refusal
+from coocdb.web.responses import Refusal
 
-UPLOADS = ("/api/add", "/api/add_files")
-CHANGES = (*UPLOADS, "/api/remove")
-
+_UPLOADS = ("/api/add", "/api/add_files", "/changes/upload")
+_CHANGES = ("/api/add", "/api/remove", "/changes/")  # how the paths of all changes start
 _MEGABYTE = 10**6
 _MOST_BODY_MEGABYTES = 10  # unless it is an upload
 _HEADERS = {
@@ -32,7 +31,10 @@ _HEADERS = {
 
 
 class Guard:
-    """ASGI middleware. It leaves `may_change` in the state of each request that it lets in."""
+    """ASGI middleware that refuses what the options do not allow, and adds security headers.
+
+    It sets `request.state.may_change`, and takes the --root-path off the request's path.
+    """
 
     def __init__(
         self,
@@ -50,6 +52,9 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        # Some proxies pass the prefix on, and others have already taken it off.
+        if f"{scope['path']}/".startswith((root := unquote(self._options.root_path)) + "/"):
+            scope["path"] = scope["path"].removeprefix(root) or "/"
         request, app = Request(scope), self._app
         try:
             self._check_host(request)
@@ -64,7 +69,7 @@ class Guard:
         await app(scope, receive, send_with_headers)
 
     def _check_host(self, request: Request) -> None:
-        """Another site could point a name of its own at this machine, but not an address."""
+        """Refuse unknown host names, since another site can point its name at this machine."""
         host = request.headers.get("host", "")
         try:
             if (name := urlsplit(f"//{host}").hostname or "") not in self._names:
@@ -74,7 +79,7 @@ class Guard:
             raise Refusal(403, f"this server does not answer to {host!r}. {hint}") from None
 
     def _check_origin(self, request: Request) -> None:
-        """A page on another port of this machine has the cookie too. It may only link here."""
+        """Refuse all but links from other sites, since pages on other ports get the cookie too."""
         headers, host = request.headers, request.headers["host"].lower()
         own = f"http://{host}", f"https://{host}"
         is_own = headers.get("origin", own[0]).lower() in own
@@ -91,20 +96,22 @@ class Guard:
 
     def _signing_in(self, request: Request) -> Response:
         """Move the token from the address, which people share, into a cookie."""
-        url = request.url.remove_query_params("token")
-        target = "/" + url.path.lstrip("/\\") + (f"?{url.query}" if url.query else "")
-        response = RedirectResponse(target, 303)
+        url, root = request.url.remove_query_params("token"), self._options.root_path
+        path = url.path.lstrip("/\\")  # a second slash would make it another host's address
+        response = RedirectResponse(f"{root}/{path}" + (f"?{url.query}" if url.query else ""), 303)
         is_secure = url.scheme == "https"
-        response.set_cookie(_cookie(request), self._token, httponly=True, secure=is_secure)
+        response.set_cookie(
+            _cookie_name(request), self._token, path=root or "/", httponly=True, secure=is_secure
+        )
         return response
 
     def _check_rights(self, request: Request) -> None:
         path, options = request.scope["path"], self._options
         scheme, _, sent = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            sent = request.cookies.get(_cookie(request), "")
+            sent = request.cookies.get(_cookie_name(request), "")
         has_token = self._is_token(sent.strip())
-        is_open = path.startswith("/static/") or (options.public and path not in CHANGES)
+        is_open = path.startswith("/static/") or (options.public and not path.startswith(_CHANGES))
         if not (has_token or is_open):
             raise Refusal(
                 401,
@@ -112,7 +119,7 @@ class Guard:
                 "or send the header 'Authorization: Bearer TOKEN'",
                 {"WWW-Authenticate": "Bearer"},
             )
-        if path in CHANGES and not options.allow_changes:
+        if path.startswith(_CHANGES) and not options.allow_changes:
             raise Refusal(403, "this server only reads. Start it with --allow-changes")
         request.state.may_change = has_token and options.allow_changes
 
@@ -120,10 +127,10 @@ class Guard:
         return secrets.compare_digest(sent.encode(), self._token.encode())
 
     def _limited(self, request: Request, receive: Receive) -> Receive:
-        """Refuse a body that is too large: at once if it says so, or else as it comes."""
-        is_upload = request.scope["path"] in UPLOADS
+        """Refuse a body that is too large, by its Content-Length or else while it arrives."""
+        is_upload = request.scope["path"] in _UPLOADS
         most = self._options.max_upload if is_upload else _MOST_BODY_MEGABYTES
-        hint = ". Send it in parts, or raise --max-upload" if is_upload else ""
+        hint = ". Send it in parts; or raise --max-upload" if is_upload else ""
         refusal = Refusal(413, f"this request's body may hold at most {most:,} MB{hint}")
         room = most * _MEGABYTE
         if int(request.headers.get("content-length", 0)) > room:
@@ -139,7 +146,7 @@ class Guard:
         return counted
 
 
-def _cookie(request: Request) -> str:
-    """A browser keeps the cookies of all ports together."""
+def _cookie_name(request: Request) -> str:
+    """Name the cookie after the port, since a browser shares one host's cookies among ports."""
     _, port = request.scope["server"]
     return f"coocdb-{port}"

@@ -1,12 +1,14 @@
-"""A method's parameters over HTTP, from its signature and the declarations of its options."""
+"""Derives a route's query parameters from the signature and the options of a `Store` method."""
 
 import csv
 import inspect
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from starlette.requests import Request
 
 from coocdb.errors import OptionError, with_keywords
 from coocdb.options.access import AccessOptions
@@ -16,15 +18,25 @@ from coocdb.stopwords import languages, stopwords_of
 from coocdb.store import Store
 
 _ARGUMENT_TYPES: dict[Any, Any] = {Word: str, Word | None: str, Words: list[str], bool: bool}
-# Python takes a file for these too. Here each value is one list of words, with commas between them.
+# These arguments are lists of lists of words. Each value in the address is one list, as a CSV row.
 _LISTS_OF_WORDS = {"score": "pairs", "coherence": "topics"}
 
 
+def refuse_repeats(request: Request, is_list: Callable[[str], bool] = lambda _: False) -> None:
+    """Refuse an address that has a parameter more than once, unless that takes a list."""
+    for name, times in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if times > 1 and not is_list(name):
+            raise OptionError(f"{name!r} takes one value, but the address gives it {times}")
+
+
 class Parameters:
-    """Only plain values are offered. Whatever could name a file or another machine is not."""
+    """The parameters of one method. Those that could name a file or a machine are left out.
+
+    `model` is the pydantic model with which FastAPI parses and describes them.
+    """
 
     def __init__(self, name: str, **more: Any) -> None:
-        """`more` holds the type and default of each parameter that only the server reads."""
+        """Take the method's name, and a type and default for each parameter of the server's own."""
         self.name = name
         self._more = more
         method = getattr(Store, name)
@@ -44,15 +56,18 @@ class Parameters:
             name, __config__=ConfigDict(extra="forbid"), **fields | more
         )
 
-    def keywords(self, given: BaseModel) -> dict[str, Any]:
+    def keywords(self, request: Request, given: BaseModel) -> dict[str, Any]:
+        """Turn a request's parsed parameters into the method's keywords."""
+        fields = self.model.model_fields
+        refuse_repeats(request, lambda name: get_origin(fields[name].annotation) is list)
         values = given.model_dump(exclude_none=True, exclude=set(self._more))
         return {name: self._as_in_python(name, value) for name, value in values.items()}
 
-    def bound(self, store: Store, keywords: dict[str, Any]) -> Callable[..., Any]:
-        """The call with these keywords, which more keywords override."""
+    def call(self, store: Store, keywords: dict[str, Any]) -> Any:
+        """Call the method, and pass by position what it does not take by name."""
         named = dict(keywords)
         arguments = [named.pop(name, None) for name in self._positional]
-        return lambda **more: getattr(store, self.name)(*arguments, **named | more)
+        return getattr(store, self.name)(*arguments, **named)
 
     def _as_in_python(self, name: str, value: Any) -> Any:
         if name == _LISTS_OF_WORDS.get(self.name):
@@ -69,7 +84,7 @@ def _takes_language_codes(option: Option) -> bool:
 
 
 def _listed_words(name: str, value: str) -> list[str]:
-    """In a list, Python takes every string for a word."""
+    """Return the words that a value stands for: a language's stopwords, or a CSV row's cells."""
     if value in languages():
         return stopwords_of(value)
     if "/" in value or "\\" in value:
@@ -78,7 +93,7 @@ def _listed_words(name: str, value: str) -> list[str]:
 
 
 def _between_commas(name: str, value: str) -> list[str]:
-    """A row of CSV, since a word such as 1,000 holds a comma itself."""
+    """Split a value as a row of CSV, so that a word such as 1,000 can be quoted."""
     try:
         (words,) = csv.reader([value], skipinitialspace=True, strict=True)
     except csv.Error as error:
@@ -87,6 +102,7 @@ def _between_commas(name: str, value: str) -> list[str]:
 
 
 def _type_of(option: Option) -> Any:
+    """Return an option's type in an address, or None if the option is not offered."""
     kind = option.kind
     if option.metavar == "CODE|FILE|A,B,C":
         return list[str]

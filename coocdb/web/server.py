@@ -1,4 +1,4 @@
-"""Running the application on uvicorn, as a process of its own."""
+"""Runs the application on uvicorn, which then takes over the process."""
 
 import os
 import secrets
@@ -19,7 +19,7 @@ from coocdb.web.app import application
 if sys.platform == "linux":
     import resource
 
-# Beside what queries use: the libraries, the threads' stacks, and what allocators reserve.
+# The memory that the process needs besides its queries': for libraries, stacks and allocators.
 _BASE_BYTES, _BYTES_PER_CORE = 3 * 10**9, 200 * 10**6
 
 
@@ -37,7 +37,7 @@ def serve(store: Store, options: ServeOptions, announce: Callable[[str], object]
             timeout_graceful_shutdown=1,
         )
         _cap_memory(_BASE_BYTES + CORES * _BYTES_PER_CORE + 2 * options.memory_bytes)
-        announce(f"http://{_address(listener)}/?{urlencode({'token': token})}")
+        announce(f"http://{_address(listener)}{options.root_path}/?{urlencode({'token': token})}")
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
@@ -63,7 +63,7 @@ def _address(listener: socket.socket) -> str:
 
 
 def _cap_memory(nbytes: int) -> None:
-    """DuckDB's limit leaves out single values, such as one huge string, and all of NumPy's."""
+    """Limit the whole process, since DuckDB's own limit misses huge strings and NumPy's arrays."""
     if sys.platform == "linux":
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY or soft > nbytes:

@@ -63,6 +63,18 @@ SELECT word, id FROM _words_1 SEMI JOIN {wanted} USING (word);
 SELECT word, id FROM _words_1 WHERE word IN (/*$typed*/ 'Oil', /*$folded*/ 'oil')
 LIMIT if(/*$typed*/ 'Oil' = /*$folded*/ 'oil', 1, 2);
 
+-- name: slips
+-- Finds the words that are at most two slips of the keyboard away, ignoring accents.
+WITH close AS MATERIALIZED (
+    SELECT word, frequency, strip_accents(word) AS plain FROM _words_1
+    WHERE abs(length(word) - length(/*$word*/ 'oyl')) <= 2
+        AND levenshtein(plain, strip_accents(/*$word*/ 'oyl')) <= 2
+)
+SELECT word, damerau_levenshtein(plain, strip_accents(/*$word*/ 'oyl')) AS edits FROM close
+WHERE edits <= length(/*$word*/ 'oyl') // 3
+ORDER BY edits, frequency DESC, word
+LIMIT 3;
+
 -- name: near_spellings
 -- Finds words to suggest for one that is unknown.
 SELECT word FROM _words_1

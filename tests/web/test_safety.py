@@ -1,12 +1,16 @@
 """What the server refuses by default, and its limits."""
 
+import io
 import json
+import mimetypes
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import zipfile
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
@@ -17,10 +21,13 @@ from serving import ENDLESS, TOKEN, client_of, serving
 from support import COOCDB
 
 import coocdb
+from coocdb.options.serve import ServeOptions
 from coocdb.storage.user_sql.sandbox import Sandbox, StoppedError
+from coocdb.web.pages import PAGES
 
 DOCUMENTS = [{"id": "a", "text": "oil and gas", "year": 1}]
 CHANGES = ["/api/add", "/api/add_files", "/api/remove"]
+CHANGES += [f"/changes/{name}" for name in ("upload", "add", "discard", "remove", "embed")]
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +97,83 @@ def test_host_and_origin_are_checked(client, headers, status):
     answer = client.get("/api/indexes", headers=headers)
     assert answer.status_code == status
     assert answer.headers["content-security-policy"].startswith("default-src 'none'")
+
+
+def test_a_parameter_that_takes_one_value_is_not_repeated(client):
+    for address in [
+        "/api/kwic?word=oil&word=gas",
+        "/api/info?window=1&window=2",
+        "/?index=&index=",
+    ]:
+        assert "takes one value" in refusal(client.get(address), 400)
+    refusal(client.post("/api/sql?format=csv&format=json", json={"query": "SELECT 1"}), 400)
+    assert len(client.get("/api/words?hide=oil&hide=gas").json()["rows"]) == 1
+    assert client.get("/?is.year=1&is.year=2").status_code == 200
+
+
+@pytest.mark.parametrize("passed_on", ["", "/user/ada"])
+def test_every_address_starts_with_the_root_path(store, passed_on):
+    with (
+        serving(store, root_path="/user/ada/", allow_changes=True) as owner,
+        client_of(owner.base_url) as visitor,
+    ):
+        link = visitor.get(f"{passed_on}/word?word=oil&token={TOKEN}")
+        assert link.headers["location"] == "/user/ada/word?word=oil"
+        assert "Path=/user/ada;" in link.headers["set-cookie"]
+        visitor.cookies.clear()
+        refusal(visitor.post(f"{passed_on}/api/remove", json={"ids": ["a"]}), 401)
+        assert owner.get(f"{passed_on}/openapi.json").json()["servers"] == [{"url": "/user/ada"}]
+        for path in [*(page.path for page in PAGES), "/changes/remove", "/changes/report", "/none"]:
+            page = owner.get(f"{passed_on}{path}?word=oil&id=a", headers={"Accept": "text/html"})
+            addresses = re.findall('(?:href|src|action|data-source)="(?!#)(.*?)"', page.text)
+            assert addresses and all(each.startswith("/user/ada/") for each in addresses), path
+    with pytest.raises(coocdb.OptionError, match="root_path"):
+        ServeOptions(root_path="//other.test")
+
+
+def test_scripts_have_their_type_whatever_the_windows_registry_says(store, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    assert mimetypes.guess_type("a.js")[0] == "text/plain"
+    with serving(store) as client:
+        kind = client.get("/static/explorer.js").headers["content-type"]
+    assert kind.startswith("text/javascript")
+
+
+def test_an_upload_needs_no_open_file_for_each_of_its_files(folder):
+    resource = pytest.importorskip("resource")
+    image = bytes(2**20 + 1)  # too large to be kept in memory, and quick to pass over
+    files = [
+        ("files", (f"{n}.zip", zipped({f"{n}.txt": "oil", "a.png": image}))) for n in range(70)
+    ]
+    limits, open_now = (
+        resource.getrlimit(resource.RLIMIT_NOFILE),
+        len(list(Path("/dev/fd").iterdir())),
+    )
+    with coocdb.open("s.duckdb") as store, serving(store, allow_changes=True) as client:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_now + 50, limits[1]))
+        try:
+            answer = client.post("/api/add_files", files=files)
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert answer.json().get("added") == 70, answer.text
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def test_an_upload_that_breaks_off_adds_nothing():
+    part = '--b\r\nContent-Disposition: form-data; name="files"; filename="{}.txt"\r\n\r\noil\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    with serving(coocdb.open(), allow_changes=True) as client:
+        answer = client.post(
+            "/api/add_files", content=part.format(1) + part.format(2), headers=headers
+        )
+        assert "whole" in refusal(answer, 400)
 
 
 def test_no_request_reads_or_writes_a_file(client, tmp_path):

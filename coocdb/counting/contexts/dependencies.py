@@ -98,5 +98,6 @@ def links_of(stream: TermStream, direction: str) -> Links:
 
 
 def is_covered(relation: str | None, wanted: Sequence[str]) -> bool:
-    """Say whether a relation is wanted, or is a subtype of one, as `nmod:poss` is of `nmod`."""
-    return any(f"{relation or ''}:".startswith(f"{each}:") for each in wanted)
+    """Say whether a relation is wanted. `nmod` covers subtypes such as `nmod:poss`; `=nmod` not."""
+    name = relation or ""
+    return f"={name}" in wanted or any(f"{name}:".startswith(f"{each}:") for each in wanted)

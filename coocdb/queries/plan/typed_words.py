@@ -8,6 +8,7 @@ wildcards or alternatives. A pattern gets a temporary id, and all its matches co
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice, product
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,8 @@ from coocdb.text.folding import fold
 from coocdb.text.ignoring import blanked
 from coocdb.text.tokenizer import tokenize, tokenize_each
 
+_LONGEST_CORRECTED = 5  # tokens of a misspelt phrase
+_PHRASES_TRIED = 6  # as its corrections, each of which searches the documents
 _FEW_WORDS = 2  # up to this many, a statement for each is quicker than one join for all
 
 
@@ -111,7 +114,22 @@ class TermFinder:
             return UnknownWordError(typed, reason="nothing matches this pattern")
         folded = fold(typed, self._token_options)[:LONGEST_TYPO]
         near = self._session.rows("selection.near_spellings", word=folded, index=self._index.key)
-        return UnknownWordError(typed, [word for (word,) in near])
+        error = UnknownWordError(typed, [word for (word,) in near])
+        error.suggestions = self._corrections(alternatives[0]) or error.suggestions
+        return error
+
+    def _corrections(self, tokens: Sequence[str]) -> list[str]:
+        """Return the words that are the fewest edits from a token, or a phrase from several."""
+        if not 0 < len(tokens) <= _LONGEST_CORRECTED or max(map(len, tokens)) > LONGEST_TYPO:
+            return []
+        near = [
+            self._session.rows("selection.slips", word=t, index=self._index.key) for t in tokens
+        ]
+        if len(near) == 1:
+            return [word for word, edits in near[0] if edits == near[0][0][1]]
+        ranked = sorted(product(*near), key=lambda words: sum(edits for _, edits in words))
+        phrases = (" ".join(word for word, _ in words) for words in ranked[:_PHRASES_TRIED])
+        return list(islice((phrase for phrase in phrases if self.find_all([phrase])), 1))
 
     def _find_in_index(self, typed: str) -> QueryTerm | None:
         """Look for the word in the index, as typed and then case-folded. Most words end here."""

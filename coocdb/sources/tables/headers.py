@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import islice
+from statistics import median_high
 from typing import NoReturn
 
 from coocdb.options.ingest import SourceOptions
@@ -54,8 +55,9 @@ def further_header_rows(names: Row, below: Sequence[Row]) -> int:
 def refuse_header(origin: Origin, rows: Sequence[Row], hint: str = "") -> NoReturn:
     """Raise the error for a table without a fitting header, and show its likeliest names."""
     rows = list(filter(width, rows))[:10]
-    widest = max(map(_columns, rows), default=0)
-    names = next((row for row in rows if 3 * _columns(row) >= 2 * widest), [])
+    # A title has few cells and a bad row may have many, so the table's width is a middling one.
+    widths = [each for each in map(_columns, rows) if each > 1] or [0]
+    names = next((row for row in rows if 3 * _columns(row) >= 2 * median_high(widths)), [])
     check_column_count(names, origin)
     hint += ". A table without a header needs --column-names"
     require_fields(origin, [name for name in names if name.strip()], hint)

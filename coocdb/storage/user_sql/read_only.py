@@ -4,10 +4,11 @@ A read-only transaction would not do: it lets COPY TO through, some functions es
 condition in `remove` or a query in `transaction()` runs where writing is allowed.
 """
 
+import difflib
 import re
 from collections.abc import Iterable
 
-from coocdb.errors import QueryError
+from coocdb.errors import LONGEST_TYPO, QueryError
 from coocdb.fields.uses import Node
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
@@ -88,11 +89,13 @@ def _check_tables(session: Session, tree: Node) -> None:
     # Outside its scope the name of a CTE is looked up too, so it must be safe to look up.
     ctes = (each["key"] for node in parts for each in node.get("cte_map", {}).get("map", ()))
     names -= {(name.lower(),) for name in ctes if _CTE_NAME.fullmatch(name.lower())}
-    if names:
-        for schema, table in session.rows("user_sql.tables"):
-            names -= {(schema, table), *([(table,)] if schema == "main" else [])}
-    for name in sorted(names):
-        raise QueryError(_ONLY_THE_STORE.format(f"it has no table {'.'.join(name)!r}"))
+    tables = session.rows("user_sql.tables") if names else []
+    known = {*tables, *((table,) for schema, table in tables if schema == "main")}
+    for name in map(".".join, sorted(names - known)):
+        close = difflib.get_close_matches(name[:LONGEST_TYPO], map(".".join, known), n=1)
+        if close:
+            raise QueryError(f"the store has no table {name!r}. Did you mean {close[0]!r}?")
+        raise QueryError(_ONLY_THE_STORE.format(f"it has no table {name!r}"))
 
 
 def _check_functions(session: Session, names: set[str], callers: frozenset[str]) -> None:

@@ -1,34 +1,81 @@
 // Pages are links and forms, which the server renders. This adds what they cannot do alone:
 // parts that come later, suggestions, and news of changes.
 
+export const ROOT = new URL("..", import.meta.url).pathname;
 const POLL_MS = 1500;
+const JOB_POLL_MS = 250;
 const SLOW_MS = 700;
 const element = (id) => document.getElementById(id);
 
-export function showProgress({ description, done, total }) {
+export function showProgress(progress) {
+  element("progress").hidden = !progress;
+  if (!progress) return;
   const [label, bar] = element("progress").children;
-  label.textContent = `${description}…`;
-  if (total) bar.value = done / total;
+  label.textContent = `${progress.description}…`;
+  if (progress.total) bar.value = progress.done / progress.total;
   else bar.removeAttribute("value");
-  element("progress").hidden = false;
 }
 
+export function showMessage(text) {
+  element("message").firstChild.textContent = text;
+  element("message").hidden = false;
+}
+
+// Asking for HTML makes the server word any failure for a page.
 async function fetched(address, signal) {
-  const response = await fetch(address, { signal });
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  const response = await fetch(address, { signal, headers: { Accept: "text/html" } });
+  if (response.ok) return response;
+  const cause = parsed(await response.text()).querySelector("main p")?.textContent;
+  throw Object.assign(new Error(cause), { status: response.status });
 }
 
-async function loadPanel(panel) {
+function parsed(html) {
+  return new DOMParser().parseFromString(html, "text/html");
+}
+
+export async function fetchedPage(address, signal) {
+  return parsed(await (await fetched(address, signal)).text());
+}
+
+export function causeOf(error) {
+  return error.status ? error.message : "The server does not answer.";
+}
+
+// Replaces a panel's result and its links for downloads. Its controls stay, as they may be in use.
+async function loadResult(result, address) {
+  const panel = result.closest(".panel");
   try {
-    // The server has escaped all text in it.
-    panel.outerHTML = await (await fetched(panel.dataset.source)).text();
+    const fresh = await fetchedPage(address);
+    if (!result.isConnected) return;
+    panel.querySelector("header").replaceWith(fresh.querySelector("header"));
+    result.replaceWith(fresh.querySelector(".result"));
   } catch (error) {
-    const message = panel.querySelector("p");
+    const message = result.querySelector(".pending");
+    if (!message) return showMessage(causeOf(error));
     message.className = "notice failure";
-    message.textContent = `This part could not be loaded: ${error.message}`;
-    panel.removeAttribute("aria-busy");
+    message.textContent = `This part could not be loaded. ${causeOf(error)}`;
+    result.removeAttribute("aria-busy");
+    delete result.dataset.source;
   }
+}
+
+// The slowest parts wait until the others have come, so that they do not hold those up.
+async function loadResults() {
+  for (const turn of [1, 2]) {
+    const results = document.querySelectorAll(`[data-source][data-turn="${turn}"]`);
+    await Promise.all([...results].map((result) => loadResult(result, result.dataset.source)));
+  }
+}
+
+// "Show more" lengthens its panel where it stands, and notes that in the address.
+async function showMore(link) {
+  const [result, { id }] = [link.closest(".result"), link.closest(".panel")];
+  const address = new URL(location);
+  address.searchParams.set(`rows.${id}`, new URL(link.href).searchParams.get(`rows.${id}`));
+  history.replaceState(null, "", address);
+  address.searchParams.set("panel", id);
+  link.textContent = "Counting…";
+  await loadResult(result, address);
 }
 
 function suggestWords(input) {
@@ -68,7 +115,7 @@ function suggestWords(input) {
     const query = new URLSearchParams({ word: input.value.trimStart() });
     if (input.form.elements.index) query.set("index", input.form.elements.index.value);
     try {
-      show((await (await fetched(`/suggestions?${query}`, request.signal)).json()).rows);
+      show((await (await fetched(`${ROOT}suggestions?${query}`, request.signal)).json()).rows);
     } catch {
       // A later key has taken its place, or the server is gone, which the page says.
     }
@@ -100,21 +147,39 @@ function suggestWords(input) {
   });
 }
 
+// Returns the server's JSON. If there is none, it shows why and returns null.
+async function polled(path) {
+  let [answer, status] = [null, 200];
+  try {
+    answer = await (await fetched(ROOT + path)).json();
+  } catch (error) {
+    status = error.status;
+  }
+  element("restarted").hidden = status !== 401;
+  element("offline").hidden = Boolean(answer) || status === 401;
+  if (!("uploading" in document.body.dataset)) showProgress(answer?.progress);
+  return answer;
+}
+
 async function watchStore() {
-  if (!document.hidden && !("uploading" in document.body.dataset)) {
-    const status = await fetched("/status").then((each) => each.json(), () => null);
-    element("offline").hidden = Boolean(status);
+  if (!document.hidden) {
+    const status = await polled("status");
     element("busy").hidden = !status?.busy;
-    element("progress").hidden = true;
-    if (status?.progress) showProgress(status.progress);
     if (status?.version && status.version !== document.body.dataset.version) {
-      if ("waiting" in document.body.dataset) return location.reload();
+      const { dataset } = document.body;
+      if ("waiting" in dataset && !("uploading" in dataset)) return location.reload();
       const documents = (status.documents ?? 0).toLocaleString("en");
       element("changed").firstChild.textContent = `The corpus has changed. Documents now: ${documents}.`;
       element("changed").hidden = false;
     }
   }
   setTimeout(watchStore, POLL_MS);
+}
+
+async function watchJob(job) {
+  const state = await polled(`changes/state?job=${job}`);
+  if (state && !state.is_running && !("uploading" in document.body.dataset)) location.reload();
+  else setTimeout(watchJob, state ? JOB_POLL_MS : POLL_MS, job);
 }
 
 function announceSlowPages() {
@@ -126,7 +191,7 @@ function announceSlowPages() {
   document.addEventListener("submit", leaving);
   document.addEventListener("click", (event) => {
     const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
-    if (!opensElsewhere && event.target.closest("a[href^='/']:not([download])")) leaving();
+    if (!opensElsewhere && event.target.closest("a[href^='/']:not(.download, .more)")) leaving();
   });
   addEventListener("pagehide", () => {
     clearTimeout(timer);
@@ -134,12 +199,31 @@ function announceSlowPages() {
   });
 }
 
-document.querySelectorAll("[data-source]").forEach(loadPanel);
+// After Back, a browser may bring a page back as it was left. Its controls then hold the values
+// that led to the next page, and its unfinished parts have been dropped.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  for (const form of document.forms) form.reset();
+  loadResults();
+});
+loadResults();
 if (element("search")) suggestWords(element("search"));
 announceSlowPages();
-setTimeout(watchStore, POLL_MS);
-element("changed").lastChild.addEventListener("click", () => location.reload());
+const job = element("report")?.dataset.job;
+setTimeout(job ? watchJob : watchStore, job ? JOB_POLL_MS : POLL_MS, job);
 
+element("changed").lastChild.addEventListener("click", () => location.reload());
+element("message").lastChild.addEventListener("click", () => (element("message").hidden = true));
+document.addEventListener("click", (event) => {
+  if (!event.target.matches("a.more")) return;
+  event.preventDefault();
+  showMore(event.target);
+});
+document.addEventListener("keydown", ({ key, target }) => {
+  if (key !== "Escape" || target === element("search")) return;
+  if (element("message").hidden) element("close")?.click();
+  element("message").hidden = true;
+});
 // An address is easier to share without the fields that were left empty.
 document.addEventListener("formdata", ({ formData }) => {
   const entries = [...formData];

@@ -1,79 +1,96 @@
-// Files that are dropped on any page, or chosen in the form, are added to the store.
+// Sends the files that are dropped on any page, or chosen, and keeps their preview up to date.
+// Sending changes nothing: the server holds the files until the user adds them from the preview.
 
-import { showProgress } from "./explorer.js";
+import { ROOT, causeOf, fetchedPage, showMessage, showProgress } from "./explorer.js";
 
-const POLL_MS = 300;
-const form = document.getElementById("upload");
 const state = document.body.dataset;
+const queue = [];
 
-function showReport(lines, hasFailed = false) {
-  const report = document.getElementById("report");
-  const close = Object.assign(document.createElement("button"), { textContent: "Close" });
-  close.addEventListener("click", () => (report.hidden = true));
-  report.replaceChildren(Object.assign(document.createElement("span"), { textContent: lines.join("\n") }), close);
-  report.classList.toggle("failure", hasFailed);
-  report.hidden = false;
-}
-
-function describe(report) {
-  const counts = ["added", "skipped", "replaced", "removed", ...(report.moved ? ["moved"] : [])];
-  const listed = (title, names) =>
-    names.length ? [`${title} (${names.length}): ${names.slice(0, 5).join("; ")}`] : [];
-  return [
-    `Documents ${counts.map((name) => `${name} ${report[name].toLocaleString("en")}`).join(", ")}.`,
-    ...(report.without_text ? [`Rows with no text: ${report.without_text}`] : []),
-    ...listed("Files passed over", report.passed_over),
-    ...listed("Bad rows left out", report.bad_rows),
-    ...(report.notices ?? []),
-  ];
-}
-
-async function followCounting() {
-  const status = await fetch("/status").then((each) => each.json(), () => ({}));
-  if (!("uploading" in state)) return;
-  if (status.progress) showProgress(status.progress);
-  setTimeout(followCounting, POLL_MS);
-}
-
-function upload(files) {
-  if (!files.length || "uploading" in state) return;
+// Resolves to the address of the files' preview, or to null if they did not arrive.
+function send(files) {
   const body = new FormData();
   for (const file of files) body.append("files", file);
-  const options = form ? new FormData(form) : new FormData();
-  options.delete("files");
-
-  // Only this older interface tells how much has been sent.
+  // Unlike fetch, this tells how much has been sent.
   const request = new XMLHttpRequest();
-  request.open("POST", `/api/add_files?${new URLSearchParams(options)}`);
-  request.responseType = "json";
-  request.upload.onprogress = ({ loaded, total }) =>
-    showProgress({ description: "Sending", done: loaded, total });
-  request.upload.onload = followCounting;
-  request.onloadend = () => {
-    delete state.uploading;
-    document.getElementById("progress").hidden = true;
-    if (request.status === 200) {
-      sessionStorage.report = JSON.stringify(describe(request.response));
-      if (form) location.assign("/");
-      else location.reload();
-    } else {
-      const cause = request.response?.error ?? "the files could not be sent. Send a folder as a zip";
-      showReport([`Nothing was added: ${cause}`], true);
-    }
-  };
-  state.uploading = "";
-  document.getElementById("report").hidden = true;
-  showProgress({ description: "Sending" });
-  request.send(body);
+  request.open("POST", `${ROOT}changes/upload`);
+  request.setRequestHeader("Accept", "text/html");
+  const description = `Sending ${files[0].name}`;
+  showProgress({ description });
+  request.upload.onprogress = ({ loaded, total }) => showProgress({ description, done: loaded, total });
+  return new Promise((resolve) => {
+    request.onloadend = () => {
+      if (request.status === 200) return resolve(JSON.parse(request.response).address);
+      const page = new DOMParser().parseFromString(request.response, "text/html");
+      const cause = page.querySelector("main p")?.textContent ??
+        "The server does not answer, or this is a folder. A folder can be sent as a zip file.";
+      showMessage(`${files[0].name} was not sent, so nothing of it was added. ${cause}`);
+      resolve(null);
+    };
+    request.send(body);
+  });
 }
 
-form?.elements.files.addEventListener("change", ({ target }) => {
-  upload([...target.files]);
-  target.value = "";
-});
-form?.addEventListener("submit", (event) => {
-  event.preventDefault();
-  event.stopPropagation();
+// Files that come while others are being sent wait their turn, and get a preview of their own.
+async function upload(files, replaces) {
+  if (!files.length) return;
+  queue.push({ files, replaces });
+  if ("uploading" in state) return;
+  state.uploading = "";
+  const previews = [];
+  while (queue.length) {
+    const { files, replaces } = queue.shift();
+    const address = await send(files);
+    const choice = replaces ? `&${new URLSearchParams({ existing: `replace:${replaces}` })}` : "";
+    previews.push(address && address + choice);
+  }
+  delete state.uploading;
+  showProgress(null);
+  const first = previews.find(Boolean);
+  if (!first) return;
+  if (document.getElementById("preview")) return showMessage("The new files will follow these.");
+  if (previews.includes(null)) sessionStorage.message = document.getElementById("message").firstChild.textContent;
+  location.assign(first);
+}
+
+function nameLanguages() {
+  const select = document.querySelector("select[name=language]");
+  if (!select) return;
+  const names = new Intl.DisplayNames("en", { type: "language" });
+  const known = [...select.options].filter(({ value }) => value !== "und");
+  known.forEach((option) => (option.text = names.of(option.value)));
+  const chosen = select.value;
+  select.prepend(...known.sort((a, b) => a.text.localeCompare(b.text)));
+  select.value = chosen;
+}
+
+let previewing;
+async function updatePreview(form) {
+  previewing?.abort();
+  const { signal } = (previewing = new AbortController());
+  const address = `${form.action}?${new URLSearchParams(new FormData(form))}`;
+  history.replaceState(null, "", address);
+  form.ariaBusy = "true";
+  try {
+    const fresh = (await fetchedPage(address, signal)).getElementById("preview");
+    if (!fresh) return location.reload();
+    const { name, value, type } = document.activeElement;
+    const isSame = (each) => each.name === name && (each.value === value || type === "select-one");
+    fresh.querySelector("details").open ||= form.querySelector("details").open;
+    form.replaceWith(fresh);
+    nameLanguages();
+    if (name) [...fresh.elements].find(isSame)?.focus({ preventScroll: true });
+  } catch (error) {
+    if (!signal.aborted) showMessage(causeOf(error));
+  }
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.type === "file") {
+    upload([...target.files], target.dataset.replaces);
+    target.value = "";
+  } else if (target.form?.id === "preview" && !["existing", "language"].includes(target.name)) {
+    updatePreview(target.form);
+  }
 });
 for (const name of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(name, (event) => {
@@ -83,10 +100,11 @@ for (const name of ["dragover", "dragleave", "drop"]) {
     if (name === "drop") upload([...event.dataTransfer.files]);
   });
 }
-// Leaving the page would stop the change.
+// Leaving the page would stop the files that are being sent.
 addEventListener("beforeunload", (event) => "uploading" in state && event.preventDefault());
 
-if (sessionStorage.report) {
-  showReport(JSON.parse(sessionStorage.report));
-  delete sessionStorage.report;
+nameLanguages();
+if (sessionStorage.message) {
+  showMessage(sessionStorage.message);
+  delete sessionStorage.message;
 }
