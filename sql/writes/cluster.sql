@@ -26,9 +26,11 @@ ORDER BY number;
 SELECT (hash(id) >> 1)::BIGINT FROM {ids};
 
 -- name: now
+-- The start of the transaction, which is the `added_at` of all its documents.
 SELECT epoch(now());
 
 -- name: time_zone
+-- Workers take the writer's time zone, since a --where condition may compare times.
 SELECT current_setting('TimeZone');
 
 -- name: set_time_zone

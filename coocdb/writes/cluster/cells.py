@@ -7,26 +7,17 @@ second, each task sums one range of rows from all those files, and writes it as 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from coocdb.counting.counter import (
-    IndexCounter,
-    WordStatistics,
-    add_cells,
-    count,
-    counters_for,
-)
+from coocdb.counting.counter import IndexCounter, WordStatistics, add_cells, count, counters_for
 from coocdb.counting.rules import Rules, columns_for
 from coocdb.counting.sums.cells import HALF
-from coocdb.counting.sums.external_sort import (
-    PAST_ALL_KEYS,
-    CellAccumulator,
-    Sample,
-)
+from coocdb.counting.sums.external_sort import PAST_ALL_KEYS, CellAccumulator, Sample
 from coocdb.indexing import updates
 from coocdb.runtime.progress import log
 from coocdb.storage.parquet.part_files import read_cells, write_cells
@@ -70,7 +61,9 @@ def count_partitions(
 def _count(
     staged: Staged[Sequence[Rules]], step: int, task: tuple[HasDocuments, int]
 ) -> list[Counted]:
-    (partition, sign), rules, folder, allowed = task, staged.load(), staged.path.parent, resources()
+    """Count one partition for each index, with the task's sign. Sample one in `step` cells."""
+    partition, sign = task
+    rules, folder, allowed = staged.load(), staged.path.parent, resources()
     counters = counters_for([each.options for each in rules], allowed)
     work = ((batch, rules) for batch in partition.documents(columns_for(rules)))
     count(work, counters, allowed, sign)
@@ -87,34 +80,35 @@ def store_cells(
     counter: IndexCounter,
     counted: Sequence[Counted],
 ) -> None:
-    """Run the second round and store its cells. The counter is given the rest of the change."""
+    """Run the second round for one index, and store its cells in the delta or as a new base.
+
+    The totals of words and units go to `counter`, from which the caller updates the index.
+    """
     counter.units += sum(each.units for each in counted)
     words = staging.cluster.reduce(_sum_words, [each.words for each in counted]).load()
     shared, samples = [each.cells for each in counted], [each.sample for each in counted]
     cells = sum(each.size for each in shared)
     log.debug("Shuffling %d bytes", sum(each.path.stat().st_size for each in shared))
-    if not session.path:  # a store in memory has no parts
+    if not session.path:  # a store in memory has no parts, so the counter takes the cells too
         counter.add_words(words)
         for part in _summed(staging, shared, [], samples, cells):
-            add_cells(
-                counter.pairs, read_cells(staging.folder / part.name, 0, PAST_ALL_KEYS >> HALF)
-            )
+            path = staging.folder / part.name
+            add_cells(counter.pairs, read_cells(path, 0, PAST_ALL_KEYS >> HALF))
         return
     counter.statistics.add_table(words)
-    # The writer copies a delta alone, while all threads share the summing of a new base.
-    is_quicker = cells <= max(LEAST_PER_RANGE, index.base_cells // staging.threads())
+    # The writer appends to the delta alone, while all threads share the summing of a new base.
+    # So appending is quicker only if the change is small.
+    is_small = cells <= max(LEAST_PER_RANGE, index.base_cells // staging.threads())
     grown = replace(index, delta_cells=index.delta_cells + cells)
-    if index.base_cells and is_quicker and not updates.is_merge_due(grown):
-        counts.append_cells(
-            session, index, staging.folder, _summed(staging, shared, [], samples, cells)
-        )
+    if index.base_cells and is_small and not updates.is_merge_due(grown):
+        parts = _summed(staging, shared, [], samples, cells)
+        counts.append_cells(session, index, staging.folder, parts)
         return
     earlier = counts.cell_files(session, index, staging.folder)
     samples += staging.cluster.map(_sample_of_file, earlier)
     cells += index.base_cells + index.delta_cells
-    counts.replace_cells(
-        session, index, staging.folder, _summed(staging, shared, earlier, samples, cells)
-    )
+    parts = _summed(staging, shared, earlier, samples, cells)
+    counts.replace_cells(session, index, staging.folder, parts)
 
 
 def _sum_words(group: Sequence[Staged[pa.Table]]) -> Staged[pa.Table]:
@@ -125,7 +119,7 @@ def _sum_words(group: Sequence[Staged[pa.Table]]) -> Staged[pa.Table]:
 
 
 def _sample_of_file(path: Path) -> Sample:
-    """Let the middle row of each row group stand for the group's cells."""
+    """Sample a Parquet file of cells from its metadata: the middle row of each row group."""
     metadata = pq.read_metadata(path)
     groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
     rows = [(each.column(0).statistics.min + each.column(0).statistics.max) // 2 for each in groups]
@@ -143,7 +137,7 @@ def _summed(
     threads = staging.threads()
     most = min(_MOST_PER_RANGE, staging.memory // _BYTES_PER_CELL)
     # There are as few ranges as fit in memory, rounded up so that no thread is left idle.
-    ranges = min(-(-cells // (most * threads)) * threads, -(-cells // LEAST_PER_RANGE))
+    ranges = min(ceil(cells / (most * threads)) * threads, ceil(cells / LEAST_PER_RANGE))
     bounds = even_ranges(samples, max(ranges, 1))
     summing = partial(_sum_range, stage(staging.folder, (shared, earlier)))
     return [part for part in staging.cluster.map(summing, bounds, "Summing") if part]

@@ -22,7 +22,7 @@ from coocdb.writes.cluster.worker import SAME_VERSIONS, CheckedCall, is_stalled
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 1
-_FAN_IN = 16
+_FAN_IN = 16  # how many results one task combines
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def connect(scheduler: Any, wait: float) -> Iterator["Cluster"]:
         if not isinstance(scheduler, distributed.Client):
             if not isinstance(scheduler, str) and not hasattr(scheduler, "scheduler_address"):
                 refuse("--scheduler", "an address or a distributed.Client", scheduler)
-            # Failures are told once, by the error; Dask would log a traceback for each.
+            # Silence Dask, which would log a traceback for each failure that we report anyway.
             for logger in map(logging.getLogger, ("distributed", "distributed.client")):
                 stack.callback(logger.setLevel, logger.level)
                 logger.setLevel(logging.CRITICAL)
@@ -56,7 +56,8 @@ class Cluster:
         self._address = client.scheduler.address if client.scheduler else "the client"
 
     def threads(self) -> int:
-        with self._reporting_loss():
+        """Return how many threads all the workers have now."""
+        with self._explaining_failures():
             return sum(self._client.nthreads().values())
 
     def map(
@@ -85,22 +86,29 @@ class Cluster:
         return items[0]
 
     def on_every_worker(self, function: Callable[[Item], Result], item: Item) -> list[Result]:
-        results = [self.run(function, item)]  # a task waits for a worker, or has one started
-        with self._reporting_loss():
+        """Call a function on each worker, and return the results of those that are still alive."""
+        # An ordinary task comes first, since it waits for a worker or has one started.
+        results = [self.run(function, item)]
+        with self._explaining_failures():
             call = self._call(function, item)
             for answer in self._client.run(pickle.loads, call, on_error="return").values():
-                if isinstance(answer, Exception) and not isinstance(answer, OSError):
+                if not isinstance(answer, Exception):
+                    results.append(answer[0])
+                elif not isinstance(answer, OSError):  # an OSError means that the worker has died
                     raise answer
-                results += [] if isinstance(answer, OSError) else [answer[0]]  # it has just died
         return results
 
     def _call(self, function: Callable[[Any], Any], item: Any) -> bytes:
-        """Pickle a call. The task unpickles it, so a worker with other code fails but lives on."""
+        """Pickle a call, which is made when a task unpickles it.
+
+        If Dask itself unpickled our functions, a worker that lacks them would crash. This way only
+        the task fails.
+        """
         call: bytes = self._dumps(CheckedCall(function, item))
         return call
 
     def _submit(self, function: Callable[[Any], Any], item: Any) -> Any:
-        with self._reporting_loss(), warnings.catch_warnings():
+        with self._explaining_failures(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             task = partial(pickle.loads, self._call(function, item))
             return self._client.submit(task, key=f"coocdb-{uuid.uuid4().hex}")
@@ -119,7 +127,7 @@ class Cluster:
 
         This polls, since a timeout of Dask's own would cancel all later fetches of the client.
         """
-        with self._reporting_loss():
+        with self._explaining_failures():
             gathering = self._client.gather(future, asynchronous=True)
             fetched = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
             had_workers_at = asked_at = time.monotonic()
@@ -147,7 +155,8 @@ class Cluster:
         return are_stalled
 
     @contextmanager
-    def _reporting_loss(self) -> Iterator[None]:
+    def _explaining_failures(self) -> Iterator[None]:
+        """Turn Dask's exceptions into errors that say whether the scheduler or a task failed."""
         try:
             yield
         except Error:

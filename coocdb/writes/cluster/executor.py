@@ -1,4 +1,8 @@
-"""The executor of `add` on a cluster. Each step is a round of tasks, one for each partition."""
+"""The `Executor` of an `add` on a cluster; `writes/add/executor.py` describes its methods.
+
+Each step is a round of tasks, one for each partition. The documents stay in files in the staging
+folder, and the writer holds only their `Partition`s, which name those files.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,7 +46,7 @@ from coocdb.writes.cluster.stored import (
     whole_parts,
 )
 from coocdb.writes.cluster.vocabulary import number_words
-from coocdb.writes.cluster.worker import statements
+from coocdb.writes.cluster.worker import open_statements
 
 
 @contextmanager
@@ -70,7 +74,7 @@ class ClusterExecutor:
         found = self._cluster.map(reader, cut(self._staging, source, self._call.reading), "Reading")
         self.notes = self._call.sum_up([each.notes for each in found])
         self._has_given_tokens = any(each.has_given_tokens for each in found)
-        self._partitions, self._kinds = parsed_partitions(self._staging, self._call.parser, found)
+        self._partitions, self._tallies = parsed_partitions(self._staging, self._call.parser, found)
 
     def note_stored_ids(self, found: list[Documents]) -> None:
         candidates = stored_candidates(self._session, self._staging, self._partitions)
@@ -78,10 +82,12 @@ class ClusterExecutor:
 
     def keep_matching(self, condition: Expression) -> None:
         session, staging = self._session, self._staging
-        self._keep(matching_partitions(session, staging, self._partitions, condition, self._kinds))
+        self._keep(
+            matching_partitions(session, staging, self._partitions, condition, self._tallies)
+        )
 
     def drop_stored(self, classifier: Classifier) -> None:
-        if self._has_given_tokens:  # which are compared as word ids
+        if self._has_given_tokens:  # given tokens are compared with stored ones as word ids
             self._number_words()
         partitions, extended = classify_partitions(
             self._session,
@@ -97,8 +103,8 @@ class ClusterExecutor:
     def keys_of(self, files: Sequence[str]) -> pa.Table:
         prefix, names = self._call.reading.id_prefix, stage(self._staging.folder, files)
         keys = self._cluster.map(partial(_keys, names, prefix), self._partitions, "Comparing")
-        none = keys_in_files(self._session, [], files, prefix)
-        return pa.concat_tables([none, *(each.load() for each in keys)])
+        empty = keys_in_files(self._session, [], files, prefix)
+        return pa.concat_tables([empty, *(each.load() for each in keys)])
 
     def drop_rows_of(self, files: Sequence[str]) -> None:
         self._keep(self._cluster.map(partial(_without_rows_of, files), self._partitions))
@@ -127,8 +133,8 @@ class ClusterExecutor:
         stored = partitions_in_parts(session, staging, outgoing)
         stored += partitions_in_file(session, staging, outgoing, columns_for(rules))
         counted = count_partitions(staging, self._written, rules, stored)
-        for each in zip(change.indexes, change.counters, counted, strict=True):
-            store_cells(session, staging, *each)
+        for index, counter, results in zip(change.indexes, change.counters, counted, strict=True):
+            store_cells(session, staging, index, counter, results)
         change.discard(outgoing)
 
     def _keep(self, partitions: Sequence[Partition]) -> None:
@@ -143,29 +149,31 @@ class ClusterExecutor:
             tokenizing = partial(tokenize, self._preparer)
             partitions = self._cluster.map(tokenizing, partitions, "Tokenising")
         vocabularies = [each.vocabulary for each in partitions if each.vocabulary]
-        onward = number_words(self._staging, self._change.lexicon, vocabularies)
+        chains = number_words(self._staging, self._change.lexicon, vocabularies)
         self._partitions = [
             replace(partition, word_ids=partition.word_ids + rest, is_numbered=True)
-            for partition, rest in zip(partitions, onward, strict=True)
+            for partition, rest in zip(partitions, chains, strict=True)
         ]
 
     def _write_parts(self) -> None:
+        """Have the workers write a part for each partition, and enter those in the store."""
         session, staging, change = self._session, self._staging, self._change
         ((now,),) = session.rows("cluster.now")
-        firsts = accumulate((each.size for each in self._partitions), initial=change.first_new)
+        sizes = (each.size for each in self._partitions)
+        tasks = zip(self._partitions, accumulate(sizes, initial=change.first_new), strict=False)
         writing = partial(_write, staging.folder, datetime.fromtimestamp(now, UTC))
-        written = self._cluster.map(writing, zip(self._partitions, firsts, strict=False), "Storing")
+        written = self._cluster.map(writing, tasks, "Storing")
         change.insert_parts(staging.folder, [part for part, _ in written])
         self.may_repeat_ids = may_have_repeats(staging, [ids for _, ids in written])
-        # From here on the parts are read, which give their tokens without their texts.
+        # Later steps read the parts, where they can get the tokens without the texts.
         self._written = whole_parts(session, staging, change.first_new)
         options = [index.options for index in change.indexes]
         change.learn_terms(examples(staging, self._written, options))
 
 
 def _keys(files: Staged[Sequence[str]], prefix: str, partition: Partition) -> Staged[pa.Table]:
-    with statements() as session:
-        keys = keys_in_files(session, partition.documents(), files.load(), prefix)
+    with open_statements() as statements:
+        keys = keys_in_files(statements, partition.documents(), files.load(), prefix)
     return stage(files.path.parent, keys)
 
 
@@ -189,7 +197,8 @@ def _write(
 
     def numbered(number: int) -> Iterator[pa.Table]:
         for batch in partition.documents():
-            ids.append(whole(batch["id"]).take(pa.arange(0, len(batch))))  # a copy frees the batch
+            # The ids are copied, or they would keep the whole batch in memory.
+            ids.append(whole(batch["id"]).take(pa.arange(0, len(batch))))
             numbers = pa.arange(number, number := number + len(batch))
             yield batch.append_column("number", numbers)
 

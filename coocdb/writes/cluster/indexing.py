@@ -25,17 +25,18 @@ from coocdb.writes.cluster.client import Cluster
 from coocdb.writes.cluster.staging import Staged, Staging, open_staging, stage
 from coocdb.writes.cluster.stored import HasDocuments, partitions_in_file, whole_parts
 
+# A form is all that decides a token's stem or lemma: the token, and what was given with it.
 _FORMS = pa.schema({"token": "int32", "given": "bool", "has_lemmas": "bool", "lemma": "string"})
 
 
 def fill_index(cluster: Cluster, session: Session, index: Index) -> None:
-    """Fill an index from the stored tokens."""
+    """Count all the stored documents into an index, as `rebuild` does on one machine."""
     tables, options = TermTables(Lexicon(session)), index.options
     counter = IndexCounter(options, session.resources)
     counts.clear(session, index)
     store_ends(session, cluster.map)
     with open_staging(session, cluster) as staging:
-        if columns := columns_for_terms([options]):
+        if columns := _columns_for_terms([options]):
             partitions = _all_documents(session, staging, columns)
             tables.learn(options, examples(staging, partitions, [options]))
         rules = [tables.rules(options)]
@@ -51,7 +52,7 @@ def _all_documents(session: Session, staging: Staging, columns: list[str]) -> li
     return [*whole_parts(session, staging), *in_file]
 
 
-def columns_for_terms(indexes: Sequence[CountingOptions]) -> list[str]:
+def _columns_for_terms(indexes: Sequence[CountingOptions]) -> list[str]:
     """Return the columns that terms are made from, or none if no index stems or lemmatises."""
     return ["tokens", "given", "lemmas"] if any(any(i.word_steps) for i in indexes) else []
 
@@ -63,7 +64,7 @@ def examples(
 
     The indexes learn the same terms from these as they would from all the documents.
     """
-    if not (partitions and (columns := columns_for_terms(indexes))):
+    if not (partitions and (columns := _columns_for_terms(indexes))):
         return []
     found = staging.cluster.map(
         partial(_find_forms, staging.folder, columns), partitions, "Finding terms"
@@ -82,9 +83,11 @@ def _find_forms(folder: Path, columns: list[str], partition: HasDocuments) -> St
 
 
 def _forms_of(documents: pa.Table) -> pa.Table:
+    """Return the distinct forms in a batch. Tokens that were found in texts have no lemmas."""
     tokens, offsets = flattened(documents["tokens"])
     if not numbers(documents["given"]).any():
-        never = np.zeros(len(tokens := tokens.unique()), bool)
+        tokens = tokens.unique()
+        never = np.zeros(len(tokens), bool)
         return pa.table([tokens, never, never, pa.nulls(len(tokens), pa.string())], schema=_FORMS)
     flags = documents["given"], documents["lemmas"].is_valid()
     by_token = (np.repeat(numbers(each), np.diff(offsets)) for each in flags)

@@ -19,7 +19,7 @@ from coocdb.writes.add.parsing import ValueParser, with_parsed_values
 from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.cluster.partitions import Partition, Read
 from coocdb.writes.cluster.staging import Staged, Staging, stage
-from coocdb.writes.cluster.worker import statements
+from coocdb.writes.cluster.worker import open_statements
 
 
 def parsed_partitions(
@@ -79,7 +79,7 @@ def matching_partitions(
 
 def _values(column: Column, partition: Partition) -> Staged[list[tuple[str, str]]]:
     values: dict[tuple[str, str], None] = {}
-    with statements() as session:
+    with open_statements() as session:
         for prepared in partition.staged:
             values |= dict.fromkeys(distinct_values(session, as_stored(prepared), column))
     return stage(partition.staged.path.parent, list(values))
@@ -102,7 +102,7 @@ class _Test:
 
     def on_worker(self, partition: Partition) -> Partition | None:
         """Try the condition, or return None: it may name tables that only the writer has."""
-        with suppress(Error), statements() as session:
+        with suppress(Error), open_statements() as session:
             session.rows("cluster.set_time_zone", zone=literal(self.time_zone))
             return self.run(session, partition)
         return None

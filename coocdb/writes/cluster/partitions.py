@@ -10,10 +10,17 @@ import pyarrow as pa
 from coocdb.fields.profile import Profile
 from coocdb.runtime.arrays import Integers, as_lists, flattened, pc
 from coocdb.sources.batch import Batch, joined
+from coocdb.writes.add.labels import with_column
 from coocdb.writes.add.prepare import Prepared, Preparer
 from coocdb.writes.cluster.cutting import ReadingTask
-from coocdb.writes.cluster.staging import Staged, stage_all
-from coocdb.writes.cluster.vocabulary import Vocabulary, WordIds, merge_into, vocabulary_of
+from coocdb.writes.cluster.staging import Staged, stage, stage_all
+from coocdb.writes.cluster.vocabulary import (
+    Vocabulary,
+    WordIds,
+    load_ids,
+    merge_into,
+    vocabulary_of,
+)
 
 
 @dataclass(frozen=True)
@@ -27,18 +34,18 @@ class Partition:
     staged: Staged[Prepared]
     size: int  # in documents
     vocabulary: Staged[Vocabulary] | None = None
-    word_ids: WordIds = WordIds()  # noqa: RUF009 (it is frozen)
+    word_ids: WordIds = ()
     is_numbered: bool = False
 
     def batches(self) -> Iterator[Batch]:
-        """Yield the filled batches. Once the words are numbered, their tokens are word ids."""
-        ids, done = self.word_ids.load() if self.is_numbered else None, 0
+        """Yield the batches that have documents. Once `is_numbered`, their tokens are word ids."""
+        ids, done = load_ids(self.word_ids) if self.is_numbered else None, 0
         for batch, words, _ in self.staged:
             if ids is not None and words is not None:
-                places, offsets = flattened(batch.documents["tokens"])
-                tokens = as_lists(pa.array(ids[done : done + len(words)]).take(places), offsets)
-                documents = batch.documents.drop_columns("tokens")
-                batch.documents, done = documents.append_column("tokens", tokens), done + len(words)
+                positions, offsets = flattened(batch.documents["tokens"])
+                tokens = as_lists(pa.array(ids[done : done + len(words)]).take(positions), offsets)
+                batch.documents = with_column(batch.documents, "tokens", tokens)
+                done += len(words)
             if len(batch.documents):
                 yield batch
 
@@ -53,15 +60,16 @@ class Partition:
 
 
 def partition_of(folder: Path, batches: Iterable[Prepared]) -> Partition:
+    """Stage batches as a new partition."""
     size = 0
 
-    def noted() -> Iterator[Prepared]:
+    def counted() -> Iterator[Prepared]:
         nonlocal size
         for prepared in batches:
             size += len(prepared.batch.documents)
             yield prepared
 
-    staged = stage_all(folder, noted())
+    staged = stage_all(folder, counted())
     return Partition(staged, size)
 
 
@@ -77,7 +85,7 @@ def tokenized_partition(folder: Path, preparer: Preparer, batches: Iterable[Prep
 
     partition = partition_of(folder, with_tokens())
     vocabulary, places = merge_into(folder, vocabularies)
-    word_ids = WordIds().then(folder, np.concatenate(places))
+    word_ids = (stage(folder, np.concatenate(places)),)
     return replace(partition, vocabulary=vocabulary, word_ids=word_ids)
 
 
@@ -117,7 +125,7 @@ class Reader:
     """The task that parses some batches into a partition."""
 
     preparer: Preparer
-    takes_all: bool  # whether no document will be left out, so that the words can be counted now
+    takes_all: bool  # whether no document will be left out, so that it can gather the words now
 
     def __call__(self, task: ReadingTask) -> Read:
         notes, profile, has_given_tokens = [], Profile(), False

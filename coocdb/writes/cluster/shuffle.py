@@ -18,7 +18,8 @@ from coocdb.counting.sums.external_sort import (
 )
 from coocdb.writes.cluster.staging import Staged, new_file, stage
 
-# Every task that reads a range loads the index of every file, so it is coarser than a local one.
+# A file notes the position of one key in this many. That is fewer than in a local sort, because
+# every task that reads a range loads those positions for every file.
 _INDEX_STEP = 1 << 12
 
 
@@ -38,7 +39,7 @@ class SharedCells:
 def share(folder: Path, blocks: Iterable[Cells], step: int) -> tuple[SharedCells, Sample]:
     """Spill cells to a shared file, and sample the row of one cell in each `step`."""
     path, spilled, sampled = new_file(folder), [], [EMPTY.keys]
-    # The tasks' cells are much alike, so samples from the same places would bunch together.
+    # Start at random: the tasks' cells are much alike, so equal starts would sample the same rows.
     start = int(np.random.default_rng().integers(step))
     with closing(SpillFile(folder, path.open("xb"))) as file:
         for block in filter(len, blocks):

@@ -1,4 +1,8 @@
-"""Files by which tasks hand data to each other, in a folder that lasts as long as the change."""
+"""The staging folder, through which the writer and the tasks hand data to each other.
+
+`stage` pickles a value into a file there, and returns a small `Staged` handle that can be sent
+through Dask. The files are deleted when the change ends.
+"""
 
 import hashlib
 import io
@@ -11,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from math import ceil
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -31,22 +36,23 @@ _SUFFIX = ".staged"
 # A task's text, in bytes. Larger tasks sum more before the shuffle, and make fewer parts.
 LEAST_PER_TASK, MOST_PER_TASK = 8 << 20, 256 << 20
 _TASKS_PER_THREAD = 2
-_RUN_BYTES_PER_TEXT_BYTE = 4
+_CELL_BYTES_PER_TEXT_BYTE = 4
 
 
 @dataclass(frozen=True)
 class Staged(Generic[Value]):
-    """Some values in a file, which can be read any number of times.
+    """A handle to some pickled values in a file, which can be read any number of times.
 
-    A pickle can run code, and others may write in a shared folder. So each one's length and digest
-    travel apart from it, through Dask. Its arrays follow it as plain bytes, and need no digest.
+    A pickle can run code, and other users may write in a shared folder. So the handle holds each
+    pickle's length and digest, and a pickle that differs is never loaded. In the file, each pickle
+    is followed by its value's arrays as plain bytes, which cannot run code and need no digest.
     """
 
     path: Path
     pickles: tuple[tuple[int, bytes], ...]
 
     def __iter__(self) -> Iterator[Value]:
-        with _naming(self.path.parent, "read"), self.path.open("rb") as file:
+        with _reporting_os_errors(self.path.parent, "read"), self.path.open("rb") as file:
             for length, digest in self.pickles:
                 if hashlib.sha256(head := file.read(length)).digest() != digest:
                     raise self._altered()
@@ -73,15 +79,16 @@ def new_file(folder: Path) -> Path:
 def stage_all(folder: Path, values: Iterable[Value]) -> Staged[Value]:
     """Write values to a new file in the staging folder."""
     path, pickles = new_file(folder), []
-    with _naming(folder, "write"):
+    with _reporting_os_errors(folder, "write"):
         file = path.open("xb")
     try:
-        for head, arrays in map(_pickled, values):  # whose own failures are not the folder's
+        # Producing a value may read the input, so only the writes are blamed on the folder.
+        for head, arrays in map(_pickled, values):
             pickles.append((len(head), hashlib.sha256(head).digest()))
-            with _naming(folder, "write"):
+            with _reporting_os_errors(folder, "write"):
                 file.writelines([head, *arrays])
     finally:
-        with _naming(folder, "write"):
+        with _reporting_os_errors(folder, "write"):
             file.close()
     return Staged(path, tuple(pickles))
 
@@ -91,7 +98,7 @@ def stage(folder: Path, value: Value) -> Staged[Value]:
 
 
 @contextmanager
-def _naming(folder: Path, verb: str) -> Iterator[None]:
+def _reporting_os_errors(folder: Path, verb: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -101,6 +108,7 @@ def _naming(folder: Path, verb: str) -> Iterator[None]:
 
 
 def _pickled(value: Any) -> tuple[bytes, list[memoryview]]:
+    """Return a pickle of the value and of its arrays' sizes, and those arrays, uncopied."""
     buffers: list[pickle.PickleBuffer] = []
     _pickler()(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL, buffers.append).dump(value)
     arrays = [each.raw() for each in buffers]
@@ -109,22 +117,23 @@ def _pickled(value: Any) -> tuple[bytes, list[memoryview]]:
 
 @cache
 def _pickler() -> type[Any]:
+    """Return cloudpickle's pickler class, changed to use `_reduce_table` for Arrow tables."""
     pickler = require("cloudpickle", "dask", "--scheduler").Pickler
-    reducers = {pa.Table: _reduced, pa.RecordBatch: _reduced, **pickler.dispatch_table}
+    reducers = {pa.Table: _reduce_table, pa.RecordBatch: _reduce_table, **pickler.dispatch_table}
     return type("Pickler", (pickler,), {"dispatch_table": reducers})
 
 
-def _reduced(rows: pa.Table | pa.RecordBatch) -> tuple[Any, ...]:
+def _reduce_table(rows: pa.Table | pa.RecordBatch) -> tuple[Any, ...]:
     """Pickle a table as a stream. Arrow's own pickle of a slice holds all that it was cut from."""
     sink = pa.BufferOutputStream()
-    # The network to the shared folder is slower than LZ4.
+    # Compressing takes less time than it saves on the network to the shared folder.
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with pa.ipc.new_stream(sink, rows.schema, options=options) as stream:
         stream.write(rows)
-    return _restored, (sink.getvalue(), isinstance(rows, pa.Table))
+    return _restore_table, (sink.getvalue(), isinstance(rows, pa.Table))
 
 
-def _restored(data: pa.Buffer, is_table: bool) -> pa.Table | pa.RecordBatch:
+def _restore_table(data: pa.Buffer, is_table: bool) -> pa.Table | pa.RecordBatch:
     stream = pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False))
     return stream.read_all() if is_table else stream.read_next_batch()
 
@@ -135,7 +144,7 @@ class Staging:
 
     cluster: Cluster
     folder: Path
-    memory: int  # that a task has for its counts
+    memory: int  # the bytes that a task has for its cells
 
     def threads(self) -> int:
         """Return the workers' threads: at least one, as workers may start only for tasks."""
@@ -144,9 +153,9 @@ class Staging:
     def task_bytes(self, total: int) -> int:
         """Return how much text a task takes, so that all threads are busy and finish together."""
         threads = self.threads()
-        most = min(MOST_PER_TASK, self.memory // _RUN_BYTES_PER_TEXT_BYTE)
-        rounds = max(_TASKS_PER_THREAD, -(-total // (most * threads)))
-        return max(LEAST_PER_TASK, -(-total // (rounds * threads)))
+        most = min(MOST_PER_TASK, self.memory // _CELL_BYTES_PER_TEXT_BYTE)
+        rounds = max(_TASKS_PER_THREAD, ceil(total / (most * threads)))
+        return max(LEAST_PER_TASK, ceil(total / (rounds * threads)))
 
 
 @contextmanager
@@ -160,7 +169,7 @@ def open_staging(session: Session, cluster: Cluster) -> Iterator[Staging]:
             folder = Path(stack.enter_context(temporary))
         _refuse_unshared(session, cluster, folder)
         yield (staging := Staging(cluster, folder, cluster.run(_memory, None)))
-        # Freeing gigabytes takes time, which need not be the writer's.
+        # Deleting gigabytes takes time, so the workers share that work.
         files, tasks = list(folder.glob(f"*{_SUFFIX}")), staging.threads()
         shares = [files[start::tasks] for start in range(min(tasks, len(files)))]
         log.debug("Staged %d bytes", sum(cluster.map(_delete, shares)))
@@ -187,6 +196,10 @@ def _refuse_unshared(session: Session, cluster: Cluster, folder: Path) -> None:
 
 
 def _answer(question: Staged[Path]) -> tuple[str, Staged[None] | None, bool]:
+    """Read a folder's path from the writer's file, and write an empty answer in that folder.
+
+    Return this worker's host, the answer or None, and whether a permission was lacking.
+    """
     try:
         return platform.node(), stage(question.load(), None), False
     except StoreError as error:
@@ -200,7 +213,7 @@ def _memory(_: None) -> int:
 def _delete(files: list[Path]) -> int:
     freed = 0
     for file in files:
-        with suppress(FileNotFoundError):  # an earlier attempt got this far
+        with suppress(FileNotFoundError):  # an earlier attempt of this task has deleted it
             freed += file.stat().st_size
             file.unlink()
     return freed

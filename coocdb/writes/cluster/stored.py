@@ -19,11 +19,15 @@ _TEXT_BYTES_PER_TOKEN = 6
 
 
 class HasDocuments(Protocol):
+    """The documents of one task, which a worker can read in batches."""
+
     def documents(self, columns: Sequence[str]) -> Iterator[pa.Table]: ...
 
 
 @dataclass(frozen=True)
 class _InPart:
+    """All the documents of a part, except those with the `removed` numbers."""
+
     path: Path
     removed: Staged[Integers]
 
@@ -33,6 +37,8 @@ class _InPart:
 
 @dataclass(frozen=True)
 class _SomeInPart:
+    """The documents of a part that have the `wanted` numbers."""
+
     path: Path
     wanted: Staged[Integers]
 
@@ -45,6 +51,8 @@ class _SomeInPart:
 
 @dataclass(frozen=True)
 class _Copied:
+    """Documents that the writer has copied from the store's file, which no worker can open."""
+
     staged: Staged[pa.Table]
 
     def documents(self, columns: Sequence[str]) -> Iterator[pa.Table]:
@@ -59,8 +67,11 @@ def among(values: Integers, ordered: Integers) -> Flags:
 
 def whole_parts(session: Session, staging: Staging, first: int = 0) -> list[HasDocuments]:
     """Return a partition for each part whose documents are numbered from `first` on."""
-    parts = (each for each in document_parts(session) if each[1].first >= first)
-    return [_InPart(path, stage(staging.folder, removed)) for path, _, removed in parts]
+    return [
+        _InPart(path, stage(staging.folder, removed))
+        for path, part, removed in document_parts(session)
+        if part.first >= first
+    ]
 
 
 def partitions_in_parts(
@@ -78,7 +89,8 @@ def partitions_in_file(
     session: Session, staging: Staging, documents: Documents, columns: Sequence[str]
 ) -> list[HasDocuments]:
     """Stage these columns of the documents that lie in the store's own file, as partitions."""
-    local = documents[~holding(session, documents.numbers)[1]]
+    _, is_in_part = holding(session, documents.numbers)
+    local = documents[~is_in_part]
     size = staging.task_bytes(local.tokens * _TEXT_BYTES_PER_TOKEN) // _TEXT_BYTES_PER_TOKEN
     return [
         _Copied(stage_all(staging.folder, batches(session, local[span], columns)))

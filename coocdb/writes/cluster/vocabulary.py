@@ -1,7 +1,6 @@
 """Workers merge their distinct words, so that the writer sees each word once and gives it an id."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,26 +20,17 @@ class Vocabulary(NamedTuple):
     frequencies: Integers
 
 
-@dataclass(frozen=True)
-class WordIds:
-    """A chain of arrays that maps the words of a vocabulary to the store's ids.
+# A chain of arrays that maps the words of a vocabulary to the store's ids. Each array gives words
+# their positions in the next larger vocabulary, and the last one gives their ids.
+WordIds = tuple[Staged[Integers], ...]
 
-    Each step gives words their positions in the next larger vocabulary, and the last their ids.
-    """
 
-    steps: tuple[Staged[Integers], ...] = ()
-
-    def then(self, folder: Path, places: Integers) -> "WordIds":
-        return self + WordIds((stage(folder, places),))
-
-    def __add__(self, later: "WordIds") -> "WordIds":
-        return WordIds(self.steps + later.steps)
-
-    def load(self) -> Integers:
-        ids = self.steps[0].load()
-        for step in self.steps[1:]:
-            ids = step.load().take(ids)
-        return ids
+def load_ids(chain: WordIds) -> Integers:
+    """Follow a chain of arrays, and return the store's id for each word of its first vocabulary."""
+    ids = chain[0].load()
+    for step in chain[1:]:
+        ids = step.load().take(ids)
+    return ids
 
 
 def vocabulary_of(prepared: Prepared) -> Vocabulary:
@@ -73,15 +63,15 @@ def number_words(
     if len(vocabularies) == 1:
         words, frequencies = vocabularies[0].load()
         ids = np.full(len(words), UNKNOWN, np.int32)
-        used = np.count_nonzero(frequencies)  # the others were in documents that are left out
+        used = np.count_nonzero(frequencies)  # the rest occurred only in dropped documents
         ids[:used] = lexicon.enter(words[:used])
-        return [WordIds().then(staging.folder, ids)]
+        return [(stage(staging.folder, ids),)]
     merges = staging.cluster.map(_merge, in_groups(vocabularies))
-    onward = number_words(staging, lexicon, [union for union, _ in merges])
-    return [step + rest for (_, steps), rest in zip(merges, onward, strict=True) for step in steps]
+    chains = number_words(staging, lexicon, [union for union, _ in merges])
+    return [step + rest for (_, steps), rest in zip(merges, chains, strict=True) for step in steps]
 
 
 def _merge(group: Sequence[Staged[Vocabulary]]) -> tuple[Staged[Vocabulary], list[WordIds]]:
     folder = group[0].path.parent
     union, places = merge_into(folder, [each.load() for each in group])
-    return union, [WordIds().then(folder, each) for each in places]
+    return union, [(stage(folder, each),) for each in places]

@@ -23,11 +23,12 @@ from coocdb.storage.statements import Statements
 
 SAME_VERSIONS = "Install the same versions on every worker as here, and restart them"
 _LIBRARIES = ("duckdb", "icu4py", "pyarrow", "regex", "sentencex")
-# Dask pauses a worker at 80% of its limit. Besides its runs, a thread holds a batch and its pairs.
-_RUNS_SHARE = 0.4
+# A task sums its cells in this share of the memory that is left after the two allowances below.
+# The share is low because Dask pauses a worker at 80% of its limit.
+_CELLS_SHARE = 0.4
 _BYTES_PER_WORKER = 250 * 10**6
-_BYTES_PER_THREAD = 150 * 10**6
-_LEAST_FOR_RUNS, _MOST_FOR_RUNS = 32 * 10**6, 1500 * 10**6
+_BYTES_PER_THREAD = 150 * 10**6  # for a batch and its pairs
+_LEAST_FOR_CELLS, _MOST_FOR_CELLS = 32 * 10**6, 1500 * 10**6
 
 
 @cache
@@ -63,6 +64,7 @@ class CheckedCall:
 def _call_if_alike(
     expected: dict[str, str], function: Callable[[Any], Any], item: Any
 ) -> tuple[Any, list[str]]:
+    """Call the function if this worker has the writer's versions. Return its result and notices."""
     for name, version in expected.items():
         if (found := versions().get(name)) != version:
             raise Error(
@@ -97,15 +99,15 @@ class _InThisThread:
 def resources() -> Resources:
     """Return a task's share of its worker's memory, and the worker's disk for what overflows."""
     worker = require("distributed", "dask", "--scheduler").get_worker()
-    memory = _MOST_FOR_RUNS
+    memory = _MOST_FOR_CELLS
     if limit := worker.memory_manager.memory_limit:
         free = (limit - _BYTES_PER_WORKER) // worker.state.nthreads - _BYTES_PER_THREAD
-        memory = min(max(int(free * _RUNS_SHARE), _LEAST_FOR_RUNS), memory)
+        memory = min(max(int(free * _CELLS_SHARE), _LEAST_FOR_CELLS), memory)
     return Resources(Workers(_InThisThread(), 0), memory, Path(worker.local_directory))
 
 
 @contextmanager
-def statements() -> Iterator[Statements]:
+def open_statements() -> Iterator[Statements]:
     """Open a connection for SQL on Arrow tables. It sees neither the store nor any file."""
     with connect(threads=1, enable_external_access=False) as connection:
         yield Statements(connection, f"a Dask worker on {platform.node()}")

@@ -29,12 +29,16 @@ def check(session: Session, repair: bool) -> CheckReport:
 
 
 def _check_parts(session: Session) -> dict[Part, str]:
-    """Return the damaged parts of cells, which can be counted again. Raise any other fault."""
+    """Return the damaged parts of cells with their faults, and warn of misplaced files.
+
+    Cells can be counted again, but documents cannot. So a damaged part of documents is an error.
+    """
     catalog, damaged = session.catalog, stored_parts.faults(session, thorough=True)
     if shared := stored_parts.sharing(session):
         raise StoreError(f"{session.place} is not safe: {shared}")
-    for fault in (fault for part, fault in damaged.items() if part.index is None):
-        raise StoreError(fault)
+    for part, fault in damaged.items():
+        if part.index is None:
+            raise StoreError(fault)
     if catalog.live_parts and catalog.parts_folder != str(stored_parts.folder_of(session)):
         notify(
             f"plain DuckDB clients still look for this store's parts in {catalog.parts_folder}. "
@@ -75,6 +79,7 @@ def _check_totals(session: Session, repair: bool) -> list[str]:
 
 
 def _check_fields(session: Session, repair: bool) -> list[str]:
+    """Compare the stored tally of the fields' values with a fresh one."""
     difference = Fields()
     for batch in batches(session, matching(session), FIELDS):
         difference.count(batch)
@@ -87,8 +92,9 @@ def _check_fields(session: Session, repair: bool) -> list[str]:
 
 
 def _check_indexes(session: Session, damaged_parts: dict[Part, str], repair: bool) -> list[str]:
-    indexes, tables, problems = session.catalog.indexes, tables_for_questions(session), []
+    indexes, tables = session.catalog.indexes, tables_for_questions(session)
     counters = recount(session, matching(session), [tables.rules(each.options) for each in indexes])
+    problems = []
     for index, counter in zip(indexes, counters, strict=True):
         found = [fault for part, fault in damaged_parts.items() if part.index == index.number]
         if not found and (faults := _differences(session, index, counter)):

@@ -59,6 +59,7 @@ def compact_to(database: Database, target: Path, access: AccessOptions, overwrit
     if not os.path.isdir(target.parent):  # noqa: PTH112 (Path raises for too long a name)
         raise OptionError(f"cannot write {target}: its folder does not exist")
     database_at(target).release()
+    # The new file takes its permissions from this one.
     like = target if overwrite and os.path.lexists(target) else database.path
     # From here on, the target's writers wait. Its readers go on until the copy is ready.
     with Replacement.begin(target, access.wait, like) as new, ExitStack() as holding:
@@ -69,9 +70,10 @@ def compact_to(database: Database, target: Path, access: AccessOptions, overwrit
             if session.catalog.parts_folder is not None:
                 _take_in_parts(session, new.file)
         compact(database_at(new.file), access, is_copy=True)
-        old_parts = _hold(target, access, holding) if overwrite else []
+        old_parts = _lock_and_list_parts(target, access, holding) if overwrite else []
         wal_path(target).unlink(missing_ok=True)  # it must not be replayed onto the new file
         new.publish(access.wait, close_old=holding.close)
+    # Delete the parts of the store that was overwritten, unless this store links to them.
     if not (database.path and parts.folder_of(database.path).resolve() == parts.folder_of(target)):
         parts.delete_with_store(target, old_parts)
 
@@ -89,7 +91,7 @@ def _copy(session: Session, file: Path) -> None:
 
 def _prune(session: Session) -> None:
     """Delete what only removed documents needed, and merge pending changes into the counts."""
-    stored_parts.verify(session, thorough=True)  # rewritten damage would get a good checksum
+    stored_parts.verify(session, thorough=True)  # or a rewrite would hide damage for good
     _rewrite_edited_parts(session)
     drop_removed_words(session)
     for index in session.catalog.indexes:
@@ -105,8 +107,10 @@ def _rewrite_edited_parts(session: Session) -> None:
     if not (edited := [part for part in session.catalog.document_parts if part.is_edited]):
         return
     folder = stored_parts.work_folder(session)
-    documents = (batches(session, in_part(session, p), [AS_GIVEN], "Rewriting") for p in edited)
-    written = [write_documents(folder, each, datetime.now(UTC)) for each in documents]
+    written = []
+    for part in edited:
+        documents = batches(session, in_part(session, part), [AS_GIVEN], "Rewriting")
+        written.append(write_documents(folder, documents, datetime.now(UTC)))
     stored_parts.retire(session, edited)
     stored_parts.add(session, folder, [each.part for each in written if each])
     measure_largest(session)
@@ -134,10 +138,10 @@ def _take_in_parts(source: Session, file: Path) -> None:
         for batch in batches(source, matching(source), [AS_GIVEN], "Copying"):
             insert(copy, batch)
         for index in filter(source.catalog.cell_parts, catalog.indexes):
-            tally = CellAccumulator(copy.resources)
-            add_cells(tally, stored_cells(source, index))
+            cells = CellAccumulator(copy.resources)
+            add_cells(cells, stored_cells(source, index))
             copy.run("parts.drop_base", index=index.key)
-            set_cells(copy, index, tally.blocks())
+            set_cells(copy, index, cells.blocks())
         save_catalog(copy, catalog)
         copy.rows("connection.commit")
         copy.run("connection.checkpoint")
@@ -146,7 +150,11 @@ def _take_in_parts(source: Session, file: Path) -> None:
 def _refuse_to_replace(
     target: Path, source: Catalog, access: AccessOptions, overwrite: bool
 ) -> None:
-    """Raise an error unless the copy may take the place of whatever is at `target`."""
+    """Raise an error unless the copy may take the place of whatever is at `target`.
+
+    It may replace an empty file, or an earlier copy of `source` that nobody has changed. With
+    `overwrite`, it may replace any writable store, even a damaged one.
+    """
     if not os.path.lexists(target) or (target.is_file() and not target.stat().st_size):
         return
     refusal = f"--to will not overwrite {target}"
@@ -161,7 +169,7 @@ def _refuse_to_replace(
     except BusyError:
         raise
     except StoreError as error:
-        if overwrite:  # a damaged store is what backups are for
+        if overwrite:  # the store is damaged, which is when a backup is restored
             return
         raise StoreError(f"{refusal} without --overwrite: {error}") from error
     if not (records and "format_version" in (found := records[0])):
@@ -174,7 +182,7 @@ def _refuse_to_replace(
         )
 
 
-def _hold(target: Path, access: AccessOptions, holding: ExitStack) -> list[Part]:
+def _lock_and_list_parts(target: Path, access: AccessOptions, holding: ExitStack) -> list[Part]:
     """Wait until nobody uses a store, keep them out until `holding` closes, and list its parts."""
     try:
         return listed_parts(holding.enter_context(attached(target, write=True, wait=access.wait)))

@@ -33,7 +33,7 @@ class Format1:
     def batches(self, documents: Documents) -> Iterator[pa.Table]:
         """Read the documents in order, with the tokens that today's rules find in them."""
         self._old.run("migration.begin_fetching")
-        rows = 1
+        rows = 1  # how many documents to fetch next
         for span in spans_of_about(_BATCH_TOKENS, documents.lengths + 5):
             waiting = documents.numbers[span]
             while len(waiting):
@@ -54,6 +54,7 @@ class Format1:
         found = tokenize(whole(batch["text"].filter(is_text)), options)
         of_texts = self._change.lexicon.encode(found.words, found.documents)
         stored = stored.cast(of_texts.type)
+        # Take each document's tokens from `of_texts` if it is a text, and otherwise from `stored`.
         places = np.where(is_text, len(stored) + np.cumsum(is_text) - 1, np.arange(len(stored)))
         tokens = pa.concat_arrays([stored, of_texts]).take(places)
         self._has_new_tokens |= not tokens.equals(stored)

@@ -1,4 +1,4 @@
-"""Adding and dropping a store's indexes."""
+"""Adding, rebuilding and dropping a store's indexes, and checking the options given for them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -27,15 +27,15 @@ def refuse_other_options(session: Session, keywords: Mapping[str, Any]) -> None:
     """Refuse token or counting options that differ from those of an existing store."""
     tokens, main = session.catalog.token_options, session.catalog.index(MAIN).options
     asked = replace(TokenOptions(), **vars(tokens) | TokenOptions.given(keywords))
-    if unlike := differences(tokens, asked):
+    if difference := differences(tokens, asked):
         raise OptionError(
-            f"{session.place} was created with {unlike}. Token options are fixed, and even "
+            f"{session.place} was created with {difference}. Token options are fixed, and even "
             "`index add` counts the stored tokens: for other tokens, make another store"
         )
     given = CountingOptions.given(keywords)
-    if unlike := differences(main, replace(main, **given)):
+    if difference := differences(main, replace(main, **given)):
         raise OptionError(
-            f"{session.place} counts with {unlike}. To count in another way too, "
+            f"{session.place} counts with {difference}. To count in another way too, "
             "use `coocdb index add` (add_index in Python)"
         )
 
@@ -45,8 +45,8 @@ def new_options(session: Session, keywords: Mapping[str, Any]) -> CountingOption
 
     In a store of baskets, the default context is the document, since items have no order.
     """
-    keeps_context = not CountingOptions.chooses_context(keywords) and counts_whole_lists(session)
-    return CountingOptions(context="document" if keeps_context else "window").overridden(keywords)
+    by_document = not CountingOptions.chooses_context(keywords) and counts_whole_lists(session)
+    return CountingOptions(context="document" if by_document else "window").overridden(keywords)
 
 
 def add_index(
@@ -58,21 +58,21 @@ def add_index(
 ) -> None:
     """Create an index, or define one anew, and count into it with `fill`, here or on a cluster."""
     indexes = session.catalog.indexes
-    earlier = next((each for each in indexes if each.name.lower() == str(name).lower()), None)
-    if earlier and not may_replace:
+    existing = next((each for each in indexes if each.name.lower() == str(name).lower()), None)
+    if existing and not may_replace:
         raise OptionError(
             f"there is an index {name!r} already. "
             "Define it anew with --replace, or choose another name"
         )
-    if not earlier:
+    if not existing:
         _check_name(session, name)
     if session.catalog.documents:
         refuse_missing_annotations(session, options)
-    if earlier:
-        forget_unused_terms(session, [each.options for each in indexes if each is not earlier])
-        counts.redefine_index(session, earlier, options)
-    fill(session, earlier or counts.create_index(session, name, options))
-    if earlier:
+    if existing:
+        forget_unused_terms(session, [each.options for each in indexes if each is not existing])
+        counts.redefine_index(session, existing, options)
+    fill(session, existing or counts.create_index(session, name, options))
+    if existing:
         fit_vectors_view(session)
 
 

@@ -45,7 +45,7 @@ class UpgradedCopy:
             self.delete = weakref.finalize(self, _delete, self.database, file.parent, os.getpid())
             with ExitStack() as on_failure:
                 on_failure.callback(self.delete)
-                with attached(path, write=False, wait=access.wait):  # which keeps writers out
+                with attached(path, write=False, wait=access.wait):  # no writer gets in
                     self._state = file_state(path)
                     _copy_with_log(path, file)
                 _replace_by_upgraded(file, path, access)
@@ -63,9 +63,9 @@ def _replace_by_upgraded(file: Path, store: Path, access: AccessOptions) -> bool
     """Upgrade `file`, which is `store` or a copy of it. Return False if there was no need."""
     with Replacement.begin(file, access.wait) as new, ExitStack() as holding:
         with attached(file, write=False, wait=access.wait) as found, suppress(OldFormatError):
-            load_catalog(found)
+            load_catalog(found)  # this raises unless another process has upgraded the store
             return False
-        # This clears the old file's log, which must not be replayed onto the new file.
+        # Attaching for writing clears the old log, which must not be replayed onto the new file.
         old = holding.enter_context(attached(file, write=True, wait=access.wait))
         old_parts = migrate(old, new.file, access, store)
         new.publish(access.wait, close_old=holding.close)
@@ -82,6 +82,6 @@ def _copy_with_log(path: Path, target: Path) -> None:
 
 
 def _delete(database: Database, folder: Path, process: int) -> None:
-    if os.getpid() == process:  # and not a forked child
+    if os.getpid() == process:  # a forked child leaves the copy to its parent
         database.release()
         shutil.rmtree(folder, ignore_errors=True)
