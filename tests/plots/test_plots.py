@@ -101,6 +101,17 @@ def test_a_trend_has_the_numbers_of_the_command():
     assert line.get_ydata().tolist() == expected["per_million"].to_pylist()
 
 
+@pytest.mark.filterwarnings("ignore::coocdb.Notice")
+@pytest.mark.parametrize("group_by", [DECADES, "section"])
+def test_a_trend_draws_the_intervals_of_the_command(group_by):
+    options = {"group_by": group_by, "resamples": 99}
+    axes = news().plot("trend", words="said", **options).axes[0]
+    lines = [each.get_segments() for each in axes.collections if hasattr(each, "get_segments")]
+    expected = news().trend("said", **options).drop_null().to_pylist()
+    drawn = [tuple(bar[:, 1]) for bar in lines[-1] if len(bar)]
+    assert drawn == [(row["low"], row["high"]) for row in expected] != []
+
+
 def test_a_trend_of_single_words_has_their_own_rates():
     for words in (["solar"], ["coal", "solar"]):
         figure = news().plot("trend", words=words, group_by=DECADES, separately=len(words) > 1)
