@@ -151,7 +151,7 @@ def _roles(scope: Scope, frequency: Integers, least: int, hidden: HiddenTerms) -
         return marked
 
     inside = by_id(pc.match_substring_regex(words, _BARE_WORD))
-    inside &= ~by_id(pc.is_in(words, pc.utf8_lower(hidden.table["word"])))
+    inside &= ~by_id(pc.is_in(words, pc.utf8_lower(pa.array(hidden.terms, pa.string()))))
     at_end = inside & ~by_id(pc.is_in(words, pa.array(listed, pa.string())))
     return _Roles(inside, at_end, at_end & by_id(pc.match_substring_regex(words, _SPELLED_OUT)))
 

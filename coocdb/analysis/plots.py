@@ -132,7 +132,7 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
         heading, y_label = "", "occurrences" + " per million tokens" * (column != "count")
     else:
         if plotted.centre:
-            word, *contexts = plotted.words((options.limit or 4) + 1)
+            word, *contexts = map(plotted.typed, plotted.words((options.limit or 4) + 1))
         else:
             word, *contexts = selection.words
             contexts += () if selection.contexts == ALL else selection.contexts or ()

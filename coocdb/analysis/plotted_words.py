@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from coocdb.analysis.content_words import content_words
 from coocdb.errors import OptionError
 from coocdb.options.query import ALL
+from coocdb.options.word_lists import exact
 from coocdb.queries.collocates import collocates
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
@@ -29,9 +30,15 @@ class PlottedWords:
             self.scope = self.scope.about(words[0])
             self.centre = self.scope.terms[words[0]].text
 
+    def typed(self, term: str) -> str:
+        """Return the word that resolves to a term: the call's own, which may be a pattern."""
+        own = (word for word, found in self.scope.terms.items() if found.text == term)
+        return next(own, exact(term))
+
     def selecting(self, words: list[str] | None, contexts: Sequence[str] | None = None) -> Scope:
-        """Return a scope that selects these words, or all, in place of the call's."""
-        request = self.scope.request.with_words(words).replacing(contexts=contexts)
+        """Return a scope that selects these terms, or all, in place of the call's."""
+        typed = words and [*map(self.typed, words)]
+        request = self.scope.request.with_words(typed).replacing(contexts=contexts)
         return self.scope.with_options(request)
 
     def candidates(self) -> list[str]:
@@ -52,7 +59,7 @@ class PlottedWords:
                 )
         else:
             scope = self.selecting(self.candidates())
-            top = collocates(scope, self.centre, "log_likelihood", 0, None, most - 1)
+            top = collocates(scope, self.typed(self.centre), "log_likelihood", 0, None, most - 1)
             words = [self.centre, *top["context"].to_pylist()]
         if not words:
             raise OptionError(NO_WORDS)

@@ -12,6 +12,7 @@ from coocdb.analysis.document_space import sample_of
 from coocdb.errors import notify
 from coocdb.matrices.rows import Floats
 from coocdb.options.query import PAIR_SHAPERS
+from coocdb.options.word_lists import exact
 from coocdb.queries.cells import word_matrix
 from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
@@ -47,7 +48,8 @@ def topics(scope: Scope, how_many: int | None, topic_words: int) -> pa.Table:
     # Coherence is scored in the same way, whatever options found the topics.
     request = scope.request.with_words(None).without(*PAIR_SHAPERS, "close_gaps", "rank_by")
     request = request.replacing(context="window", window=_PASSAGE)
-    return coherence(scope.with_options(request), groups, "npmi", sample)
+    typed = [[*map(exact, words)] for words in groups]
+    return coherence(scope.with_options(request), typed, "npmi", sample)
 
 
 def _candidates(scope: Scope, how_many: int | None, topic_words: int) -> pa.Table:
@@ -64,6 +66,7 @@ def _candidates(scope: Scope, how_many: int | None, topic_words: int) -> pa.Tabl
 
 def _counts_among(words: list[str], scope: Scope, sample: Documents) -> Matrix:
     """Count the words' pairs in a wide window, unless the call or the index says otherwise."""
+    words = [*map(exact, words)]
     request, documents = scope.request.with_words(words), None
     if not (request.gives("index", "context", "window") or scope.counting.context != "window"):
         request, documents = request.replacing(window=_WINDOW, vocabulary=words), sample

@@ -95,7 +95,11 @@ def similar(
 
 def _as_terms(scope: Scope, vectors: Vectors, typed: Sequence[str]) -> Sequence[str]:
     """Replace each typed word with its term, where that term has a vector."""
-    if not scope.counting.makes_terms or all(word in vectors.word_index for word in typed):
+    if not scope.counting.makes_terms:
         return typed
-    ways = [[*terms, word] for terms, word in zip(scope.spellings(typed), typed, strict=True)]
-    return first_known(ways, vectors.word_index)
+    known = vectors.word_index
+    # A word that is spelled like another term must not get that term's vector.
+    return [
+        term if term in known or word in known else word
+        for word, term in zip(typed, first_known(scope.spellings(typed), known), strict=True)
+    ]

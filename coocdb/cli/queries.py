@@ -182,7 +182,9 @@ def kwic(store: Store, word: Word, **options: Any) -> None:
     lines = store.kwic(word, offsets=True, totals=True, limit=output.limit, **options)
     output.print(lines, show_concordance)
     hits, documents = (int(lines.schema.metadata[key]) for key in (b"hits", b"documents"))
-    say(f"{hits:,} hit{'s' * (hits != 1)} in {documents:,} document{'s' * (documents != 1)}")
+    term = lines.schema.metadata[b"term"].decode()
+    about = "" if term.lower() == word.lower() else f" of the term {term!r}"
+    say(f"{hits:,} hit{'s' * (hits != 1)}{about} in {documents:,} document{'s' * (documents != 1)}")
 
 
 @command(

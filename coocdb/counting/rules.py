@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from coocdb.counting.contexts import context_of
 from coocdb.counting.contexts.base import Context
+from coocdb.counting.replacements import Replacements, lie_between
 from coocdb.counting.stream import GAP, NO_HEAD, TermStream
 from coocdb.counting.terms import TermRules, Terms, beside_tokens, terms_of
 from coocdb.options.index import CountingOptions, TokenOptions
@@ -26,6 +27,7 @@ class Rules:
     stopwords: Integers | None = None  # the tokens and lemmas that do not count
     vocabulary: Integers | None = None  # the only terms that count
     terms: TermRules = TermRules()  # noqa: RUF009 (it is frozen)
+    stop_runs: Replacements | None = None  # stopwords of several tokens, such as `e mail`
     spared: tuple[int, ...] = ()  # terms that count, whatever those two lists say
     stored_segments: tuple[str, ...] = ()  # the kinds of segment whose ends every document has
 
@@ -82,7 +84,7 @@ def stream_of(documents: pa.Table, rules: Rules) -> TermStream:
         segment_counts = np.diff(np.searchsorted(segment_offsets, document_offsets))
 
     kept = words >= 0 if rules.terms.change_words and words.min(initial=0) < 0 else None
-    if (is_allowed := _allowed_by_lists(terms, rules)) is not None:
+    if (is_allowed := _allowed_by_lists(terms, document_offsets, rules)) is not None:
         if options.keep_gaps:
             words = np.where(is_allowed, words, GAP)
         else:
@@ -125,7 +127,7 @@ def _keep_only(stream: TermStream, kept: Flags) -> TermStream:
     )
 
 
-def _allowed_by_lists(terms: Terms, rules: Rules) -> Flags | None:
+def _allowed_by_lists(terms: Terms, document_offsets: Integers, rules: Rules) -> Flags | None:
     """Flag the terms that the stopwords and the vocabulary let count. Without lists, give None."""
     allowed = None
     if rules.stopwords is not None:
@@ -133,12 +135,26 @@ def _allowed_by_lists(terms: Terms, rules: Rules) -> Flags | None:
         allowed = ~np.any(is_stopword, axis=0)
         if terms.lasts is not None:  # a phrase counts even if it starts with a stopword
             allowed |= terms.lasts > np.arange(len(allowed))
+        if rules.stop_runs is not None:
+            in_run = _in_runs(terms, document_offsets, rules.stop_runs)
+            allowed &= ~(in_run if terms.lasts is None else in_run & in_run[terms.lasts])
     if rules.vocabulary is not None:
         is_listed = np.isin(terms.words, rules.vocabulary, kind="table")
         allowed = is_listed if allowed is None else allowed & is_listed
     if allowed is not None and rules.spared:
         allowed |= np.isin(terms.words, rules.spared)
     return allowed
+
+
+def _in_runs(terms: Terms, document_offsets: Integers, runs: Replacements) -> Flags:
+    """Flag the tokens that are part of one of the runs, within one document."""
+    in_run = np.zeros(len(terms.words), bool)
+    for form in terms.forms:
+        places = np.flatnonzero(form >= 0)  # a run may span the marks that --fold drops
+        found = runs.all_matches(form[places])
+        found = found[lie_between(document_offsets, places[found.firsts], places[found.lasts])]
+        in_run[places[np.append(found.firsts, found.absorbed)]] = True
+    return in_run
 
 
 def _has_tag(documents: pa.Table, tags: Sequence[str]) -> Flags:

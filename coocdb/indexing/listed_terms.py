@@ -8,11 +8,13 @@ from itertools import chain, product
 import numpy as np
 
 from coocdb.counting.replacements import Replacements, Sequences
-from coocdb.errors import OptionError
+from coocdb.errors import OptionError, listed, notify
 from coocdb.options.index import CountingOptions, TokenOptions
+from coocdb.options.word_lists import exact_term
 from coocdb.runtime.arrays import Integers
 from coocdb.storage.tables.lexicon import Lexicon
-from coocdb.text.folding import fold, listed_spellings
+from coocdb.text.entries import spellings
+from coocdb.text.folding import fold
 from coocdb.text.roots import is_word
 from coocdb.text.tokenizer import tokenize_each
 
@@ -155,7 +157,10 @@ def compile_lists(
 ) -> tuple[Lists, Integers]:
     """Return the options' lists as ids, and the ids of all the words in them."""
     reader, steps = ListReader(lexicon, base_forms, options), []
-    if phrases := list(chain.from_iterable(reader.variants(options.phrases, shortest=2))):
+    found = reader.variants(options.phrases, shortest=2)
+    if idle := [entry for entry, ways in zip(options.phrases, found, strict=True) if not ways]:
+        notify(f"--phrases joins several tokens, so it has no effect on {listed(idle)}")
+    if phrases := list(chain.from_iterable(found)):
         steps.append(
             Replacements(Sequences.of(phrases), lexicon.enter_words(reader.spelled(phrases)))
         )
@@ -166,9 +171,13 @@ def compile_lists(
     vocabulary = None
     if options.vocabulary is not None:
         token_options = lexicon.session.catalog.token_options
-        entries = {e for word in options.vocabulary for e in listed_spellings(word, token_options)}
+        words = [entry for entry in options.vocabulary if not exact_term(entry)]
+        entries = {each for word in words for each in spellings(word, token_options)}
         variants = chain.from_iterable(reader.variants(sorted(entries), steps))
-        vocabulary = np.unique(np.array([each[0] for each in variants if len(each) == 1], np.int32))
+        vocabulary = np.union1d(
+            np.array([each[0] for each in variants if len(each) == 1], np.int32),
+            lexicon.enter_words([*filter(None, map(exact_term, options.vocabulary))]),
+        )
     return Lists(tuple(steps), vocabulary), np.fromiter(reader.ids.values(), np.int32)
 
 
@@ -178,18 +187,18 @@ def _synonyms(
     """Return the name of each variant's term. Every term is also a variant of itself."""
     terms = [term for term, _ in options.synonyms]
     names = dict(zip(terms, reader.names(terms), strict=True))
-    listed = [(term, variant) for term, variants in options.synonyms for variant in variants]
+    given = [(term, variant) for term, variants in options.synonyms for variant in variants]
     own = [(term, term) for term in terms if PATTERN_MARKS.isdisjoint(term)]
-    found = reader.variants([variant for _, variant in listed + own], steps)
+    found = reader.variants([variant for _, variant in given + own], steps)
     chosen: dict[Variant, tuple[str, str]] = {}
-    for (term, variant), ways in zip(listed, found, strict=False):
+    for (term, variant), ways in zip(given, found, strict=False):
         rival, rivals_variant = chosen.setdefault(ways[0], (term, variant)) if ways else (term, "")
         if names[rival] != names[term]:
             alike = "" if variant == rivals_variant else f" (as {rivals_variant!r})"
             raise OptionError(
                 f"--synonyms has {variant!r} under {term!r} and under {rival!r}{alike}: keep one"
             )
-    for entry, ways in zip(listed + own, found, strict=True):
+    for entry, ways in zip(given + own, found, strict=True):
         for way in ways:
             chosen.setdefault(way, entry)
     return {variant: names[term] for variant, (term, _) in chosen.items()}

@@ -17,11 +17,14 @@ from coocdb.counting.counter import (
 from coocdb.counting.row_counts import GroupedWork, RowCounts, count_row
 from coocdb.counting.rules import Rules, columns_for
 from coocdb.errors import OptionError, listed
+from coocdb.indexing.listed_terms import ListReader
+from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.base import flag
 from coocdb.options.index import CountingOptions
 from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import BATCH_TOKENS, NONE, Documents, batches
+from coocdb.text.entries import token_runs
 
 
 def recount(
@@ -69,7 +72,8 @@ def grouped_work(
 
 
 def refuse_missing_annotations(session: Session, options: CountingOptions) -> None:
-    """Refuse options that need tags, heads or relations that no stored document has."""
+    """Refuse options that need tags, heads, relations or tokens that no document came with."""
+    _refuse_split_vocabulary(session, options)
     _refuse_unknown_tags(session, options)
     if "heads" in context_of(options).columns and not session.rows("documents.any_parsed"):
         raise OptionError(
@@ -83,6 +87,23 @@ def refuse_missing_annotations(session: Session, options: CountingOptions) -> No
                 f"--relations {','.join(options.relations)}: no link has such a relation. "
                 f"There are: {listed(known, 60) or 'none'}"
             )
+
+
+def _refuse_split_vocabulary(session: Session, options: CountingOptions) -> None:
+    """Refuse an entry of --vocabulary that text splits, unless a document may supply it whole."""
+    runs = [*token_runs(tuple(options.vocabulary or ()), session.catalog.token_options)]
+    if not runs or session.rows("documents.any_pretokenised"):
+        return
+    if options.phrases or options.synonyms:
+        tables = tables_for_questions(session)
+        reader = ListReader(tables.lexicon, tables.stem_or_lemma(options), options)
+        found = reader.variants(runs, tables.lists(options).replacements)
+        runs = [entry for entry, ways in zip(runs, found, strict=True) if len(ways[0]) > 1]
+    if runs:
+        raise OptionError(
+            f"--vocabulary lists single terms, but this store splits {listed(runs)} into several. "
+            "List the parts, join them with --phrases, or make a store with --keep-hyphens"
+        )
 
 
 def _refuse_unknown_tags(session: Session, options: CountingOptions) -> None:

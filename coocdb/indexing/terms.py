@@ -7,8 +7,10 @@ each index's phrases, synonyms and vocabulary as ids (`_listed`).
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -18,14 +20,15 @@ from coocdb.counting.rules import Rules
 from coocdb.counting.terms import DROPPED, TermRules, beside_tokens
 from coocdb.indexing.listed_terms import Lists, compile_lists
 from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
+from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, offsets_of, pc
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import Index
 from coocdb.storage.tables.documents import batches
-from coocdb.storage.tables.lexicon import Lexicon, prune_words, spellings_of
+from coocdb.storage.tables.lexicon import Lexicon, prune_words
 from coocdb.storage.user_sql.slices import matching
 from coocdb.text import roots
+from coocdb.text.entries import single_tokens, token_runs
 
 _UNMAPPED = -3
 _FOLD, _LEMMA, _SUPPLIED = "fold", "lemma", "supplied"
@@ -76,7 +79,7 @@ class TermTables:
         self._token_options = lexicon.session.catalog.token_options
         self._maps: dict[str, WordMap] = {}
         self._lists: dict[CountingOptions, Lists] = {}
-        self._spellings: dict[str, Integers] = {}
+        self._readings: dict[str, tuple[Integers, Sequences]] = {}
         self._covered = {index.options.word_steps for index in self._session.catalog.indexes}
 
     def rules(self, options: CountingOptions) -> Rules:
@@ -97,37 +100,61 @@ class TermTables:
         elif options.vocabulary is not None:
             vocabulary = self._listed(options.vocabulary)
         stopwords = self._listed(options.stopwords) if options.stopwords else None
-        segments = self._session.catalog.segments
-        return Rules(
-            options, self._token_options, stopwords, vocabulary, terms, stored_segments=segments
-        )
+        rules = Rules(options, self._token_options, stopwords, vocabulary, terms)
+        if options.stopwords and len(runs := self._readings_of(options.stopwords)[1]):
+            rules = replace(rules, stop_runs=Replacements(runs, np.zeros(len(runs), np.int32)))
+        return replace(rules, stored_segments=self._session.catalog.segments)
 
-    def other_spellings(self, options: CountingOptions) -> list[set[str]]:
-        """Return, for each plain list of words, the tokens that it stands for beside its own."""
-        found = map(self._other_spellings, _plain_lists(options))
-        return [set(self.lexicon.spell(ids).to_pylist()) for ids in found]
+    def readings(self, options: CountingOptions) -> list[set[tuple[str, ...]]]:
+        """Return, for each plain list of words, what it stands for beside its own entries."""
+        found = []
+        for words in _plain_lists(options):
+            singles, runs = self._readings_of(words)
+            tokens = iter(self.lexicon.spell(np.append(singles, runs.words)).to_pylist())
+            lengths = [1] * len(singles) + runs.lengths.tolist()
+            found.append({tuple(islice(tokens, length)) for length in lengths})
+        return found
+
+    def store_folded_readings(self, options: CountingOptions) -> None:
+        """Have an upgraded index's lists stand only for their entries as typed and as folded."""
+        for words in _plain_lists(options):
+            self._readings_of(words, as_text=False)
 
     def _listed(self, words: Sequence[str]) -> Integers:
-        """Return the ids of the tokens that a plain list of words stands for."""
-        return np.append(self.lexicon.known(words), self._other_spellings(words))
+        """Return the ids of the single tokens that a plain list of words stands for."""
+        return np.append(self.lexicon.known(words), self._readings_of(words)[0])
 
-    def _other_spellings(self, words: Sequence[str]) -> Integers:
-        """Return the ids of what listed words become when folded, such as `the` for `The`.
+    def _readings_of(
+        self, words: Sequence[str], as_text: bool = True
+    ) -> tuple[Integers, Sequences]:
+        """Return the other tokens that entries stand for, such as `the` for `The`, and their runs.
 
-        These are stored with an index's list, since folding depends on the Unicode tables.
+        These are stored with an index's list, since they depend on the Unicode tables.
         """
-        if (key := _key_of_words(tuple(words))) not in self._spellings:
+        if (key := _key_of_words(entries := tuple(words))) not in self._readings:
             stored = self._session.table("terms.listed", key=key)
-            ids = numbers(flattened(stored["words"])[0])
+            singles, runs = (_part(stored, name)[0] for name in ("spellings", "runs"))
             if not len(stored):
-                others = set(spellings_of(tuple(words), self._token_options)).difference(words)
-                ids = self.lexicon.enter_words(sorted(others))
-                if self.lexicon.is_kept:
-                    rows = pa.table({"words": as_lists(ids, np.array([0, len(ids)]))})
-                    rows = rows.append_column("term", pa.nulls(1, pa.int32()))
-                    self._session.run("terms.insert_listed", key=key, list="spellings", rows=rows)
-            self._spellings[key] = ids
-        return self._spellings[key]
+                others = single_tokens(entries, self._token_options, as_text).difference(words)
+                singles = self._entered([sorted(others)])
+                runs = self._entered(
+                    token_runs(entries, self._token_options).values() if as_text else []
+                )
+                self._store(key, "spellings", singles)
+                self._store(key, "runs", runs)
+            self._readings[key] = singles.words, runs
+        return self._readings[key]
+
+    def _entered(self, sequences: Collection[Sequence[str]]) -> Sequences:
+        ids = self.lexicon.enter_words([word for each in sequences for word in each])
+        return Sequences(ids, offsets_of(np.fromiter(map(len, sequences), np.int64)))
+
+    def _store(self, key: str, name: str, part: Sequences, terms: Integers | None = None) -> None:
+        """Store one part of a list, unless these tables only serve a question."""
+        if self.lexicon.is_kept and len(part):
+            column = pa.nulls(len(part), pa.int32()) if terms is None else terms
+            rows = pa.table({"words": as_lists(part.words, part.offsets), "term": column})
+            self._session.run("terms.insert_listed", key=key, list=name, rows=rows)
 
     def learn_stored(self, options: CountingOptions) -> None:
         """Call `learn` with all the stored documents."""
@@ -200,28 +227,17 @@ class TermTables:
     def _stored_lists(self, key: str) -> Lists | None:
         if not len(rows := self._session.table("terms.listed", key=key)):
             return None
-
-        def part(name: str) -> tuple[Sequences, Integers]:
-            some = rows.filter(pc.equal(rows["list"], name))
-            words, offsets = flattened(some["words"])
-            return Sequences(numbers(words), offsets), numbers(some["term"].fill_null(0))
-
-        steps = (Replacements(*each) for each in map(part, ("0", "1")) if len(each[0]))
-        vocabulary, _ = part("vocabulary")
+        steps = (Replacements(*each) for name in "01" if len((each := _part(rows, name))[0]))
+        vocabulary, _ = _part(rows, "vocabulary")
         return Lists(tuple(steps), vocabulary.words if len(vocabulary) else None)
 
     def _new_lists(self, key: str, options: CountingOptions) -> Lists:
         lists, words = compile_lists(self.lexicon, self.stem_or_lemma(options), options)
-        if self.lexicon.is_kept:
-            parts = {str(at): (s.variants, s.terms) for at, s in enumerate(lists.replacements)}
-            for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):
-                if ids is not None:
-                    parts[name] = Sequences(ids, np.array([0, len(ids)])), pa.nulls(1, pa.int32())
-            for name, (sequences, terms) in parts.items():
-                rows = pa.table(
-                    {"words": as_lists(sequences.words, sequences.offsets), "term": terms}
-                )
-                self._session.run("terms.insert_listed", key=key, list=name, rows=rows)
+        for at, step in enumerate(lists.replacements):
+            self._store(key, str(at), step.variants, step.terms)
+        for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):
+            if ids is not None:
+                self._store(key, name, Sequences(ids, np.array([0, len(ids)])))
         return lists
 
     def _supplied(self) -> WordMap:
@@ -250,7 +266,7 @@ def index_counted_alike(session: Session, options: CountingOptions, other: Sessi
     theirs = next((index for index in other.catalog.indexes if index.options == options), None)
     if not theirs or options.makes_terms:
         return None
-    here, there = (tables_for_questions(each).other_spellings(options) for each in (session, other))
+    here, there = (tables_for_questions(each).readings(options) for each in (session, other))
     return theirs if here == there else None
 
 
@@ -264,6 +280,13 @@ def forget_unused_terms(session: Session, in_use: Sequence[CountingOptions]) -> 
     deleted = session.run("terms.forget_mapped", steps=["", *steps])
     if deleted + session.run("terms.forget_listed", keys=["", *keys]):
         prune_words(session, even_if_none_removed=True)
+
+
+def _part(rows: pa.Table, name: str) -> tuple[Sequences, Integers]:
+    """Return one part of a stored list: its sequences of words, and their terms."""
+    some = rows.filter(np.array([each == name for each in rows["list"].to_pylist()], bool))
+    words, offsets = flattened(some["words"])
+    return Sequences(numbers(words), offsets), numbers(some["term"].fill_null(0))
 
 
 def _stem_step(options: CountingOptions) -> str:

@@ -211,9 +211,7 @@ class CountingOptions(Options, heading="Counting"):
     ] = ()
     vocabulary: Annotated[
         Sequence[str] | None,
-        Option(
-            "Count only the words in this file, one a line. Repeatable.", metavar="FILE", files=True
-        ),
+        Option("Count only the words in this file. Repeatable.", metavar="FILE", files=True),
     ] = None
     keep_gaps: Annotated[bool, Option("Words taken out still take up a position.")] = False
     tags: Annotated[Sequence[str], Option("Count only tokens with these tags.", commas=True)] = ()
@@ -242,6 +240,11 @@ class CountingOptions(Options, heading="Counting"):
         _warn_of_listed_codes(given.get("stopwords"))
         options = cls(**given)
         _warn_of_wildcards(options)
+        if long := [entry[:40] for entry in options.stopwords if entry.count(" ") > 1]:
+            notify(
+                f"--stopwords takes out {listed(long, 3)} only where those words stand in a row. "
+                "For single words, put commas between them"
+            )
         return {name: value for name, value in vars(options).items() if name in given}
 
     @classmethod

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self, Unpack
 
 from coocdb.errors import OptionError
 from coocdb.options.arguments import checked_text, checked_word
-from coocdb.options.base import FilePath, Option, Options, declared
+from coocdb.options.base import FilePath, Option, Options, declared, flag
 from coocdb.options.index import CountingOptions
 from coocdb.options.keywords import ScopeKeywords
-from coocdb.options.word_lists import named_words, read_word_file
+from coocdb.options.word_lists import named_words, read_word_file, typed_entries
 
 ALL = "all"
 WORD_CHOOSERS = ("min_count", "max_words", "words", "words_file")
@@ -32,9 +32,7 @@ class SelectionOptions(Options, heading="Selection"):
     words: Annotated[
         Sequence[str] | None, Option("Exactly these words, in this order.", commas=True)
     ] = None
-    words_file: Annotated[
-        FilePath | None, Option("The same from a file, one a line.", metavar="FILE")
-    ] = None
+    words_file: Annotated[FilePath | None, Option("The same from a file.", metavar="FILE")] = None
     contexts: Annotated[
         Sequence[str] | None,
         Option("The columns, where they differ from the rows; or all.", commas=True),
@@ -61,6 +59,9 @@ class SelectionOptions(Options, heading="Selection"):
         # As for stopwords, a bare string names a list, and the strings in a list are words.
         if isinstance(self.hide, str):
             self._set("hide", named_words(checked_text(self.hide, "--hide"), "hide"))
+        for name in ("words", "contexts"):
+            if isinstance(typed := getattr(self, name), str):
+                self._set(name, typed_entries(checked_text(typed, flag(name)), name))
         super().__post_init__()
         lists = ([e] if isinstance(e, str) else named_words(e, "hide") for e in self.hide)
         # Repeats are kept: they show that a word was also named by itself, not only in a stop list.

@@ -1,6 +1,5 @@
 """Reads the topics that `coherence` scores: lists of words, from Python or from a file."""
 
-import csv
 import math
 import os
 import re
@@ -8,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from coocdb.errors import InputError, OptionError
 from coocdb.options.arguments import checked_path, checked_words, native, refuse
-from coocdb.options.word_lists import read_lines
+from coocdb.options.word_lists import cells, read_lines
 
 _MOST_PAIRS = 5_000_000  # a thousand topics of a hundred words
 # A comma between digits may be part of a number.
@@ -48,10 +47,7 @@ def _as_lists(topics: object) -> list[list[str]]:
 def _read(path: str) -> list[list[str]]:
     topics = []
     for number, line in enumerate(read_lines(path, "topics"), 1):
-        try:
-            words = _words_of(line)
-        except csv.Error as error:
-            raise InputError(f"{path}, line {number}: {error}") from error
+        words = _words_of(line, f"{path}, line {number}")
         if len(words) == 1:
             raise InputError(f"{path}, line {number}: one word is no topic. Give one topic a line")
         if words:
@@ -61,10 +57,8 @@ def _read(path: str) -> list[list[str]]:
     return topics
 
 
-def _words_of(line: str) -> list[str]:
+def _words_of(line: str, place: str) -> list[str]:
     """Split a line at its tabs, semicolons or commas. Only a line with none is split at spaces."""
     if not (separator := _SEPARATORS.search(line)) and len(words := line.split()) > 1:
         return words
-    delimiter = separator[0] if separator else ","
-    (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-    return [cell.strip() for cell in cells if cell.strip()]
+    return [*filter(None, cells(line, place, separator[0] if separator else ","))]

@@ -1,46 +1,119 @@
-"""Lists of words that options take, from files or as values."""
+"""Reads the lists of words that options take: from files, as typed, or over HTTP.
 
+A list has an entry on each line, or commas between its entries, and may have comments. It may also
+be one column of a table. What an entry then stands for is up to `text/entries.py`.
+"""
+
+import csv
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from coocdb.errors import InputError, OptionError
-from coocdb.options.arguments import (
-    between_commas,
-    checked_path,
-    checked_word,
-    checked_words,
-    refuse,
-)
+from coocdb.errors import InputError, OptionError, notify
+from coocdb.options.arguments import checked_path, checked_word, checked_words, refuse
 from coocdb.options.base import FilePath, flag
 from coocdb.runtime.descriptors import is_duckdb_file
 from coocdb.stopwords import languages, stopwords_of
 
 Synonyms = tuple[tuple[str, tuple[str, ...]], ...]
 
+# What R, pandas, spreadsheets and coocdb call a column of words.
+_HEADER = re.compile(r"(?i)(?:(?:stop|key)?[ _-]?word|term|token|phrase|value)s?|vocabulary|x|v1|0")
+_QUOTED = r'"(?:[^"]|"")*+"'
+# `#tag` and `oil|gas` are entries. The first group is a quoted cell, which has no comment in it.
+_COMMENT = re.compile(rf"({_QUOTED})|(?:(?<!\S)(?:\||#(?![^\s#]))|^#\w[^\s,;]* +[^\s#|]).*")
+_LINE_END = re.compile(r"\r\n?|\n")
+_SEPARATORS = "\t;,，、"
+_IS_ONE_ENTRY = re.compile(r"""[^\t;,，、"]*|.|[\d.]+(?:,[\d.]+)+""")  # also a mark, or 1,000
+
+
+def exact(term: str) -> str:
+    """Return what a user would type to mean exactly this term."""
+    return "=" + term
+
+
+def exact_term(typed: str) -> str | None:
+    """Return the term that a word such as `=govern` names, or None for any other word."""
+    return typed[1:] if typed.startswith("=") and typed != "=" else None
+
 
 def read_lines(path: FilePath, what: str) -> list[str]:
+    """Return the lines of a file, without their comments."""
+    import webencodings
+
     try:
         if Path(path).is_file() and is_duckdb_file(Path(path)):  # opening it would drop its lock
             raise InputError(f"{what}: {path} is a DuckDB database, not a text file")
-        text = Path(path).read_text(encoding="utf-8-sig")
+        text, _ = webencodings.decode(Path(path).read_bytes(), "utf-8", "strict")
     except OSError as error:
         raise InputError(f"{what}: cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{what}: {path} is not UTF-8. Save it as UTF-8") from error
+        raise InputError(f"{what}: {path} is not UTF-8. Save it as UTF-8 text") from error
     if "\0" in text:
         raise InputError(f"{what}: {path} is not UTF-8 text. Save it as UTF-8")
-    return text.split("\n")
+    return _lines_in(text)
 
 
 def read_word_file(path: FilePath, option: str) -> list[str]:
-    """One entry a line, in the file's order."""
-    return list(filter(None, map(str.strip, read_lines(path, flag(option)))))
+    """Return the entries of a file, in its order."""
+    is_table = Path(path).suffix.lower() in (".csv", ".tsv")
+    return _entries_in(read_lines(path, flag(option)), f"{flag(option)}: {path}", is_table)
+
+
+def typed_entries(text: str, option: str) -> list[str]:
+    """Return the entries of a value with commas between them, or of a file's pasted text."""
+    if _LINE_END.search(text):
+        return _entries_in(_lines_in(text), flag(option), is_table=False)
+    return list(filter(None, cells(text, flag(option), ",")))
+
+
+def cells(line: str, place: str, separators: str = _SEPARATORS) -> list[str]:
+    """Split a line as a row of CSV, at the first of the separators that it has outside quotes."""
+    outside = re.sub(_QUOTED, '"', line)
+    # R's write.table puts only a space between quoted cells.
+    fallback = " " if '" "' in outside else ","
+    delimiter = next((each for each in separators if each in outside), fallback)
+    try:
+        (row,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    except csv.Error as error:
+        raise InputError(f"{place}: {error}") from error
+    return [cell.strip() for cell in row]
+
+
+def _lines_in(text: str) -> list[str]:
+    lines = _LINE_END.split(text.replace("\ufeff", "").removesuffix("\x1a"))
+    return [_COMMENT.sub(r"\1", line) if "#" in line or "|" in line else line for line in lines]
+
+
+def _entries_in(lines: list[str], place: str, is_table: bool) -> list[str]:
+    """Return the column of words if the first line is a header, and otherwise all the cells."""
+    lines = [line for line in lines if line.strip()]
+    header = cells(lines[0], place) if len(lines) > 1 else []
+    named = [at for at, name in enumerate(header) if _HEADER.fullmatch(name)]
+    if is_table and len(header) == 2 and header[1] and not header[0]:  # above the rows' numbers
+        named = [1]
+    if named and (is_table or ('"' in lines[0] and sum(map(bool, header)) == 1)):
+        rows = [cells(line, place) for line in lines[1:]]
+        if len(header) == 1 and '" "' not in lines[1]:
+            return [cell for row in rows for cell in row if cell]
+        # R's write.table has no name above the rows' numbers.
+        at = named[0] + (len(rows[0]) > len(header))
+        return [cell for row in rows for cell in row[at : at + 1] if cell]
+    if is_table and header:
+        notify(
+            f"{place}: the first line, {lines[0][:40]!r}, is read as part of the list. "
+            "If it is a header, call the column of words 'word'"
+        )
+    rows = [[x] if _IS_ONE_ENTRY.fullmatch(x) else cells(x, place) for x in map(str.strip, lines)]
+    if not (entries := [cell for row in rows for cell in row if cell]):
+        notify(f"{place} lists no words")
+    return entries
 
 
 def named_stopwords(name: FilePath) -> list[str]:
+    """Return a language's stopwords, or the entries of a file."""
     if os.fspath(name) in languages():
         return stopwords_of(os.fspath(name))
     if not Path(name).exists():
@@ -52,13 +125,13 @@ def named_stopwords(name: FilePath) -> list[str]:
 
 
 def named_words(name: FilePath, option: str) -> list[str]:
-    """A language's stopwords, the words in a file, or words with commas between them."""
+    """Return a language's stopwords, the entries of a file, or those that are typed."""
     text = os.fspath(name)
     if text in languages():
         return stopwords_of(text)
-    if not isinstance(name, str) or os.path.isfile(text) or text.lower().endswith(".txt"):  # noqa: PTH113 (Path raises for too long a name)
+    if not isinstance(name, str) or os.path.isfile(text) or text.lower().endswith((".txt", ".csv")):  # noqa: PTH113 (Path raises for too long a name)
         return read_word_file(text, option)
-    return between_commas(text)
+    return typed_entries(text, option)
 
 
 def checked_synonyms(given: Any) -> Synonyms:
@@ -80,7 +153,7 @@ def checked_synonyms(given: Any) -> Synonyms:
 
 def _synonyms_in(path: FilePath) -> list[tuple[str, list[str]]]:
     found = []
-    for line in read_word_file(path, "synonyms"):
+    for line in filter(None, map(str.strip, read_lines(path, "--synonyms"))):
         # A colon within a term, as in 9:00, has no space after it.
         term, *variants = re.split(
             r"[:：]\s" if re.search(r"[:：]\s", line) else "[:：]", line, maxsplit=1
@@ -90,5 +163,5 @@ def _synonyms_in(path: FilePath) -> list[tuple[str, list[str]]]:
                 f"--synonyms: {path} has the line {line[:80]!r}. "
                 "Write each as 'term: variant, other variant'"
             )
-        found.append((term, re.split("[,，、]", variants[0])))
+        found.append((term, cells(variants[0], f"--synonyms: {path}")))
     return found

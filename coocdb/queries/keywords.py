@@ -12,7 +12,7 @@ from coocdb.queries.plan.resampling import token_counts, word_counts
 from coocdb.queries.plan.row import with_group_values
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
-from coocdb.queries.significance import Probabilities, permutation_tests, with_tests
+from coocdb.queries.significance import Probabilities, adjusted, permutation_tests, with_tests
 from coocdb.runtime.arrays import Integers, numbers, pc
 from coocdb.storage.tables.documents import Documents
 
@@ -28,13 +28,42 @@ def keywords(
     """Compare each group's frequencies with those of --against, or else with those of the rest."""
     if scope.selection.where is None and group_by is None:
         raise OptionError("keywords compares documents with others: give --where or --group-by")
-    scope = scope.about_list(scope.selection.words or ())
     values, groups = scope.groups(group_by)
     reference = None if against is None else other_slice(scope, against)
-    words, all_tokens = _words_of_both_sides(scope, reference, is_grouped=group_by is not None)
+    first, last = ranking_ends(limit, both_ends)
+    parts = scope.about_each_listed()
+    selected = [_words_of_both_sides(each, reference, group_by is not None) for each in parts]
+    counts = pa.concat_tables(
+        _count(part, groups, reference, words, all_tokens, first, last)
+        for part, (words, all_tokens) in zip(parts, selected, strict=True)
+    )
+    rows = scope.session.table("keywords", counts=counts, first=first, last=last)
+    if resampling:
+        if reference is None and group_by is None:
+            reference = other_slice(scope, None)
+        tested = [
+            _test_all_words(part, resampling, numbers(words["id"]), groups, reference)
+            for part, (words, _) in zip(parts, selected, strict=True)
+        ]
+        p = np.hstack(tested).ravel()
+        labels = pa.concat_tables(words for words, _ in selected)["word"]
+        shown = numbers(rows["group"]) * len(labels) + numbers(pc.index_in(rows["word"], labels))
+        rows = with_tests(rows, p[shown], adjusted(p)[shown])
+    return with_group_values(rows, values)
+
+
+def _count(
+    scope: Scope,
+    groups: list[Documents],
+    reference: Documents | None,
+    words: pa.Table,
+    all_tokens: int,
+    first: int | None,
+    last: int,
+) -> pa.Table:
+    """Count on both sides the words that can be among the `first` or the `last` of a group."""
     sides = groups if reference is None else [*groups, reference]
     frequency = recount_row(scope.session, sides, scope.rules.unpaired(), None).frequency
-
     ids, totals = numbers(words["id"]), np.array([group.tokens for group in groups], np.int64)
     if reference is None:  # the rest is not counted: it is the whole, less the group
         elsewhere, other_totals = numbers(words["frequency"]), all_tokens - totals
@@ -44,26 +73,17 @@ def keywords(
     if totals.any() and not other_totals.all():
         notify("there are no other documents to compare with, so no word stands out")
 
-    first, last = ranking_ends(limit, both_ends)
     group, row, count = _candidates(frequency, len(groups), ids, elsewhere, first, last)
-    counts = {
-        "group": group,
-        "word": words["word"].take(row),
-        "count": count,
-        "against_count": elsewhere[row] - (count if reference is None else 0),
-        "total": totals[group],
-        "against_total": other_totals[group],
-    }
-    rows = scope.session.table("keywords", counts=pa.table(counts), first=first, last=last)
-    if resampling:
-        if reference is None and group_by is None:
-            reference = other_slice(scope, None)
-        p, q = _test_all_words(scope, resampling, ids, groups, reference)
-        shown = numbers(rows["group"]) * len(ids) + numbers(
-            pc.index_in(rows["word"], words["word"])
-        )
-        rows = with_tests(rows, p[shown], q[shown])
-    return with_group_values(rows, values)
+    return pa.table(
+        {
+            "group": group,
+            "word": words["word"].take(row),
+            "count": count,
+            "against_count": elsewhere[row] - (count if reference is None else 0),
+            "total": totals[group],
+            "against_total": other_totals[group],
+        }
+    )
 
 
 def _test_all_words(
@@ -72,12 +92,13 @@ def _test_all_words(
     ids: Integers,
     groups: list[Documents],
     reference: Documents | None,
-) -> tuple[Probabilities, Probabilities]:
-    """Test each word in each group, against the reference or else the rest of the scope."""
+) -> Probabilities:
+    """Return a row of p for each group, against the reference or else the rest of the scope."""
     both = scope.documents if reference is None else Documents.union([scope.documents, reference])
     sides = ((g, both[~both.among(g)] if reference is None else reference) for g in groups)
     counts, sizes = word_counts(scope, both, ids), token_counts(scope, both, 1)
-    return permutation_tests(scope, resampling, both, sides, counts, sizes)
+    p, _ = permutation_tests(scope, resampling, both, sides, counts, sizes)
+    return p.reshape(len(groups), len(ids))
 
 
 def _words_of_both_sides(

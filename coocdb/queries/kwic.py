@@ -40,7 +40,7 @@ def kwic(
 ) -> Generator[pa.Table, None, None]:
     """Yield the lines in one or more tables, so that a long concordance is never all in memory.
 
-    `with_totals` puts the numbers of all hits and of their documents in the tables' metadata.
+    `with_totals` puts the term, and the numbers of all hits and their documents, in the metadata.
     """
     if options.near is None:
         scope, near = scope.allowing_phrases().about(typed, allow_uncounted=True), None
@@ -70,7 +70,7 @@ def kwic(
         for position, name in enumerate((name for name in shown if name != "id"), 1):
             table = table.add_column(position, name + "_" * (name in LINES.names), shown[name])
         if with_totals and totals:
-            metadata = {"hits": str(totals[0]), "documents": str(totals[1])}
+            metadata = {"hits": str(totals[0]), "documents": str(totals[1]), "term": word.text}
             table = table.replace_schema_metadata(metadata)
         yield table
 

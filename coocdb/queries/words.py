@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +39,6 @@ def words(
 ) -> pa.Table:
     """List words or n-grams: all, or those that contain a match of the typed word."""
     scope = scope if typed is None else scope.allowing_phrases()
-    scope = scope.about_list(scope.selection.words or ())
     documents, matches = scope.documents, None
     if typed is not None:
         documents, matches = _find(scope, typed, allow_uncounted=size > 1)
@@ -80,6 +80,25 @@ def _list_words(
     resampling: Resampling | None,
 ) -> pa.Table:
     """List the selected words, or those of them whose ids are in `only`."""
+    parts = scope.about_each_listed()
+    rows = pa.concat_tables(_list_part(each, documents, only, limit, resampling) for each in parts)
+    if len(parts) > 1 and scope.selection.order == "word":
+        rows = rows.sort_by("word")
+    elif len(parts) > 1:
+        typed = scope.selection.words or ()
+        terms = pa.array(chain.from_iterable(scope.about_list(typed).spellings(typed)))
+        rows = rows.take(np.argsort(numbers(pc.index_in(rows["word"], terms))))
+    return rows.slice(0, limit)
+
+
+def _list_part(
+    scope: Scope,
+    documents: Documents,
+    only: Integers | None,
+    limit: int | None,
+    resampling: Resampling | None,
+) -> pa.Table:
+    """Do as `_list_words`, for words that can be counted together."""
     if only is None and limit and scope.selection.order == "frequency":
         listed = top_words(scope, limit)
     else:

@@ -22,6 +22,7 @@ from coocdb.options.arguments import (
 )
 from coocdb.options.index import TokenOptions
 from coocdb.options.query import LimitOptions
+from coocdb.options.word_lists import exact_term
 from coocdb.text import roots
 from coocdb.text.folding import spelling_in
 
@@ -138,6 +139,8 @@ class LabelledRows(ABC):
 
     def _spelling(self, index: Mapping[str, int], word: str) -> str:
         """Return a typed word as `index` would spell it, whether or not it is there."""
+        if word not in index and (term := exact_term(word)):
+            return term
         tokens = self.settings.get("tokens")
         if tokens is None:
             return word

@@ -16,7 +16,7 @@ import numpy as np
 
 from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import Integers
-from coocdb.text.languages import elided_forms, elision, has_dotless_i
+from coocdb.text.languages import has_dotless_i
 
 Replacer = Callable[[re.Match[str]], str]
 # An editor replaces each match of a pattern in a text. Every step that changes the text's length
@@ -95,20 +95,6 @@ def fold(word: str, options: TokenOptions) -> str:
 def spelling_in(known: Container[str], word: str, options: TokenOptions) -> str:
     """Return a typed word unchanged if it is among `known`, and otherwise folded."""
     return word if word in known else fold(word, options)
-
-
-def listed_spellings(word: str, options: TokenOptions) -> list[str]:
-    """Return the tokens that an entry of a word list stands for.
-
-    Those are the entry as typed and as folded. In a language with elision, `le` also stands for
-    `l`, and `qu'il` for `qu` and `il`.
-    """
-    folded = fold(word, options)
-    if not (options.finds_words and (pattern := elision(options.language))):
-        return [word, folded]
-    if folded.endswith(tuple("aeiou'")) and folded[:-1].lower() in elided_forms(options.language):
-        return [word, folded, folded[:-1]]
-    return [word, folded, *filter(None, pattern.split(folded))]
 
 
 @cache

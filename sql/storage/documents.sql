@@ -94,6 +94,9 @@ WHERE tag IS NOT NULL
 GROUP BY tag
 ORDER BY count(*) DESC, tag;
 
+-- name: any_pretokenised
+SELECT 1 FROM main._document WHERE given LIMIT 1;
+
 -- name: any_parsed
 SELECT 1 FROM main._document WHERE heads NOTNULL LIMIT 1;
 

@@ -10,16 +10,18 @@ import pyarrow as pa
 
 from coocdb.counting.replacements import Sequences, hold_any
 from coocdb.counting.rules import Rules, columns_for, stream_of
+from coocdb.errors import OptionError, listed
 from coocdb.indexing.listed_terms import PATTERN_MARKS
 from coocdb.indexing.terms import TermTables
 from coocdb.options.index import CountingOptions
+from coocdb.options.word_lists import exact_term
 from coocdb.queries.plan.patterns import Patterns
 from coocdb.runtime.arrays import Flags, Integers
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.storage.cache import Slot
 from coocdb.storage.tables.documents import batches
 from coocdb.storage.user_sql.slices import matching
-from coocdb.text.folding import listed_spellings
+from coocdb.text.entries import single_tokens, token_runs
 from coocdb.text.roots import is_word
 from coocdb.text.tokenizer import tokenize_each
 
@@ -34,13 +36,15 @@ class HiddenTerms:
 
     def __init__(self, tables: TermTables, rules: Rules, typed: Sequence[str]) -> None:
         self._lexicon, self._session = tables.lexicon, tables.lexicon.session
-        self._rules, self._typed, self._patterns = rules, typed, Patterns(tables, rules)
+        self._rules, self._patterns = rules, Patterns(tables, rules)
+        self._exact = [*filter(None, map(exact_term, typed))]
+        self._typed = [word for word in typed if not exact_term(word)]
 
     @cached_property
     def terms(self) -> list[str]:
         """The spellings of the hidden terms."""
         if not self._typed:
-            return []
+            return self._exact
         named, function_words = self._typed, list[str]()
         if self._rules.terms.change_words:
             named, function_words = _without_languages(self._typed)
@@ -48,20 +52,43 @@ class HiddenTerms:
         terms |= self._meant_by(named)
         if len(matches := self._matches([*filter(_is_pattern, named)], of_phrases=False)):
             terms.update(self._lexicon.spell(matches.words).to_pylist())
-        return list(terms)
+        return list(terms.union(self._exact))
 
     @property
     def table(self) -> pa.Table:
+        """The hidden terms, for an answer that lists single terms."""
+        self._refuse_runs()
         return pa.table({"word": pa.array(self.terms, pa.string())})
 
     @cached_property
     def ids(self) -> Integers:
+        """The same as ids."""
+        self._refuse_runs()
         return self._lexicon.known(self.terms) if self.terms else np.empty(0, np.int32)
 
     def are_in(self, ngrams: Integers) -> Flags:
         """Return, for each row of term ids, whether it contains a hidden term or phrase."""
-        found: Flags = np.isin(ngrams, self.ids).any(axis=1) | hold_any(ngrams, self._phrases)
-        return found
+        found: Flags = np.isin(ngrams, self._lexicon.known(self.terms)).any(axis=1)
+        return found | hold_any(ngrams, self._phrases)
+
+    def _refuse_runs(self) -> None:
+        """Refuse an entry of several tokens, unless it is a term or cannot occur."""
+        runs = token_runs(tuple(self._typed), self._rules.token_options)
+        named = set(_without_languages(self._typed)[0]) if runs else ()
+        stored = self._session.catalog.next_word  # greater ids last only for this call
+
+        def is_idle(entry: str) -> bool:
+            if np.count_nonzero(self._lexicon.known(runs[entry]) < stored) < len(runs[entry]):
+                return False
+            matches = self._patterns.matches(entry)
+            is_term = (matches.lengths == 1) & (matches.firsts < stored)
+            return bool((matches.lengths[:1] > 1).any() and not is_term.any())
+
+        if idle := next((entry for entry in runs if entry in named and is_idle(entry)), None):
+            raise OptionError(
+                f"--hide leaves out whole terms, but {idle!r} is the tokens {listed(runs[idle])}. "
+                "Hide those, or give it to --stopwords, which takes them out where they meet"
+            )
 
     @cached_property
     def _phrases(self) -> Sequences:
@@ -72,8 +99,7 @@ class HiddenTerms:
 
     def _meant_by(self, typed: Sequence[str]) -> set[str]:
         """Return every term that one of these plain words may mean."""
-        options = self._rules.token_options
-        spellings = sorted({each for word in typed for each in listed_spellings(word, options)})
+        spellings = sorted(single_tokens(tuple(typed), self._rules.token_options))
         return {term for ways in self._patterns.spellings(spellings) for term in ways}
 
     def _matches(self, typed: Sequence[str], of_phrases: bool) -> Sequences:
@@ -109,7 +135,8 @@ class HiddenTerms:
         """Count the function words' terms with and without those words, and compare."""
         ids = self._lexicon.known(list(self._meant_by(function_words)))
         rules, size = replace(self._rules, options=CountingOptions()), self._lexicon.size
-        stopwords = self._lexicon.listed([*self._rules.options.stopwords, *function_words])
+        entries = (*self._rules.options.stopwords, *function_words)
+        stopwords = self._lexicon.known([*single_tokens(entries, rules.token_options)])
         both = rules, replace(rules, stopwords=stopwords)
 
         def frequencies(batch: pa.Table) -> Integers:

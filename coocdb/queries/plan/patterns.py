@@ -66,6 +66,29 @@ class Patterns:
                 known += [next(spelled) for _ in each]
         return ways
 
+    def taken_through_steps(self, typed: Sequence[str]) -> dict[str, str]:
+        """Return the term of each word that is in the text, and is also spelled like another term.
+
+        `government` has the stem `govern`, and is itself the stem of `governmental`. Searching the
+        text for a word is slow, so it is done only for such words.
+        """
+        terms, options = self._rules.terms, self._rules.token_options
+        results = [results for results, _ in terms.steps_back()]
+        results += [] if terms.supplied is None else [numbers(terms.supplied["id"])]
+        ways = pa.array([way for word in typed for way in (word, fold(word, options))], pa.string())
+        ids = self._lexicon.find(ways).reshape(-1, 2)
+        is_term = np.isin(ids, np.concatenate(results))
+        rows = np.flatnonzero(is_term.any(axis=1))
+        if not len(ids := ids[rows, is_term[rows].argmax(axis=1)]):
+            return {}
+        stepped = Sequences(self._stems_or_lemmas(ids), np.arange(len(ids) + 1))
+        for step in terms.replacements:
+            stepped = step.applied_to(stepped)
+        if (is_other := stepped.words != ids).any():
+            is_other &= np.isin(ids, self._tokens_among(ids[is_other]))
+        spelled = self._lexicon.spell(stepped.words[is_other]).to_pylist() if is_other.any() else []
+        return {typed[row]: term for row, term in zip(rows[is_other], spelled, strict=True)}
+
     def name(self, typed: str) -> str:
         """Return the label under which a pattern's matches are counted and shown."""
         if PATTERN_MARKS.isdisjoint(typed):

@@ -75,6 +75,27 @@ class Scope:
         """
         return self._with_terms(typed) if self.finder.may_have_patterns(typed) else self
 
+    def about_each_listed(self) -> list[Self]:
+        """Divide the list of --words among scopes, so that no entry takes another's tokens.
+
+        In one count, the phrase `climate change` would leave `change` only its other occurrences.
+        """
+        typed = self.selection.words or ()
+        if not (whole := self.about_list(typed)).patterns:
+            return [whole]
+        taken: list[set[int]] = []  # for each part of the list, the words that its entries match
+        part_of: dict[int, int] = {}
+        for term in whole.terms.values():
+            words = {term.id, *(term.matches.words.tolist() if term.matches else ())}
+            free = next((at for at, each in enumerate(taken) if each.isdisjoint(words)), len(taken))
+            if part_of.setdefault(term.id, free) == len(taken):
+                taken.append(set())
+            taken[part_of[term.id]] |= words
+        parts: list[list[str]] = [[] for _ in taken]
+        for word in typed:
+            parts[part_of[whole.terms[word].id] if word in whole.terms else 0].append(word)
+        return [self.with_options(self.request.replacing(words=p)).about_list(p) for p in parts]
+
     def with_options(self, request: ScopeOptions) -> Self:
         """Return a scope with other options, under which the same typed words are resolved."""
         return replace(self, request=request, terms={})._with_terms(list(self.terms))
@@ -263,7 +284,7 @@ class Scope:
 
     def spellings(self, typed: Sequence[str]) -> list[list[str]]:
         """Return, for each typed word, the terms that it may mean, the likeliest first."""
-        guesses = self.finder.patterns.spellings(typed) if typed else []
+        guesses = self.finder.spellings(typed) if typed else []
         return [
             [self.terms[word].text] if word in self.terms else guess
             for word, guess in zip(typed, guesses, strict=True)
@@ -283,7 +304,9 @@ def open_scope(session: Session, request: ScopeOptions) -> Scope:
     scope = Scope(session, request, terms={})
     counting, index = scope.counting, scope.index
     if counting != index.options:
-        refuse_missing_annotations(session, counting)
+        # The index's own vocabulary was checked when the index was made.
+        vocabulary = counting.vocabulary if request.gives("vocabulary") else None
+        refuse_missing_annotations(session, replace(counting, vocabulary=vocabulary))
     if scope.selection.close_gaps and counting.keep_gaps:
         raise OptionError("--close-gaps and --keep-gaps contradict each other: give one")
     if not counting.stopwords and counting.vocabulary is None:

@@ -111,7 +111,10 @@ def top_words(scope: Scope, most: int) -> pa.Table:
 def _check_list(words: pa.Table, option: str) -> None:
     times = Counter(words["word"].to_pylist())
     if repeated := [word for word in times if times[word] > 1]:
-        raise OptionError(f"{option} lists {listed(repeated)} more than once")
+        raise OptionError(
+            f"{option} lists {listed(repeated)} more than once. "
+            "Words of one stem or lemma are one term; to name a term exactly, put = before it"
+        )
     if unknown := words.filter(pc.equal(words["id"], UNKNOWN))["word"].to_pylist():
         notify(f"{option}: {listed(unknown)} not among the counted words, so left empty")
 

@@ -1,8 +1,10 @@
 """Resolves the words that a user types to the terms that are counted.
 
-A typed word means the first of these that occurs in the store: the term that is spelled exactly
-so; the term that the word becomes, such as its stem; or a pattern, which is a phrase or has
-wildcards or alternatives. A pattern gets a temporary id, and all its matches count as that term.
+`=term` means exactly that term. A word of the text means the term that it becomes, as by stemming.
+Any other word means the first of these that occurs in the store: the term that is spelled so; the
+term that it would become; or a pattern, which is a phrase or has wildcards or alternatives.
+
+A pattern gets a temporary id, and all its matches count as that term.
 """
 
 from collections.abc import Hashable, Sequence
@@ -15,11 +17,12 @@ import pyarrow as pa
 
 from coocdb.counting.replacements import Replacements, Sequences
 from coocdb.counting.rules import Rules, stream_of
-from coocdb.errors import LONGEST_TYPO, UnknownWordError
+from coocdb.errors import LONGEST_TYPO, UnknownWordError, notify
 from coocdb.indexing.listed_terms import PATTERN_MARKS
 from coocdb.indexing.occurrences import Postings, occurs
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.index import CountingOptions
+from coocdb.options.word_lists import exact, exact_term
 from coocdb.queries.plan.patterns import Patterns
 from coocdb.runtime.arrays import Integers
 from coocdb.sources.batch import DOCUMENTS
@@ -66,12 +69,20 @@ class TermFinder:
 
     def may_have_patterns(self, typed: Sequence[str]) -> bool:
         """Return whether any of these words has a pattern's marks, or is several tokens."""
+        typed = [word for word in typed if not exact_term(word)]
         if any(not PATTERN_MARKS.isdisjoint(word) for word in typed):
             return True
         return bool(typed) and any(len(t) > 1 for t in tokenize_each(typed, self._token_options))
 
     def find_all(self, typed: Sequence[str]) -> dict[str, QueryTerm]:
         """Return the term of each typed word that occurs in the store."""
+        for word, text in self._settled([w for w in typed if w not in self._found]).items():
+            self._found[word] = self._find_term(text)
+            if not exact_term(word):
+                other = exact(fold(word, self._token_options))
+                notify(
+                    f"{word!r} is counted as the term {text!r}. For the other, give {other!r}"
+                )
         new = [word for word in typed if word not in self._found]
         if len(new) > _FEW_WORDS and self._index_has_terms:
             wanted = pa.table({"word": pa.array(new, pa.string())})
@@ -81,6 +92,12 @@ class TermFinder:
             if word not in self._found:
                 self._found[word] = self._find_in_index(word) or self._find_in_documents(word)
         return {word: term for word in typed if (term := self._found[word])}
+
+    def spellings(self, typed: Sequence[str]) -> list[list[str]]:
+        """Return, for each word, the single terms that it may mean, the likeliest first."""
+        settled = self._settled(typed)
+        guesses = iter(self.patterns.spellings([word for word in typed if word not in settled]))
+        return [[settled[word]] if word in settled else next(guesses) for word in typed]
 
     def postings(self, term: int, matches: Sequences | None = None) -> Postings:
         """Return the documents that may contain a term, or a pattern with these matches."""
@@ -103,6 +120,10 @@ class TermFinder:
 
     def unknown_word_error(self, typed: str) -> UnknownWordError:
         """Return an error that says why a word was not found, or suggests other spellings."""
+        if exact_term(typed):
+            return UnknownWordError(typed, reason="no term is spelled exactly so")
+        if "numbers" in self._token_options.ignore and not any(map(str.isalpha, typed)):
+            return UnknownWordError(typed, reason="the store was made with --ignore numbers")
         alternatives = tokenize_each(typed.split("|"), self._token_options)
         is_phrase = any(len(tokens) > 1 for tokens in alternatives)
         if is_phrase and (reason := self._counting.needs_single_tokens):
@@ -130,6 +151,24 @@ class TermFinder:
         ranked = sorted(product(*near), key=lambda words: sum(edits for _, edits in words))
         phrases = (" ".join(word for word, _ in words) for words in ranked[:_PHRASES_TRIED])
         return list(islice((phrase for phrase in phrases if self.find_all([phrase])), 1))
+
+    def _settled(self, typed: Sequence[str]) -> dict[str, str]:
+        """Return the term of each word that must not be looked up by its own spelling."""
+        settled = {word: term for word in typed if (term := exact_term(word))}
+        words = [word for word in typed if word not in settled]
+        if words and self._counting.makes_terms and self.rules.terms.change_words:
+            settled |= self.patterns.taken_through_steps(words)
+        return settled
+
+    def _find_term(self, text: str) -> QueryTerm | None:
+        """Look for exactly this term in the index, and then in the stored tokens."""
+        if (term := self._find_in_index(text)) and term.text == text:
+            return term
+        rules = self.rules.keeping_all  # making them gives ids to the terms that no index has
+        for id in self.lexicon.known([text]).tolist():
+            if occurs(self._session, self.postings(id), rules, id):
+                return QueryTerm(id, text)
+        return None
 
     def _find_in_index(self, typed: str) -> QueryTerm | None:
         """Look for the word in the index, as typed and then case-folded. Most words end here."""

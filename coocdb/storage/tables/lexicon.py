@@ -1,19 +1,16 @@
 """Gives each word an id, and finds the word of each id."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from coocdb.options.index import TokenOptions
 from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.word_cache import UNKNOWN, WordCache
-from coocdb.text.folding import listed_spellings
 
 _MEMORY_SHARE = 0.1
 STORED_WORDS = Sql("main._word")
@@ -114,23 +111,12 @@ class Lexicon:
         ids = self.find(pa.array(words, pa.string()))
         return np.extract(ids != UNKNOWN, ids)
 
-    def listed(self, words: Sequence[str]) -> Integers:
-        """Return the ids of the tokens that a user's list of words stands for."""
-        return self.known(spellings_of(tuple(words), self.session.catalog.token_options))
-
     def spell(self, ids: Integers) -> pa.Array:
         """Return the word of each id."""
         distinct, places = np.unique(ids, return_inverse=True)
         wanted = pa.table({"id": distinct.astype(np.int32)})
         found = self.session.table("lexicon.spell", wanted=wanted, spellings=self.table)
         return whole(found["word"]).take(places)
-
-
-@lru_cache(maxsize=8)
-def spellings_of(typed: tuple[str, ...], options: TokenOptions) -> list[str]:
-    """Return the tokens that a list of words stands for, which include the words as typed."""
-    # All spellings apply. If one were a fallback, new documents could change how old ones count.
-    return list({each for word in typed for each in listed_spellings(word, options)})
 
 
 def prune_words(session: Session, even_if_none_removed: bool = False) -> None:

@@ -23,6 +23,7 @@ import pyarrow as pa
 from coocdb.counting.counter import Work, count
 from coocdb.errors import StoreError
 from coocdb.indexing.stored_vectors import CorpusState, counting_of, save_vectors
+from coocdb.indexing.terms import TermTables
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.results.vectors import Vectors
@@ -37,6 +38,7 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import save_catalog
 from coocdb.storage.tables.counts import create_store
 from coocdb.storage.tables.documents import Documents, batches
+from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.text.segments import with_ends
 from coocdb.writes.add.executor import CallDigest
 from coocdb.writes.add.sources import StoredFile, as_table
@@ -110,6 +112,9 @@ def _move_contents(old: OldStore, new: Session) -> None:
     catalog = new.catalog
     catalog.next_word, catalog.next_document = old.record["next_word"], old.new_number(0)
     _move_words(old, new)
+    tables = TermTables(Lexicon(new))
+    for index in catalog.indexes:  # in which a stopword such as `e-mail` had no effect
+        tables.store_folded_readings(index.options)
 
     change = Change(new)
     format_1 = Format1(old.session, change) if old.version == 1 else None

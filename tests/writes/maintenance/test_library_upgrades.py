@@ -13,8 +13,7 @@ from in_parts import built_in_parts
 from support import built, rows
 
 import coocdb
-from coocdb.storage.tables import lexicon
-from coocdb.text import segments
+from coocdb.text import entries, segments
 
 TEXTS = {
     "a": "Oil prices rose, gas fell. Oil. Prices fell\n\nGas rose, oil prices fell.",
@@ -133,11 +132,11 @@ def test_ends_stay_within_the_tokens_that_an_earlier_tokenizer_found(folder):
 @contextmanager
 def later_folding():
     """Listed words are no longer put in lower case."""
-    lexicon.spellings_of.cache_clear()
+    entries.single_tokens.cache_clear()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lexicon, "listed_spellings", lambda word, _: [word])
+        patch.setattr(entries, "spellings", lambda word, _: [word])
         yield
-    lexicon.spellings_of.cache_clear()
+    entries.single_tokens.cache_clear()
 
 
 @pytest.mark.parametrize(
