@@ -79,6 +79,16 @@ def more_inputs(run):
     yield Figure("Text without spaces", add_as(run, "chinese.txt"), plain)
 
 
+@case("english.txt", "--ignore none")
+def token_options(run):
+    """`add` with text to ignore, and with hyphens kept."""
+    plain = run.add("--ignore", "none")
+    yield Figure("Tags and licences, as by default", run.add(), plain, times_the_peer=1.03)
+    yield Figure("`--ignore numbers`", run.add("--ignore", "numbers"), plain)
+    yield Figure("Notes in brackets, by a regex", run.add("--ignore", r"\[[^]]*\]"), plain)
+    yield Figure("`--keep-hyphens`", run.add("--keep-hyphens"), plain)
+
+
 @case("reuters.jsonl", "The row above")
 def small_files(run):
     """`add` of a file for each document."""

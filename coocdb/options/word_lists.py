@@ -76,9 +76,11 @@ def cells(line: str, place: str, separators: str = _SEPARATORS) -> list[str]:
     fallback = " " if '" "' in outside else ","
     delimiter = next((each for each in separators if each in outside), fallback)
     try:
-        (row,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        (row,) = csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True)
     except csv.Error as error:
-        raise InputError(f"{place}: {error}") from error
+        raise OptionError(
+            f'{place}: {line[:60]!r} is not a row of CSV, such as "1,000",tonnes: {error}'
+        ) from error
     return [cell.strip() for cell in row]
 
 
