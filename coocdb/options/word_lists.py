@@ -76,7 +76,9 @@ def cells(line: str, place: str, separators: str = _SEPARATORS) -> list[str]:
     fallback = " " if '" "' in outside else ","
     delimiter = next((each for each in separators if each in outside), fallback)
     try:
-        (row,) = csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True)
+        (row,) = csv.reader(
+            [line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True
+        )
     except csv.Error as error:
         raise OptionError(
             f'{place}: {line[:60]!r} is not a row of CSV, such as "1,000",tonnes: {error}'

@@ -1,6 +1,5 @@
 """Derives a route's query parameters from the signature and the options of a `Store` method."""
 
-import csv
 import inspect
 import math
 from collections import Counter
@@ -14,6 +13,7 @@ from coocdb.errors import OptionError, with_keywords
 from coocdb.options.access import AccessOptions
 from coocdb.options.base import Option, Word, Words
 from coocdb.options.signatures import options_of
+from coocdb.options.word_lists import cells, typed_entries
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.store import Store
 
@@ -71,7 +71,7 @@ class Parameters:
 
     def _as_in_python(self, name: str, value: Any) -> Any:
         if name == _LISTS_OF_WORDS.get(self.name):
-            return [tuple(_between_commas(name, each)) for each in value]
+            return [tuple(cells(each, f"`{name}`", ",")) for each in value]
         if (option := self._options.get(name)) is None:
             return value
         if _takes_language_codes(option):
@@ -84,21 +84,12 @@ def _takes_language_codes(option: Option) -> bool:
 
 
 def _listed_words(name: str, value: str) -> list[str]:
-    """Return the words that a value stands for: a language's stopwords, or a CSV row's cells."""
+    """Return the words that a value stands for: a language's stopwords, or a list's entries."""
     if value in languages():
         return stopwords_of(value)
-    if "/" in value or "\\" in value:
+    if "\n" not in value and ("/" in value or "\\" in value or value.endswith((".txt", ".csv"))):
         raise OptionError(f"`{name}` takes words or a language code here, and reads no file")
-    return list(filter(None, _between_commas(name, value)))
-
-
-def _between_commas(name: str, value: str) -> list[str]:
-    """Split a value as a row of CSV, so that a word such as 1,000 can be quoted."""
-    try:
-        (words,) = csv.reader([value], skipinitialspace=True, strict=True)
-    except csv.Error as error:
-        raise OptionError(f'`{name}` takes words as in a row of CSV: "1,000",tonnes') from error
-    return [word.strip() for word in words]
+    return typed_entries(value, name)
 
 
 def _type_of(option: Option) -> Any:

@@ -9,6 +9,7 @@ import pytest
 from clusters import cluster_of_threads, make_tasks_small
 from hypothesis import given
 from hypothesis import strategies as st
+from old_stores import unpack
 from support import built, cells, column, examples, rows
 
 import coocdb
@@ -187,6 +188,16 @@ def test_what_cannot_serve_is_refused(monkeypatch, options, message):
     monkeypatch.setattr("coocdb.runtime.user_regex.FREE_SECONDS", 0.05)
     with pytest.raises(coocdb.OptionError, match=message):
         built(["b " + "a" * 20 + "b"] * 2000, **options)  # each text alone is within the limit
+
+
+@pytest.mark.filterwarnings("ignore::coocdb.Notice")
+def test_an_upgraded_store_ignores_nothing(folder):
+    with coocdb.open(unpack(2, "baskets")[0]) as store:
+        store.add([{"id": "new", "text": "a<br>b"}])
+        assert column(store, "SELECT length FROM documents WHERE id = 'new'") == [3]
+        with pytest.raises(coocdb.OptionError, match="other tokens"):
+            store.merge(built(["c d"]))
+        assert store.merge(built(["c d"], ignore="none")).added == 1
 
 
 def test_the_options_are_fixed_with_the_store(cli):

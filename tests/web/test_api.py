@@ -87,6 +87,10 @@ def test_a_listed_word_may_hold_a_comma(changing):
     assert (row["word"], row["context"], row["count"]) == ("1,000", "tonnes", 1)
     shown = changing.get("/api/words", params={"hide": '"1,000"'}).json()["rows"]
     assert [row["word"] for row in shown] == ["tonnes"]
+    pasted = {"words": '"x"\n"1,000" | and/or\n# more\n"tonnes"'}
+    shown = changing.get("/api/words", params=pasted).json()["rows"]
+    assert [row["word"] for row in shown] == ["1,000", "tonnes"]
+    assert changing.get("/api/words", params={"hide": pasted["words"]}).json()["rows"] == []
     assert "CSV" in changing.get("/api/score", params={"pairs": '"a,b'}).json()["error"]
 
 

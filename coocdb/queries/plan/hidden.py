@@ -68,8 +68,9 @@ class HiddenTerms:
 
     def are_in(self, ngrams: Integers) -> Flags:
         """Return, for each row of term ids, whether it contains a hidden term or phrase."""
-        found: Flags = np.isin(ngrams, self._lexicon.known(self.terms)).any(axis=1)
-        return found | hold_any(ngrams, self._phrases)
+        is_hidden = np.isin(ngrams, self._lexicon.known(self.terms))
+        found: Flags = is_hidden.any(axis=1) | hold_any(ngrams, self._phrases)
+        return found
 
     def _refuse_runs(self) -> None:
         """Refuse an entry of several tokens, unless it is a term or cannot occur."""

@@ -80,9 +80,7 @@ class TermFinder:
             self._found[word] = self._find_term(text)
             if not exact_term(word):
                 other = exact(fold(word, self._token_options))
-                notify(
-                    f"{word!r} is counted as the term {text!r}. For the other, give {other!r}"
-                )
+                notify(f"{word!r} is counted as the term {text!r}. For the other, give {other!r}")
         new = [word for word in typed if word not in self._found]
         if len(new) > _FEW_WORDS and self._index_has_terms:
             wanted = pa.table({"word": pa.array(new, pa.string())})
