@@ -72,8 +72,13 @@ def test_the_moments_are_those_of_all_divisions(first):
     assert shift.standardised_difference(points, first) == pytest.approx(expected)
 
 
-def test_equal_uses_show_no_difference():
-    assert shift.p_of_difference(np.full((20, 5), 0.3, np.float32), 10) == 1
+@pytest.mark.parametrize("odd_ones", [[], [0], [-1]])
+def test_rounding_errors_are_no_difference(odd_ones):
+    """If at most one use is unlike the others, every division gives the same statistic."""
+    for usual, odd in np.random.default_rng(0).random((5, 2, 100), np.float32) / 6:
+        uses = np.tile(usual, (500, 1))
+        uses[odd_ones] = -odd
+        assert shift.p_of_difference(uses, 250) == 1
 
 
 def test_neither_stored_vectors_nor_the_order_of_documents_matter():
