@@ -60,6 +60,7 @@ STORE = {
     "kwic_batches": {"word": "oil"},
     "compare": {"word": "oil", "where": "year = 2000", "against": "year = 2001"},
     "trend": {"word": "oil", "context_word": "gas", "group_by": "year"},
+    "shift": {"where": "year = 2000"},
     "embed": {},
     "vectors": {},
     "similar": {"word": "oil"},
