@@ -32,6 +32,8 @@ CALLS = [
     ("phrases", {"min_count": 3}),
     ("related", {"id": "n001"}),
     ("score", {"pairs": [("oil", "gas"), ("oil", "unseen")]}),
+    ("shift", {"min_documents": 5} | RECENT),
+    ("keywords", {"resamples": 99, "resample_by": "year", "min_count": 20} | RECENT),
     ("similar", {"word": ["wheat", "oil"], "minus": ["gas"]}),
     ("topics", {"topics": 3}),
     ("trend", {"word": "energy", "context_word": "solar", "group_by": "year // 10"}),
