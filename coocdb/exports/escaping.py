@@ -17,19 +17,20 @@ WHITESPACE = r"[\s\x00]"
 
 # This marks an empty or a shortened word. UTF-8 never has this byte, so no real word clashes.
 _NO_CHARACTER = "%FF"
-# A cell that starts like this gets a `'`, unless it is a plain number. One that already starts
-# with `'` gets another, so that a reader can always undo the guard.
-_RISKY = r"^(?:['\t\r\n]|\s*[=+\-@])"
+# A spreadsheet may run a cell that starts like this, so the cell gets a `'` unless it is a plain
+# number. A cell that already starts with `'` gets another, so that a reader can undo the guard.
+_FORMULA_START = r"^(?:['\t\r\n]|\s*[=+\-@])"
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 
 def escape_words(
     words: Sequence[str], forbidden: str, path: Path, most_bytes: int | None = None
 ) -> list[str]:
-    """Encode the matches of the regex `forbidden`, and tell the user if any word changed.
+    """Percent-encode the matches of the regex `forbidden`, and tell the user if any word changed.
 
     `urllib.parse.unquote` undoes this, except for an empty word and one that was cut short.
     """
+    # A word's own "%" is encoded too, where a reader would take it for the start of a code.
     pattern = re.compile(f"{forbidden}|%(?=[0-9A-Fa-f]{{2}})")
     escaped = [
         pattern.sub(_encoded, word) if pattern.search(word) else word or _NO_CHARACTER
@@ -67,11 +68,12 @@ def guard_formulas(
     A spreadsheet that expects another delimiter ignores the quotes around a cell, and cuts it at
     that delimiter and at line breaks. So a formula may start after any of those too.
     """
-    others = ",;\t".replace(delimiter, "")
-    inner = f"""([{others}\\r\\n])('*[ "]*[=+\\-@])"""
+    other_delimiters = ",;\t".replace(delimiter, "")
+    # Group 1 is where such a spreadsheet would cut the cell, and group 2 starts a formula.
+    inner = f"""([{other_delimiters}\\r\\n])('*[ "]*[=+\\-@])"""
     has_inner = pc.match_substring_regex(column, inner)
     starts = pc.and_not(
-        pc.match_substring_regex(column, _RISKY), pc.match_substring_regex(column, _NUMBER)
+        pc.match_substring_regex(column, _FORMULA_START), pc.match_substring_regex(column, _NUMBER)
     )
     count = pc.sum(pc.or_(starts, has_inner)).as_py() or 0
     if not count:

@@ -1,4 +1,4 @@
-"""A matrix or a network as a graph: a node for each word, and a weighted edge for each pair."""
+"""Writes a matrix or a network as GraphML: a node for each word, and an edge for each pair."""
 
 from collections.abc import Iterable, Mapping
 from itertools import starmap
@@ -32,16 +32,16 @@ _NETWORK_KEYS = {
 def write_graphml(stream: MatrixStream, path: Path) -> None:
     """Write a matrix as a graph. A symmetric one is undirected, and has each pair once."""
     csr = stream.joined()
-    # A document's id may also be a word, so those two kinds of node are told apart.
+    # A document's id may also be a word, so a prefix tells the two kinds of node apart.
     of_documents = stream.settings.get("rows") == "documents"
-    row_kind, column_kind = ("document:", "word:") if of_documents else ("", "")
+    row_prefix, column_prefix = ("document:", "word:") if of_documents else ("", "")
     undirected = not of_documents and stream.words == stream.contexts and _is_symmetric(csr)
     labels = list(dict.fromkeys(stream.words + stream.contexts))
-    spelled = dict(zip(labels, escape_words(labels, _NOT_IN_XML, path), strict=True))
-    sources = [quoteattr(row_kind + spelled[word]) for word in stream.words]
-    targets = [quoteattr(column_kind + spelled[word]) for word in stream.contexts]
+    escaped = dict(zip(labels, escape_words(labels, _NOT_IN_XML, path), strict=True))
+    sources = [quoteattr(row_prefix + escaped[word]) for word in stream.words]
+    targets = [quoteattr(column_prefix + escaped[word]) for word in stream.contexts]
     nodes = {
-        node: _data("label", spelled[label])
+        node: _data("label", escaped[label])
         for node, label in zip(sources + targets, stream.words + stream.contexts, strict=True)
     }
     if stream.frequencies is not None:
@@ -60,19 +60,19 @@ def write_network(network: Network, path: Path) -> None:
     """Write a network as an undirected graph, weighted by the measure that ranked its edges."""
     nodes, edges, measure = network.nodes, network.edges, network.by
     words = nodes["word"].to_pylist()
-    spelled = dict(zip(words, escape_words(words, _NOT_IN_XML, path), strict=True))
-    described = {}
+    escaped = dict(zip(words, escape_words(words, _NOT_IN_XML, path), strict=True))
+    node_xml = {}
     for node in nodes.to_pylist():
-        label = spelled[node.pop("word")]
-        described[quoteattr(label)] = "".join(starmap(_data, {"label": label, **node}.items()))
+        label = escaped[node.pop("word")]
+        node_xml[quoteattr(label)] = "".join(starmap(_data, {"label": label, **node}.items()))
     lines = [
-        f"<edge source={quoteattr(spelled[edge['word']])} "
-        f"target={quoteattr(spelled[edge['context']])}>"
+        f"<edge source={quoteattr(escaped[edge['word']])} "
+        f"target={quoteattr(escaped[edge['context']])}>"
         f"{_data('weight', edge[measure])}{_data('count', edge['count'])}</edge>\n"
         for edge in edges.to_pylist()
     ]
     lines.append(_data("measure", measure) + "\n")
-    _write(path, _KEYS | _NETWORK_KEYS, True, described, map(str.encode, lines))
+    _write(path, _KEYS | _NETWORK_KEYS, True, node_xml, map(str.encode, lines))
 
 
 def _write(
@@ -80,9 +80,9 @@ def _write(
     keys: Mapping[str, tuple[str, str]],
     undirected: bool,
     nodes: Mapping[str, str],
-    rest: Iterable[bytes | memoryview],
+    edge_xml: Iterable[bytes | memoryview],
 ) -> None:
-    """Write a GraphML file. `nodes` maps each quoted id to its XML, and `rest` holds the edges."""
+    """Write a GraphML file. `nodes` maps each quoted id to the XML inside its element."""
     declared = "".join(
         f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'
         for name, (owner, kind) in keys.items()
@@ -91,7 +91,7 @@ def _write(
     with atomic_files(path) as (file,):
         file.write(f'{_OPENING}{declared}<graph edgedefault="{direction}">\n'.encode())
         file.writelines(f"<node id={node}>{data}</node>\n".encode() for node, data in nodes.items())
-        file.writelines(rest)
+        file.writelines(edge_xml)
         file.write(b"</graph>\n</graphml>\n")
 
 

@@ -1,4 +1,4 @@
-"""Building millions of lines of text in Arrow, on all cores."""
+"""Builds the lines of text exports in Arrow, since a Python loop over millions of cells is slow."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -24,7 +24,9 @@ def concatenated(*columns: pa.Array | str) -> pa.Buffer:
     """Join the columns row by row, and return the bytes of all rows. A `str` goes in every row."""
     pieces = (pa.scalar(each, TEXT) if isinstance(each, str) else each for each in (*columns, ""))
     rows = pc.binary_join_element_wise(*pieces)
-    return rows.buffers()[2][: np.frombuffer(rows.buffers()[1], np.int64)[len(rows)]]
+    # Arrow keeps the strings end to end in one buffer, in which the last offset marks their end.
+    _, offsets, data = rows.buffers()
+    return data[: np.frombuffer(offsets, np.int64)[len(rows)]]
 
 
 def cell_lines(
@@ -37,8 +39,8 @@ def cell_lines(
     """
     row_texts, column_texts = texts(rows), texts(columns)
 
-    def lines(placed: tuple[int, csr_array]) -> tuple[int, pa.Buffer]:
-        first, block = placed
+    def lines(numbered_block: tuple[int, csr_array]) -> tuple[int, pa.Buffer]:
+        first, block = numbered_block
         labels = row_texts.take(cell_rows(block, first)), column_texts.take(block.indices)
         return block.nnz, concatenated(*labels, texts(block.data), ending)
 

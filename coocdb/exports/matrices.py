@@ -21,8 +21,9 @@ from coocdb.options.base import FilePath
 
 _COLUMNS = ("word", "context", "value")
 _GLOVE_RECORD = np.dtype([("word", "<i4"), ("context", "<i4"), ("count", "<f8")])
-_NOT_IN_GLOVE = rf"{WHITESPACE}|^<(?=unk>\Z)"  # GloVe keeps <unk> for itself
-_LONGEST_GLOVE_WORD = 999
+# GloVe reserves the word <unk>, so the "<" of that word is escaped too.
+_NOT_IN_GLOVE = rf"{WHITESPACE}|^<(?=unk>\Z)"
+_LONGEST_GLOVE_WORD = 999  # in bytes
 
 
 def check_matrix_path(path: FilePath) -> Path:
@@ -50,6 +51,7 @@ def _write_parquet(stream: MatrixStream, path: Path) -> None:
         for first, block in with_first_rows(stream.blocks)
         if block.nnz
     )
+    # The first table gives the file its schema, since the values may be integers or floats.
     no_cells = pa.table([words[:0], contexts[:0], pa.array([], pa.float64())], _COLUMNS)
     table = next(tables, no_cells)
     with (
@@ -91,22 +93,22 @@ def _write_delimited(stream: MatrixStream, path: Path, delimiter: str) -> None:
 def _write_matrix_market(stream: MatrixStream, path: Path) -> None:
     """Write Matrix Market's coordinate format, and the labels in a JSON file beside it."""
     shape = len(stream.words), len(stream.contexts)
-    numbers = [f"{number} " for number in range(1, max(shape) + 1)]
+    ordinals = [f"{number} " for number in range(1, max(shape) + 1)]  # the format counts from 1
 
     def header(cells: int) -> bytes:
         # The padding lets the header be written again in place, once the cells are counted.
         size = f"{shape[0]} {shape[1]} {cells:<20}"
         return f"%%MatrixMarket matrix coordinate real general\n{size}\n".encode()
 
-    with atomic_files(path, labels_path(path)) as (file, beside):
+    with atomic_files(path, labels_path(path)) as (file, labels_file):
         file.write(header(0))
         total = 0
-        for cells, lines in cell_lines(stream.blocks, numbers, numbers):
+        for cells, lines in cell_lines(stream.blocks, ordinals, ordinals):
             file.write(lines)
             total += cells
         file.seek(0)
         file.write(header(total))
-        beside.write(matrix_labels(stream))
+        labels_file.write(matrix_labels(stream))
 
 
 def _write_glove(stream: MatrixStream, path: Path) -> None:
@@ -125,7 +127,7 @@ def _write_glove(stream: MatrixStream, path: Path) -> None:
         np.array([ids[word] for word in side], np.int32) for side in (stream.words, stream.contexts)
     )
     row_sums, column_sums = np.zeros(len(word_ids)), np.zeros(len(context_ids))
-    with atomic_files(path, path.with_suffix(".vocab.txt")) as (file, beside):
+    with atomic_files(path, path.with_suffix(".vocab.txt")) as (file, vocabulary_file):
         for first, block in with_first_rows(stream.blocks):
             if (block.data < 0).any():
                 raise OptionError(f"{path}: GloVe's .bin holds counts, which are never negative")
@@ -136,14 +138,15 @@ def _write_glove(stream: MatrixStream, path: Path) -> None:
             file.write(records.data)
             row_sums[first : first + block.shape[0]] = block.sum(axis=1)
             column_sums += block.sum(axis=0)
-        # GloVe's trainer ignores frequencies, so a word's sum will do where none is known.
+        # The vocabulary needs a frequency for each word, though GloVe's trainer ignores it. Where
+        # the stream has none, the sum of the word's row or column is written.
         frequencies = np.zeros(len(vocabulary), np.int64)
         frequencies[context_ids - 1] = np.ceil(column_sums)
         known = stream.frequencies
         frequencies[word_ids - 1] = np.ceil(row_sums) if known is None else known
         spellings = escape_words(vocabulary, _NOT_IN_GLOVE, path, _LONGEST_GLOVE_WORD)
         lines = map("{} {}\n".format, spellings, frequencies.tolist())
-        beside.write("".join(lines).encode())
+        vocabulary_file.write("".join(lines).encode())
 
 
 _WRITERS: dict[str, Callable[[MatrixStream, Path], None]] = {

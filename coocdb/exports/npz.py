@@ -1,4 +1,4 @@
-"""Writing NumPy archives, which hold all of a matrix or of vectors, and no pickle."""
+"""Writes a matrix or vectors as a NumPy archive without pickles, which `coocdb.load` reads back."""
 
 import json
 from pathlib import Path
@@ -20,7 +20,9 @@ def labels_path(path: Path) -> Path:
 
 
 def matrix_labels(stream: MatrixStream) -> bytes:
-    return _json(words=stream.words, contexts=stream.contexts, settings=stream.settings)
+    """Return a matrix's labels as JSON. It is ASCII, so it reads the same in any encoding."""
+    labels = {"words": stream.words, "contexts": stream.contexts, "settings": stream.settings}
+    return json.dumps(labels).encode()
 
 
 def write_matrix_npz(stream: MatrixStream, path: Path) -> None:
@@ -40,15 +42,15 @@ def write_matrix_npz(stream: MatrixStream, path: Path) -> None:
         members |= {f"margins_{name}": value for name, value in vars(stream.margins).items()}
     if stream.frequencies is not None:
         members["frequencies"] = stream.frequencies
-    with atomic_files(path, labels_path(path)) as (file, beside):
+    with atomic_files(path, labels_path(path)) as (file, labels_file):
         np.savez(file, **members)
-        beside.write(labels)
+        labels_file.write(labels)
 
 
 def write_vectors_npz(
     path: Path, words: list[str], array: Floats, singular_values: Floats, settings: dict[str, Any]
 ) -> None:
-    labels = _json(words=words, settings=settings)
+    labels = json.dumps({"words": words, "settings": settings}).encode()
     members: dict[str, Any] = {
         "array": array,
         "singular_values": singular_values,
@@ -61,8 +63,3 @@ def write_vectors_npz(
         notify(f"{path}: a word is too long for a `words` array; `labels` has them all, as JSON")
     with atomic_files(path) as (file,):
         np.savez(file, **members)
-
-
-def _json(**values: Any) -> bytes:
-    # The output is ASCII, so that it reads the same under any default encoding.
-    return json.dumps(values).encode()

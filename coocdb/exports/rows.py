@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,17 +25,24 @@ def encoded_rows(
 ) -> Iterator[bytes]:
     """Yield the rows as UTF-8, a batch at a time. `format` is `csv`, `tsv` or `jsonl`."""
     for field in schema:
-        if _is_opaque(field):
+        # Arrow lacks some of DuckDB's types, such as BIGNUM, VARIANT and GEOMETRY.
+        is_extension = b"ARROW:extension:name" in (field.metadata or {})
+        if is_extension or isinstance(field.type, pa.OpaqueType):
             raise Error(f"the column {field.name!r} cannot be written as text: cast it to VARCHAR")
     if format == "jsonl":
         names = _unique_names(schema.names)
         for batch in batches:
             rows = zip(*map(shown_values, batch.columns), strict=True)
             yield _JSON.encode_lines([dict(zip(names, row, strict=False)) for row in rows])
-        return
-    delimiter, guarded = "," if format == "csv" else "\t", 0
-    header = pa.record_batch([[name] for name in schema.names], names=schema.names)
-    for batch in (each for group in ([header], batches) for each in group if len(each)):
+    else:
+        header = pa.record_batch([[name] for name in schema.names], names=schema.names)
+        yield from _delimited_lines(chain([header], batches), "," if format == "csv" else "\t")
+
+
+def _delimited_lines(batches: Iterable[pa.RecordBatch], delimiter: str) -> Iterator[bytes]:
+    """Yield the lines of each batch, and at the end tell the user of any guarded formulas."""
+    guarded = 0
+    for batch in filter(len, batches):
         cells = []
         for column in batch.columns:
             text = _as_text(column)
@@ -43,6 +51,7 @@ def encoded_rows(
             if _holds_text(column.type):
                 text, count = guard_formulas(text, delimiter)
                 text, guarded = quoted(text, delimiter), guarded + count
+            # A NULL is an empty cell, but alone in its row it would be a blank line.
             cells.append(text.fill_null("" if batch.num_columns > 1 else '""'))
         lines = pc.binary_join_element_wise(*cells, delimiter)
         everything = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
@@ -54,21 +63,15 @@ def encoded_rows(
         )
 
 
-def _is_opaque(field: pa.Field) -> bool:
-    """Tell whether a column is of a type that Arrow lacks, such as BIGNUM, VARIANT or GEOMETRY."""
-    return isinstance(field.type, pa.OpaqueType) or b"ARROW:extension:name" in (
-        field.metadata or {}
-    )
-
-
 def _has_date_out_of_range(dates: pa.Array) -> bool:
     """Tell whether Arrow wrote an error message into a cell in place of a date."""
     return bool(pc.any(pc.starts_with(dates, "<value out of range")).as_py())
 
 
 def _holds_text(kind: pa.DataType) -> bool:
+    """Say whether values of a type may need quotes, or a guard against being run as formulas."""
     plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return not any(is_plain(kind) for is_plain in plain)
+    return not any(is_plain(kind) for is_plain in (*plain, pa.types.is_interval))
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -92,11 +95,12 @@ def _with_offsets(times: pa.Array) -> pa.Array:
     """
     zone, utc = pa.scalar(0, times.type).as_py().tzinfo, times.cast(pa.timestamp(times.type.unit))
     seconds = pc.floor_temporal(utc, unit="second").cast(pa.timestamp("s"), safe=False)
+    # Python looks up the offset of each distinct second, and spells each distinct offset.
     distinct = seconds.cast(pa.int64()).fill_null(0).dictionary_encode()
-    known = distinct.dictionary.to_numpy().clip(*_SECONDS_IN_PYTHON).tolist()
-    offsets = [(_EPOCH + timedelta(seconds=each)).astimezone(zone).utcoffset() for each in known]
+    moments = distinct.dictionary.to_numpy().clip(*_SECONDS_IN_PYTHON).tolist()
+    offsets = [(_EPOCH + timedelta(seconds=each)).astimezone(zone).utcoffset() for each in moments]
     names = {
-        offset: f"{_EPOCH.astimezone(timezone(offset or timedelta())):%z}"[:5]
+        offset: f"{_EPOCH.astimezone(timezone(offset or timedelta())):%z}"[:5]  # such as +0130
         for offset in set(offsets)
     }
     endings = pa.array(["Z" if times.type.tz == "UTC" else names[s] for s in offsets], pa.string())
@@ -127,8 +131,9 @@ def write_rows(rows: pa.RecordBatchReader, path: Path) -> int:
     with atomic_files(path) as (file,):
         if format == "parquet":
             _write_parquet(rows.schema, batches(), file)
-        elif format == "txt":
-            file.writelines(f"{each}\n".encode() for b in batches() for each in b[0].to_pylist())
+        elif format == "txt":  # a list of words, which are in the first column
+            for batch in batches():
+                file.writelines(f"{word}\n".encode() for word in batch[0].to_pylist())
         else:
             file.writelines(encoded_rows(rows.schema, batches(), format))
     return written

@@ -20,8 +20,9 @@ from coocdb.runtime.parallel import threads
 
 _EXTENSIONS = (".vec", ".bin", ".npz", ".parquet", ".tsv")
 _NUMBERS_AT_A_TIME = 1 << 19
-# The Projector splits at tabs and line ends, and skips lines that look blank. A spreadsheet
-# would run a formula at the start of a word, or after a comma or semicolon in it.
+# What is escaped in the Embedding Projector's file of words. The Projector splits at tabs and line
+# ends and skips lines that look blank, so only a plain space inside a word may stay. The last
+# alternative is a formula at the start or after a comma or semicolon, as a spreadsheet runs those.
 _NOT_IN_METADATA = r"""[^\S ]|[\x00\ufeff]|^ | \Z|(?<![^,;])[ "]*[=+\-@]"""
 
 

@@ -1,4 +1,7 @@
-"""Cutting a sparse matrix into blocks of consecutive rows, and joining them again."""
+"""Cuts a sparse matrix into blocks of consecutive rows, and joins them again.
+
+Weightings and exports work on one block at a time, so that they never copy a whole matrix.
+"""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
@@ -22,19 +25,17 @@ def split_rows(matrix: csr_array, cells: int = BLOCK_CELLS) -> Iterator[csr_arra
     cuts = np.searchsorted(matrix.indptr, np.arange(cells, matrix.nnz, cells))
     for start, stop in pairwise(np.unique([0, *cuts, matrix.shape[0]]).tolist()):
         first, last = matrix.indptr[start], matrix.indptr[stop]
-        parts = matrix.data[first:last], matrix.indices[first:last]
-        yield csr_array(
-            (*parts, matrix.indptr[start : stop + 1] - first), (stop - start, matrix.shape[1])
-        )
+        indptr, shape = matrix.indptr[start : stop + 1] - first, (stop - start, matrix.shape[1])
+        yield csr_array((matrix.data[first:last], matrix.indices[first:last], indptr), shape)
 
 
 def with_first_rows(blocks: Iterable[csr_array]) -> Iterator[tuple[int, csr_array]]:
-    """Cut blocks into small ones, and yield each after the number of its first row."""
+    """Cut blocks into small ones, and yield pairs of a first row's number and its block."""
     first = 0
     for block in blocks:
-        for part in split_rows(block):
-            yield first, part
-            first += part.shape[0]
+        for piece in split_rows(block):
+            yield first, piece
+            first += piece.shape[0]
 
 
 def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], capacity: int = 0) -> csr_array:
@@ -47,7 +48,8 @@ def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], capacity: int
     indices = np.empty(0, np.int32)
     lengths = np.zeros(shape[0] + 1, np.int64)
     row = cells = 0
-    copies: list[Future[None]] = []  # all cores copy, since fresh memory is slow to touch
+    # Other threads copy the blocks into place, since the first write to fresh memory is slow.
+    copies: list[Future[None]] = []
 
     def finish_copies() -> None:
         while copies:
@@ -55,15 +57,15 @@ def join_rows(blocks: Iterable[csr_array], shape: tuple[int, int], capacity: int
 
     for block in blocks:
         end = cells + block.nnz
-        if not cells:
+        if not cells:  # the first cells decide the values' type, unless later ones need a wider one
             data, indices = (np.empty(max(end, capacity), kind) for kind in (block.dtype, np.int32))
         elif end > len(data) or not np.can_cast(block.dtype, data.dtype):
             finish_copies()
             data = data.astype(np.result_type(data, block.dtype), copy=False)
             data.resize(max(end + end // 8, len(data)), refcheck=False)
             indices.resize(len(data), refcheck=False)
-        pairs = (data[cells:end], block.data), (indices[cells:end], block.indices)
-        copies += [threads().executor.submit(lambda pair: np.copyto(*pair), each) for each in pairs]
+        moves = (data[cells:end], block.data), (indices[cells:end], block.indices)
+        copies += [threads().executor.submit(lambda move: np.copyto(*move), each) for each in moves]
         lengths[row + 1 : row + 1 + block.shape[0]] = np.diff(block.indptr)
         row, cells = row + block.shape[0], end
     finish_copies()

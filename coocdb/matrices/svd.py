@@ -26,9 +26,10 @@ _ROUNDS_WORK = 10**9  # extra rounds are added until they take this many multipl
 _MOST_ROUNDS = 40
 _STRIP = 32  # columns that are multiplied at a time, so that they stay in the processor's cache
 _ROWS_PER_TASK = 4096
-_RIDGE = 1e-9
+_RIDGE = 1e-9  # is added to the diagonal of a Gram matrix before it is factorised
 _NEARLY_DEPENDENT = 0.01  # the sine of a column's angle to the earlier ones
-_FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12  # as shares of the largest singular value
+# A singular value below this share of the largest is only a rounding error, and counts as 0.
+_FLOAT32_NOISE, _FLOAT64_NOISE = 1e-5, 1e-12
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def _iterate(
     matrix: csr_array, k: int, start: Floats | None, least_rounds: int
 ) -> tuple[Floats, NDArray[np.float64]]:
-    """Return U and S by subspace iteration, with a few more than `k` components."""
+    """Return U and S by subspace iteration. A few spare components help the first `k` converge."""
     # Scale the values, since the squares of large counts would overflow float32.
     scale = float(max(matrix.data.max(initial=0), -matrix.data.min(initial=0))) or 1
     if matrix.dtype != np.float32 or not 1e-3 < scale < 1e3:
@@ -95,6 +96,7 @@ def _iterate(
     work = width * (matrix.nnz + width * matrix.shape[1])
     rounds = max(least_rounds, min(_ROUNDS_WORK // work, _MOST_ROUNDS))
     random = np.random.default_rng(0)
+    # The columns of `right` approach the right singular vectors.
     right: Floats = random.random((matrix.shape[1], width), np.float32) - 0.5
     if start is not None:
         guess = _product([matrix.T], _tall_svd(start)[0])
@@ -104,9 +106,9 @@ def _iterate(
     right, _ = _orthonormal(right)
     shift = 0.0
     for _ in range(rounds):
-        right, squares = _orthonormal(_product([matrix, matrix.T], right) - shift * right)
-        if squares[-1] > squares[0] * _FLOAT32_NOISE:
-            shift = max(shift, (float(squares[-1]) + shift) / 2)
+        right, eigenvalues = _orthonormal(_product([matrix, matrix.T], right) - shift * right)
+        if eigenvalues[-1] > eigenvalues[0] * _FLOAT32_NOISE:
+            shift = max(shift, (float(eigenvalues[-1]) + shift) / 2)
     left, values = _tall_svd(_product([matrix], right))
     return left, values * scale
 
@@ -149,8 +151,8 @@ def _orthonormal(tall: Floats, passes: int = 3) -> tuple[Floats, NDArray[np.floa
 
 def _tall_svd(tall: Floats) -> tuple[Floats, NDArray[np.float64]]:
     """Return U and S of a tall array, from the eigenvectors of its Gram matrix."""
-    squares, vectors = np.linalg.eigh(_gram(tall))
-    values = np.sqrt(np.maximum(squares[::-1], 0))
+    eigenvalues, vectors = np.linalg.eigh(_gram(tall))
+    values = np.sqrt(np.maximum(eigenvalues[::-1], 0))
     is_real = values > values[0] * _FLOAT32_NOISE
     return _multiplied(tall, vectors[:, ::-1] / np.where(is_real, values, np.inf)), values
 
@@ -158,21 +160,18 @@ def _tall_svd(tall: Floats) -> tuple[Floats, NDArray[np.float64]]:
 def _gram(tall: Floats) -> NDArray[np.float64]:
     """Return tallᵀ·tall, in double precision."""
 
-    def of_part(part: slice) -> NDArray[np.float64]:
-        precise = tall[part].astype(np.float64)
+    def of_rows(rows: slice) -> NDArray[np.float64]:
+        precise = tall[rows].astype(np.float64)
         return precise.T @ precise
 
-    return reduce(np.add, threads().map(of_part, _row_slices(tall)))
+    return reduce(np.add, threads().map(of_rows, _row_slices(tall)))
 
 
 def _multiplied(tall: Floats, small: Floats) -> Floats:
     """Return tall·small, computed on all cores."""
     result, small = np.empty_like(tall), small.astype(tall.dtype)
-    list(
-        threads().map(
-            lambda part: np.matmul(tall[part], small, out=result[part]), _row_slices(tall)
-        )
-    )
+    tasks = threads().map(lambda at: np.matmul(tall[at], small, out=result[at]), _row_slices(tall))
+    list(tasks)  # waits until they have filled `result`
     return result
 
 

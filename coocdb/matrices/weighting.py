@@ -28,12 +28,14 @@ def as_ppmi(stream: MatrixStream, smoothing: float = 1, shift: float = 1) -> Mat
 
     Both options are those of Levy, Goldberg and Dagan (2015).
     """
-    MatrixOptions(values="ppmi", smoothing=smoothing, shift=shift)  # refuses bad values
+    # The options are made only to check the two numbers.
+    MatrixOptions(values="ppmi", smoothing=smoothing, shift=shift)
     stream, margins = with_margins(stream)
     columns = margins.columns
     if smoothing != 1 and margins.all_columns.any():
-        counted = margins.all_columns[margins.all_columns > 0]
-        columns = columns**smoothing * (counted.sum() / (counted**smoothing).sum())
+        # The smoothed sums are scaled so that, with the hidden columns, they keep their total.
+        sums = margins.all_columns[margins.all_columns > 0]
+        columns = columns**smoothing * (sums.sum() / (sums**smoothing).sum())
 
     def weigh(block: csr_array, rows: slice) -> NDArray[np.float64]:
         # There is only one division, so that a count equal to its expectation gives exactly 0.
@@ -80,8 +82,8 @@ def with_margins(stream: MatrixStream) -> tuple[MatrixStream, Margins]:
 def reweighed(stream: MatrixStream, weigh: Weigh, **settings: Any) -> MatrixStream:
     """Apply `weigh` block by block, on all cores, as the stream is read."""
 
-    def apply(placed: tuple[int, csr_array]) -> csr_array:
-        first, block = placed
+    def apply(numbered_block: tuple[int, csr_array]) -> csr_array:
+        first, block = numbered_block
         return with_values(block, weigh(block, slice(first, first + block.shape[0])))
 
     blocks = threads().map(apply, with_first_rows(stream.blocks))

@@ -38,22 +38,24 @@ def plot_heatmap(
     values = matrix.toarray().astype(float)
     rows, columns = np.arange(len(words)), np.arange(len(contexts))
     if regroup:
+        # Each word is made its own strongest context, so that the two words of a pair look alike.
         is_square = words == contexts
         rows = _clustered_order(values + is_square * np.eye(*values.shape) * values.max())
         columns = rows if is_square else columns
-    cell = min(_LARGEST_CELL, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
-    figure = new_plot(len(columns) * cell + 2.2, max(len(rows) * cell + 1.2, 2.6))
+    # The cells fill 4.6 inches if they stay readable at that size, and never more than 24.
+    inches = min(_LARGEST_CELL, max(0.19, 4.6 / max(values.shape)), 24 / max(values.shape))
+    figure = new_plot(len(columns) * inches + 2.2, max(len(rows) * inches + 1.2, 2.6))
     axes = figure.add_subplot()
     scale, palette = _colouring(values[values != 0])
     cells = np.ma.masked_equal(values[np.ix_(rows, columns)], 0)
-    mesh = axes.pcolormesh(cells, norm=scale, cmap=palette, edgecolors="white", lw=cell * 2)
+    mesh = axes.pcolormesh(cells, norm=scale, cmap=palette, edgecolors="white", lw=inches * 2)
     empty_rows, empty_columns = np.nonzero(np.ma.getmaskarray(cells))
-    axes.plot(empty_columns + 0.5, empty_rows + 0.5, ".", color=MUTED, markersize=9 * cell, mew=0)
-    if cell == _LARGEST_CELL:
+    axes.plot(empty_columns + 0.5, empty_rows + 0.5, ".", color=MUTED, markersize=9 * inches, mew=0)
+    if inches == _LARGEST_CELL:
         _write_values(axes, cells, mesh.to_rgba(cells))
     words, contexts = as_labels(words), as_labels(contexts)
     font = font_keywords(words + contexts)
-    font.update(fontsize=min(9, cell * 55), color=INK)
+    font.update(fontsize=min(9, inches * 55), color=INK)
     slant: Any = {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     axes.set_xticks(np.arange(len(columns)) + 0.5, [contexts[i] for i in columns], **font | slant)
     axes.set_yticks(np.arange(len(rows)) + 0.5, [words[i] for i in rows], **font)
@@ -75,7 +77,8 @@ def _write_values(axes: Axes, cells: Any, colours: Any) -> None:
         text = f"{value:.0f}" if value.is_integer() or abs(value) >= 100 else f"{value:.2f}"
         if abs(value) >= 1e5 or abs(value) < 0.005:
             text = f"{value:.0e}"
-        ink = INK if colours[row, column, :3] @ (0.3, 0.6, 0.1) > 0.55 else "white"
+        brightness = colours[row, column, :3] @ (0.3, 0.6, 0.1)  # of red, green and blue
+        ink = INK if brightness > 0.55 else "white"
         axes.text(column + 0.5, row + 0.5, text, color=ink, fontsize=8, ha="center", va="center")
 
 
@@ -107,6 +110,7 @@ def plot_zipf(spectra: Mapping[str, pa.Table]) -> Plot:
     for number, (name, spectrum) in enumerate(spectra.items()):
         if len(spectrum):
             counts, items = numbers(spectrum["count"]), numbers(spectrum["items"])
+            # Items with equal counts make a flat step, from their first rank to their last.
             last = items.cumsum()
             ranks = np.column_stack([last - items + 1, last]).ravel()
             label = f"{name} ({last[-1]:,})"

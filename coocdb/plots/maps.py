@@ -1,4 +1,7 @@
-"""Words written on dots, perhaps with lines between them. Lengths are in points."""
+"""Draws words as dots whose labels do not overlap, for `plot words` and `plot network`.
+
+Lengths are in points, of which an inch has 72.
+"""
 
 from collections.abc import Sequence
 
@@ -18,7 +21,7 @@ _PAGE, _WORDS_ON_A_PAGE = np.array([518, 360]), 70
 _LONGEST_LABEL = 42
 _MARGIN, _TITLE_ROOM = 10, 20
 _GAP = np.array([8, 7])  # between two words, across and up
-_NUDGES, _GROWTH = 120, 1.1
+_NUDGES, _GROWTH = 120, 1.1  # if labels still overlap after so many moves, the page grows so much
 
 
 def draw_map(
@@ -66,13 +69,13 @@ def draw_map(
 
 
 def draw_scatter(words: Sequence[str], points: Floats, highlighted: str | None = None) -> Plot:
-    """Draw each word at its own two coordinates, with axes. Only the labels make way."""
+    """Draw each word at its own two coordinates, with axes. Only labels move to avoid overlaps."""
     figure = new_plot(6.4, 4.8)
     axes = figure.add_subplot()
     axes.scatter(points[:, 0], points[:, 1], s=18, color=colour(0), zorder=3)
     axes.margins(0.12)
     style_chart(axes, "dimension 1", "dimension 2")
-    figure.draw_without_rendering()  # fixes the axes' place, and so the dots'
+    figure.draw_without_rendering()  # lays out the axes, so that the dots' positions are known
     labels = as_labels(words, _LONGEST_LABEL)
     style = font_keywords(labels)
     style.update(fontsize=_FONT_SIZE, color=INK)
@@ -91,47 +94,50 @@ def draw_scatter(words: Sequence[str], points: Floats, highlighted: str | None =
     return figure
 
 
-def _free_places(dots: Floats, halves: Floats, frame: Floats) -> Floats:
+def _free_places(dots: Floats, half_sizes: Floats, frame: Floats) -> Floats:
     """Return a centre for each dot's label: the nearest place that covers no dot or other label.
 
-    `halves` holds half of each label's width and height, and `frame` the corners of the axes.
+    `half_sizes` holds half of each label's width and height, and `frame` the corners of the axes.
     """
     angles = np.linspace(np.pi / 2, 2.5 * np.pi, 12, endpoint=False)
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
-    centres, reaches = dots, np.full(dots.shape, 3.0)
-    for dot, half in zip(dots, halves, strict=True):
+    # The boxes to avoid are at first the dots, and then also each label that has been placed.
+    centres, taken_halves = dots, np.full(dots.shape, 3.0)
+    for dot, half in zip(dots, half_sizes, strict=True):
         rings = [directions * (half + distance) for distance in range(4, 100, 8)]
         places = dot + np.concatenate(rings)
-        clashes = (abs(places[:, None] - centres) < half + reaches).all(axis=2).sum(axis=1)
+        clashes = (abs(places[:, None] - centres) < half + taken_halves).all(axis=2).sum(axis=1)
         clashes += ((places - half < frame[0]) | (places + half > frame[1])).any(axis=1)
         centres = np.vstack([centres, places[clashes.argmin()]])
-        reaches = np.vstack([reaches, half])
+        taken_halves = np.vstack([taken_halves, half])
     return centres[len(dots) :]
 
 
-def _separate_boxes(points: Floats, halves: Floats) -> tuple[Floats, Floats]:
+def _separate_boxes(points: Floats, half_sizes: Floats) -> tuple[Floats, Floats]:
     """Move boxes apart until none overlap, and return their centres and the page's size.
 
-    `halves` holds half of each box's width and height. The page grows if they do not fit.
+    `half_sizes` holds half of each box's width and height. The page grows if they do not fit.
     """
     page = (_PAGE - 2 * _MARGIN) * max(1, (len(points) / _WORDS_ON_A_PAGE) ** 0.5)
-    # Two boxes that start in one place would never part.
+    # Two boxes that start in one place would never separate.
     jitter = np.random.default_rng(0).normal(0, 0.1, points.shape)
-    points = _scale_to_fit(points, page - 2 * halves.max(axis=0)) + page / 2 + jitter
-    reaches = halves[:, None] + halves
-    reaches[np.diag_indices(len(points))] = 0
+    points = _scale_to_fit(points, page - 2 * half_sizes.max(axis=0)) + page / 2 + jitter
+    least_distances = half_sizes[:, None] + half_sizes
+    least_distances[np.diag_indices(len(points))] = 0
     while True:
         for _ in range(_NUDGES):
             offsets = points[:, None] - points
-            depths = reaches - abs(offsets)
-            first, second = np.nonzero((depths[..., 0] > 0) & (depths[..., 1] > 0))
+            overlaps = least_distances - abs(offsets)
+            first, second = np.nonzero((overlaps[..., 0] > 0) & (overlaps[..., 1] > 0))
             if not len(first):
                 return points, page
-            # Each of two boxes gives way by half, in the direction that takes the least.
-            axis = depths[first, second].argmin(axis=1)
-            steps = np.copysign(depths[first, second, axis] / 2 + 0.3, offsets[first, second, axis])
+            # Each of two boxes moves by half of their overlap, along the axis where that is less.
+            axis = overlaps[first, second].argmin(axis=1)
+            steps = np.copysign(
+                overlaps[first, second, axis] / 2 + 0.3, offsets[first, second, axis]
+            )
             np.add.at(points, (first, axis), steps)
-            points = np.clip(points + jitter, halves, page - halves)
+            points = np.clip(points + jitter, half_sizes, page - half_sizes)
         points, page = points * _GROWTH, page * _GROWTH
 
 

@@ -1,5 +1,6 @@
-"""Pairs as lines between words, with communities in colour, above a legend."""
+"""Draws `plot network`: pairs as lines between words, communities in colour, and the legends."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from coocdb.plots.figure import (
 from coocdb.plots.maps import draw_map
 from coocdb.runtime.arrays import numbers
 
-# In points.
+# In points: the least and greatest width of a line and radius of a dot, and the legends' height.
 _WIDTHS, _RADII = (0.6, 4), (5, 12)
 _LEGEND_ROOM = 56
 
@@ -57,20 +58,10 @@ def plot_network(network: Network, counting: CountingOptions, highlighted: str |
         for group in np.unique(groups).tolist()
     }
     measure = f"{measure_name(network.by)}\n{pair_meaning(counting)}"
-    add_legend(figure, measure, lines, 0.02, _LEGEND_ROOM)
-    add_legend(
-        figure, "word frequency", dots, 0.37, _LEGEND_ROOM, labelspacing=1.3, handlelength=2.6
-    )
-    add_legend(
-        figure,
-        "community",
-        swatches,
-        0.74,
-        _LEGEND_ROOM,
-        ncols=5,
-        handlelength=0.7,
-        columnspacing=0.7,
-    )
+    legend = partial(add_legend, figure, top=_LEGEND_ROOM)
+    legend(measure, lines, left=0.02)
+    legend("word frequency", dots, left=0.37, labelspacing=1.3, handlelength=2.6)
+    legend("community", swatches, left=0.74, ncols=5, handlelength=0.7, columnspacing=0.7)
     return figure
 
 

@@ -1,4 +1,4 @@
-"""How counts change from group to group, and how much evidence each point has."""
+"""Draws `plot trend`: a value in each group, such as a year, and the counts behind each point."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -27,10 +27,11 @@ _FEW = 5  # a point that rests on a lower count is hollow, and its lines are dot
 _SMALLEST, _LARGEST = 3.5, 11  # markers, in points
 
 _PERIODS = "century|decade|year|quarter|month|week|weekday|day|hour|minute"
+# Matches the start of `date_trunc('month', d)`, `extract(month FROM d)` or `month(d)`.
 _PERIOD_OF_DATE = re.compile(
     rf"(?:date_?(?:trunc|part)\(\s*'|extract\(\s*)?({_PERIODS})s?(?:'|\(|\s+from)"
 )
-_STEPS = re.compile(r"(.+?)\s*//\s*(\d+)\s*\)?\s*\*\s*\2")
+_STEPS = re.compile(r"(.+?)\s*//\s*(\d+)\s*\)?\s*\*\s*\2")  # such as `year // 10 * 10`
 _PERIOD_OF_YEARS = {"10": "decade", "100": "century"}
 
 
@@ -50,6 +51,7 @@ def plot_trend(
     axes, below = figure.subplots(2, sharex=True, height_ratios=[5, 1])
     places: Any = groups if is_ordered else np.arange(len(groups))
     counts = np.array([trend["count"].to_pylist() for trend in trends.values()], float)
+    # Markers shrink where there are more than 30 groups.
     largest = _LARGEST * min(1, max(0.6, 30 / len(groups)))
 
     def sizes(shown: Floats) -> Floats:
@@ -63,35 +65,22 @@ def plot_trend(
             (dotted,) = axes.plot(x, values, lw=1, ls=":", color=ink, clip_on=False)
             solid = np.where(count[:, None] < _FEW, np.nan, dotted.get_xydata())
             axes.add_collection(LineCollection([solid], colors=ink, lw=1.6), autolim=False)
-        else:
+        else:  # the series stand side by side above each name
             x = places + 0.6 * ((number + 0.5) / len(trends) - 0.5)
             if not has_intervals:
                 axes.vlines(x, 0, values, lw=1, color=ink)
         if has_intervals:
             _draw_intervals(axes, x, trend, ink, is_ordered)
         fills = np.where(count < _FEW, "white", ink).tolist()
-        axes.scatter(
-            x,
-            values,
-            sizes(count) ** 2,
-            fills,
-            marker=marker,
-            edgecolors=ink,
-            lw=0.8,
-            zorder=3,
-            clip_on=False,
-        )
+        style: dict[str, Any] = {"edgecolors": ink, "lw": 0.8, "zorder": 3, "clip_on": False}
+        axes.scatter(x, values, sizes(count) ** 2, fills, marker=marker, **style)
         series.append(Line2D([], [], color=ink, marker=marker, ms=5, lw=1.4 * is_ordered))
     if column in ("per_million", "count"):
         axes.set_ylim(bottom=0)
     style_chart(axes, "", y_label)
     axes.tick_params(axis="x", length=0)
 
-    bar_width = min(14, max(0.5, 200 / len(groups)))
-    below.vlines(places, 0, first["tokens"].to_pylist(), lw=bar_width, color=MUTED, alpha=0.55)
-    below.set_ylim(bottom=0)
-    below.yaxis.set_major_locator(MaxNLocator(2, integer=True))
-    below.yaxis.set_major_formatter(EngFormatter(sep=""))
+    _draw_tokens(below, places, first["tokens"].to_pylist())
     style_chart(below, as_labels([x_label], 60)[0], "tokens")
     _mark_groups(below, groups, is_ordered)
     figure.align_ylabels()
@@ -105,6 +94,14 @@ def plot_trend(
     names = [f"under {_FEW}" if n < _FEW else rounded(n) for n in examples]
     _add_legend(axes, "count", names, dots, top=False)
     return figure
+
+
+def _draw_tokens(axes: Axes, places: Any, tokens: list[int]) -> None:
+    """Draw a bar for the number of tokens in each group."""
+    axes.vlines(places, 0, tokens, lw=min(14, max(0.5, 200 / len(tokens))), color=MUTED, alpha=0.55)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_locator(MaxNLocator(2, integer=True))
+    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _draw_intervals(axes: Axes, x: Any, trend: pa.Table, ink: str, is_ordered: bool) -> None:
@@ -171,13 +168,9 @@ def _add_legend(
 ) -> None:
     """Add a legend to the right of the axes, level with their top or their bottom."""
     corner, anchor = ("upper left", (1.02, 1)) if top else ("lower left", (1.02, 0))
-    style: dict[str, Any] = {
-        "loc": corner,
-        "bbox_to_anchor": anchor,
-        "borderaxespad": 0,
-        "fontsize": 9,
-    }
-    legend = Legend(axes, handles, labels, title=title, frameon=False, alignment="left", **style)
+    style: dict[str, Any] = {"frameon": False, "alignment": "left", "borderaxespad": 0}
+    style.update(loc=corner, bbox_to_anchor=anchor, fontsize=9)
+    legend = Legend(axes, handles, labels, title=title, **style)
     axes.add_artist(legend).set_clip_on(False)
     font = font_keywords([title, *labels])
     for text in (legend.get_title(), *legend.get_texts()):

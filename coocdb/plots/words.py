@@ -1,4 +1,4 @@
-"""Words in two dimensions, as near to each other as their vectors are."""
+"""Draws `plot words`: a map on which words with similar vectors lie near each other."""
 
 import numpy as np
 
@@ -21,13 +21,13 @@ def plot_vectors(words: list[str], vectors: Floats, highlighted: str | None = No
     if vectors.shape[1] == 2:
         return draw_scatter(words, vectors, highlighted)
     # Subtract the mean, so that the map shows the words' differences and not what they all share.
-    units = unit_rows(vectors.astype(float))
-    units = unit_rows(units - units.mean(axis=0))
-    similarities = np.maximum(units @ units.T, 0)
+    directions = unit_rows(vectors.astype(float))
+    directions = unit_rows(directions - directions.mean(axis=0))
+    similarities = np.maximum(directions @ directions.T, 0)
     # In many dimensions all distances are much alike, and a faithful map is an even disc.
     # Comparing words by the neighbours that they share brings out the groups.
-    profiles = unit_rows(similarities @ units)
-    distances = 1 - 0.75 * profiles @ profiles.T - 0.25 * units @ units.T
+    profiles = unit_rows(similarities @ directions)
+    distances = 1 - 0.75 * profiles @ profiles.T - 0.25 * directions @ directions.T
     points = positions(np.maximum(distances, 0), locality=1)
     np.fill_diagonal(similarities, 0)
     groups = communities(similarities**2)

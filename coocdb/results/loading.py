@@ -42,11 +42,12 @@ def load(path: FilePath) -> Matrix | Vectors:
 
 
 def _matrix(members: Mapping[str, Any], labels: Mapping[str, Any]) -> Matrix:
-    parts = members["data"], members["indices"], members["indptr"]
-    csr = csr_array(parts, tuple(members["shape"]))
+    arrays = members["data"], members["indices"], members["indptr"]
+    csr = csr_array(arrays, tuple(members["shape"]))
     csr.check_format()  # SciPy trusts indices, and would read out of bounds
     margins = None
     if "margins_total" in members:
+        # Indexing by () turns the total into a number, and leaves the other arrays as they are.
         margins = Margins(*(members[f"margins_{each.name}"][()] for each in fields(Margins)))
     frequencies = np.asarray(members["frequencies"]) if "frequencies" in members else None
     return Matrix(

@@ -47,8 +47,8 @@ DOCUMENTS = pa.schema(
         "size": pa.int64(),
     }
 )
-_DERIVED = ("id_hash", "length", "size")
-# No reader takes more than a row group at a time, so parts need no padding.
+_DERIVED = ("id_hash", "length", "size")  # these are computed from the other columns
+# A reader holds one row group at a time, so this size bounds its memory.
 _ROW_GROUP_BYTES = 8 << 20
 _DOCUMENT_ENCODINGS = {
     "use_dictionary": ["source", "provenance", "added_at", "fields", "meanings"]
@@ -190,13 +190,14 @@ def _groups_of_cells(blocks: Iterable[CellBlock]) -> Iterator[pa.RecordBatch]:
 def _cut_by_column(strip: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     """Cut a strip into groups of about `_CELLS_PER_GROUP` cells with neighbouring `b`."""
     columns = numbers(strip["b"])
-    # The leading bits of a float are a quick logarithm, here with 32 steps to each doubling.
+    # The ids are binned on a log scale, since small ids have most cells. The leading bits of a
+    # float are a quick logarithm, here with 32 steps to each doubling.
     steps = columns.astype(np.float32).view(np.int32) >> 18
-    cells_in_step = np.bincount(steps)
-    group_of_step = (offsets_of(cells_in_step)[:-1] // _CELLS_PER_GROUP).astype(np.int16)
+    cells_before_step = offsets_of(np.bincount(steps))
+    group_of_step = (cells_before_step[:-1] // _CELLS_PER_GROUP).astype(np.int16)
     order = np.argsort(group_of_step.take(steps), stable=True)
     cells = [numbers(column) for column in strip.columns]
-    for places in np.split(order, offsets_of(cells_in_step)[run_offsets(group_of_step)[1:-1]]):
+    for places in np.split(order, cells_before_step[run_offsets(group_of_step)[1:-1]]):
         yield pa.record_batch([each.take(places) for each in cells], schema=CELLS)
 
 
@@ -207,7 +208,7 @@ def _write(
     groups: Iterable[pa.Table | pa.RecordBatch],
     encodings: dict[str, Any],
 ) -> Part | None:
-    """Write row groups to a new file, and describe it. Return None if they hold no row.
+    """Write row groups to a new file, and return it as a Part, or None if they hold no row.
 
     The file's name is random, so a task that runs twice overwrites nothing.
     """

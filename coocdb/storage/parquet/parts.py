@@ -20,16 +20,17 @@ from pathlib import Path
 from coocdb.errors import StoreError, notify
 from coocdb.storage.file.paths import copy_permissions, sync
 
+# A work folder's name is the start of its store's identity, and then random digits.
 _IDENTITY_DIGITS = 12
 _WORK_FOLDER = re.compile(r"[0-9a-f]{12}-[0-9a-f]{12}\.unfinished")
-_NAME = re.compile(r"\w+-\w+/[\w-]+\.parquet")
+_PART_NAME = re.compile(r"\w+-\w+/[\w-]+\.parquet")
 
 
 @dataclass(frozen=True)
 class Part:
     """A file of documents or of cells. It never changes once it is written."""
 
-    name: str  # within its folder and, once the store lists it, within the store's
+    name: str  # the file's name, to which `keep` adds its subfolder: "X/cells-1a2b.parquet"
     bytes: int
     checksum: int
     rows: int
@@ -79,7 +80,7 @@ def new_work_folder(store: Path, identity: str) -> Path:
 def keep(work: Path, parts: Sequence[Part], store: Path) -> list[Part]:
     """Move parts from the work folder `X.unfinished` to `X`, and return them with their new names.
 
-    A task that is still running on a cluster cannot reach them there.
+    A cluster's tasks know only the work folder, so a late task cannot touch the moved files.
     """
     lasting, kept = work.with_suffix(""), []
     with writing_in(work.parent):
@@ -109,16 +110,17 @@ def clear_unfinished(folder: Path, identity: str, committed: Iterable[Part]) -> 
         with suppress(OSError):  # the next change tries again
             if is_ours and work.stem not in in_use and work.with_suffix("").exists():
                 shutil.rmtree(work.with_suffix(""))
-            # Another store's work folder is stale, unless that store shares ours by a link.
+            # Another store's work folder is a leftover too, unless the folder of parts is a link.
+            # That store may then share the folder, and be writing in it now.
             if is_ours or not folder.is_symlink():
-                # Renamed first, since a cluster's running tasks would go on making files in it.
+                # Rename the folder first, since a cluster's tasks may still be making files in it.
                 shutil.rmtree(work.rename(folder / _work_name(work.name)))
-                folder.rmdir()  # if that was all
+                folder.rmdir()  # which succeeds only if the folder is now empty
 
 
 def delete(folder: Path, parts: Iterable[Part]) -> None:
     """Delete retired parts, and the folders that they leave empty."""
-    for path in (folder / part.name for part in parts if _NAME.fullmatch(part.name)):
+    for path in (folder / part.name for part in parts if _PART_NAME.fullmatch(part.name)):
         with suppress(OSError):
             path.unlink(missing_ok=True)
             path.parent.rmdir()
@@ -126,7 +128,7 @@ def delete(folder: Path, parts: Iterable[Part]) -> None:
 
 
 def delete_with_store(store: Path, parts: Sequence[Part]) -> None:
-    """Delete the parts of a store that another has replaced, unless a copy may share them."""
+    """Delete the parts of a store that was overwritten, unless a copy of it may share them."""
     folder = folder_of(store)
     if parts and folder.is_symlink():
         notify(

@@ -1,6 +1,8 @@
 """The parts that a store lists in its table `_part`, and the views that read them.
 
-`parts.py` explains the folder, and `parts.sql` the tombstones and patches of edited documents.
+A part's file never changes. When one of its documents is removed or updated, a *tombstone* in the
+store hides the old row, and a *patch* holds any new values (`parts.sql`). A part that is no longer
+needed is *retired*, and deleted after the commit. `parts.py` explains the folder.
 """
 
 import os
@@ -37,7 +39,7 @@ def work_folder(session: Session) -> Path:
 
 
 def locate(session: Session) -> None:
-    """Make the views read the parts beside the store, wherever it was when they were written."""
+    """Point this session's views at the folder beside the store, which may have been moved."""
     if session.catalog.parts_folder is not None:
         session.rows("parts.locate", folder=as_pattern(folder_of(session)))
 
@@ -56,8 +58,8 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
     """
     if not (listed := session.catalog.live_parts):
         return {}
-    folder, found, doubted = folder_of(session), {}, []
-    verified = _verified_times(session)
+    folder, verified = folder_of(session), _verified_times(session)
+    found, to_read = {}, {}  # `to_read` has the time of each file whose checksum must be compared
     for part in listed:
         try:
             status = os.stat(f"{folder}/{part.name}")  # noqa: PTH116 (Path is slow for thousands)
@@ -67,7 +69,7 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
         if status.st_size != part.bytes:
             found[part] = _altered(session, part)
         elif thorough or status.st_mtime_ns not in (part.modified, verified.get(part.name)):
-            doubted.append((part, status.st_mtime_ns))
+            to_read[part] = status.st_mtime_ns
 
     def fault_of(part: Part) -> str | None:
         try:
@@ -76,14 +78,14 @@ def faults(session: Session, thorough: bool = False) -> dict[Part, str]:
             return _unreadable(session, part, error)
         return None if is_sound else _altered(session, part)
 
-    if doubted:
-        results = threads().map(fault_of, (part for part, _ in doubted))
-        results = track(results, "Checking parts", len(doubted), lambda _: 1)
-        for (part, modified), fault in zip(doubted, results, strict=True):
+    if to_read:
+        results = threads().map(fault_of, to_read)
+        results = track(results, "Checking parts", len(to_read), lambda _: 1)
+        for part, fault in zip(to_read, results, strict=True):
             if fault:
                 found[part] = fault
             else:
-                verified[part.name] = modified
+                verified[part.name] = to_read[part]
     return found
 
 
@@ -101,9 +103,10 @@ def strays(session: Session) -> list[Path]:
 def sharing(session: Session) -> str | None:
     """Return a message if another store may delete this store's parts.
 
-    A copy of a link is no copy of the parts. The store that recorded the folder's present path
-    owns them, and knows nothing of its copies. A store that was moved looks just like such a copy,
-    until its next change records the new path.
+    If the folder of parts is a link, copying a store with it gives two stores that read the same
+    files. The original does not know of the copy, and deletes the parts that it no longer needs.
+    A copy shows by its recorded folder, which is not where the folder is now. So does a store that
+    was only moved, until its next change records the new path.
     """
     catalog = session.catalog
     if not catalog.live_parts or catalog.parts_folder == os.fspath(folder := folder_of(session)):
@@ -136,11 +139,14 @@ def begin_change(session: Session) -> None:
     catalog = session.catalog
     if catalog.parts_folder is not None:
         folder = folder_of(session)
+        # If the store was moved without its parts, keep the old path, which the error will name.
         is_left_behind = catalog.live_parts and parts.is_gone(folder)
         if catalog.parts_folder != os.fspath(folder) and not is_left_behind:
             if _other_owner(session):  # each store would delete parts that the other still reads
                 raise StoreError(f"{session.place} cannot be changed: {sharing(session)}")
             _point_views(session)
+        # Checking the parts records their files' new times, which are then saved so that later
+        # calls need not read the files. A fault stops only the calls that read parts.
         faults(session)
         times = _verified_times(session)
         current = [
@@ -166,7 +172,8 @@ def add(session: Session, work: Path, written: Sequence[Part], index: int | None
         session.run("parts.create")
         _point_views(session)
         locate(session)
-    session.catalog.is_copy = False  # or `compact --to` would replace it, and leave its parts
+    # `compact --to` overwrites a store that is marked as a copy, which would orphan these parts.
+    session.catalog.is_copy = False
     kept = parts.keep(work, [replace(part, index=index) for part in written], _file_of(session))
     _save(session, [*session.catalog.parts, *kept])
 
@@ -193,6 +200,8 @@ def mark_edited(session: Session, edited: Sequence[Part]) -> None:
 def holding(session: Session, wanted: Integers) -> tuple[list[Part], Flags]:
     """Return the parts that hold any of these documents, and which documents lie in a part."""
     listed = session.catalog.document_parts
+    # The bounds alternate between the start and the end of a part's range of numbers, so a number
+    # that falls at an odd place lies inside a part.
     bounds = [bound for part in listed for bound in (part.first, part.last + 1)]
     places = np.searchsorted(bounds, wanted, "right")
     is_held = places % 2 == 1
@@ -242,6 +251,7 @@ def _file_of(session: Session) -> Path:
 
 
 def _mark(session: Session, some: Sequence[Part], **marks: Any) -> None:
+    """Set flags such as `is_retired` on some of the store's parts."""
     names = {part.name for part in some}
     listed = session.catalog.parts
     _save(session, [replace(part, **marks) if part.name in names else part for part in listed])

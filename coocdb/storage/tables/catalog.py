@@ -77,7 +77,7 @@ class Catalog:
 
     @property
     def segments(self) -> tuple[str, ...]:
-        """The kinds of segment that the indexes count by. Every document has their ends stored."""
+        """Which of "sentence" and "paragraph" the indexes need. Documents store those ends."""
         kinds = {index.options.segment for index in self.indexes} - {"document"}
         if any(_may_join_words(index.options, self.token_options) for index in self.indexes):
             kinds.add("sentence")  # no term of several words crosses the end of a sentence
@@ -111,10 +111,12 @@ class Catalog:
 
 
 def _may_join_words(options: CountingOptions, token_options: TokenOptions) -> bool:
-    """Return False if every term is surely made of one token."""
+    """Say whether a term may consist of several tokens, as a phrase or a synonym can."""
     entries = [entry for term, variants in options.synonyms for entry in (term, *variants)]
-    are_words = token_options.pattern is None and all(e.isascii() and e.isalpha() for e in entries)
-    return bool(options.phrases or (entries and not are_words))
+    are_single_tokens = token_options.pattern is None and all(
+        e.isascii() and e.isalpha() for e in entries
+    )
+    return bool(options.phrases or (entries and not are_single_tokens))
 
 
 def as_json(options: TokenOptions | CountingOptions) -> str:

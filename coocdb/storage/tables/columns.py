@@ -1,5 +1,8 @@
 """The typed columns of the view `documents`, one for each field.
 
+A document keeps its fields as JSON in two columns: `fields` has each value as it was spelled, and
+`meanings` the parsed value of one such as `9,5`. This module writes the SQL that reads them.
+
 The table `_field` counts how many stored documents give each field a value of each kind. A
 column's type follows from that tally alone, so it changes back when an odd value is removed.
 """
@@ -24,7 +27,7 @@ from coocdb.fields.values import MISSING, NULL, NUMERAL, TEXT, Column
 from coocdb.runtime.engine import Sql, identifier, literal, statement
 from coocdb.storage.statements import Query, Statements
 
-PUBLIC_COLUMNS = ("id", "text", "length", "source", "added_at", "fields")
+PUBLIC_COLUMNS = ("id", "text", "length", "json_column", "added_at", "fields")
 OWN_COLUMNS = (*PUBLIC_COLUMNS, "_number", "_meaning")
 FIELDS = ("fields", "meanings")
 STORED = Sql("main._document")
@@ -49,13 +52,14 @@ class Fields:
     def replace(self, before: pa.Table, after: pa.Table) -> None:
         """Subtract documents' values as they were, and add them as they are now."""
         for documents, sign in ((before, -1), (after, 1)):
-            if before["fields"].equals(after["fields"]):
+            if before["fields"].equals(after["fields"]):  # only the parsed values have changed
                 self.add(changes_by_parsing(documents), sign)
             else:
                 self.count(documents, sign)
 
     def add(self, tally: Tally, sign: int = 1) -> None:
         self.tally.update({entry: sign * documents for entry, documents in tally.items()})
+        # Unary + drops a Counter's entries that are zero or negative.
         if len(self.tally) > MAX_FIELDS and len({name for name, _ in +self.tally}) > MAX_FIELDS:
             raise InputError(
                 f"a store's documents may have {MAX_FIELDS:,} distinct fields. "
@@ -67,15 +71,17 @@ class Fields:
 
         Names that differ only in case share a column, unless some document has both.
         """
-        spellings: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+        # The tally of kinds for each spelling of a name, under the name's folded form.
+        by_folded: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         for (name, kind), documents in sorted((+self.tally).items()):
-            spellings[name.casefold()][name][kind] = documents
+            by_folded[name.casefold()][name][kind] = documents
         taken, columns = set(OWN_COLUMNS), []
-        for _, named in sorted(spellings.items()):
-            are_apart = any(HAS_NAMESAKE in kinds for kinds in named.values())
-            for names in [(name,) for name in named] if are_apart else [tuple(named)[::-1]]:
-                kinds = sum((named[name] for name in names), Counter[str]())
-                kinds.pop(HAS_NAMESAKE, None)
+        for _, kinds_of in sorted(by_folded.items()):
+            are_apart = any(HAS_NAMESAKE in kinds for kinds in kinds_of.values())
+            # A shared column is named by the spelling that sorts last, such as `year` for `Year`.
+            for names in [(name,) for name in kinds_of] if are_apart else [tuple(kinds_of)[::-1]]:
+                kinds = sum((kinds_of[name] for name in names), Counter[str]())
+                kinds.pop(HAS_NAMESAKE, None)  # this and the next are flags, not kinds of value
                 has_parsed_values = bool(kinds.pop(HAS_PARSED_VALUE, 0))
                 columns.append(Column(_free_name(names[0], taken), names, kinds, has_parsed_values))
         return columns
@@ -92,7 +98,7 @@ class Fields:
         session.run("fields.save", tally=pa.table(columns, schema=schema))
         if _typed_columns(after) != _typed_columns(before):
             create_view(session, after)
-            _tell_of_surprises(before, after)
+            _notify_of_changes(before, after)
 
 
 def create_view(session: Statements, columns: Sequence[Column] = ()) -> None:
@@ -103,7 +109,7 @@ def create_view(session: Statements, columns: Sequence[Column] = ()) -> None:
 def typed_rows(rows: Sql | Query, columns: Sequence[Column]) -> Query:
     """Return a query that shows rows of `_document` as the view does, with these columns."""
     fragments = _typed_columns([column for column in columns if not column.is_empty])
-    # With no values to give it a type, a field compares with anything.
+    # A field without values becomes an untyped NULL, which can be compared with anything.
     nulls = (f", NULL AS {identifier(column.name)}" for column in columns if column.is_empty)
     fragments["columns"] = Sql(fragments["columns"] + "".join(nulls))
     return Query("fields.typed", rows=rows, **fragments)
@@ -114,7 +120,7 @@ def distinct_values(
 ) -> list[tuple[str, str]]:
     """Return a text column's distinct raw values, each with its parsed value as JSON or None."""
     value = identifier(column.name)
-    meaning = _first_of(f"json_extract(meanings, {_pointer(name)})" for name in column.fields)
+    meaning = _first_of(f"json_extract(meanings, {_json_pointer(name)})" for name in column.fields)
     return session.rows(
         "fields.values", rows=rows, value=value, meaning=meaning, **_typed_columns([column])
     )
@@ -134,40 +140,40 @@ class _JsonReader:
         self._structures: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
         self._cases: Counter[tuple[str, str]] = Counter()
 
-    def value(self, source: str, name: str, type: str) -> str:
-        """Return SQL for a field of `source`, which is `fields` or `meanings`, as this type."""
+    def value(self, json_column: str, name: str, type: str) -> str:
+        """Return SQL that reads a field, as this type, from `fields` or `meanings`."""
         if not name:  # from_json takes no empty name
-            return f"TRY_CAST({source} ->> '/' AS {type})"
-        # Nor does it take one name in two cases, so each further case gets a call of its own.
-        layer = self._cases[source, name.lower()]
-        self._cases[source, name.lower()] += 1
-        self._structures[source, layer][name] = type
-        return f"struct_extract(_{source}_{layer}, {literal(name)})"
+            return f"TRY_CAST({json_column} ->> '/' AS {type})"
+        # from_json refuses names that differ only in case, so those go to separate calls of it.
+        call = self._cases[json_column, name.lower()]
+        self._cases[json_column, name.lower()] += 1
+        self._structures[json_column, call][name] = type
+        return f"struct_extract(_{json_column}_{call}, {literal(name)})"
 
     def items(self) -> Sql:
         """Return the calls of from_json on which the values asked for so far depend."""
-        return Sql(
-            "".join(
-                f", from_json({source}, {literal(json.dumps(types))}) AS _{source}_{layer}"
-                for (source, layer), types in self._structures.items()
-            )
+        calls = (
+            f", from_json({json_column}, {literal(json.dumps(types))}) AS _{json_column}_{call}"
+            for (json_column, call), types in self._structures.items()
         )
+        return Sql("".join(calls))
 
 
 def _value_of(column: Column, reader: _JsonReader) -> str:
-    """Return SQL for a column: the parsed value if there is one, but in text the raw one."""
+    """Return SQL for a column. It prefers a field's parsed value, unless the column is text."""
     type = column.type
-    sources = ["meanings", "fields"] if column.has_parsed_values and type != TEXT else ["fields"]
-    values = [reader.value(source, name, type) for source in sources for name in column.fields]
-    if type == TEXT and (
-        "DOUBLE" in column.kinds or column.has_parsed_values or NUMERAL in column.kinds
-    ):
+    is_parsed = column.has_parsed_values and type != TEXT
+    json_columns = ["meanings", "fields"] if is_parsed else ["fields"]
+    values = [reader.value(each, name, type) for each in json_columns for name in column.fields]
+    has_numbers = column.has_parsed_values or "DOUBLE" in column.kinds or NUMERAL in column.kinds
+    if type == TEXT and has_numbers:
         values = list(map(_as_spelled, values, column.fields))
     value = _first_of(values)
     return f"nullif({value}, 'NaN')" if type == "DOUBLE" and MISSING in column.kinds else value
 
 
 def _as_spelled(value: str, name: str) -> str:
+    """Return SQL that takes a number from the JSON's text, since parsing turns 1.10 into 1.1."""
     key = re.escape(json.dumps(name, ensure_ascii=False))
     return statement("fields.as_spelled", value=value, pattern=literal(key + r":(-?\d[\d.eE+-]*)"))
 
@@ -177,7 +183,7 @@ def _first_of(values: Iterable[str]) -> Sql:
     return Sql(f"coalesce({first}, {', '.join(others)})" if others else first)
 
 
-def _pointer(name: str) -> Sql:
+def _json_pointer(name: str) -> Sql:
     return literal("/" + name.replace("~", "~0").replace("/", "~1"))
 
 
@@ -194,7 +200,7 @@ def _free_name(field_name: str, taken: set[str]) -> str:
     return name
 
 
-def _tell_of_surprises(before: list[Column], after: list[Column]) -> None:
+def _notify_of_changes(before: list[Column], after: list[Column]) -> None:
     """Warn of a column that is not named as its field is, and of one that has turned to text."""
     earlier = {name: column for column in before for name in column.fields}
     for column in after:

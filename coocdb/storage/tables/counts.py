@@ -1,4 +1,9 @@
-"""Creates, writes and reads the tables and views of an index, which `index.sql` defines."""
+"""Creates, writes and reads the tables and views of an index, which `index.sql` defines.
+
+An index has a table of its words' statistics, and two of cells (a, b, count). The *base* has each
+cell once, and may lie in Parquet parts instead. The *delta* has signed changes that are not in the
+base yet. `indexing/updates.py` decides when they are moved there.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -75,7 +80,10 @@ def create_views(session: Session, index: Index) -> None:
 
 
 def totals_of(session: Session, index: Index) -> tuple[float, float]:
-    """Return the N and the T of the measures: the sum of all cells and the tokens, or the units."""
+    """Return the measures' `n` and `t`: the sum of all cells, and the number of tokens.
+
+    In an index that counts units, both are the number of units.
+    """
     if index.options.counts_units:
         return index.units, index.units
     ((total, tokens),) = session.rows("index.sums", index=index.key)
@@ -90,7 +98,7 @@ def set_totals(session: Session, index: Index) -> None:
 
 
 def fit_views(session: Session, index: Index) -> None:
-    """Define the views with or without the delta. They are many times as quick without it."""
+    """Define the views to add in the delta only if it has rows, since that makes them slow."""
     if index.delta_cells:
         session.run("index.cells_with_delta", index=index.key)
         session.run("counts.counts_with_delta", index=index.key)
@@ -132,7 +140,7 @@ def set_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) -> No
 
 
 def replace_cells(session: Session, index: Index, folder: Path, parts: Sequence[Part]) -> None:
-    """Replace all the cells of an index with parts from a work folder, which hold each once."""
+    """Replace all the cells of an index with parts from a work folder. No cell may repeat."""
     _clear_cells(session, index)
     if parts:
         stored_parts.add(session, folder, parts, index.number)
@@ -153,8 +161,9 @@ def append_cells(session: Session, index: Index, folder: Path, parts: Sequence[P
 def cell_files(session: Session, index: Index, folder: Path) -> list[Path]:
     """Return Parquet files with all the stored rows. Tables are exported to the work folder."""
     files = [stored_parts.folder_of(session) / p.name for p in session.catalog.cell_parts(index)]
-    tables = {"base": index.base_cells and not files, "delta": index.delta_cells}
-    for table in (f"_{name}_{index.key}" for name, has_rows in tables.items() if has_rows):
+    tables = [f"_base_{index.key}"] if index.base_cells and not files else []
+    tables += [f"_delta_{index.key}"] if index.delta_cells else []
+    for table in tables:
         files.append(folder / f"{table}.parquet")
         session.rows("parts.export", cells=Sql(table), path=literal(os.fspath(files[-1])))
     return files
@@ -181,27 +190,19 @@ def insert_cells(session: Session, index: Index, blocks: Iterable[CellBlock]) ->
 
     If that makes the delta's first rows, the caller must `fit_views`.
     """
-    written = 0
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        nonlocal written
-        workers = session.resources.workers
-        for cells in workers.map(in_one_piece, row_groups(workers.map(banded, blocks))):
-            written += len(cells)
-            yield cells
-
-    cells = pa.RecordBatchReader.from_batches(CELLS, batches())
+    workers = session.resources.workers
+    groups = workers.map(in_one_piece, row_groups(workers.map(banded, blocks)))
+    cells = pa.RecordBatchReader.from_batches(CELLS, groups)
     if index.base_cells or index.delta_cells:
-        session.run("index.append_to_delta", index=index.key, cells=cells)
-        index.delta_cells += written
+        index.delta_cells += session.run("index.append_to_delta", index=index.key, cells=cells)
     else:
-        session.run("index.append_to_base", index=index.key, cells=cells)
-        index.base_cells += written
+        index.base_cells += session.run("index.append_to_base", index=index.key, cells=cells)
 
 
 def upsert_delta(session: Session, index: Index) -> None:
     """Move the delta into the base, without rewriting the rest. The caller must `fit_views`."""
-    session.memory.fit()  # the base may have grown, and with it the marks of its deleted rows
+    # DuckDB marks deleted rows in memory, and needs more of it if the base has grown.
+    session.memory.fit()
     for first, last in session.rows("index.delta_ranges", index=index.key, size=_CELLS_PER_UPSERT):
         values = {"index": index.key, "first": first, "last": last}
         deleted = session.table("index.delete_changed_cells", **values)
@@ -216,7 +217,8 @@ def change_words(session: Session, index: Index, changes: pa.Table, spellings: S
     """Add changes to the words' statistics. Insert new words, and delete those that are gone."""
     if not len(changes):
         return
-    if session.run("index.update_words", changes=changes, index=index.key) < len(changes):
+    updated = session.run("index.update_words", changes=changes, index=index.key)
+    if updated < len(changes):
         session.run("index.insert_words", changes=changes, spellings=spellings, index=index.key)
     if (numbers(changes["frequency"]) < 0).any():
         session.run("index.delete_unused_words", index=index.key)

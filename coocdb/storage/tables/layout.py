@@ -17,7 +17,7 @@ from coocdb.runtime.arrays import Integers
 from coocdb.storage.appends import ROW_GROUP
 
 CELLS = pa.schema({"a": pa.int32(), "b": pa.int32(), "count": pa.int64()})
-_SMALLEST_BAND = 8
+_SMALLEST_BAND = 8  # smaller ids join the band that starts at this one
 
 
 class CellBlock(Protocol):
@@ -34,7 +34,7 @@ class CellBlock(Protocol):
 
 
 def as_batch(block: CellBlock) -> pa.RecordBatch:
-    """Return the cells with the columns of the stored tables."""
+    """Return the cells as Arrow columns (a, b, count)."""
     counts = block.counts.astype(np.int64, copy=False)
     return pa.record_batch([block.rows, block.columns, counts], schema=CELLS)
 
@@ -47,8 +47,10 @@ def banded(block: CellBlock) -> dict[int, pa.RecordBatch]:
     bands = exponents.astype(np.uint8)
     order = np.argsort(bands, stable=True)
     cells = block.rows, columns, block.counts.astype(np.int64, copy=False)
+    # The stored exponent of a 32-bit id is less than 160.
     starts = np.searchsorted(bands.take(order), np.arange(160, dtype=np.uint8)).tolist()
-    # These are copies: a thin band waits long for its row group, and a slice would keep the block.
+    # Each band is copied out. A sparse band waits long for its row group to fill, and a slice would
+    # keep the whole block in memory meanwhile.
     return {
         band: pa.record_batch([each.take(order[start:stop]) for each in cells], schema=CELLS)
         for band, (start, stop) in enumerate(pairwise(starts))

@@ -62,9 +62,8 @@ class _Entries(NamedTuple):
             slots, found = self.probe(self.hashes.take(entries))
             entries, slots = entries[found == 0], slots[found == 0]  # a hash gets only one slot
             self.slots[slots] = entries
-            entries = entries[
-                self.slots.take(slots) != entries
-            ]  # these lost theirs to another entry
+            has_lost = self.slots.take(slots) != entries
+            entries = entries[has_lost]
 
 
 class WordCache:
@@ -83,9 +82,8 @@ class WordCache:
     @property
     def nbytes(self) -> int:
         size, _, offsets, hashes, ids, slots = self._entries
-        return (
-            int(offsets[size]) + sum(e[:size].nbytes for e in (offsets, hashes, ids)) + slots.nbytes
-        )
+        entry_bytes = sum(each[:size].nbytes for each in (offsets, hashes, ids))
+        return int(offsets[size]) + entry_bytes + slots.nbytes
 
     def add(self, words: pa.Array, ids: Integers) -> None:
         """Add words that are not in the cache yet, with their ids."""

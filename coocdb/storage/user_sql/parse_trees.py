@@ -1,4 +1,8 @@
-"""Gets DuckDB's parse trees of the SQL that users write, without running any of it."""
+"""Gets DuckDB's parse trees of the SQL that users write, without running any of it.
+
+`read_only.py` checks these trees. DuckDB gives trees only for plain queries, so an EXPLAIN or a
+PIVOT is first rewritten as one. The rewritten text is only checked, and never run.
+"""
 
 import json
 import re
@@ -11,6 +15,7 @@ from coocdb.errors import QueryError
 from coocdb.fields.uses import Node
 from coocdb.storage.session import Session
 
+# DuckDB says only where each token starts. This matches the word or the one sign that stands there.
 _TOKEN_START = re.compile(rb"[\w$\x80-\xff]+|.", re.DOTALL)
 _EXPLAIN_WORDS = ("EXPLAIN", "ANALYZE", "ANALYSE")
 _QUERY_STARTS = ("SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "(")
@@ -47,11 +52,11 @@ def nodes(tree: Node) -> Iterator[Node]:
     """Yield the tree and every node below it."""
     pending: list[Any] = [tree]
     while pending:
-        if isinstance(part := pending.pop(), dict):
-            yield part
-            pending.extend(part.values())
-        elif isinstance(part, list):
-            pending.extend(part)
+        if isinstance(item := pending.pop(), dict):
+            yield item
+            pending.extend(item.values())
+        elif isinstance(item, list):
+            pending.extend(item)
 
 
 def _select_tree(session: Session, query: str) -> Node | None:
@@ -70,17 +75,15 @@ def _plain_forms(query: str) -> Iterator[str]:
     starts = [start for start, _ in duckdb.tokenize(query)]
     tokens = [encoded[a:b] for a, b in zip(starts, [*starts[1:], None], strict=False)]
     words = [match[0].decode().upper() for t in tokens if (match := _TOKEN_START.match(t))]
-    for first in _explained(words):
+    for first in _query_starts(words):
         yield b"".join(tokens[first:]).decode()
-        changes = dict(_pivots_as_selects(words))
-        changed = (
-            changes[at] + token[len(words[at]) :] if at in changes else token
-            for at, token in enumerate(tokens)
-        )
-        yield b"".join(list(changed)[first:]).decode()
+        without_pivots = list(tokens)
+        for at, new_word in _pivots_as_selects(words):
+            without_pivots[at] = new_word + tokens[at][len(words[at]) :]
+        yield b"".join(without_pivots[first:]).decode()
 
 
-def _explained(words: list[str]) -> Iterator[int]:
+def _query_starts(words: list[str]) -> Iterator[int]:
     """Yield the places where the query itself may start: after EXPLAIN, or after its options."""
     first = 0
     while first < len(words) and words[0] == "EXPLAIN" and words[first] in _EXPLAIN_WORDS:
@@ -88,7 +91,7 @@ def _explained(words: list[str]) -> Iterator[int]:
     yield first
     if first and words[first : first + 1] == ["("] and ")" in words[first:]:
         last = words.index(")", first)
-        if "(" not in words[first + 1 : last]:  # so the options call nothing
+        if "(" not in words[first + 1 : last]:  # options that call a function are not skipped
             yield last + 1
 
 
@@ -98,7 +101,8 @@ def _pivots_as_selects(words: list[str]) -> Iterator[tuple[int, bytes]]:
         if word not in ("PIVOT", "PIVOT_WIDER"):
             continue
         clause = list(_outside_brackets(words, start))
-        on = max((at for at in clause if words[at] == "ON"), default=None)  # joins have others
+        # The PIVOT's own ON is the last one, since any others belong to joins.
+        on = max((at for at in clause if words[at] == "ON"), default=None)
         if on is None or _is_pivot_clause(words, start):
             continue
         yield start, b" FROM "
@@ -108,11 +112,11 @@ def _pivots_as_selects(words: list[str]) -> Iterator[tuple[int, bytes]]:
                 yield at, b","
                 break
             if words[at - 1 : at + 1] == ["IN", "("] and words[at + 1] not in _QUERY_STARTS:
-                yield at, b"(SELECT "  # listed values may have aliases
+                yield at, b"(SELECT "  # the values in IN (...) may have aliases, as columns may
 
 
 def _is_pivot_clause(words: list[str], start: int) -> bool:
-    """Recognise `t PIVOT (b FOR a IN (...))`, which is part of a FROM and needs no change."""
+    """Recognise `t PIVOT (b FOR a IN (...))`, which stands inside a FROM and needs no change."""
     inside = _outside_brackets(words, start + 2)
     return words[start + 1] == "(" and any(words[at] == "FOR" for at in inside)
 

@@ -1,4 +1,8 @@
-"""Confines the server's calls: their SQL reads only the store, and they can be stopped."""
+"""Confines the server's calls: their SQL reads only the store, and they can be stopped.
+
+The server runs each call inside `Sandbox.applied`. `read_only.py` then refuses SQL that reads
+files, and each session that the call opens registers itself through `stoppable`.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -25,6 +29,7 @@ class Sandbox:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
+        """Confine this thread's calls within a block. A stopped call raises StoppedError."""
         token = _current.set(self)
         try:
             self.check()
@@ -36,6 +41,7 @@ class Sandbox:
             _current.reset(token)
 
     def check(self) -> None:
+        """Raise StoppedError if `stop` has been called."""
         if self._is_stopped:
             raise StoppedError("the call was stopped")
 
@@ -47,18 +53,6 @@ class Sandbox:
                 session.is_stopped = True
                 session.interrupt()
 
-    @contextmanager
-    def _holding(self, session: Session) -> Iterator[None]:
-        with self._lock:
-            self.check()
-            self._sessions.append(session)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._sessions.remove(session)
-                session.is_stopped = False  # it has yet to roll back
-
 
 def is_sandboxed() -> bool:
     return _current.get() is not None
@@ -69,6 +63,13 @@ def stoppable(session: Session) -> Iterator[None]:
     """Let this thread's sandbox, if any, stop the session's statements within a block."""
     if (sandbox := _current.get()) is None:
         yield
-    else:
-        with sandbox._holding(session):
-            yield
+        return
+    with sandbox._lock:
+        sandbox.check()
+        sandbox._sessions.append(session)
+    try:
+        yield
+    finally:
+        with sandbox._lock:
+            sandbox._sessions.remove(session)
+            session.is_stopped = False  # so that the session can still run its rollback

@@ -37,15 +37,18 @@ class Expression:
 
     def __init__(self, session: Session, text: str, option: str) -> None:
         self._session = session
-        self._place = f"{option} {text!r}"
+        self._label = f"{option} {text!r}"
         self.sql, tree = expression(session, text, option)
-        parts = list(nodes(tree))
-        self._uses = all_uses(parts, tree if option == "--group-by" else None)
-        self.names = {name.lower() for node in parts for name in node.get("column_names", ())}
-        self._names_all = "documents" in self.names or any(n.get("class") == "STAR" for n in parts)
+        all_nodes = list(nodes(tree))
+        # A use is one thing that the expression does with a column, such as comparing it.
+        self._uses = all_uses(all_nodes, tree if option == "--group-by" else None)
+        self.names = {name.lower() for node in all_nodes for name in node.get("column_names", ())}
+        # `*` and the name of the view both stand for all of its columns.
+        has_star = any(node.get("class") == "STAR" for node in all_nodes)
+        self._uses_all_columns = has_star or "documents" in self.names
 
     def uses(self, column: str) -> bool:
-        return self._names_all or column.lower() in self.names
+        return self._uses_all_columns or column.lower() in self.names
 
     def named(self, columns: Iterable[Column]) -> list[Column]:
         """Return the columns that this expression uses.
@@ -65,7 +68,7 @@ class Expression:
     def check(self, columns: Sequence[Column], values_of: ValuesOf) -> Comparisons:
         """Refuse the expression if one of its comparisons would treat a value wrongly."""
         comparisons = Comparisons(self.named(columns), values_of)
-        with blaming(self._place):
+        with blaming(self._label):
             comparisons.check(self._uses)
         return comparisons
 
@@ -73,13 +76,13 @@ class Expression:
     def blamed(self, columns: Sequence[Column], comparisons: Comparisons) -> Iterator[None]:
         """Make an SQL error name this expression, and the fields that may be the cause."""
         try:
-            with blaming(self._place):
+            with blaming(self._label):
                 yield
         except QueryError as error:
             if absent := _ABSENT_COLUMN.search(str(error)):
                 names = listed([*PUBLIC_COLUMNS, *(column.name for column in columns)], 30)
                 raise QueryError(
-                    f"{self._place}: no document has a field {absent[1]!r}. "
+                    f"{self._label}: no document has a field {absent[1]!r}. "
                     f"The columns are {names}; text goes in 'single quotes'"
                 ) from error
             if not self._session.is_aborted() and (cause := comparisons.explain_failure()):
@@ -105,7 +108,7 @@ def grouped(
 
 
 def sampling_units(session: Session, documents: Documents, resample_by: str | None) -> Integers:
-    """Return a number for each document, which those with one value of --resample-by share."""
+    """Number the documents so that those with the same value of --resample-by share a number."""
     among = None if len(documents) == session.catalog.documents else documents
     value = "id" if resample_by is None else resample_by
     ranked = _evaluate(session, "slices.sampling_units", value, "--resample-by", among)
@@ -123,8 +126,8 @@ def _evaluate(
     rows: Sql | Query = STORED
     if among is not None:
         rows = Query("slices.listed", numbers=pa.table({"number": among.numbers}))
-    given, columns = Expression(session, text, option), Fields.load(session).columns()
-    comparisons = given.check(columns, partial(distinct_values, session, rows))
-    with given.blamed(columns, comparisons):
-        documents = typed_rows(rows, given.named(columns))
-        return session.table(statement, documents=documents, expression=given.sql)
+    parsed, columns = Expression(session, text, option), Fields.load(session).columns()
+    comparisons = parsed.check(columns, partial(distinct_values, session, rows))
+    with parsed.blamed(columns, comparisons):
+        documents = typed_rows(rows, parsed.named(columns))
+        return session.table(statement, documents=documents, expression=parsed.sql)

@@ -25,7 +25,8 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 _ROWS_AT_A_TIME = 1 << 16
 _SPOOLED_IN_MEMORY = 1 << 24  # bytes
-# In a type's name, outside the quotes of a field's name or an enum's value.
+# Matches the types BIT and TIMETZ within a type's name. Group 1 matches quoted text instead, such
+# as a struct's field or an enum's value, which must stay as it is.
 _QUOTED_OR_NOT_IN_ARROW = re.compile(
     r"""('[^']*'|"[^"]*")|\b(?:BIT|TIME WITH TIME ZONE)(?=[,)\[]|$)"""
 )
@@ -40,12 +41,16 @@ def expression(session: Session, text: str, option: str) -> tuple[Sql, Node]:
 
 
 @contextmanager
-def blaming(place: str) -> Iterator[None]:
-    """Make an SQL error name the user's part of the statement, and not quote coocdb's part."""
+def blaming(label: str) -> Iterator[None]:
+    """Start an SQL error with `label`, such as the user's option, and drop its quoted statement.
+
+    That statement is mostly coocdb's own SQL, which would only confuse the user.
+    """
     try:
         yield
     except QueryError as error:
-        raise QueryError(f"{place}: {_first_part(error)}") from error
+        message = " ".join(str(error).partition("\n\nLINE")[0].split())
+        raise QueryError(f"{label}: {message}") from error
 
 
 def reading_relation(
@@ -60,7 +65,7 @@ def reading_relation(
         raise QueryError(ONLY_READS.format("this is not a query that does"))
     check_only_reads(session, tree)
     _check_comparisons(session, list(nodes(tree)), parameters)
-    # Such a PIVOT first makes a temporary type for its columns.
+    # A PIVOT that looks up its own columns becomes several statements, and one makes a type.
     if session.writing and statements[0].type == duckdb.StatementType.MULTI:
         raise QueryError("inside a transaction, a PIVOT must list its values: ON x IN (...)")
     log_statement("the user's query", query, parameters)
@@ -87,6 +92,7 @@ def users_tables(session: Session, tables: Mapping[str, pa.Table]) -> Iterator[N
 def query_reader(
     session: Session, query: str, parameters: Parameters, limit: int | None
 ) -> Iterator[pa.RecordBatchReader]:
+    """Stream up to `limit` rows of a user's query, in smaller batches if it returns documents."""
     size = min(_ROWS_AT_A_TIME, limit or _ROWS_AT_A_TIME)
     relation = reading_relation(session, query, parameters)
     if {"text", "fields"} & {*relation.columns}:
@@ -95,10 +101,10 @@ def query_reader(
         reader = _fit_for_arrow(relation).to_arrow_reader(size)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        wanted = limit
+        remaining = limit
         for batch in session.stream(reader):
-            yield batch.slice(0, wanted)
-            if wanted is not None and (wanted := wanted - len(batch)) <= 0:
+            yield batch.slice(0, remaining)
+            if remaining is not None and (remaining := remaining - len(batch)) <= 0:
                 return
 
     with reader:
@@ -135,22 +141,24 @@ def _fit_for_arrow(relation: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation
     )
 
 
-def _check_comparisons(session: Session, parts: list[Node], parameters: Parameters) -> None:
+def _check_comparisons(session: Session, all_nodes: list[Node], parameters: Parameters) -> None:
     """Refuse a query whose comparisons would treat some values of a field wrongly.
 
     It may still sort, group and cast a column of mixed types, since that is how one inspects it.
     """
-    if not _names_documents(parts):
+    if not _names_documents(all_nodes):
         return
+    # A parameter's value is written into its node, so that it is checked as a constant would be.
     values = parameters or {}
     values = values if isinstance(values, Mapping) else {str(n): v for n, v in enumerate(values, 1)}
-    for node in parts:
+    for node in all_nodes:
         if node.get("class") == "PARAMETER":
             node["bound"] = values.get(node["identifier"])
-    # An alias may stand for something else, except in the WHERE that is right over the view.
-    aliases = {str(node.get("alias")).lower() for node in parts}
-    uses = [use for use in comparisons_in(parts) if use.column not in aliases]
-    for select in (node for node in parts if node.get("where_clause") and "from_table" in node):
+    # A name that is also an alias may not mean the field. It is checked only in the WHERE of a
+    # SELECT that reads `documents` directly.
+    aliases = {str(node.get("alias")).lower() for node in all_nodes}
+    uses = [use for use in comparisons_in(all_nodes) if use.column not in aliases]
+    for select in (node for node in all_nodes if node.get("where_clause") and "from_table" in node):
         tables = list(nodes(select["from_table"]))
         if _names_documents(tables) and not any("subquery" in node for node in tables):
             uses += comparisons_in(nodes(select["where_clause"]))
@@ -159,9 +167,5 @@ def _check_comparisons(session: Session, parts: list[Node], parameters: Paramete
         Comparisons(Fields.load(session).columns(), values_of).check(uses)
 
 
-def _names_documents(parts: list[Node]) -> bool:
-    return any(str(node.get("table_name")).lower() == "documents" for node in parts)
-
-
-def _first_part(error: Exception) -> str:
-    return " ".join(str(error).partition("\n\nLINE")[0].split())
+def _names_documents(all_nodes: list[Node]) -> bool:
+    return any(str(node.get("table_name")).lower() == "documents" for node in all_nodes)
