@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def versions() -> dict[str, str]:
         "coocdb": f"{coocdb.__version__} (code {digest.hexdigest()[:8]})",
         "Python": ".".join(map(str, sys.version_info[:2])),
         "Unicode": unicodedata.unidata_version,
-        **{name: metadata.version(name) for name in _LIBRARIES},
+        **{name: metadata.version(name) if find_spec(name) else "missing" for name in _LIBRARIES},
     }
 
 

@@ -16,7 +16,7 @@ from coocdb.errors import BusyError, Error, OptionError, StoreError, listed
 from coocdb.indexing.stored_vectors import drop_removed_words
 from coocdb.indexing.updates import merge_deltas
 from coocdb.options.access import AccessOptions
-from coocdb.runtime.descriptors import is_duckdb_file
+from coocdb.runtime.descriptors import is_duckdb_file, may_be_duckdb_file
 from coocdb.runtime.engine import literal
 from coocdb.storage.file.attachment import attached
 from coocdb.storage.file.database import Database, database_at
@@ -158,7 +158,7 @@ def _refuse_to_replace(
     if not os.path.lexists(target) or (target.is_file() and not target.stat().st_size):
         return
     refusal = f"--to will not overwrite {target}"
-    if not (target.is_file() and is_duckdb_file(target)):
+    if not may_be_duckdb_file(target):
         raise StoreError(f"{refusal}, which is not a coocdb store")
     if overwrite and not os.access(target, os.W_OK):
         raise StoreError(f"{refusal}, which is read-only")
@@ -169,7 +169,7 @@ def _refuse_to_replace(
     except BusyError:
         raise
     except StoreError as error:
-        if overwrite:  # the store is damaged, which is when a backup is restored
+        if overwrite and is_duckdb_file(target):  # it is damaged, as when a backup is restored
             return
         raise StoreError(f"{refusal} without --overwrite: {error}") from error
     if not (records and "format_version" in (found := records[0])):

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pytest
 from in_parts import built_in_parts
-from support import COOCDB, built, corpus, ids, start
+from support import COOCDB, built, corpus, ids, python, start
 from systems import needs_links
 
 import coocdb
@@ -42,10 +42,9 @@ def test_it_replaces_another_store_only_when_asked(cli):
 
 @pytest.mark.parametrize("size", [None, 0, 20_000], ids=["deleted", "emptied", "cut short"])
 def test_it_replaces_a_damaged_store_and_its_log(cli, size):
-    with make_store() as store:
-        store.add([{"id": "logged", "text": "coal held"}])
-        shutil.copy("s.duckdb.wal", "log")
-    Path("log").rename("s.duckdb.wal")
+    make_store().close()
+    python("import coocdb, os; s = coocdb.open('s.duckdb'); s.add(['coal held']); os._exit(0)")
+    assert Path("s.duckdb.wal").exists()
     STORE.unlink() if size is None else os.truncate(STORE, size)
     cli(RESTORE)
     assert_restored()
@@ -91,7 +90,7 @@ def test_a_change_under_way_is_not_lost():
         with store.transaction():
             store.add([{"id": "next", "text": "coal held"}])
             with start(*COOCDB, *RESTORE.split(), "--wait", 0) as restoring:
-                assert restoring.wait(60) != 0
+                assert "busy" in restoring.communicate(timeout=60)[1] and restoring.returncode == 3
         assert ids(store) == ["later", "next"]
 
 
