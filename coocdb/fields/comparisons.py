@@ -1,7 +1,8 @@
-"""Refusing a condition that would misread some value of a column.
+"""Refuses a user's condition or ordering if it would misread some value of a field.
 
 A column of text compares and sorts by spelling, which puts 999 after 2000 and 15.03.2024 before
-2020-01-01. So each use of one is tried on its values, and refused if any comes out wrongly.
+2020-01-01. `uses.py` finds what the SQL does with each column. Here each such use of a text column
+is tried on the column's distinct values, and refused if any comes out wrongly.
 """
 
 import re
@@ -33,7 +34,9 @@ Comparable = Decimal | datetime | bool
 # Lists a column's distinct raw values, each with its parsed value as JSON if it has one.
 ValuesOf = Callable[[Column], Iterable[tuple[str, str | None]]]
 
+# A text that ends in a year and does not start with one, such as "May 2024".
 _YEAR_LAST = re.compile(r"(?!\d{4}).*\b(19|20)\d\d")
+# The start of a date such as 31/01/2024, which SQL would not read as that date.
 _DAY_BEFORE_YEAR = re.compile(r"\s*\d\d?[-/. ]")
 
 
@@ -42,14 +45,15 @@ class _Value:
     """A value of a text column, or a string that a condition compares one with."""
 
     raw: str
-    readings: tuple[Comparable, ...]  # none for ordinary text
+    readings: tuple[Comparable, ...]  # the numbers or dates that it may mean; none for other text
     is_plain: bool  # whether SQL can take it as it is spelled
     is_unparsed: bool = False  # whether it is localised, and the store has no parsed value
-    is_in_doubt: bool = False
+    is_in_doubt: bool = False  # whether it has several readings, as 01/02/2024 has
 
     @classmethod
     def of(cls, raw: str, parsed_json: str | None = None) -> "_Value":
         parsed = decode_fields(parsed_json) if parsed_json else raw
+        # A number in doubt, such as 1.250, has its own spelling as its parsed value.
         is_marked_as_text = parsed_json and type(parsed) is str and parsed == raw
         if not is_marked_as_text and (value := _comparable(parsed)) is not None:
             return cls(raw, (value,), is_plain=not parsed_json)
@@ -59,7 +63,7 @@ class _Value:
 
 
 class Comparisons:
-    """Checks the uses that some SQL makes of these columns."""
+    """Checks what one piece of SQL does with some columns. `values_of` loads their values."""
 
     def __init__(self, columns: Sequence[Column], values_of: ValuesOf) -> None:
         self._checkers = {each.name.lower(): _ColumnChecker(each, values_of) for each in columns}
@@ -74,7 +78,7 @@ class Comparisons:
         """Explain why a column of a failed statement is text, if it has numbers or dates too."""
         for checker in self._checkers.values():
             if checker.column.type == TEXT and checker.has_typed_values:
-                return checker.message(checker.misfit())
+                return checker.message(checker.likely_cause())
         return ""
 
 
@@ -93,6 +97,7 @@ class _ColumnChecker:
         return [_Value.of(*each) for each in self._values_of(self.column)]
 
     def check(self, use: Use) -> None:
+        """Raise a QueryError if this use of the column would misread a value or the constant."""
         type, constant = self.column.type, use.constant
         if type in TEMPORAL and isinstance(constant, str) and _DAY_BEFORE_YEAR.match(constant):
             raise QueryError(
@@ -102,15 +107,16 @@ class _ColumnChecker:
         if type == TEXT and not self.column.is_empty and (value := next(self._misread(use), None)):
             raise QueryError(self.message(value))
 
-    def misfit(self) -> _Value:
+    def likely_cause(self) -> _Value:
         """Return the value that most likely made the column text."""
         return min(self.values, key=lambda value: (not value.is_unparsed, bool(value.readings)))
 
     def message(self, value: _Value) -> str:
         """Say why the column is text and what to do, given a value that would be misread."""
-        misfit, name = self.misfit(), self.column.name
-        if value.readings and not value.is_unparsed and (misfit.is_unparsed or not misfit.readings):
-            value = misfit
+        cause, name = self.likely_cause(), self.column.name
+        # A sound number or date is misread only because another value made the column text.
+        if value.readings and not value.is_unparsed and (cause.is_unparsed or not cause.readings):
+            value = cause
         start = f"the field {name!r} is text, as it holds {value.raw!r}"
         end = f"fields->>{literal(self.column.fields[0])} compares spellings as they are"
         if value.is_unparsed:
@@ -126,27 +132,29 @@ class _ColumnChecker:
     def _misread(self, use: Use) -> Iterator[_Value]:
         """Yield the values for which this use of the text column would give a wrong answer."""
         action, constant = use.action, use.constant
-        other = _Value.of(constant) if isinstance(constant, str) else None
-        if action == "order" and isinstance(constant, Decimal):
+        string = _Value.of(constant) if isinstance(constant, str) else None
+        if action == "order" and isinstance(constant, Decimal):  # x < 5 is never safe on text
             return iter(self.values)
-        if action == "order" and other and re.search(r"\d", other.raw):
-            return (value for value in self.values if not _sorts_rightly(value, other))
+        if action == "order" and string and re.search(r"\d", string.raw):  # x < '2024-01-01'
+            return (value for value in self.values if not _sorts_rightly(value, string))
+        # Other uses are safe in a column of words. Sorting is, even if a few of them are numbers.
         if action == "harmless" or not self.has_typed_values:
             return iter(())
         if action in ("order", "group", "as text") and not self._is_mostly_typed:
             return iter(())
         if action in ("order", "group"):
             return self._out_of_order(is_strict=action == "order")
-        if other:
-            return (v for v in (self.values if other.readings else ()) if _is_respelled(v, other))
-        if isinstance(constant, Decimal):
+        if string:  # x = '2024-01-31' would miss 31.01.2024
+            return (v for v in (self.values if string.readings else ()) if _is_respelled(v, string))
+        if isinstance(constant, Decimal):  # x = 5
             return (value for value in self.values if not _matches_rightly(value, constant))
+        # A cast, a function or a match with another column sees only the spelling.
         return (v for v in self.values if not v.is_plain or (action == "match" and _is_fraction(v)))
 
     def _out_of_order(self, is_strict: bool) -> Iterator[_Value]:
-        """Yield the values that sorting by spelling would misplace, or part from their equals.
+        """Yield the values that sorting by spelling would misplace, or separate from equal ones.
 
-        Groups are not strict: they may also be ordinary text, or codes such as 10 and 9.
+        For --group-by, `is_strict` is false: ordinary text, and codes such as 10 and 9, then pass.
         """
         yield from (v for v in self.values if v.is_in_doubt or (is_strict and not v.readings))
         typed = sorted((v for v in self.values if v.readings), key=lambda value: value.raw)
@@ -204,15 +212,15 @@ def _sorts_rightly(value: _Value, other: _Value) -> bool:
 
 def _have_one_shape(value: str, other: str) -> bool:
     """Tell whether two texts' digits line up, as 2020-03 and 2021-11-05 do. $5 and $20 don't."""
+    # "May 2024" would sort by its month, and "2020" lies neither before nor after "2020-03".
     if _YEAR_LAST.fullmatch(other) or (other.startswith(value) and value != other):
         return False
-    shapes = [re.split(r"(\d+)", text) for text in (value, other)]
-    if other[0].isalpha() and shapes[0][0] != shapes[1][0]:
-        return True  # letters decide
-    parts = zip(
-        *([len(p) if p.isdigit() else p for p in shape if p] for shape in shapes), strict=False
-    )
-    return all(first == second for first, second in parts)
+    pieces = [re.split(r"(\d+)", text) for text in (value, other)]
+    if other[0].isalpha() and pieces[0][0] != pieces[1][0]:
+        return True  # the letters before the first digit decide the order
+    # A shape has each run of digits replaced by its length: 2020-03 gives [4, "-", 2].
+    shapes = ([len(p) if p.isdigit() else p for p in each if p] for each in pieces)
+    return all(first == second for first, second in zip(*shapes, strict=False))
 
 
 def _is_fraction(value: _Value) -> bool:
@@ -226,7 +234,10 @@ def _matches_rightly(value: _Value, number: Decimal) -> bool:
 
 
 def _is_respelled(value: _Value, target: _Value) -> bool:
-    """Tell whether two spellings may mean the same. Plain numbers, such as 7 and 007, are codes."""
+    """Tell whether a value may mean the same as the target, though it is spelled differently.
+
+    Plain numbers such as 7 and 007 are taken for codes, which differ if their spellings do.
+    """
     is_code = value.is_plain and target.is_plain and isinstance(target.readings[0], Decimal)
     is_alike = any(type(a) is type(b) and a == b for a in value.readings for b in target.readings)
     return value.raw != target.raw and is_alike and not is_code

@@ -1,4 +1,4 @@
-"""Parsing dates and times as people write them, into ISO 8601."""
+"""Parses dates and times as people write them into ISO 8601. The patterns see lower-case text."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from datetime import date, datetime
 from functools import cache
 from typing import NamedTuple
 
+# The languages in which the names of months and weekdays are known. ICU supplies the names.
 _LANGUAGES = "en cs da de el es fi fr id it nb nl pl pt ru sv tr uk"
 _WORD = r"[^\W\d_]{2,}\.?"
 _TIME = (
@@ -16,6 +17,7 @@ _TIME = (
 _ZONES = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "edt": -4, "est": -5}
 _ZONES |= {"cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 _ZONE = rf"(?:\s?(?:(?P<zone>{'|'.join(_ZONES)})|(?:utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)))?"
+# A time with its zone. It ends the text, or only the year follows, as in "Jan 31 21:05 2024".
 _CLOCK = re.compile(rf"(?:(?:^|t|,?\s+(?:at\s)?){_TIME}{_ZONE})(?=$|\s\d{{4}}$)")
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?", r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = rf"(?:(?P<weekday>{_WORD}),?\s+)?"
@@ -29,12 +31,13 @@ _IN_ORDER = [
         rf"{_WEEKDAY}(?P<month>{_WORD})[-\s]+{_DAY}[-,\s]+{_YEAR}",
     )
 ]
-# Forms such as 01/02/2024, in which either number may be the day.
-# A short year between dots needs padding too, or it is a version such as 1.2.10.
+# Forms such as 01/02/2024, in which either number may be the day. With dots and a year of two
+# digits, the day and month need two digits too, since 1.2.10 is more likely a version.
 _EITHER_ORDER = re.compile(
     r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|(?<=[-/])\d\d|(?<=\d\d\.\d\d\.)\d\d)"
 )
-_FIRST_SHORT_YEAR = 1969  # as POSIX has it
+# A year of two digits is from 1969 to 2068, as in POSIX.
+_FIRST_SHORT_YEAR = 1969
 
 
 class ParsedDate(NamedTuple):
@@ -57,6 +60,7 @@ def parse_date(text: str) -> ParsedDate | None:
     for found in filter(None, (form.fullmatch(text) for form in _IN_ORDER)):
         year, month, weekday = found["year"], found["month"], found.groupdict().get("weekday")
         number = int(month) if month.isdigit() else _month_numbers().get(month.rstrip("."), 0)
+        # Any word before the date matches as its weekday, so check that it is one.
         has_no_other_word = not weekday or weekday.rstrip(".") in _names("EEE", "EEEE")
         if has_no_other_word and (iso := _iso(year, number, found["day"], time)):
             return ParsedDate(iso, iso, len(year) == 2)
@@ -67,7 +71,7 @@ def parse_time(text: str) -> str | None:
     """Parse a time of day that stands alone, such as 9:30 PM."""
     clock = _CLOCK.fullmatch(text.lower())
     if clock and not (clock["zone"] or clock["offset"]) and text[0].isdigit():
-        iso = _iso("2000", 1, "1", _iso_time(clock))
+        iso = _iso("2000", 1, "1", _iso_time(clock))  # any day will do to validate the time
         return iso and iso.partition("T")[2]
     return None
 
@@ -86,6 +90,7 @@ def _iso(year: str, month: int, day: str, time: str) -> str | None:
 
 
 def _iso_time(clock: re.Match[str]) -> str:
+    """Return a match of `_CLOCK` as the part of an ISO 8601 timestamp that starts with T."""
     hour = int(clock["hour"])
     if clock["half"] and hour <= 12:
         hour = hour % 12 + (12 if clock["half"] == "p" else 0)

@@ -1,10 +1,12 @@
-"""The locale format of a column: the order of day and month, and the decimal mark.
+"""Finds the locale format of each column: the order of day and month, and the decimal mark.
 
-An option always decides it. Without one, only the column's own values in its own file do.
+An option always decides the format. Without one, only the column's own values in its own file do.
+`values.py` defines the words raw, reading and convention.
 
-A document's `fields` keep each raw value as it was spelled. Its `meanings` are a JSON object with
-the parsed values. A string without an entry there is text, and a number without one is that
-number. A number that must not be read as one, since it is in doubt, has its spelling as its entry.
+A document's column `fields` keeps each raw value as it was spelled. Its column `meanings` is a JSON
+object with the parsed values. A string without an entry there is text, and a number without one is
+that number. A number that is in doubt, such as 1.250 between semicolons, has its spelling as its
+entry, which makes it text.
 """
 
 from collections import defaultdict
@@ -38,8 +40,8 @@ class LocaleFormat:
     """How the raw values of one column are parsed."""
 
     given: frozenset[str]  # the conventions that options name
-    shown: frozenset[str] = frozenset()  # those that some value of the column needs
-    delimiter: str | None = None  # between the file's cells; None where numbers come typed
+    shown: frozenset[str] = frozenset()  # the conventions that some value of the column needs
+    delimiter: str | None = None  # of a CSV file; None where numbers come typed, as in JSON
 
     @classmethod
     def of(cls, options: LocaleOptions) -> "LocaleFormat":
@@ -58,7 +60,8 @@ class LocaleFormat:
             return choices.get(convention)
         if convention not in choices:
             return str(raw)
-        # A fraction needs no entry. But one that an option chose must outlast a later plain `add`.
+        # A fraction that is read with a point needs no entry. It gets one if an option chose that
+        # reading, so that a later `add` without the option does not put it in doubt.
         is_chosen = len(choices) > 1 and self.is_decided_by_option(raw)
         return choices[convention] if convention == COMMA or is_chosen else None
 
@@ -73,7 +76,8 @@ class LocaleFormat:
         shown = self.shown & _rivals(choices)
         if len(shown) == 1 and NO_CENTURY not in choices:
             return next(iter(shown))
-        # 1.250 is a fraction, but those who write decimal commas put semicolons between cells.
+        # Without evidence, 1.250 is a fraction. But semicolons between cells put it in doubt,
+        # since spreadsheets write those where the decimal mark is a comma.
         return POINT if type(raw) is Fraction and not shown and self.delimiter != ";" else ""
 
     def readings(self, raw: Any) -> dict[str, Any]:
@@ -86,10 +90,13 @@ class LocaleFormat:
         return bool(choices) and ALWAYS not in choices and bool(self.given & _rivals(choices))
 
     def decides(self, raw: Any) -> bool:
-        """Tell whether a stored copy of the value may have been read in another way."""
-        may_be_grouped = self.delimiter == ";" or COMMA in self.shown
-        is_open = self.depends_on_column(raw) and (type(raw) is str or may_be_grouped)
-        return is_open or self.is_decided_by_option(raw)
+        """Tell whether this format settles a value that an earlier `add` may have read otherwise.
+
+        That is so if an option applies, or if the value depends on its column and has no default.
+        """
+        may_have_thousands = self.delimiter == ";" or COMMA in self.shown
+        has_no_default = type(raw) is str or may_have_thousands
+        return (self.depends_on_column(raw) and has_no_default) or self.is_decided_by_option(raw)
 
     def contradicts_option(self, raw: Any) -> bool:
         """Tell whether the value cannot be read as an option says."""
@@ -115,8 +122,8 @@ def is_in_doubt(raw: Any, parsed: Any) -> bool:
 class ColumnFormats:
     """The locale formats of all columns of one call's files, as far as those have been read.
 
-    `constants` are the fields of --set, which belong to no file. Each comes with its delimiter.
-    `unnamed` is the source under which the documents of no file are stored.
+    `constants` maps each field of --set, which belongs to no file, to the delimiter to assume for
+    it. `unnamed` is the name of --source, under which the documents of no file are stored.
     """
 
     def __init__(
@@ -130,7 +137,7 @@ class ColumnFormats:
         self._delimiters: dict[FileName, str] = {}
         self._examples: dict[tuple[FileName, str], Examples] = defaultdict(dict)
         self._formats: dict[FileName, dict[str, LocaleFormat]] = defaultdict(dict)
-        # The files with a value whose meaning depends on the rest of its column.
+        # The files with a value whose reading depends on the rest of its column.
         self._ambiguous: set[FileName] = set()
         # Whether later rows have changed the format of a column in one of those files.
         self.is_revised = False
@@ -140,7 +147,7 @@ class ColumnFormats:
         self.unparsed: dict[str, str] = {}
 
     def observe(self, profile: Profile, delimiters: Mapping[FileName, str]) -> None:
-        """Learn from some more documents, and from the delimiters of the files that are CSV."""
+        """Update the formats from a profile of more documents, and their CSV files' delimiters."""
         self._delimiters |= {file or self._unnamed: mark for file, mark in delimiters.items()}
         for (file, name), examples in profile.examples.items():
             source = file or self._unnamed
@@ -171,7 +178,7 @@ class ColumnFormats:
         return any(map(self._to_parse, list(self._formats)))
 
     def parse(self, fields: pa.ChunkedArray, sources: pa.ChunkedArray) -> pa.Array:
-        """Return the `meanings` of documents that have these `fields` and come from these files."""
+        """Return the column `meanings` for documents that have these `fields` and `sources`."""
 
         @cache
         def parsers_of(source: FileName) -> list[tuple[str, Any]]:

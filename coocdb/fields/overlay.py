@@ -1,8 +1,8 @@
-"""The fields that `update` set, which lie over those that a document's source gave.
+"""Edits the fields that `update` set, which lie over those that a document's source gave.
 
-An overlay is a JSON object, in which null unsets a field. A document's `fields` always hold what
-the views show, so nothing is kept of a value that the overlay hides. When the source gives the
-document again, the fields that the overlay names are left out of the comparison.
+An overlay is a JSON object of those fields, in which null unsets one. A document's `fields` always
+hold what the views show, so nothing is kept of a value that the overlay hides. When the source
+gives the document again, the fields that the overlay names are left out of the comparison.
 """
 
 import json
@@ -18,26 +18,29 @@ Record = dict[str, Any]
 
 
 class Layers(NamedTuple):
-    """The columns that hold a document's fields, as JSON. The empty string stands for null."""
+    """The stored columns that hold a document's fields, as JSON. "" stands for NULL."""
 
-    fields: str
-    meanings: str
+    fields: str  # the raw values
+    meanings: str  # the parsed values; see `locales.py`
     overlay: str
 
-    def patched(self, patch: str, meanings: str) -> "Layers":
-        """Return the layers with more fields set or unset, whose parsed values are `meanings`."""
+    def patched(self, patch: str, parsed_patch: str) -> "Layers":
+        """Return the layers with the fields of a JSON object set, or unset where it has null."""
         values = decoded(patch)
         fields = _covered(decoded(self.fields), values)
         fields = {k: v for k, v in fields.items() if v is not None or k not in values}
-        parsed = without(decoded(self.meanings), values) | only(decoded(meanings), values)
+        parsed = without(decoded(self.meanings), values) | only(decoded(parsed_patch), values)
         return _layers(fields, parsed, _covered(decoded(self.overlay), values))
 
-    def released(self, fields: str, meanings: str, names: Iterable[str]) -> "Layers":
-        """Return the layers with the named fields out of the overlay, and as the source gives."""
+    def released(self, fields: str, parsed: str, names: Iterable[str]) -> "Layers":
+        """Take the named fields out of the overlay, and give them the source's values again.
+
+        `fields` and `parsed` are the raw and the parsed values that the source gives.
+        """
         names = only(decoded(self.overlay), names)
         return _layers(
             without(decoded(self.fields), names) | only(decoded(fields), names),
-            without(decoded(self.meanings), names) | only(decoded(meanings), names),
+            without(decoded(self.meanings), names) | only(decoded(parsed), names),
             without(decoded(self.overlay), names),
         )
 
@@ -93,9 +96,12 @@ def encoded(record: Record) -> str:
 
 
 def _covered(record: Record, values: Record) -> Record:
-    """Lay values over a record. Where it has a name in two cases, an exact name hides only one."""
+    """Return a record with `values` laid over it.
+
+    A value replaces the field of exactly its name, or else those with its name in another case.
+    """
     return without(record, values.keys() - record.keys()) | values
 
 
-def _layers(fields: Record, meanings: Record, overlay: Record) -> Layers:
-    return Layers(encoded(fields), *(encoded(each) if each else "" for each in (meanings, overlay)))
+def _layers(fields: Record, parsed: Record, overlay: Record) -> Layers:
+    return Layers(encoded(fields), *(encoded(each) if each else "" for each in (parsed, overlay)))

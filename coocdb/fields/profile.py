@@ -1,6 +1,8 @@
-"""A summary of some documents' fields: the kinds of their values, and examples of their formats.
+"""Summarises the fields of a batch of documents, without a store.
 
-It needs no store, and the profiles of several batches add up. Each distinct value is read once.
+A profile tallies the kinds of each field's values, from which the store chooses the column's SQL
+type. It also keeps examples of the localised values, from which `locales.py` finds the column's
+format. The profiles of several batches add up.
 """
 
 from collections import Counter
@@ -8,34 +10,36 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from coocdb.fields.values import Fraction, decode_fields, field_readings, kind_of
+from coocdb.fields.values import Fraction, decode_fields, field_readings, kind_of, split_object
 from coocdb.runtime.arrays import Integers, numbers, pc
 
 FileName = str | None  # None for Python values and standard input
 Tally = Counter[tuple[str, str]]  # how many documents give each field a value of each kind
-# A column's raw values that a locale format may act on. Values of one type that the same
-# conventions can read are all treated alike, so one is kept for each such combination.
+# Some raw values of a column, by their Python type and the conventions that can read them. Values
+# that agree in those are all parsed alike, so one example of each is enough.
 Examples = dict[tuple[Any, ...], str]
 
 # These are tallied beside the kinds of value, and are part of the store's format.
 HAS_PARSED_VALUE = "+meaning"
 HAS_NAMESAKE = "+namesake"  # the document also has the field in another case
 
-# The numbers that one pattern matches are all of the example's class, so none need be decoded.
+# Most JSON numbers match one of these patterns, and so are classified without being decoded. Each
+# pattern has a number that stands for all its matches.
 _LIKE_NUMBERS = {
     r"^-?\d{1,15}$": 0,
     r"^-?[1-9]\d{0,2}\.\d{3}$": Fraction("1.234"),
     r"^-?\d{1,14}\.(\d\d?|\d{4,40})$": Fraction("0.5"),
 }
-_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class FieldValues(NamedTuple):
-    """The fields of some rows: row `rows[i]` has `values[places[i]]` as `names[columns[i]]`."""
+    """The fields of some rows as a sparse table, with one entry for each field of each row.
+
+    Entry i says that in row `rows[i]`, the field `names[columns[i]]` is `values[places[i]]`.
+    """
 
     names: list[str]
     values: pa.Array  # as JSON, and mostly distinct
@@ -46,7 +50,7 @@ class FieldValues(NamedTuple):
     @classmethod
     def of(cls, objects: list[str]) -> "FieldValues":
         """Take JSON objects apart, without decoding their values."""
-        records = list(map(_split_object, objects))
+        records = list(map(split_object, objects))
         names = {name: at for at, name in enumerate(dict.fromkeys(chain.from_iterable(records)))}
         columns = np.fromiter(map(names.__getitem__, chain.from_iterable(records)), np.int64)
         joined = b"\0".join(chain.from_iterable(map(dict.values, records)))  # JSON has no raw NUL
@@ -58,7 +62,7 @@ class FieldValues(NamedTuple):
 
 @dataclass
 class Profile:
-    """`kinds` tallies the raw values, and `examples` are those of each file's each field."""
+    """A tally of the kinds of each field's raw values, and examples for each file and field."""
 
     kinds: Tally = field(default_factory=Counter)
     examples: dict[tuple[FileName, str], Examples] = field(default_factory=dict)
@@ -85,26 +89,26 @@ class Profile:
         """Add rows, of which the r-th is from `files[r]` and stands for `copies[r]` documents."""
         names, values, rows, columns, places = fields
         classes, class_of_value = _classify(values)
-        class_at, weights = class_of_value[places], copies[rows]
+        class_at, weights = class_of_value[places], copies[rows]  # for each entry
         pairs = columns * len(classes) + class_at  # one number for each column and class
         counts = np.bincount(pairs, weights)
         for pair in np.flatnonzero(counts).tolist():
             column, at = divmod(pair, len(classes))
-            self.kinds[names[column], classes[at][0]] += int(counts[pair])
+            self.kinds[names[column], classes[at].kind] += int(counts[pair])
 
         # The first localised value of each file, column and class is its example.
-        localised = np.flatnonzero(np.array([len(each) > 2 for each in classes])[class_at])
+        localised = np.flatnonzero(np.array([bool(each.conventions) for each in classes])[class_at])
         file_of_row = numbers(files.dictionary_encode(null_encoding="encode").indices)
         triples = file_of_row[rows[localised]].astype(np.int64) * len(counts) + pairs[localised]
         for first in localised[np.unique(triples, return_index=True)[1]]:
+            file, name = files[rows[first]].as_py(), names[columns[first]]
+            _, python_type, conventions = classes[class_at[first]]
             raw = decode_fields(values[places[first]].as_py())
-            examples = self.examples.setdefault(
-                (files[rows[first]].as_py(), names[columns[first]]), {}
-            )
-            examples.setdefault(classes[class_at[first]][1:], raw)
+            self.examples.setdefault((file, name), {}).setdefault((python_type, conventions), raw)
 
+        # Tally the rows that have two fields whose names differ only in case.
         folded = pa.array([name.casefold() for name in names]).dictionary_encode()
-        if len(folded.dictionary) < len(names):  # some names differ only in case
+        if len(folded.dictionary) < len(names):
             keys = rows * len(names) + numbers(folded.indices)[columns]
             _, key_at, in_row = np.unique(keys, return_inverse=True, return_counts=True)
             for column, times in enumerate(np.bincount(columns, weights * (in_row[key_at] > 1))):
@@ -112,15 +116,20 @@ class Profile:
                     self.kinds[names[column], HAS_NAMESAKE] += int(times)
 
 
-def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
-    """Group JSON values by their kind, their type and the conventions that can read them.
+class _ValueClass(NamedTuple):
+    """What all values that are typed and parsed alike have in common."""
 
-    Return these classes, and for each value the place of its class among them.
-    """
+    kind: str
+    python_type: type
+    conventions: tuple[str, ...]  # those that can read the value
+
+
+def _classify(values: pa.Array) -> tuple[list[_ValueClass], Integers]:
+    """Return the classes of some JSON values, and for each value the number of its class."""
     classes: dict[tuple[Any, ...], int] = {}
 
     def class_of(value: Any) -> int:
-        key = (kind_of(value), type(value), *field_readings(value))
+        key = (kind_of(value), type(value), tuple(field_readings(value)))
         return classes.setdefault(key, len(classes))
 
     found = np.full(len(values), -1)
@@ -128,11 +137,11 @@ def _classify(values: pa.Array) -> tuple[list[tuple[Any, ...]], Integers]:
         found[numbers(pc.match_substring_regex(values, pattern))] = class_of(example)
     others = values.filter(found < 0).to_pylist()
     found[found < 0] = [class_of(value) for value in decode_fields(f"[{','.join(others)}]")]
-    return list(classes), found
+    return [_ValueClass(*key) for key in classes], found
 
 
 def changes_by_parsing(documents: pa.Table) -> Tally:
-    """Return how documents' parsed values change the tally of their raw ones."""
+    """Return what to add to the tally of documents' raw values to get that of their parsed ones."""
     changes: Tally = Counter()
     rows = documents.select(["fields", "meanings"]).drop_null().to_pydict().values()
     for (fields, parsed_json), times in Counter(zip(*rows, strict=True)).items():

@@ -1,4 +1,8 @@
-"""Finding out from DuckDB's parse tree what a user's SQL does with each column that it names."""
+"""Finds in DuckDB's parse tree what a user's SQL does with each column that it names.
+
+`comparisons.py` then checks those uses against the values. Where a function takes `nodes`, they are
+all the nodes of the tree, and not only its root.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +32,7 @@ class Use:
     column: str  # in lower case
     action: Action
     constant: str | Decimal | None = None
-    place: int = 0  # of its mention in the SQL
+    offset: int = 0  # of the column's name in the SQL text, which tells its mentions apart
 
 
 def comparisons_in(nodes: Iterable[Node]) -> Iterator[Use]:
@@ -71,15 +75,19 @@ def all_uses(nodes: Sequence[Node], grouping: Node | None) -> list[Use]:
     for node in nodes:
         if node.get("function_name") in _PARSING or str(node.get("type")).endswith("_NULL"):
             uses += (use for argument in _arguments(node) for use in _uses(argument, "harmless"))
-    known = {use.place for use in uses}
+    # Every other mention of a column uses it as text.
+    known = {use.offset for use in uses}
     mentions = (node for node in nodes if node.get("class") == "COLUMN_REF")
     return uses + [
-        use for node in mentions for use in _uses(node, "as text") if use.place not in known
+        use for node in mentions for use in _uses(node, "as text") if use.offset not in known
     ]
 
 
 def _uses(node: Node, action: Action, other: Node | None = None) -> Iterator[Use]:
-    """Yield a use of each column whose text may be the value of `node`, compared with `other`."""
+    """Yield a use of each column whose text may be the value of `node`, compared with `other`.
+
+    It looks through expressions that pass a text on, so `trim(year) < '2000'` is a use of `year`.
+    """
     kind = node.get("class")
     if kind == "COLUMN_REF":
         yield Use(
@@ -94,19 +102,19 @@ def _uses(node: Node, action: Action, other: Node | None = None) -> Iterator[Use
     elif node.get("type") == "OPERATOR_COALESCE" or node.get("function_name") in _PASSING_ON:
         inner = _arguments(node)
     elif action == "order" and isinstance(_constant(other or {}), str):
-        yield from _derived(node)
+        yield from _inputs_of_ordered_text(node)
     for each in inner:
         yield from _uses(each, action, other)
 
 
-def _derived(node: Node) -> Iterator[Use]:
-    """Yield a use of each column from which `node` makes a text that is put in order."""
+def _inputs_of_ordered_text(node: Node) -> Iterator[Use]:
+    """Yield an "order" use of each column in an expression such as `left(day, 7) < '2024-02'`."""
     kind = node.get("class")
     if kind == "COLUMN_REF":
         yield from _uses(node, "order")
     elif kind not in ("CAST", "SUBQUERY") and node.get("function_name") not in _PARSING:
         parts = [*_arguments(node), *([node["child"]] if "child" in node else [])]
-        yield from (use for part in parts for use in _derived(part))
+        yield from (use for part in parts for use in _inputs_of_ordered_text(part))
 
 
 def _arguments(node: Node) -> list[Node]:

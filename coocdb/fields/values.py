@@ -1,8 +1,9 @@
-"""The values of fields: their JSON, their kinds, and what a localised one may mean.
+"""Defines the values of fields: their JSON, their kinds, and what a localised one may mean.
 
 A *raw* value is spelled as its source had it. It is *plain* if DuckDB can read it so. Otherwise it
 may be *localised*, as 15.03.2024 and 9,5 are. Then it has a *reading*, which is a plain value, for
-each *convention* under which it makes sense: day first or month first, and point or comma.
+each *convention* under which it makes sense: day first or month first, and point or comma. A
+value's *kind* says which SQL types can hold it.
 """
 
 import re
@@ -20,8 +21,9 @@ from coocdb.fields.dates import parse_date, parse_time
 
 DAY_FIRST, MONTH_FIRST, POINT, COMMA = "day first", "month first", "point", "comma"
 DATE_ORDERS, DECIMAL_MARKS = frozenset({DAY_FIRST, MONTH_FIRST}), frozenset({POINT, COMMA})
-ALWAYS = "always"  # the reading of a value that every convention reads alike
-NO_CENTURY = "no century"  # beside the readings of a date with a year of two digits
+# Two more keys of `readings`, beside the conventions.
+ALWAYS = "always"  # has the reading of a value that every convention reads alike
+NO_CENTURY = "no century"  # has no reading, and marks a date whose year has two digits
 
 # Kinds of value, as the store tallies them. The others are named after their SQL types.
 NULL = "NULL"
@@ -37,6 +39,7 @@ MISSING_MARKS = frozenset({"", *_MARKS.split()})
 _LONGEST_LOCALISED = 60
 _HOUR = r"(?:[01]\d|2[0-3]):\d\d"
 _SECONDS = r":\d\d(?:\.\d+)?"
+# An ISO 8601 date or time. The last group that matches is named after its SQL type.
 _ISO = re.compile(
     rf"(?P<DATE>\d{{4}}-\d\d-\d\d)(?:[T ]{_HOUR}(?:{_SECONDS}"
     rf"(?P<TIMESTAMPTZ>Z|[+-]\d\d(?::?\d\d)?)|(?P<TIMESTAMP>{_SECONDS}|)))?"
@@ -44,11 +47,14 @@ _ISO = re.compile(
     re.ASCII,
 )
 NUMERAL_FORM = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", re.ASCII)
-# Most text fails this at once: it starts with a number, or with a month or weekday before one.
+# A localised value starts with a number, or with a month or weekday before one. This quick test
+# rules out most text.
 _MAY_BE_LOCALISED = re.compile(r"[-−]?[0-9]|(?:[^\W\d_]+\.?[-,\s]+){1,2}[0-9]")
-# Telephone numbers and IP addresses come in threes too, so spaces and dots need a fraction after
-# that many groups. Commas also group as in India.
+# Thousands that are set apart by apostrophes or spaces. Telephone numbers and IP addresses come in
+# threes too, so several ordinary spaces, or over two dots, count only before a fraction.
 _GROUPED = r"[1-9]\d{0,2}(?:(?:['’\xa0\u202f\u2009]\d{3})+| \d{3}|(?: \d{3})+(?=[.,])"
+# A number under each decimal mark, with groups for its sign, whole part, fraction and exponent.
+# With a decimal point, commas may also group digits as in India: 12,34,567.
 _NUMBERS = {
     convention: re.compile(
         rf"([-−]?)({_GROUPED}|{groups})|0|[1-9]\d*)(?:{mark}(\d+)([eE][-+]?\d\d?)?)?", re.ASCII
@@ -81,6 +87,8 @@ def _as_spelled(value: Any) -> msgspec.Raw:
 
 
 decode_fields = msgspec.json.Decoder(float_hook=Fraction).decode
+# Takes a JSON object apart, and leaves each value as JSON.
+split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 # NaN and the infinities become null.
 encode_fields = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_spelled).encode
 
@@ -92,7 +100,8 @@ def kind_of(value: Any) -> str:
         return _kind_of_text(value) if len(value) <= _LONGEST_LOCALISED else TEXT
     if python_type is int:
         return "BIGINT" if abs(value) <= 2**53 else WIDE if abs(value) < 2**63 else NUMERAL
-    if python_type is Fraction:  # pandas writes an integer as 12.0 where its column has gaps
+    if python_type is Fraction:
+        # pandas writes integers as 12.0 in a column with gaps. A DOUBLE would round a long one.
         return NUMERAL if value.find(".") > 15 and abs(Decimal(value)) > 2**53 else "DOUBLE"
     if python_type is list:
         return _kind_of_list(value)
@@ -129,8 +138,8 @@ def readings(text: str) -> dict[str, Any]:
             return found | {NO_CENTURY: None}
     if not found and (clock := parse_time(text)):
         return {ALWAYS: clock}
-    first, *others = found.values() or [None]
-    return {ALWAYS: first} if others == [first] else found
+    values = list(found.values())
+    return {ALWAYS: values[0]} if len(values) == 2 and values[0] == values[1] else found
 
 
 def field_readings(raw: Any) -> dict[str, Any]:
@@ -168,6 +177,7 @@ def _iso_kind(text: str) -> str | None:
 
 
 def _number(found: re.Match[str]) -> Any:
+    """Return the plain number for a match of one of `_NUMBERS`."""
     sign, whole, fraction, exponent = found.groups("")
     digits = ("-" if sign else "") + re.sub(r"\D", "", whole)
     return Decimal(f"{digits}.{fraction}{exponent}") if fraction else int(digits)

@@ -17,14 +17,12 @@ import pyarrow as pa
 
 from coocdb.errors import InputError
 from coocdb.fields.profile import FileName, Profile
-from coocdb.fields.values import Fraction, decode_fields, encode_fields
+from coocdb.fields.values import Fraction, decode_fields, encode_fields, split_object
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import pc, whole
 from coocdb.runtime.engine import connect, interruptible, statement
 from coocdb.sources.batch import BATCH_ROWS, NO_DOCUMENTS, Batch, Sheet
 from coocdb.sources.order import Positions, positions
-
-_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def gathered(rows: Iterable[Batch], options: SourceOptions, memory: int) -> Iterator[Batch]:
@@ -67,7 +65,7 @@ def _rows_to_insert(batch: Batch, options: SourceOptions) -> pa.Table:
     # Many rows have the same fields, so only the distinct ones are taken apart.
     distinct = whole(batch.documents["fields"]).dictionary_encode()
     records = [
-        {name: bytes(value).decode() for name, value in _split_object(fields).items()}
+        {name: bytes(value).decode() for name, value in split_object(fields).items()}
         for fields in distinct.dictionary.to_pylist()
     ]
     if options.order_field and records:

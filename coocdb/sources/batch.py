@@ -1,4 +1,4 @@
-"""The batch of documents that every reader produces, and the limits on its size."""
+"""Defines the batch of documents that every reader produces, and the limits on its size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,13 +11,13 @@ from coocdb.fields.profile import Profile
 # One row for each document.
 DOCUMENTS = pa.schema(
     [
-        ("id", pa.string()),  # final: never null, with any prefix
+        ("id", pa.string()),  # never null, and with --id-prefix before it
         ("text", pa.string()),  # as it came; "" where missing; null where only tokens were given
         ("tokens", pa.list_(pa.string())),  # given tokens, sentences joined; null for text
         ("tags", pa.list_(pa.string())),  # parallel to the tokens, or null
-        ("lemmas", pa.list_(pa.string())),  # likewise
-        ("heads", pa.list_(pa.int32())),  # likewise: from 1 within the sentence, 0 for its root
-        ("relations", pa.list_(pa.string())),  # likewise
+        ("lemmas", pa.list_(pa.string())),  # as the tags
+        ("heads", pa.list_(pa.int32())),  # as the tags; from 1 within the sentence, 0 for its root
+        ("relations", pa.list_(pa.string())),  # as the tags
         ("sentences", pa.list_(pa.int32())),  # the length of each given sentence, or null
         ("fields", pa.string()),  # a JSON object of the other fields; "{}" where there are none
         ("source", pa.string()),  # the file, as written in ids; null where there is none
@@ -48,12 +48,12 @@ class Batch:
     bad_rows: list[str] = field(default_factory=list)  # "file:line: cause", under --skip-bad
     files: list[str] = field(default_factory=list)  # the sources read, even those now empty
     delimiters: dict[str | None, str] = field(default_factory=dict)  # of the sources that are CSV
-    generated_ids: bool = False  # whether any id was made up
+    generated_ids: bool = False  # whether any document got a random id
     partly_read: list[str] = field(default_factory=list)  # the sources that the bad rows are in
     incomplete: list[str] = field(default_factory=list)  # ids of documents that lack a bad line
     sheets: dict[str, Sheet] = field(default_factory=dict)  # by source
     passed_over: dict[str, str] = field(default_factory=dict)  # files that gave no text, and why
-    indexed: list[str] = field(default_factory=list)  # the sources whose ids are a pandas range
+    indexed: list[str] = field(default_factory=list)  # the sources whose ids are a RangeIndex
     has_keywords: bool = False  # whether the given tokens are yet to be folded as text is
     unterminated: list[str] = field(default_factory=list)  # ids of last lines without an ending
     # The ids of the pieces of a split file that belong to Project Gutenberg's header or licence.
@@ -64,12 +64,13 @@ class Batch:
     profile: Profile | None = None  # of the documents' fields, once `profiled` has made it
 
     def profiled(self) -> Profile:
+        """Return the profile of the documents' fields, and make it on the first call."""
         if self.profile is None:
             self.profile = Profile.of(self.documents["fields"], self.documents["source"])
         return self.profile
 
     def keep(self, documents: pa.Table) -> None:
-        """Go on with these documents, which may be fewer or have other fields."""
+        """Replace the documents by these, which may be fewer or have other fields."""
         if not documents["fields"].equals(self.documents["fields"]):
             self.profile = None
         self.documents = documents

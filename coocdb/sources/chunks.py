@@ -6,6 +6,7 @@ as those of many short files, until they fill a batch.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -24,21 +25,29 @@ class LazyBatch(Protocol):
     def read(self) -> Batch: ...
 
 
+class Deferred(partial[Batch]):
+    """A `LazyBatch` that is a function with its arguments."""
+
+    def read(self) -> Batch:
+        return self()
+
+
 @dataclass
 class Input:
-    """All that one call adds."""
+    """All that one call adds: its batches, and what is known of where they come from."""
 
     batches: Iterator[LazyBatch]  # in order
     size: int | None = None  # the sum of the batches' sizes, where it is known
     passed_over: list[str] = field(default_factory=list)  # complete once `batches` is exhausted
-    baskets: bool = False
+    baskets: bool = False  # whether the batches hold rows that are yet to be gathered into baskets
     roots: list[str] = field(default_factory=list)  # the real paths of the named files and folders
-    # For what lies outside those folders, the link that leads to it. Both are named as sources are.
+    # For each file or folder outside those, the link in them that leads to it. Both are source
+    # names.
     links: dict[str, str] = field(default_factory=dict)
     are_uploads: bool = False  # whether its files are known by their names, and not as paths
     is_from_python: bool = False  # whether it is the values of `Store.add`, and not files
     has_pipe: bool = False  # whether some of it comes from standard input or another pipe
-    may_never_end: bool = False  # as a pipe or a generator may not
+    may_never_end: bool = False  # true of pipes and generators
     files: list[File] | None = None  # all of the input, if another process can open these
 
 
@@ -74,7 +83,11 @@ class ChunkGroup:
 
 
 def grouped(chunks: Iterator[tuple[Chunk | None, int]]) -> Iterator[LazyBatch]:
-    """Gather chunks into batches. Each comes with the bytes on disk read since the one before."""
+    """Gather chunks into batches.
+
+    Each chunk comes with the bytes on disk that were read since the one before, for the progress
+    bar. None in place of a chunk only adds such bytes.
+    """
     group = ChunkGroup()
     for chunk, size in chunks:
         if chunk is not None:

@@ -1,4 +1,4 @@
-"""Typing the cells of a table, and encoding a row's fields as JSON.
+"""Types the cells of a table by their spelling, and encodes each row's fields as JSON.
 
 A cell is typed by itself, never by its neighbours, so a row reads the same as its file grows.
 """
@@ -14,6 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from coocdb.errors import OptionError
+from coocdb.fields.overlay import Record
 from coocdb.fields.values import Fraction, encode_fields
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.arrays import pc
@@ -21,13 +22,16 @@ from coocdb.sources.batch import MAX_DOCUMENT_BYTES
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults
 from coocdb.sources.plain import MAX_NESTING, plain, unfit
 
-# Leading zeros, a plus sign and a bare exponent are the marks of codes: 007, +4930123, 12E3.
+# These do not match codes such as 007, +4930123 and 12E3, which therefore stay text.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{1,2})")
+# A cell that is already the JSON of its value.
 _OWN_JSON = f"^(0|-?[1-9][0-9]{{0,17}}|{_FRACTION.pattern})$"
+# Brackets around nothing, or around something that starts as a string, number or list does.
 _LIST = re.compile(r"""\[[][\s]*(["'0-9-].*)?\]""", re.DOTALL)
+# A quoted string. The second group matches if another string follows without a comma.
 _STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s*(?=['"]))?""", re.DOTALL)
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"  # stands for NULL in a folder's name
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -47,7 +51,7 @@ def typed(cell: str) -> Any:
 
 
 def _is_json_list(value: Any) -> bool:
-    """Tell whether JSON holds this exactly, unlike Python's `...`, sets, bytes and the like."""
+    """Tell whether a value is a list that JSON holds exactly, without sets, bytes or `...`."""
     try:
         json.dumps(value, ensure_ascii=False).encode()
         return isinstance(plain(value), list)
@@ -68,23 +72,20 @@ def _list(cell: str) -> Any:
         return json.loads(cell)
     if cell.lstrip("[ ")[0] not in "'\"":
         return None
-    # NumPy writes no commas, and Python would join such strings into one.
+    # Add the commas that NumPy leaves out, or Python would join its strings into one.
     cell = _STRING.sub(lambda match: match[1] + ("" if match[2] is None else ","), cell)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return ast.literal_eval(cell)
     return None
 
 
-Record = dict[str, Any]
-
-
 def constants(options: SourceOptions) -> Record:
     """Return the fields that --set gives to every document."""
     given = options.assignments
     try:
-        is_spelled = not isinstance(options.set, Mapping)
-        record: Record = {k: typed(v) for k, v in given.items()} if is_spelled else plain(given)
-        as_json(record)
+        has_types = isinstance(options.set, Mapping)  # unlike FIELD=VALUE
+        record: Record = plain(given) if has_types else {k: typed(v) for k, v in given.items()}
+        as_json(record)  # raises if the fields cannot be stored
     except BadValue as cause:
         raise OptionError(f"--set: {cause}") from cause
     return record
@@ -92,17 +93,18 @@ def constants(options: SourceOptions) -> Record:
 
 def shared_names(faults: Faults) -> set[str]:
     """Return the names of the fields that `fields_column` adds to a batch's own."""
-    partitions = (_partition(origin.folders) for origin in faults.origins)
-    return set(faults.origin.options.assignments).union(*partitions)
+    folder_fields = (_fields_of_folders(origin.folders) for origin in faults.origins)
+    return set(faults.origin.options.assignments).union(*folder_fields)
 
 
 def fields_column(records: list[Record], faults: Faults) -> pa.Array:
     """Return each row's fields as JSON, with those of its file's folders and those of --set."""
     shared = constants(faults.origin.options)
-    partitions = [_partition(origin.folders) for origin in faults.origins]
-    if any(partitions):
-        rows = zip(records or [{}] * len(faults.places), faults.files.tolist(), strict=True)
-        records = [record | partitions[file] | record for record, file in rows]
+    folder_fields = [_fields_of_folders(origin.folders) for origin in faults.origins]
+    if any(folder_fields):
+        rows = zip(records or [{}] * len(faults.places), faults.origin_of_row.tolist(), strict=True)
+        # A row's own fields come first, and win over those of its folders.
+        records = [record | folder_fields[file] | record for record, file in rows]
     elif not any(records):
         return pa.repeat(pa.scalar(as_json(shared), pa.string()), len(faults.places))
     if shared:
@@ -110,8 +112,8 @@ def fields_column(records: list[Record], faults: Faults) -> pa.Array:
     return pa.array(faults.each(as_json, records), pa.string())
 
 
-def _partition(folders: Iterable[str]) -> Record:
-    """Return the fields that Hive, Spark and Arrow spell in the names of folders."""
+def _fields_of_folders(folders: Iterable[str]) -> Record:
+    """Return the fields in the names of folders such as year=1990, as Hive and Spark write them."""
     record: Record = {}
     for folder in folders:
         name, value = map(unquote, folder.split("=", 1))
@@ -134,5 +136,5 @@ def as_json(record: Record) -> bytes:
     if len(encoded) > MAX_DOCUMENT_BYTES:
         raise BadValue(TOO_LARGE)
     if len(encoded) > MAX_NESTING and encoded.count(b"[") + encoded.count(b"{") > MAX_NESTING:
-        plain(record)  # refuses it, if the brackets are inside each other
+        plain(record)  # raises if the values really are nested that deep
     return encoded

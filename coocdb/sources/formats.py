@@ -1,4 +1,4 @@
-"""The formats of files, and the reader that each calls for."""
+"""Lists the formats of files: which suffixes each has, and which module reads it."""
 
 import importlib
 from collections.abc import Iterator
@@ -47,6 +47,7 @@ FORMAT_OF_SUFFIX = {
     suffix: name for name, format in FORMATS.items() for suffix in format.suffixes.split()
 }
 
+# The codec for each suffix. Those in TARRED hold a tar archive.
 TARRED = {".tgz": "gzip", ".tbz2": "bz2", ".tbz": "bz2", ".txz": "xz", ".tzst": "zstd"}
 COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd", **TARRED}
 PACKED = frozenset({*COMPRESSED, ".zip", ".tar"})
@@ -54,7 +55,7 @@ PACKED = frozenset({*COMPRESSED, ".zip", ".tar"})
 _AS_DOCX = "Convert it to DOCX, as with `soffice --headless --convert-to docx FILE`"
 _AS_CSV = "Save it as CSV or Parquet with the program that wrote it"
 _AS_ROWS = "Parse it with Python's module {}, and give the messages to Store.add"
-# Formats that hold text which coocdb cannot take out: what each is, and what to do with it.
+# Formats whose text coocdb cannot extract. Each message goes after "it is", and says what to do.
 UNREAD = {
     ".rtf": f"Rich Text. {_AS_DOCX}",
     ".odt": f"an OpenDocument text. {_AS_DOCX}",
@@ -68,7 +69,8 @@ UNREAD = {
     **dict.fromkeys((".sav", ".dta", ".rds", ".rdata"), f"data of SPSS, Stata or R. {_AS_CSV}"),
 }
 
-# Files that are no plain text, though some begin as if they were. Others give themselves away.
+# Files that are no plain text, though some begin as if they were. A file with an unknown suffix is
+# judged by its first bytes.
 _NOT_TEXT = (
     ".ps .eps .rtf .doc .odt .ppt .pptx .epub .png .jpg .jpeg .gif .svg .webp .bmp "
     ".tif .tiff .ico .mp3 .mp4 .wav .7z .rar .duckdb .wal .sqlite .npz .npy .pkl .pyc"

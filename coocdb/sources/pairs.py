@@ -14,14 +14,15 @@ from coocdb.runtime.arrays import numbers, pc
 from coocdb.sources.batch import joined
 from coocdb.sources.files.discovery import read_files
 from coocdb.sources.formats import COMPRESSED, FORMAT_OF_SUFFIX
+from coocdb.sources.given import matching_names
 from coocdb.sources.origin import SKIP_BAD_HINT, MissingFieldError
-from coocdb.sources.roles import spellings
 from coocdb.sources.values import as_arrow
 
 PAIRS = pa.schema({"word": pa.string(), "context": pa.string()})
 
 
 def read_pairs(pairs: Any, encoding: str | None = None) -> pa.Table:
+    """Return a table of the schema PAIRS, from a path, a frame, or an iterable of pairs."""
     if isinstance(pairs, str | os.PathLike):
         return _from_file(checked_path(pairs, "the file of pairs"), encoding)
     if encoding is not None:
@@ -37,13 +38,16 @@ def read_pairs(pairs: Any, encoding: str | None = None) -> pa.Table:
 
 
 def _columns(names: list[str]) -> list[int]:
-    """Return the positions of the words' and the contexts' columns. Of two, one name is enough."""
-    word, context = ([*map(names.index, spellings(each, names))][:1] for each in PAIRS.names)
+    """Return the positions of the column of words and of the column of contexts.
+
+    In a table of two columns, one of the two names is enough, and with neither the word is first.
+    """
+    word, context = (next(iter(matching_names(each, names)), None) for each in PAIRS.names)
     if word and context:
-        return word + context
+        return [names.index(word), names.index(context)]
     if len(names) != 2:
         raise InputError("the pairs need the columns 'word' and 'context', or just two columns")
-    return [1, 0] if word == [1] or context == [0] else [0, 1]
+    return [1, 0] if word == names[1] or context == names[0] else [0, 1]
 
 
 def _pair(pair: Any, number: int) -> list[Any]:
@@ -58,11 +62,13 @@ def _pair(pair: Any, number: int) -> list[Any]:
 def _from_file(path: str, encoding: str | None) -> pa.Table:
     suffixes = [each for each in Path(path.lower()).suffixes if each not in COMPRESSED]
     is_table = bool(suffixes) and FORMAT_OF_SUFFIX.get(suffixes[-1]) in TABLES
-    # Texts and ids are read as they are spelled, so that 007 and NA stay words.
-    roles = {"text_field": "word", "id_field": "context", "encoding": encoding}
-    options = SourceOptions.of(roles, input_format=None if is_table else "csv")
+    # Read the word as a text and the context as an id. Those are never typed, so 007 and NA stay.
+    given = {"text_field": "word", "id_field": "context", "encoding": encoding}
+    options = SourceOptions.of(given, input_format=None if is_table else "csv")
     try:
-        rows = joined([part.read() for part in read_files([path], options, None).batches]).documents
+        rows = joined(
+            [batch.read() for batch in read_files([path], options, None).batches]
+        ).documents
     except MissingFieldError as error:
         raise InputError(f"{path} needs a header with the columns word and context") from error
     except InputError as error:

@@ -1,4 +1,8 @@
-"""Converts values of numpy, pandas and Arrow to plain Python ones, and those to text or tokens."""
+"""Checks the values of a row, and converts them to what a store can hold.
+
+`plain` turns values of NumPy, pandas, Arrow and the like into Python's own. `as_text` makes an id
+or a text of one, and `check_tokens` checks a list of tokens with its tags and other annotations.
+"""
 
 import datetime
 import enum
@@ -19,17 +23,17 @@ from coocdb.sources.origin import TOO_LARGE, BadValue
 
 MAX_NESTING = 100
 
-_PIECES = (
+_FORMATTED_TEXT = (
     "a list of tokens or pieces of text holds an object. Where that is formatted text, as in "
     "Telegram's result.json, join the pieces first, with a command such as `jq -c '.messages[] | "
     ".text |= ([.] | flatten | map(.text? // .) | add)' result.json > messages.jsonl`"
 )
-_ROW_METHODS = ("_asdict", "asDict")  # of named tuples and SQLAlchemy's rows, and of Spark's
+_ROW_METHODS = ("_asdict", "asDict")  # these make a dict of a named tuple or a database's row
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """Return a copy that JSON can hold, and that no later change to the value reaches."""
+    """Return a deep copy of a value that has only types that JSON can hold."""
     if type(value) in _PLAIN:
         return value
     if depth > MAX_NESTING:
@@ -46,10 +50,11 @@ def plain(value: Any, depth: int = 0) -> Any:
         return [plain(item, depth + 1) for item in items]
     if isinstance(value, Set):
         return sorted(plain(list(value), depth), key=str)
-    return _scalar(value, depth)
+    return _converted(value, depth)
 
 
-def _scalar(value: Any, depth: int) -> Any:
+def _converted(value: Any, depth: int) -> Any:
+    """Convert a value that is no ordinary container, such as a date, an enum or a NumPy array."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, datetime.date | datetime.time):
@@ -63,7 +68,7 @@ def _scalar(value: Any, depth: int) -> Any:
     if isinstance(value, enum.Enum):
         return plain(value.value, depth + 1)
     if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "Mm":
-        # In nanoseconds, numpy would give a bare integer.
+        # NumPy would convert a date or duration in nanoseconds to a bare integer.
         value = value.astype(str(value.dtype).replace("[ns]", "[us]"))
     for method in ("tolist", "to_list", "to_pylist", "as_py"):
         if hasattr(value, method):
@@ -79,7 +84,7 @@ def _scalar(value: Any, depth: int) -> Any:
 
 
 def is_missing(value: Any) -> bool:
-    return value is None or value != value
+    return value is None or value != value  # only NaN differs from itself
 
 
 def as_text(value: Any, what: str) -> str | None:
@@ -101,7 +106,7 @@ def as_text(value: Any, what: str) -> str | None:
 
 
 def unfit(what: str, error: Exception) -> str:
-    """Word the reason why a value cannot be stored."""
+    """Return the message for a value that could not be encoded."""
     if isinstance(error, UnicodeEncodeError):
         return f"{what} holds {error.object[error.start]!r}, half of a surrogate pair"
     return f"{what} cannot be stored: {error}"
@@ -143,6 +148,7 @@ def check_tokens(tokens: list[Any], annotations: dict[str, Any]) -> Pretokenized
 
 
 def token_columns(rows: Sequence[Pretokenized | None]) -> dict[str, pa.Array]:
+    """Return the Arrow columns for rows' tokens and annotations. A row may be None."""
     columns = zip(*(row or [None] * len(Pretokenized._fields) for row in rows), strict=True)
     return {
         name: pa.array(column, DOCUMENTS.field(name).type)
@@ -158,9 +164,13 @@ def _flat(items: list[Any]) -> tuple[list[Any], list[int] | None]:
 
 
 def _strings(items: list[Any], what: str, may_lack: bool = False) -> list[Any]:
+    """Check that all items are strings or numbers, and return them as strings.
+
+    With `may_lack`, a missing or empty item becomes None.
+    """
     try:
         size = len("".join(items).encode())
-    except (TypeError, UnicodeEncodeError):  # some are numbers, or are at fault
+    except (TypeError, UnicodeEncodeError):  # convert each by itself, to find any bad one
         items = [None if may_lack and is_missing(item) else _token(item, what) for item in items]
         size = sum(map(len, filter(None, items)))
     if size > MAX_DOCUMENT_BYTES:
@@ -187,7 +197,7 @@ def _heads(items: list[Any], sentences: list[int] | None) -> list[int | None]:
 
 def _token(item: Any, what: str) -> str:
     if isinstance(item, dict):
-        raise BadValue(_PIECES)
+        raise BadValue(_FORMATTED_TEXT)
     text = as_text(item, f"a {what}")
     if text is None:
         raise BadValue(f"a {what} must be a string, not {item!r}")

@@ -1,4 +1,7 @@
-"""Turns the rows of any source into a batch of documents, with their ids, texts and fields."""
+"""Turns the rows of any source into a batch of documents, with their ids, texts and fields.
+
+Every reader ends here. `key_fields.py` says which of a row's fields are its id, text and tokens.
+"""
 
 import reprlib
 from dataclasses import dataclass, field
@@ -9,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coocdb.fields.overlay import Record
 from coocdb.runtime.arrays import Flags, Integers
 from coocdb.runtime.arrays import numbers as as_numpy
 from coocdb.sources.batch import DOCUMENTS, MAX_DOCUMENT_BYTES, Batch
-from coocdb.sources.fields import Record, fields_column, items_of
+from coocdb.sources.fields import fields_column, items_of
 from coocdb.sources.files.decoding import check_utf8
 from coocdb.sources.files.lines import sizes
+from coocdb.sources.key_fields import KeyFields, lift_nested, matching_names, require_fields
 from coocdb.sources.order import positions
 from coocdb.sources.origin import TOO_LARGE, BadValue, Faults, MissingFieldError
 from coocdb.sources.plain import (
@@ -26,7 +31,6 @@ from coocdb.sources.plain import (
     plain,
     token_columns,
 )
-from coocdb.sources.roles import Roles, lift, require_fields, spellings
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _TOKENS = pa.list_(pa.string())
@@ -51,13 +55,13 @@ class RawRows:
 
     def __post_init__(self) -> None:
         self.options = self.faults.origin.options
-        self.roles = Roles.of(self.options)
-        for path in self.roles.names:
-            if "." in path and not spellings(path, self.columns):
+        self.keys = KeyFields.of(self.options)
+        for path in self.keys.names:  # move nested key fields, such as payload.body, to the top
+            if "." in path and not matching_names(path, self.columns):
                 self._to_records()
                 for record in self.records:
-                    lift(record, path)
-        self.names = set(self.columns).union(*self.records)
+                    lift_nested(record, path)
+        self.names = set(self.columns).union(*self.records)  # of the fields not yet taken out
 
     def batch(self) -> Batch:
         """Return the documents. A row without text is an empty one; a wholly empty row is none."""
@@ -73,14 +77,8 @@ class RawRows:
             is_filled |= has_tokens
         for row in np.flatnonzero(~is_filled):
             is_filled[row] = self._has_fields(int(row))
-        if basket := self.options.basket_field:
-            for row in np.flatnonzero(is_filled & ~has_id):
-                self.faults.add(row, f"{basket!r} is empty, so the row is in no basket")
-        for row in np.flatnonzero(is_filled) if self.roles.order else ():
-            try:
-                positions(self.records[row][self.roles.order], self.options)
-            except BadValue as cause:
-                self.faults.add(row, str(cause))
+        if self.options.basket_field:
+            self._check_basket_rows(is_filled, has_id)
         if columns["text"].null_count:
             columns["text"] = pc.if_else(without_text, "", columns["text"])
         columns |= self._identities(columns["id"], has_id)
@@ -96,49 +94,64 @@ class RawRows:
             batch.outside_book = columns["id"].filter(self.is_outside_book & kept).to_pylist()
         return batch
 
+    def _check_basket_rows(self, is_filled: Flags, has_id: Flags) -> None:
+        """Note the rows that name no basket, or whose --order-field cannot be sorted."""
+        basket = self.options.basket_field
+        for row in np.flatnonzero(is_filled & ~has_id):
+            self.faults.add(row, f"{basket!r} is empty, so the row is in no basket")
+        for row in np.flatnonzero(is_filled) if self.keys.order else ():
+            try:
+                positions(self.records[row][self.keys.order], self.options)
+            except BadValue as cause:
+                self.faults.add(row, str(cause))
+
     def _contents(self) -> dict[str, pa.Array]:
-        """Return the columns of the documents that come from the rows' own values."""
-        roles = self.roles
-        contents = {"id": self._strings(self._take(roles.id), "the id")}
-        holders = [name for role in (*roles.texts, roles.tokens) for name in self._spellings(role)]
-        lists, is_annotated = None, any(map(self._spellings, ANNOTATIONS))
-        if self.options.separator:
-            lists = self._take(self.options.token_field or "")
-        elif len(holders) == 1 and not is_annotated and self._are_tokens(holders[0]):
-            contents["tokens"] = self.columns.pop(holders[0]).cast(_TOKENS)
-            self.names.remove(holders[0])
-        has_texts = bool(spellings(roles.texts[0], self.columns))
-        texts = self._take_texts()
-        self._to_records()
-        if lists is not None:
-            texts = self._strings(texts, "the text")
-            contents["tokens"] = self._keywords(lists, sizes(texts) > 0)
-        elif self._spellings(roles.tokens) or (
-            isinstance(texts, list) and list in map(type, texts)
-        ):
-            has_texts &= not isinstance(texts, list)
-            texts = texts if isinstance(texts, list) else self._values(texts)
-            self.records = self.records or [{} for _ in texts]
-            contents |= token_columns(self._take_tokens(texts, has_texts))
-        contents["text"] = self._strings(texts, "the text")
+        """Take the key fields out of the rows, and return them with the rest as `fields`."""
+        contents = {"id": self._strings(self._take(self.keys.id), "the id")}
+        contents |= self._take_text_and_tokens()
         for row in np.flatnonzero(sizes(contents["text"]) > MAX_DOCUMENT_BYTES):
             self.faults.add(row, TOO_LARGE)
-        if roles.order:
+        if order := self.keys.order:  # it stays a field, under the name that the option gives
             self.records = self.records or [{} for _ in self.numbers]
-            names = self._spellings(roles.order)
+            names = self._names_for(order)
             for record in self.records:
-                record[roles.order] = _pop(record, names)
+                record[order] = _pop(record, names)
         return contents | {"fields": fields_column(self.records, self.faults)}
+
+    def _take_text_and_tokens(self) -> dict[str, pa.Array]:
+        """Return the column `text`, and those of the tokens and annotations if rows have any."""
+        keys, tokens, keywords = self.keys, {}, None
+        holders = [name for each in (*keys.texts, keys.tokens) for name in self._names_for(each)]
+        is_annotated = any(map(self._names_for, ANNOTATIONS))
+        if self.options.separator:
+            keywords = self._take(self.options.token_field or "")
+        elif len(holders) == 1 and not is_annotated and self._are_tokens(holders[0]):
+            # A column of token lists stays in Arrow.
+            tokens["tokens"] = self.columns.pop(holders[0]).cast(_TOKENS)
+            self.names.remove(holders[0])
+        has_text_column = bool(matching_names(keys.texts[0], self.columns))
+        texts = self._take_texts()
+        self._to_records()
+        has_lists_as_texts = isinstance(texts, list) and list in map(type, texts)
+        if keywords is not None:
+            texts = self._strings(texts, "the text")
+            tokens["tokens"] = self._keywords(keywords, sizes(texts) > 0)
+        elif has_lists_as_texts or self._names_for(keys.tokens):
+            has_text_column &= not isinstance(texts, list)
+            texts = texts if isinstance(texts, list) else self._values(texts)
+            self.records = self.records or [{} for _ in texts]
+            tokens |= token_columns(self._take_tokens(texts, has_text_column))
+        return tokens | {"text": self._strings(texts, "the text")}
 
     def _has_fields(self, row: int) -> bool:
         return bool(self.records) and not all(map(is_missing, self.records[row].values()))
 
-    def _spellings(self, role: str) -> list[str]:
-        return spellings(role, self.names)
+    def _names_for(self, key_field: str) -> list[str]:
+        return matching_names(key_field, self.names)
 
     def _take_texts(self) -> Column:
         """Take out the text fields, and join those that are filled with a blank line."""
-        texts, *others = map(self._take, self.roles.texts)
+        texts, *others = map(self._take, self.keys.texts)
         for other in others:
             first, second = (null_if_blank(self._strings(x, "the text")) for x in (texts, other))
             texts = pc.coalesce(pc.binary_join_element_wise(first, second, "\n\n"), first, second)
@@ -156,9 +169,12 @@ class RawRows:
         values = cells if isinstance(cells, list) else self._values(cells)
         return pa.array(self.faults.each(items, range(len(values))), _TOKENS)
 
-    def _take(self, role: str) -> Column:
-        """Take a field out of every row, under the first of its spellings that is there."""
-        if not (names := self._spellings(role)):
+    def _take(self, key_field: str) -> Column:
+        """Take a field out of every row, under the first of its names that the row has.
+
+        The result is Arrow strings if the column holds strings or integers, and otherwise a list.
+        """
+        if not (names := self._names_for(key_field)):
             return pa.nulls(len(self.numbers), pa.string())
         self.names.difference_update(names)
         if names[0] in self.columns:
@@ -185,12 +201,14 @@ class RawRows:
         return not column.flatten().null_count and column.nbytes <= MAX_DOCUMENT_BYTES
 
     def _to_records(self) -> None:
+        """Turn the remaining Arrow columns into a dict for each row."""
         if self.columns:
             rows = zip(*map(self._fields, self.columns.values()), strict=True)
             self.records = [dict(zip(self.columns, row, strict=True)) for row in rows]
             self.columns = {}
 
     def _fields(self, column: pa.Array) -> list[Any]:
+        """Return a column's values as fields. `Cells` overrides this to type its strings."""
         return self._values(column)
 
     def _values(self, column: pa.Array) -> list[Any]:
@@ -204,11 +222,12 @@ class RawRows:
     def _take_tokens(self, texts: list[Any], has_texts: bool) -> list[Pretokenized | None]:
         """Take out each row's list of tokens, from the text or tokens field, with its annotations.
 
-        In a row without such a list, a number of `tokens` or a list of `tags` stays a field.
+        A list in `texts` is replaced by None. In a row without a list of tokens, a number named
+        `tokens` or a list named `tags` stays a field.
         """
-        roles, is_required = self.roles, self.options.token_field is not None
-        token_names = self._spellings(roles.tokens)
-        beside = {name: names for name in ANNOTATIONS if (names := self._spellings(name))}
+        keys, is_required = self.keys, self.options.token_field is not None
+        token_names = self._names_for(keys.tokens)
+        beside = {name: names for name in ANNOTATIONS if (names := self._names_for(name))}
 
         def take(row: int) -> Pretokenized | None:
             record = self.records[row]
@@ -220,7 +239,7 @@ class RawRows:
             else:
                 has_text = has_texts or not is_missing(texts[row])
                 if isinstance(tokens, str) and (is_required or not has_text):
-                    self.faults.add(row, f"{roles.tokens!r} is not a list; {_NOT_A_LIST}")
+                    self.faults.add(row, f"{keys.tokens!r} is not a list; {_NOT_A_LIST}")
                 return None
             return check_tokens(tokens, _pop_annotations(record, beside))
 
@@ -229,22 +248,23 @@ class RawRows:
     def _strings(self, values: Column, what: str) -> pa.Array:
         if not isinstance(values, list):
             return values
-        try:  # as one array, which Arrow declines to make beyond 2 GB
+        try:  # through large_string, since Arrow would cut a `string` array past 2 GB into chunks
             return pa.array(values, pa.large_string()).cast(pa.string())
-        except (TypeError, ValueError, pa.ArrowException):  # some are numbers, or are at fault
+        except (TypeError, ValueError, pa.ArrowException):  # convert each, to find any bad one
             return pa.array(self.faults.each(partial(as_text, what=what), values), pa.string())
 
     def _identities(self, ids: pa.Array, has_id: Flags) -> dict[str, pa.Array]:
         """Return the final ids, with `path:number` for rows that have none, and the sources."""
-        origins, files = self.faults.origins, self.faults.files
+        origins, files = self.faults.origins, self.faults.origin_of_row
 
         def by_row(names: list[str | None]) -> pa.Array:
+            """Given a name for each origin, return that of each row."""
             column = pa.array(names, pa.string())
             return column.take(files) if names[1:] else pa.repeat(column[0], len(files))
 
-        sources = by_row([None if each.made_up else each.name for each in origins])
+        sources = by_row([each.name if each.is_file else None for each in origins])
         if not has_id.all():
-            paths = by_row([each.made_up or each.name for each in origins])
+            paths = by_row([each.random_name or each.name for each in origins])
             numbers = pa.array(self.numbers, mask=self.numbers == 0).cast(pa.string())
             places = pc.binary_join_element_wise(paths, numbers, ":", null_handling="skip")
             ids = pc.if_else(has_id, ids, places) if has_id.any() else places
@@ -253,17 +273,12 @@ class RawRows:
         return {"id": ids, "source": sources, "positional": pa.array(~has_id & _is_valid(sources))}
 
 
-def read_texts(texts: pa.Array, numbers: Integers, faults: Faults) -> Batch:
-    """Make a document of each text, whichever fields the call names for its other files."""
-    return RawRows(faults.without_roles(), numbers, columns={"text": texts}).batch()
-
-
-def read_items(items: list[Any], numbers: Integers, faults: Faults, is_first: bool) -> Batch:
+def read_items(items: list[Any], faults: Faults, is_first: bool) -> Batch:
     """Make a document of each item: a dict, a text or a list of tokens.
 
     If these are the first items of their source, some must have the text field.
     """
-    text_field = Roles.of(faults.origin.options).texts[0]
+    text_field = KeyFields.of(faults.origin.options).texts[0]
     has_bare_items = not {dict}.issuperset(map(type, items))
 
     def record(item: Any) -> Record:
@@ -274,7 +289,7 @@ def read_items(items: list[Any], numbers: Integers, faults: Faults, is_first: bo
         raise BadValue(f"expected a text, a list of tokens or fields, not {reprlib.repr(item)}")
 
     records = [each or {} for each in faults.each(record, items)] if has_bare_items else items
-    rows = RawRows(faults, numbers, records)
+    rows = RawRows(faults, faults.places, records)
     if is_first and rows.names:
         try:
             require_fields(faults.origin, sorted(rows.names))

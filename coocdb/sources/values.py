@@ -1,4 +1,8 @@
-"""Reads Python values: strings, token lists, dicts, and tables or frames of them."""
+"""Turns the argument of `Store.add` into its `Input`.
+
+An *item* is one document: a string, a list of tokens or a dict. The argument may also be a table, a
+frame or a database cursor, or an iterable that has tables among its items.
+"""
 
 import os
 import sys
@@ -29,7 +33,7 @@ _CURSOR_ROWS = 100
 def read_values(values: Any, options: SourceOptions) -> Input:
     """Return the input for `Store.add`. Values are copied as they come, since they may change."""
     options.check_values()
-    constants(options)
+    constants(options)  # raises for a bad --set, before any value is read
     if isinstance(values, str | bytes | os.PathLike):
         raise InputError(
             "add takes a list of documents, not one string or path. "
@@ -42,21 +46,22 @@ def read_values(values: Any, options: SourceOptions) -> Input:
             "each string is a document of its own, so single words form no pairs. "
             "To add them as the tokens of one document, call add([tokens])"
         )
-    tables = [values] if _is_table(values) else []
-    if tables:
-        values = tables
+    origin, is_arrow_stream = (
+        Origin.without_file("", options),
+        isinstance(values, pa.RecordBatchReader),
+    )
+    if _is_table(values):
+        values = [values]
     elif hasattr(values, "fetchmany"):
-        values = _cursor_records(values, Origin.passing("", options))
+        values = _cursor_records(values, origin)
     try:
         items = iter(values)
     except TypeError as error:
         if isinstance(values, Iterable) and getattr(values, "ndim", None) != 0:
-            raise
+            raise  # the error is from the user's own iterable
         raise InputError(f"add takes a list of documents, not {type(values).__name__}") from error
-    may_never_end = not isinstance(values, Sized) or any(
-        isinstance(each, pa.RecordBatchReader) for each in tables
-    )
-    batches = Collector(Origin.passing("", options)).batches(items)
+    may_never_end = is_arrow_stream or not isinstance(values, Sized)
+    batches = Collector(origin).batches(items)
     return Input(
         batches,
         baskets=bool(options.basket_field),
@@ -78,7 +83,7 @@ def _looks_like_tokens(values: Any) -> bool:
 
 @dataclass(frozen=True)
 class Value:
-    """One item of a feed, which is parsed with its neighbours when their commit comes."""
+    """A `LazyBatch` of one item, for --commit-every. A commit parses all its items together."""
 
     origin: Origin
     number: int
@@ -94,7 +99,7 @@ class Value:
 
 
 class Collector:
-    """Gathers items until they make a batch. For a feed, it hands each on at once."""
+    """Gathers items until they fill a batch. With --commit-every, it hands each on at once."""
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
@@ -132,6 +137,7 @@ class Collector:
             self._start_at(self.first + len(self.items))
 
     def _start_at(self, number: int) -> None:
+        """Begin an empty batch, whose first item has this number in the whole call."""
         self.first = number
         self.items: list[Any] = []
         self.weight = 0
@@ -145,28 +151,27 @@ class Collector:
             require_columns(self.origin, table.schema)
         arriving = (rows for each in awaited(iter(table)) for rows in slices([each]))
         for rows in arriving if self.is_feed else slices(table):
-            numbers = np.arange(rows.num_rows) + self.first
-            yield replace(read_table(rows, numbers, Faults(self.origin, numbers)), size=rows.nbytes)
+            yield replace(read_table(rows, self.origin, self.first), size=rows.nbytes)
             self._start_at(self.first + rows.num_rows)
 
 
 def _parsed(items: list[Any], first: int, origin: Origin) -> Batch:
     """Turn items into documents. One that could not be copied is there as its `BadValue`."""
-    numbers = np.arange(len(items)) + first
-    faults = Faults(origin, numbers)
+    faults = Faults(origin, np.arange(len(items)) + first)
     for row in [row for row, item in enumerate(items) if isinstance(item, BadValue)]:
         faults.add(row, str(items[row]))
         items[row] = {}
-    return read_items(items, numbers, faults, is_first=first == 1)
+    return read_items(items, faults, is_first=first == 1)
 
 
 def _copied(item: Any) -> Any:
+    """Return a plain copy of an item, or raise BadValue for what is often passed by mistake."""
     if isinstance(item, os.PathLike):
         raise BadValue(f"{item} is a path: files are added with add_files")
     if isinstance(item, tuple) and _is_row(item):
         raise BadValue("a row needs names for its cells: give dicts, or the cursor itself")
     tokens = item.get("tokens") if isinstance(item, dict) else item
-    # NLTK's tagged tokens would pass for sentences of two words.
+    # NLTK's (word, tag) pairs would otherwise be read as sentences of two words.
     if (
         isinstance(tokens, list)
         and tokens
@@ -177,7 +182,7 @@ def _copied(item: Any) -> Any:
 
 
 def _is_row(cells: tuple[Any, ...]) -> bool:
-    """Tell a database row from tokens: it has both a cell of several words and one of no text."""
+    """Tell a database row from a tuple of tokens: a row has a phrase and also a non-string."""
     texts = [cell for cell in cells if isinstance(cell, str)]
     return len(texts) < len(cells) and any(" " in text for text in texts)
 
@@ -228,6 +233,7 @@ def _cursor_records(cursor: Any, origin: Origin) -> Iterator[Any]:
 
 
 def _with_named_index(frame: Any) -> Any:
+    """Return a pandas frame in which each named level of the index is a column."""
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     return frame.reset_index(named) if named else frame
 

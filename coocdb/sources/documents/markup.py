@@ -1,40 +1,52 @@
-"""Decodes HTML and XML files, and lays out their text, in which line ends are only spaces."""
+"""Holds what the HTML and XML readers share: decoding a page, and laying out its text.
+
+In markup a line end is only a space. So the readers first mark the real breaks with the control
+characters below, and `laid_out` turns those into line ends once the spaces have been tidied.
+"""
 
 import codecs
+import html
 import re
 from contextlib import suppress
 
 import webencodings
 
 from coocdb.errors import InputError
-from coocdb.sources.files.decoding import OWN_CALL, decode, decode_as, encoding_of
+from coocdb.sources.files.decoding import decode, decode_as, encoding_advice, encoding_of
 from coocdb.sources.origin import Origin
 
-# They stand for breaks until the source's own line ends have become spaces.
+# The marks for the end of a paragraph and for the end of a line.
 PARAGRAPH, LINE = "\x01", "\x02"
-GAP = "\xa0"  # a space that the markup implies, and that stays in any script
+GAP = "\xa0"  # a space that the markup implies; unlike a line end, it stays in Chinese too
 
-# Chinese and Japanese, with their punctuation, have no spaces for a line end to stand for.
+# Chinese and Japanese have no spaces, so a line end between their characters is removed.
 _UNSPACED = "[\u3001-\u312f\u31f0-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
 _WRAP = re.compile(rf"(?<={_UNSPACED})[ \t\r]*\n[ \t\r\n]*(?={_UNSPACED})")
 
+# Finds the encoding in <?xml ...?> or <meta ...>. A comment matches too, so that it is skipped.
 _DECLARATION = re.compile(
     rb"(?is)<!--.*?(?:-->|\Z)"
     rb"""|(?:<\?xml\s[^<>]*?encoding|<meta\s[^<>]*?charset)\s*=\s*["']?([\w.:-]+)"""
 )
 _HEAD_BYTES = 1 << 14
-_AS_BROWSERS = "coocdb-as-browsers"
+_AS_BROWSERS = "coocdb-as-browsers"  # the name under which the error handler below is registered
+_CHARACTER_REFERENCE = re.compile(r"&#?\w+;")
 
 
 def names(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+def unescaped(text: str) -> str:
+    """Replace references such as &amp;. `html.unescape` alone would also change `&copy=1`."""
+    return _CHARACTER_REFERENCE.sub(lambda match: html.unescape(match[0]), text)
+
+
 def decode_as_declared(data: bytes, origin: Origin) -> str:
     """Decode a page by its byte-order mark, or else its declaration, or else --encoding.
 
-    Pages that were saved anew as UTF-8 often keep their old declaration. So --encoding utf-8 goes
-    before it: unlike a legacy encoding, that fails on a file for which it was not meant.
+    Only --encoding utf-8 overrides a declaration, since pages that were converted to UTF-8 often
+    keep their old one. That is safe: a file in another encoding fails to decode as UTF-8.
     """
     asked = origin.options.encoding
     is_overridden = asked and codecs.lookup(asked).name == "utf-8"
@@ -80,11 +92,11 @@ def _declared(data: bytes, origin: Origin) -> str | None:
     try:
         name = codecs.lookup(known.codec_info.name if known else label).name
         name = "gb18030" if name == "gbk" else name  # as browsers decode GBK
-        # What could be read as ASCII is not UTF-16, whatever it says.
+        # The declaration was found as ASCII, so one that names UTF-16 or the like is wrong.
         return name if b"<a>".decode(name, "replace") == "<a>" else None
     except (LookupError, ValueError) as error:
         if origin.options.encoding or data.isascii():
             return None
         raise InputError(
-            f"{origin.name} declares the unknown encoding {label!r}. {OWN_CALL}"
+            f"{origin.name} declares the unknown encoding {label!r}. {encoding_advice()}"
         ) from error

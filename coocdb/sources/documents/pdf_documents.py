@@ -1,4 +1,9 @@
-"""Extracts the text of PDF: lines in the file's order, made into paragraphs by their positions."""
+"""Extracts the text of a PDF file.
+
+PDFium gives each page's lines, in the file's order and with their positions. Pages that are scanned
+or garbled are reported, running heads are dropped, and the other lines are joined into paragraphs
+by the gaps between them. Positions are in points, from the page's lower left corner.
+"""
 
 import re
 import threading
@@ -13,15 +18,17 @@ from coocdb.sources.documents.plain_text import Excerpt
 from coocdb.sources.origin import TOO_LARGE, NoTextError, Origin
 from coocdb.text.folding import unicode_pattern
 
-_PDFIUM = threading.Lock()  # it must never run on two threads, even for different files
-# PDFium puts a mark, and no line end, for a hyphen at which a word is broken.
+_PDFIUM = threading.Lock()  # PDFium must never run on two threads, even for different files
+# A line without its outer spaces. Where a word is broken at a hyphen, PDFium writes \x02 or \ufffe
+# in place of the hyphen and the line end, and the second group matches that.
 _LINE = re.compile(r"([^\s\x02\ufffe](?:[^\r\n\x02\ufffe]*[^\s\x02\ufffe])?)([\x02\ufffe]?)")
 _SENTENCE_END = re.compile(r"[.!?:…。！？؟।][\"'”’»)\]]*$")
 _OUTER_NUMBER = re.compile(r"^\d{1,5}(?= )|(?<= )\d{1,5}$")
-_WIDE_STEP = 1.25  # times the usual distance between lines
-_WIDER_STEP = 2.5  # within a sentence, where a passage may just be set more loosely
-_SHORT_LINE = 0.2  # this share of the usual width is left empty
-_STAMP_CHARACTERS, _SCANNED_SHARE = 100, 0.5
+_WIDE_STEP = 1.25  # a gap of this many times the usual line spacing ends a paragraph
+_WIDER_STEP = 2.5  # the same in the middle of a sentence, where the text may just be set loosely
+_SHORT_LINE = 0.2  # a line is short if it leaves this share of the usual width empty
+_STAMP_CHARACTERS = 100  # the most text that a scanned page has, as in a library's stamp
+_SCANNED_SHARE = 0.5  # how much of such a page its pictures cover
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _NO_LETTER = re.compile("[\ue000-\uf8ff\ufffd]")  # for private use, or unknown
 _OF_NUMBERS = re.compile(r"[\s\d.,-]")
@@ -30,13 +37,15 @@ _NO_TEXT = "it has no text. If it is scanned, run OCR on it first"
 _GARBLED = "its fonts do not say which letters they show. Run OCR on it first"
 _SCANNED = "a picture with little or no text. If it is scanned, run OCR on it first"
 
-# Patterns for the `regex` package. In scripts without spaces, lines end and stretch anywhere.
+# Patterns for the `regex` package. In scripts without spaces, such as Chinese and Thai, the line
+# ends and spaces that the layout puts between characters are removed.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=SA}]"
 _IDEOGRAPH = r"[\p{Han}\p{Hiragana}\p{Katakana}ー]"
 _LAYOUT_SPACE = rf"(?<={_UNSPACED})\n(?={_UNSPACED})|(?<={_IDEOGRAPH}) (?={_IDEOGRAPH})"
-# PDFium turns these round or not by how the file was made, at times within one word.
+# Words of Arabic, Hebrew and the like. Whether PDFium reverses their letters depends on how the
+# file was made, and can change within a word, so they are never kept.
 _RIGHT_TO_LEFT = r"(?:[[\p{Bidi_Class=R}\p{Bidi_Class=AL}]&&\p{L}]\p{M}*)+"
-_QUOTED_SHARE = 0.05  # up to which the rest of the text is worth having
+_QUOTED_SHARE = 0.05  # if such words are more of the text than this, the file is refused
 _DISORDERED = (
     "its text runs from right to left, and such letters come out of a PDF in a wrong order. "
     "Add the file that it was made from, or its text from an OCR program"
@@ -54,6 +63,7 @@ class Line(NamedTuple):
 
 
 def text_of(data: bytes, origin: Origin) -> Excerpt:
+    """Return a PDF file's text, with the pages that could not be read and why."""
     pdfium = origin.require("pypdfium2", "Reading PDF")
     pages, size, unread = [], 0, {}
     try:
@@ -90,17 +100,20 @@ def text_of(data: bytes, origin: Origin) -> Excerpt:
 def _is_garbled(characters: Any, lines: list[Line], raw: Any) -> bool:
     """Tell whether a page's fonts lack a map to Unicode, so that its text is numbers of glyphs.
 
-    Some such fonts, as from TeX, number their glyphs as ASCII, so what looks like words passes.
+    `characters` is PDFium's text page, and `raw` its low-level API.
     """
     text = " ".join(line.text for line in lines)
+    # Glyph numbers show as control characters with few spaces, or as private-use characters.
     if len(_CONTROL.findall(text)) > 0.01 * len(text) and text.count(" ") < 0.06 * len(text):
         return True
     letters = _OF_NUMBERS.sub("", text)
     if 2 * len(_NO_LETTER.findall(letters)) > len(letters):
         return True
+    # Some fonts without a map, as from TeX, number their glyphs as ASCII. Enough vowels show that.
     small, capital = (sum(map(letters.count, vowels)) for vowels in ("aeiouy", "AEIOUY"))
     if small >= 0.1 * len(letters) or capital >= 0.25 * len(letters):
         return False
+    # Otherwise ask PDFium about a sample of the characters.
     count = characters.count_chars()
     sample = range(0, count, max(count // _SAMPLED_CHARACTERS, 1))
     unmapped = sum(raw.FPDFText_HasUnicodeMapError(characters, at) == 1 for at in sample)
@@ -113,6 +126,7 @@ def _is_scanned(page: Any, lines: list[Line], raw: Any) -> bool:
         return False
     area = 0.0
     for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
+        # An image's area is the determinant of its matrix, scaled by the forms that contain it.
         matrix, form = image.get_matrix(), image.container
         while form:
             matrix, form = matrix.multiply(form.get_matrix()), form.container
@@ -132,13 +146,14 @@ def _lines(page: Any, number: int, raw: Any) -> Iterator[Line]:
 
     for line in _LINE.finditer(text):
         first, last = box(line.start()), box(line.end(1) - 1)
-        # Either end may be raised, as the number of a footnote is.
+        # Take the height from the taller end, since the other may be a footnote's raised number.
         _, bottom, _, top = max(first, last, key=lambda each: each[3] - each[1])
         left, right = min(first[0], last[0]), max(first[2], last[2])
         yield Line(line[1] + "-" * len(line[2]), number, left, right, bottom, max(top - bottom, 1))
 
 
 def _step(above: Line, below: Line) -> float:
+    """Return the distance from one line down to another, in heights of a line."""
     return (above.bottom - below.bottom) / min(above.height, below.height)
 
 
@@ -167,10 +182,10 @@ def _without_running_heads(pages: list[list[Line]], spacing: float) -> list[Line
             ends = (lines[0], _step(*lines[:2])), (lines[-1], _step(*lines[-2:]))
             outer += [line for line, step in ends if step > _WIDE_STEP * spacing]
     wordings = {line: re.sub(r"\d+", "", line.text).strip(" -–—/") for line in outer}
-    repeats = Counter(mark for line in wordings for mark in _marks(line, wordings[line]))
+    repeats = Counter(key for line in wordings for key in _head_keys(line, wordings[line]))
 
     def is_running(line: Line, wording: str) -> bool:
-        times = max(repeats[mark] for mark in _marks(line, wording))
+        times = max(repeats[key] for key in _head_keys(line, wording))
         if not wording:  # a page's number
             return times > 1 or line.text == str(line.page + 1)
         return times >= max(3, len(pages) // 3) and not _SENTENCE_END.search(wording)
@@ -179,13 +194,18 @@ def _without_running_heads(pages: list[list[Line]], spacing: float) -> list[Line
     return [line for line in chain(*pages) if line not in heads]
 
 
-def _marks(line: Line, wording: str) -> set[tuple[object, int]]:
-    """Return what a running head may share with others: its height with its words or numbering."""
+def _head_keys(line: Line, wording: str) -> set[tuple[object, int]]:
+    """Return the keys by which a line matches the running heads of other pages.
+
+    Each key has the line's height on the page, and either its words or how far a number at its
+    start or end is from the page's own number.
+    """
     offsets = [int(number) - line.page for number in _OUTER_NUMBER.findall(line.text)]
-    return {(mark, round(line.bottom)) for mark in (wording, *offsets)}
+    return {(key, round(line.bottom)) for key in (wording, *offsets)}
 
 
 def _joined(lines: list[Line], spacing: float) -> str:
+    """Join lines into paragraphs, and mend the words that were broken at a line's end."""
     if not lines:
         return ""
     width = _usual_width(lines)
@@ -207,6 +227,7 @@ def _joined(lines: list[Line], spacing: float) -> str:
 
 
 def _ends_paragraph(line: Line, following: Line, spacing: float, width: float) -> bool:
+    """Tell whether a paragraph ends with `line`, by the gap, an indent or the room left on it."""
     is_below = line.page == following.page and _step(line, following) > 0
     ends_sentence, room = _SENTENCE_END.search(line.text), width - (line.right - line.left)
     start = following.text[0]

@@ -1,4 +1,7 @@
-"""Reads text files: a document each, or one for each line, paragraph or match of --split-at."""
+"""Reads text files: a document each, or one for each line, paragraph or match of --split-at.
+
+The text of web pages, PDF files and the like comes here too, through `extracted`.
+"""
 
 import io
 from collections.abc import Callable, Iterator
@@ -10,27 +13,29 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.errors import InputError, OptionError, notify
+from coocdb.fields.overlay import Record
 from coocdb.runtime.arrays import Integers
 from coocdb.runtime.user_regex import UserRegex
 from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, joined
 from coocdb.sources.chunks import Chunk, batched
-from coocdb.sources.fields import Record, typed
+from coocdb.sources.fields import typed
 from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
 from coocdb.sources.files.decoding import decode
 from coocdb.sources.files.lines import Lines, spans
 from coocdb.sources.files.streams import File, Readable, reading
 from coocdb.sources.origin import PLACES_PER_FILE, TOO_LARGE, Faults, Origin
-from coocdb.sources.rows import RawRows, read_texts
+from coocdb.sources.rows import RawRows
 from coocdb.text.gutenberg import Wrapping, lie_within
 
 
 class Excerpt(NamedTuple):
-    """The text of a file of which some parts could not be read."""
+    """The text of a file of which some pages could not be read."""
 
     text: str
-    passed_over: dict[str, str]  # those parts, and why
+    passed_over: dict[str, str]  # those pages, and why
 
 
+# A function that takes a whole file's bytes and returns its text.
 Extractor = Callable[[bytes, Origin], str | Excerpt]
 
 
@@ -38,7 +43,7 @@ def chunks(file: File) -> Iterator[Chunk]:
     if file.origin.options.split_at is not None:
         yield from extracted(file, decode)
         return
-    split = file.origin.options.split or ("lines" if file.origin.made_up else None)
+    split = file.origin.options.split or (None if file.origin.is_file else "lines")
     if split is None:
         yield whole_text(file, decode)
         return
@@ -88,7 +93,10 @@ class SplitText:
             lines.ends[last],
             first + self.block.first_line,
         )
-        faults, texts = Faults(origin, numbers).without_roles(), spans(lines.data, starts, ends)
+        faults, texts = (
+            Faults(origin, numbers).without_field_options(),
+            spans(lines.data, starts, ends),
+        )
         is_outside = lie_within(self.outside_book, starts, ends) if self.outside_book else None
         batch = RawRows(faults, numbers, [], {"text": texts}, is_outside).batch()
         ends_in_text = len(last) and lines.ends[last[-1]] == len(lines.data)
@@ -103,14 +111,15 @@ def extracted(file: File, text_of: Extractor) -> Iterator[Chunk]:
     if options.split is None and options.split_at is None:
         yield whole_text(file, text_of)
         return
-    if file.origin.made_up and options.split_at is not None and options.commit_every:
+    if not file.origin.is_file and options.split_at is not None and options.commit_every:
         raise OptionError("--split-at waits for the end of a pipe, so --commit-every has no effect")
     with file.open() as stream:
-        text, unread = _extract(text_of, _all(stream, file.origin), file.origin)
+        text, unread = _extract(text_of, _read_whole(stream, file.origin), file.origin)
     yield from (Chunk(batch, 0, 0) for batch in unread)
     if options.split_at is not None:
         yield from _split_at(text.decode(errors="surrogatepass"), options.split_at, file.origin)
         return
+    # For --split, the text is read as a file of its own, which is now in UTF-8.
     origin = replace(file.origin, options=replace(options, encoding=None))
     yield from chunks(replace(file, origin=origin, content=io.BytesIO(text)))
 
@@ -133,11 +142,11 @@ def _split_at(text: str, pattern: str, origin: Origin) -> Iterator[Chunk]:
             if match:
                 start, groups, is_first = match.end(), match.groupdict("").items(), False
                 fields = {k: v.strip() or None if k == "id" else typed(v) for k, v in groups}
-            elif origin.named and is_first:
+            elif origin.is_named and is_first:
                 notify(f"--split-at matches nothing in {origin.name}, so that is one document")
 
     for records, numbers, size in batched(documents()):
-        faults = Faults(replace(origin, counts_lines=False), numbers).without_roles()
+        faults = Faults(replace(origin, counts_lines=False), numbers).without_field_options()
         is_outside = lie_within(outside_book, *np.array(edges[: len(records)]).reshape(-1, 2).T)
         del edges[: len(records)]
         yield Chunk(RawRows(faults, numbers, records, {}, is_outside).batch(), size, len(records))
@@ -148,12 +157,14 @@ def whole_text(file: File, text_of: Extractor) -> Chunk:
     if file.path:
         return Chunk(WholeText(file.origin, file.path, text_of), file.size, 1)
     with file.open() as stream:
-        data = _all(stream, file.origin)
+        data = _read_whole(stream, file.origin)
     return Chunk(WholeText(file.origin, data, text_of), len(data), 1)
 
 
 @dataclass(frozen=True)
 class WholeText:
+    """A `LazyBatch` of one file that is one document. Many of them are parsed together."""
+
     origin: Origin
     content: str | bytes  # a path, or what it holds
     text_of: Extractor
@@ -175,29 +186,30 @@ class WholeText:
         if not origins:
             return joined(left_out)
         faults = Faults(origins, np.arange(len(origins)) * PLACES_PER_FILE + 1)
-        batch = read_texts(
-            pa.array(texts, pa.binary()).view(pa.string()), np.zeros(len(texts), int), faults
-        )
+        columns = {"text": pa.array(texts, pa.binary()).view(pa.string())}
+        batch = RawRows(
+            faults.without_field_options(), np.zeros(len(texts), int), columns=columns
+        ).batch()
         return joined([batch, *left_out])
 
     def _load(self) -> bytes:
         if isinstance(self.content, bytes):
             return self.content
         with reading(self.origin), io.FileIO(self.content) as stream:
-            return _all(stream, self.origin)
+            return _read_whole(stream, self.origin)
 
 
 def _extract(text_of: Extractor, data: bytes, origin: Origin) -> tuple[bytes, list[Batch]]:
-    """Return the text as UTF-8, and a batch that reports any parts that could not be read."""
+    """Return the text as UTF-8, and a batch that reports any pages that could not be read."""
     found = text_of(data, origin)
     text, passed_over = (found, {}) if isinstance(found, str) else found
     unread = [Batch(NO_DOCUMENTS, passed_over=passed_over)] if passed_over else []
     return text.encode(errors="surrogatepass"), unread
 
 
-def _all(stream: Readable, origin: Origin) -> bytes:
+def _read_whole(stream: Readable, origin: Origin) -> bytes:
     blocks, size = [], 0
-    # Most files are small, and asking for much memory is slow.
+    # The first read is short, since most files are small and a long read allocates much memory.
     while block := stream.read(BATCH_BYTES if size >> 16 else 1 << 16):
         blocks.append(block)
         size += len(block)

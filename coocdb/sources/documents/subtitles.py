@@ -1,37 +1,42 @@
-"""Extracts what is said in subtitles, a line for each line shown."""
+"""Extracts the spoken text of subtitle files, with a line for each line that is shown.
 
-import html
+A *cue* is one caption with its start and end times. pysubs2 parses the cues, and most patterns here
+repair its input where it would otherwise lose or invent words.
+"""
+
 import re
 from itertools import groupby
 
 import pysubs2
 
 from coocdb.errors import InputError
+from coocdb.sources.documents.markup import unescaped
 from coocdb.sources.files.decoding import decode
 from coocdb.sources.origin import Origin
 
-# Automatic captions time each word, and show each line again as it rolls up.
+# A time within a cue, as in <00:01.500>. Automatic captions have one for each word.
 _TIME_OF_WORD = re.compile(r"<\d[\d:.]*>")
-_RUBY_TEXT = re.compile(r"<rt>[^<]*")
-# What pysubs2 would take for the start of a tag, and drop with the words after it.
+_RUBY_TEXT = re.compile(r"<rt>[^<]*")  # the pronunciation that is shown above a Japanese word
+# A < or { that opens no tag. pysubs2 would drop it, with the words after it.
 _NO_MARKUP = re.compile(r"<(?![/A-Za-z])|\{(?!\\|[A-Za-z]:)")
-_REFERENCE = re.compile(r"&#?\w+;")
-_BAD_TIMES = re.compile(r"\d\S* *-->")
-# pysubs2 finds cues by their times, and would take such a number for a word of the cue before.
+_BAD_TIMES = re.compile(r"\d\S* *-->")  # a line of times that pysubs2 took for text
+# The number of a cue that lacks its times. pysubs2 would add it to the text of the cue before.
 _NUMBER_WITHOUT_TIMES = re.compile(r"(?<=\n\n)(?<!,\d{3}\n\n)\d+\n(?=.)(?!.*-->)")
 _CUE = re.compile(r"(?m)^.*-->.*(?:\n.+)*")
 
+# In ASS and SSA: the line that names the columns, a cue, and a vector drawing within a cue.
 _EVENT_FORMAT = re.compile(r"(?im)^[ \t]*Format:(.*\bText)[ \t]*$")
 _DIALOGUE = re.compile(r"(?m)^[ \t]*Dialogue:(.*)")
 _DRAWING = re.compile(r"\{(?=[^{}]*\\p[1-9])[^{}]*\}[^{]*")
 
 
 def text_of(data: bytes, origin: Origin) -> str:
-    source = _source(data, origin)
+    """Return the text of an SRT or WebVTT file."""
+    source = _decoded(data, origin)
     is_vtt, timed_words = source.startswith("WEBVTT"), 0
     if is_vtt:
-        # pysubs2 would take notes, styles and the names of cues for the end of the cue before.
-        # It also drops a cue's last line if that is a number, so each cue ends in a tag.
+        # Keep only the cues, since pysubs2 would add notes, styles and names to the cue before.
+        # End each cue with a tag, since pysubs2 drops a last line that is a number.
         source = _RUBY_TEXT.sub("", "".join(f"{cue}\n</c>\n\n" for cue in _CUE.findall(source)))
         source, timed_words = _TIME_OF_WORD.subn("", source)
     else:
@@ -41,17 +46,14 @@ def text_of(data: bytes, origin: Origin) -> str:
     if source and not cues:
         raise _no_subtitles(origin)
     shown = (line.strip() for cue in cues for line in cue.plaintext.split("\n"))
-    lines = [
-        _REFERENCE.sub(lambda match: html.unescape(match[0]), line)
-        for line in shown
-        if line and not _BAD_TIMES.match(line)
-    ]
+    lines = [unescaped(line) for line in shown if line and not _BAD_TIMES.match(line)]
+    # Automatic captions show each line again as it rolls up, so their repeats are dropped.
     return "\n".join((line for line, _ in groupby(lines)) if timed_words else lines)
 
 
 def text_of_substation(data: bytes, origin: Origin) -> str:
-    """Read ASS and SSA by the file's own order of columns, which pysubs2 would not heed."""
-    source = _source(data, origin)
+    """Return the text of an ASS or SSA file. pysubs2 would ignore the file's order of columns."""
+    source = _decoded(data, origin)
     header = _EVENT_FORMAT.search(source)
     columns = [name.strip().lower() for name in header[1].split(",")] if header else []
     if source and "start" not in columns:
@@ -69,7 +71,7 @@ def text_of_substation(data: bytes, origin: Origin) -> str:
     return "\n".join(filter(None, (s.strip() for _, text in in_order for s in text.split("\n"))))
 
 
-def _source(data: bytes, origin: Origin) -> str:
+def _decoded(data: bytes, origin: Origin) -> str:
     return re.sub(r"\r\n?", "\n", decode(data, origin)).strip()
 
 

@@ -26,12 +26,14 @@ _UNSEEN = names("""
     annotation annotation-xml audio canvas datalist desc iframe metadata noembed noframes noscript
     rp rt script style template title video
 """)
-_BOXES = names("img input label")  # which part the words on their two sides
+_BOXES = names("img input label")  # these separate the words on their two sides
 _HANDLED = _BLOCKS | _UNSEEN | _BOXES | {"a", "br", "sup"}
+# The two `_PERHAPS` selectors find candidates quickly, and a function then checks each one.
 _PERHAPS_HIDDEN = '[hidden], [style*="none" i], [style*="hidden" i]'
 _SITE_ROLES = names("banner contentinfo navigation search")
 _PERHAPS_SITES = "nav, search, header, footer, [role]"
-_OWNERS = names("article aside blockquote figure main section")  # of a header or a footer
+# A header or footer inside one of these belongs to the content, and not to the site.
+_OWNERS = names("article aside blockquote figure main section")
 _CONTENT = "main, article, [role=main], [role=article]"
 _HIDING_STYLE = re.compile(r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 # XHTML may close these at once, where HTML would read the rest of the page as their content.
@@ -39,6 +41,8 @@ _SELF_CLOSED = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
 
 MAX_DEPTH = 10_000
 
+# The rest serve `_is_too_deep`. This matches a comment, a script, or a tag with groups for its
+# slash, name and attributes.
 _TAG = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea)\b.*?(?:</\1|\Z)|(/?)([a-z][^\s/<>]*+)([^<>]*+))",
     re.DOTALL | re.IGNORECASE,
@@ -47,7 +51,7 @@ _VOID = names("""
     area base basefont body br col embed frame head hr html img input link meta param source track
     wbr
 """)
-# Each ends the one before it, unless a list or a table has begun since.
+# One of these closes an open element of its name, unless one of `_CONTAINERS` has opened since.
 _SIBLINGS = names("a button colgroup dd dt li optgroup option p rp rt tbody td th tr")
 _CONTAINERS = ("dl", "ol", "table", "ul")
 _FOREIGN = ("math", "svg")  # where an element can close itself
@@ -58,6 +62,7 @@ def text_of(data: bytes, origin: Origin) -> str:
 
 
 def visible_text(html: str, origin: Origin) -> str:
+    """Return a page's text, by marking its breaks in the tree and removing the unseen nodes."""
     if "http://www.w3.org/1999/xhtml" in html[:2000]:
         html = _SELF_CLOSED.sub("", html)
     if _is_too_deep(html):
@@ -77,12 +82,12 @@ def visible_text(html: str, origin: Origin) -> str:
                 preformatted.append(node)
         elif tag == "a":
             if _follows_link(node):
-                node.insert_before(GAP)  # as a style sheet would set them apart
+                node.insert_before(GAP)  # a style sheet usually sets adjacent links apart
         elif tag == "br":
             node.insert_after(LINE)
         elif tag in _UNSEEN:
             unseen.append(node)
-        elif tag in _BOXES or _first_character(node).isdigit():
+        elif tag in _BOXES or _is_footnote_mark(node):  # only <sup> is left
             node.insert_before(GAP)
     for node in unseen:
         node.decompose(recursive=False)
@@ -94,7 +99,8 @@ def _belongs_to_site(node: LexborNode) -> bool:
     """Tell whether an element is a menu or the site's header or footer, and holds no content."""
     role = (node.attributes.get("role") or "").lower()
     if node.tag in ("header", "footer") and not role:
-        if _has_owner(node) or (node.tag == "header" and node.css_first("h1, h2")):  # the title
+        holds_title = node.tag == "header" and node.css_first("h1, h2")
+        if holds_title or _has_owner(node):
             return False
     elif not (role in _SITE_ROLES if role else node.tag in ("nav", "search")):
         return False
@@ -117,15 +123,16 @@ def _follows_link(node: LexborNode) -> bool:
     return before is not None and before.tag == "a"
 
 
-def _first_character(node: LexborNode) -> str:
-    """Return a superscript's first character. A digit marks a footnote, not part of a word."""
-    child = node.first_child
+def _is_footnote_mark(superscript: LexborNode) -> bool:
+    """Tell whether a superscript starts with a digit, and so is no part of the word before it."""
+    child = superscript.first_child
     if child and child.tag == "a":
         child = child.first_child
-    return (child.text_content or "")[:1] if child else ""
+    return child is not None and (child.text_content or "")[:1].isdigit()
 
 
 def _keep_line_ends(blocks: list[LexborNode]) -> None:
+    """Replace each outermost preformatted block by its text, with its line ends marked."""
     within: set[int] = set()
     for block in blocks:
         if block.mem_id not in within:
@@ -134,15 +141,16 @@ def _keep_line_ends(blocks: list[LexborNode]) -> None:
 
 
 def _is_hidden(node: LexborNode) -> bool:
-    if node.tag == "body":  # which scripts hide only until they have loaded
+    if node.tag == "body":  # a page hides its body only until its scripts have loaded
         return False
     attributes = node.attributes
+    # hidden="until-found" is a collapsed section, which a reader can open.
     has_attribute = attributes.get("hidden", "until-found") != "until-found"
     return has_attribute or bool(_HIDING_STYLE.search(attributes.get("style") or ""))
 
 
 def _is_too_deep(html: str) -> bool:
-    """Estimate whether elements nest past MAX_DEPTH, since parsing takes tags times depth."""
+    """Estimate whether elements nest past MAX_DEPTH. The parser's time grows with the depth."""
     if len(html) < 10 * MAX_DEPTH or html.count("<") < 2 * MAX_DEPTH:
         return False
     stack: list[str] = []

@@ -13,6 +13,7 @@ from coocdb.sources.origin import TOO_LARGE, NoTextError, Origin
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
+# Deleted text, the old place of moved text, pronunciation guides, and a text box's second copy.
 _UNSEEN = (f"{_W}del", f"{_W}moveFrom", f"{_W}rt", _FALLBACK)
 # What zipfile, lxml and python-docx raise for a file that they cannot make sense of.
 _DAMAGE = (
@@ -24,7 +25,7 @@ _DAMAGE = (
     ValueError,
     RuntimeError,
 )
-_LOCKED = b"\xd0\xcf\x11\xe0"
+_LOCKED = b"\xd0\xcf\x11\xe0"  # the start of an OLE file, as encrypted DOCX and old .doc files are
 # Strict Open XML, which python-docx does not know, has the same elements in other namespaces.
 _STRICT, _TRANSITIONAL = b"http://purl.oclc.org/ooxml/", b"http://schemas.openxmlformats.org/"
 _STRICT_NAMESPACE = re.compile(re.escape(_STRICT) + rb"(\w+)")
@@ -52,6 +53,7 @@ def text_of(data: bytes, origin: Origin) -> str:
 
 
 def _as_transitional(package: zipfile.ZipFile) -> io.BytesIO:
+    """Return a copy of a Strict Open XML file that has the usual, "transitional" namespaces."""
     with zipfile.ZipFile(data := io.BytesIO(), "w") as copy:
         for name in set(package.namelist()):
             part = package.read(name)
@@ -60,11 +62,12 @@ def _as_transitional(package: zipfile.ZipFile) -> io.BytesIO:
 
 
 def _paragraphs(part: Any) -> Iterator[str]:
+    """Return the visible paragraphs in the XML of the body, the footnotes or the endnotes."""
     for element in list(part.iter(*_UNSEEN)):
         element.clear()
     for page_break in part.iter(f"{_W}br"):
         page_break.attrib.clear()  # or python-docx would join the words on its two sides
-    # By their nearest paragraph, since a text box holds paragraphs within one.
+    # Group the runs of text by their nearest paragraph, since a text box nests paragraphs.
     runs = defaultdict(list)
     for run in part.iter(f"{_W}r"):
         hidden = run.find(f"{_W}rPr/{_W}vanish")

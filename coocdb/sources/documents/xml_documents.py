@@ -1,4 +1,9 @@
-"""Extracts the text of XML. TEI and feeds are known; other markup is judged by its shape."""
+"""Extracts the text of XML.
+
+The elements of TEI and of news feeds are known by name. Any other element is part of a sentence if
+it stands in *running text*, which is where its parent has text of its own. Otherwise it is a
+paragraph. `markup.py` explains the marks PARAGRAPH, LINE and GAP.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,27 +25,28 @@ from coocdb.sources.documents.web_pages import visible_text
 from coocdb.sources.origin import Origin
 
 _UNSEEN = names("script style teiHeader facsimile standOff fw del figDesc rdg journal-meta")
-# Blocks, and those among them that hold running text, even if all of it is in other elements.
+# These blocks hold running text, even if all of it is inside other elements.
 _PARAGRAPHS = names("p para ab speaker stage u")
 _BLOCKS = _PARAGRAPHS | names("div head lg sp list item li table row cell tr td th")
-# These may start or end within a word.
+# These elements may start or end within a word, so no space is put around them.
 _FORMATTING = names("""
     a b i em strong span sub sup italic bold sc hi emph seg c g pc ex supplied unclear add
 """)
-# What stands before and after an element that is no block.
+# The marks that go before and after these elements.
 _EDGES = {
     **dict.fromkeys(("lb", "br"), ("", LINE)),
     **dict.fromkeys(("pb", "cb", "s", "note"), (GAP, GAP)),
     "l": (GAP, LINE),
     "w": (GAP, ""),
 }
-_SUPERSEDED = names("sic orig abbr")  # in a <choice>, by the editor's reading
+_SUPERSEDED = names("sic orig abbr")  # in TEI's <choice>, the editor's reading replaces these
 _FEEDS, _HTML_IN_FEEDS = names("rss feed RDF"), names("description encoded content summary")
 _HTML_TAG = re.compile(r"<(?:/(?:p|div|li|td|h[1-6]|a|b|i|em|strong|span)|br ?/?)>", re.IGNORECASE)
 _CODE = names("code codeblock eg literal pre preformat programlisting screen source")
-_JOIN = "\x03"  # a break within a word
+_JOIN = "\x03"  # marks TEI's break="no", a line break within a word
+# A hyphen that breaks a word at a line's end: after a letter, and before one that is no capital.
 _HYPHENATED = re.compile(rf"[-¬\xad](?<=[^\W\d_].)\s*[{LINE}{_JOIN}]\s*(?=[^\W\d_A-Z])")
-_EXPANSION = 10
+_EXPANSION = 10  # entities may expand a file to this many times its size
 
 
 def text_of(data: bytes, origin: Origin) -> str:
@@ -51,7 +57,7 @@ def text_of(data: bytes, origin: Origin) -> str:
     for element in root.iter():
         if element.text and _holds_html(element, root):
             element.text = visible_text(element.text, origin).replace("\n", LINE)
-    marked = _HYPHENATED.sub("", "".join(_pieces(root)))
+    marked = _HYPHENATED.sub("", "".join(_texts_and_marks(root)))
     return laid_out("".join(map(str.strip, marked.split(_JOIN))))
 
 
@@ -67,17 +73,17 @@ def _parsed(source: str, origin: Origin) -> Element:
     builder, parser = TreeBuilder(), expat.ParserCreate()
     room = min(_EXPANSION * len(source) + (1 << 20), MAX_DOCUMENT_BYTES)
 
-    def take(characters: int) -> None:
+    def count_against_limit(characters: int) -> None:
         nonlocal room
         if (room := room - characters) < 0:
             raise InputError(f"{origin.name}: its entities expand to many times its size")
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        take(len(tag) + 3)
+        count_against_limit(len(tag) + 3)
         builder.start(tag.rpartition(":")[2], attributes)
 
     def data(text: str) -> None:
-        take(len(text))
+        count_against_limit(len(text))
         builder.data(text)
 
     parser.buffer_text = True
@@ -95,7 +101,7 @@ def _parsed(source: str, origin: Origin) -> Element:
     return builder.close()
 
 
-def _pieces(root: Element) -> Iterator[str]:
+def _texts_and_marks(root: Element) -> Iterator[str]:
     """Yield the text and breaks in order, without recursion, as elements may nest very deep."""
     stack = [_content(root, is_running=False)]
     while stack:
@@ -108,31 +114,30 @@ def _pieces(root: Element) -> Iterator[str]:
 
 
 def _content(element: Element, is_running: bool) -> Iterator[str | tuple[Element, bool]]:
-    """Yield an element's texts and breaks, and each child with whether it is in running text.
-
-    In running text an unknown element is part of the sentence; elsewhere it is a block.
-    """
+    """Yield an element's texts and marks, and each child with whether it is in running text."""
     texts = (element.text, *(child.tail for child in element))
     is_running |= element.tag in _PARAGRAPHS or any(text and text.strip() for text in texts)
     if element.tag == "choice" and len(element):
         yield min(element, key=lambda reading: reading.tag in _SUPERSEDED), True
         return
     yield element.text or ""
-    touching = False  # whether an element that is a word of its own has just ended
+    # Two such elements that touch, as in <name>A</name><date>B</date>, get a space between them.
+    follows_word = False  # whether an element that is no formatting has just ended
     for child in element:
         if child.tag not in _UNSEEN:
             before, after = _edges(child, is_running)
             is_word = child.tag not in _FORMATTING
-            yield before or GAP * (touching and is_word)
+            yield before or GAP * (follows_word and is_word)
             yield child, before != PARAGRAPH
             yield after
-            touching = is_word
+            follows_word = is_word
         if child.tail:
-            touching = False
+            follows_word = False
             yield child.tail
 
 
 def _edges(element: Element, is_running: bool) -> tuple[str, str]:
+    """Return the marks that go before and after an element."""
     if element.get("break") == "no":
         return _JOIN, ""
     if element.tag in _EDGES:

@@ -1,4 +1,8 @@
-"""Cuts a stream of lines, between documents, into blocks that any thread or worker can parse."""
+"""Cuts a file of lines into blocks of about one batch, which any thread or worker can parse.
+
+Each reader says which lines end a *row*, its unit of one document, and blocks are cut only there. A
+block of a plain UTF-8 file is just its place in the file, which the worker reads itself.
+"""
 
 import codecs
 import re
@@ -13,22 +17,23 @@ import numpy as np
 
 from coocdb.errors import InputError
 from coocdb.runtime.arrays import Integers
-from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES
-from coocdb.sources.files.decoding import OWN_CALL, encoding_of, refuse_nuls
+from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, MAX_DOCUMENT_BYTES, Batch
+from coocdb.sources.chunks import Chunk, Deferred
+from coocdb.sources.files.decoding import encoding_advice, encoding_of, refuse_nuls
 from coocdb.sources.files.lines import Lines
 from coocdb.sources.files.streams import File, Readable, reading
 from coocdb.sources.files.waiting import awaited
-from coocdb.sources.origin import TOO_LARGE, Origin
+from coocdb.sources.origin import TOO_LARGE, Faults, Origin
 
 # Finding lines takes some 40 bytes for each, so their number needs a limit of its own.
 MAX_DOCUMENT_LINES = 5_000_000
 
-_START_BYTES = 4 << 20
-_ARRIVAL_BYTES = 1 << 20
+_START_BYTES = 4 << 20  # how far `look_for` searches
+_ARRIVAL_BYTES = 1 << 20  # the most that one read takes from a feed's pipe
 _ENDING_BYTES = 256
-_TRICKLE_BYTES = 4096
+_TRICKLE_BYTES = 4096  # after a shorter read from a feed's pipe, the next one waits a moment
 _PAUSE_SECONDS = 0.02
-# What cannot be decoded is recoded as bytes that are not UTF-8, so that its row is refused.
+# This error handler turns undecodable bytes into invalid UTF-8, so that only their row is refused.
 _MARK_BAD = "coocdb-mark-bad"
 codecs.register_error(_MARK_BAD, lambda error: ("\udcff", error.end))
 
@@ -49,7 +54,12 @@ class LineBlock:
     origin: Origin
     content: Span | bytes
     first_line: int
-    first_row: int  # counts the places where a cut was allowed, from 1
+    first_row: int  # from 1
+
+    def lines(self) -> tuple[list[bytes], Faults]:
+        """Return the lines, and an empty `Faults` whose places are their numbers in the file."""
+        lines = self.load().splitlines()
+        return lines, Faults(self.origin, np.arange(len(lines)) + self.first_line)
 
     def load(self) -> bytes:
         if isinstance(self.content, bytes):
@@ -64,6 +74,10 @@ class LineBlock:
         return data
 
 
+def every_line(lines: Lines) -> Integers:
+    return np.arange(len(lines))
+
+
 class BlockCutter:
     """Reads a file as UTF-8. `buffer` holds what is read and not yet cut off into blocks."""
 
@@ -73,14 +87,13 @@ class BlockCutter:
         self.decoder: codecs.IncrementalDecoder | None = None  # unless the file is UTF-8
         self.path = file.path  # where workers can read the same bytes themselves
         self.documents_per_commit, _ = file.origin.options.commit_interval
-        self.arrivals: Iterator[bytes] | None = None  # of a feed, whose rows must not wait
-        if file.origin.made_up and file.origin.options.commit_every:
+        self.arrivals: Iterator[bytes] | None = None  # what a feed's pipe has, as it comes
+        if not file.origin.is_file and file.origin.options.commit_every:
             read = partial(getattr(stream, "read1", stream.read), _ARRIVAL_BYTES)
             self.arrivals = awaited(iter(read, b""))
         self.is_trickling = False
         self.buffer = b""
-        self.offset = 0
-        self.line = 1
+        self.offset, self.line = 0, 1  # where the buffer starts in the file
         self.is_at_end = False
         self.fill()
         if self.buffer.startswith(codecs.BOM_UTF8):
@@ -93,6 +106,16 @@ class BlockCutter:
         self.line += lines
         if self.path:
             self.file.meter.position = self.offset
+
+    def chunks(
+        self,
+        parse: Callable[[LineBlock], Batch],
+        last_lines: Callable[[Lines], Integers] = every_line,
+        hint: str = "",
+    ) -> Iterator[Chunk]:
+        """Yield each of the `blocks` as a chunk that `parse` will read."""
+        for block, size, rows in self.blocks(last_lines, hint):
+            yield Chunk(Deferred(parse, block), size, rows)
 
     def blocks(
         self, last_lines: Callable[[Lines], Integers], hint: str = ""
@@ -109,19 +132,16 @@ class BlockCutter:
         row = 1
         while self.buffer or not self.is_at_end:
             lines = Lines.of(self.buffer)
-            # A last line without its LF may go on, so only the end of the file is a cut after it.
-            cuts = last_lines(lines) + 1
-            cuts = cuts[cuts < len(lines) + (self.buffer.endswith(b"\n") and not self.is_at_end)]
-            cuts = np.append(cuts, len(lines)) if self.is_at_end else cuts
+            cuts = self._cuts(lines, last_lines(lines))
             stops = lines.offsets[cuts]
-            done = line = start = 0
+            done = line = start = 0  # the rows, lines and bytes of the buffer that are in blocks
             while done < len(cuts):
-                # A bad row fails its block, which therefore ends where a commit does.
+                # A block also ends where a commit does, so that a bad row fails no earlier commit.
                 most = self.documents_per_commit
                 most = min(BATCH_ROWS, most - (row - 1) % most) if most else BATCH_ROWS
                 last = min(done + most - 1, int(np.searchsorted(stops, start + BATCH_BYTES)))
                 if last >= len(cuts) and not (self.is_at_end or self.arrivals):
-                    break
+                    break  # the rest fills no block, so read more first
                 last = min(last, len(cuts) - 1)
                 stop, rows = int(stops[last]), last + 1 - done
                 yield self._block(start, stop, self.line + line, row), stop - start, rows
@@ -136,6 +156,14 @@ class BlockCutter:
         if isinstance(block.content, bytes):
             return block.content
         return memoryview(self.buffer)[block.content.start - self.offset :][: block.content.length]
+
+    def _cuts(self, lines: Lines, last_lines: Integers) -> Integers:
+        """Return for each whole row in the buffer how many lines lie before its end."""
+        cuts = last_lines + 1
+        if self.is_at_end:
+            return np.append(cuts[cuts < len(lines)], len(lines))
+        # A last line without its LF may go on in the bytes that are not read yet.
+        return cuts if self.buffer.endswith(b"\n") else cuts[cuts < len(lines)]
 
     def look_for(self, pattern: re.Pattern[bytes]) -> bool:
         """Tell whether the start of the file has a match. On a pipe, wait until that is known."""
@@ -172,7 +200,8 @@ class BlockCutter:
             size -= len(block)
             self.is_at_end = not block
             blocks.append(self._in_utf8(block))
-            # Each return has the buffer searched anew, so a huge row is read in doubling steps.
+            # A feed stops at the first whole line. A huge row is still read in doubling steps,
+            # since the caller searches the whole buffer again after each call.
             if self.arrivals and b"\n" in blocks[-1] and len(self.buffer) < BATCH_BYTES:
                 break
         self.buffer = b"".join(blocks)
@@ -184,7 +213,7 @@ class BlockCutter:
             self.decoder, self.path = codecs.getincrementaldecoder(encoding)(_MARK_BAD), None
 
     def _next_arrival(self, arrivals: Iterator[bytes]) -> bytes:
-        if self.is_trickling:  # a block for each line would cost far more than the line
+        if self.is_trickling:  # let lines gather, since a block for each would cost too much
             time.sleep(_PAUSE_SECONDS)
         block = next(arrivals, b"")
         self.is_trickling = len(block) < _TRICKLE_BYTES
@@ -195,15 +224,9 @@ class BlockCutter:
             return block
         try:
             return self.decoder.decode(block, final=not block).encode(errors="surrogatepass")
-        except UnicodeError as error:  # as of UTF-16 without a byte-order mark
-            origin = self.file.origin
-            raise InputError(
-                f"{origin.name}: {error}. {OWN_CALL} utf-16-le or utf-16-be"
-            ) from error
-
-
-def every_line(lines: Lines) -> Integers:
-    return np.arange(len(lines))
+        except UnicodeError as error:  # --encoding utf-16 raises it for a missing byte-order mark
+            advice = encoding_advice("utf-16-le or utf-16-be")
+            raise InputError(f"{self.file.origin.name}: {error}. {advice}") from error
 
 
 def lines_starting(pattern: re.Pattern[bytes], lines: Lines) -> Integers:

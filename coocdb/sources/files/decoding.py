@@ -1,6 +1,7 @@
 """Turns a file's bytes into text. No encoding is ever guessed."""
 
 import codecs
+import re
 
 import pyarrow as pa
 import webencodings
@@ -9,14 +10,20 @@ from coocdb.errors import InputError
 from coocdb.options.ingest import SourceOptions
 from coocdb.sources.origin import BadValue, Faults, Origin
 
-# --encoding holds for every file of a call, so advice to give it must never stand without this.
-OWN_CALL = "Add the files that are like it in a call of their own, with --encoding"
+
+def encoding_advice(names: str = "NAME") -> str:
+    """Return the sentence that tells a user to give --encoding.
+
+    It asks for a separate call, since the option holds for every file and would garble the others.
+    """
+    return f"Add the files of this encoding in a call of their own, with --encoding {names}"
 
 
 def encoding_of(head: bytes, fallback: str | None) -> str:
     """Return the encoding that a file's byte-order mark names, or else `fallback`, or UTF-8."""
     codec = codecs.lookup(fallback or "utf-8")
-    if codec.name.startswith("utf-32"):  # the web has no UTF-32, and takes its mark for UTF-16's
+    # `webencodings` does not know UTF-32, whose byte-order mark starts with that of UTF-16.
+    if codec.name.startswith("utf-32"):
         return codec.name
     _, encoding = webencodings.decode(head[:4], webencodings.Encoding(codec.name, codec), "ignore")
     return str(encoding.name)
@@ -36,7 +43,8 @@ def decode_as(
     try:
         return data.decode(encoding, errors).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        line = len(f"{data[: error.start].decode(encoding, 'replace')}.".encode().splitlines())
+        before = data[: error.start].decode(encoding, "replace")
+        line = 1 + len(re.findall(r"\r\n?|\n", before))
         raise InputError(f"{origin.place(line)}: {cause}") from error
 
 
@@ -46,15 +54,15 @@ def refuse_nuls(head: bytes, encoding: str, origin: Origin) -> None:
     if sample.count("\0") > max(len(sample) / 3, 1):
         raise InputError(
             f"{origin.place(1)}: this is full of NUL characters, as UTF-16 without a byte-order "
-            f"mark and UTF-32 are. {OWN_CALL} utf-16-le, utf-16-be or utf-32"
+            f"mark and UTF-32 are. {encoding_advice('utf-16-le, utf-16-be or utf-32')}"
         )
 
 
 def undecodable(encoding: str | None) -> str:
-    """Word the cause, and the remedy, for bytes that are not in this encoding."""
+    """Return the message for bytes that are not in this encoding."""
     return (
-        f"this is not {(encoding or 'utf-8').upper()}. {OWN_CALL} and the name of theirs. Windows "
-        "writes cp1252 in Western Europe and America, cp1251 in Russia and cp932 in Japan"
+        f"this is not {(encoding or 'utf-8').upper()}. {encoding_advice()}. Windows writes "
+        "cp1252 in Western Europe and America, cp1251 in Russia and cp932 in Japan"
     )
 
 

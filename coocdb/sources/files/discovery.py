@@ -1,4 +1,8 @@
-"""Turns the paths that a call names into its input: files, folders, archives and pipes."""
+"""Turns the paths that a call names into its `Input`. This is where reading files starts.
+
+`Listing` expands the paths into files. `Walk` then unpacks archives, passes over the files that
+hold no documents, and has the reader of each other file cut it into chunks.
+"""
 
 import os
 import re
@@ -13,15 +17,17 @@ from coocdb.sources.batch import NO_DOCUMENTS, Batch
 from coocdb.sources.chunks import Chunk, Input, grouped
 from coocdb.sources.fields import constants
 from coocdb.sources.files.archives import members
-from coocdb.sources.files.decoding import OWN_CALL, encoding_of
+from coocdb.sources.files.decoding import encoding_advice, encoding_of
 from coocdb.sources.files.listing import Listing, is_hidden
 from coocdb.sources.files.streams import CountingReader, File, reading
 from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, UNREAD, read_as
 from coocdb.sources.origin import MissingFieldError, NoTextError
 
 _HEAD_BYTES = 4096
+# The control characters that text does not have. Tabs, line ends, Escape and Ctrl-Z are not among
+# them.
 _CONTROL = re.compile("[\0-\x07\x0e-\x19]")
-# What comes with web pages, and is no writing. Chrome saves a script as NAME.js.download.
+# Files that come with saved web pages and hold no prose. Chrome names a script NAME.js.download.
 _SCRIPTS_AND_STYLES = (".css", ".js", ".mjs", ".css.map", ".js.map", ".js.download")
 
 
@@ -29,31 +35,38 @@ def read_files(
     paths: FilePath | Iterable[FilePath],
     options: SourceOptions,
     store_path: Path | None,
-    home: Path | None = None,
+    uploads_folder: Path | None = None,
 ) -> Input:
-    """Return the documents at one path or at many. "-" is standard input."""
-    constants(options)
-    listing = Listing(options, store_path, home)
+    """Return the documents at one path or at many. "-" is standard input.
+
+    Files are named relative to the store's folder, or to `uploads_folder` if they are uploads.
+    """
+    constants(options)  # raises for a bad --set, before any file is read
+    listing = Listing(options, store_path, uploads_folder)
     files = [file for path in _paths(paths) for file in listing.files(path)]
     walk = Walk(options, listing.passed_over)
     if files and not any(file.suffix in PACKED for file in files):
         options.check_formats({walk.format_of(file) for file in files})
-    is_measured = all(file.path for file in files)
-    size = sum(file.size for file in files) if is_measured else None
-    chunks, has_pipe = walk.measured(files), any(file.origin.made_up for file in files)
-    # A feed must not hold a chunk back until the next one comes.
-    singly = (chunk.content for chunk, _ in chunks if chunk)
+
+    def chunks() -> Iterator[tuple[Chunk | None, int]]:
+        yield from walk.chunks(files)
+        if walk.formats:  # the formats of the files in archives are known only now
+            options.check_formats(walk.formats)
+
+    # A feed gets each chunk by itself, since grouping would hold one back until the next comes.
+    one_by_one = (chunk.content for chunk, _ in chunks() if chunk)
+    has_pipe = not all(file.path for file in files)
     return Input(
-        singly if options.commit_every else grouped(chunks),
-        size,
+        one_by_one if options.commit_every else grouped(chunks()),
+        None if has_pipe else sum(file.size for file in files),
         listing.passed_over,
         baskets=bool(options.basket_field),
         roots=listing.roots,
         links=listing.links,
-        are_uploads=home is not None,
+        are_uploads=uploads_folder is not None,
         has_pipe=has_pipe,
         may_never_end=has_pipe,
-        files=files if is_measured else None,
+        files=None if has_pipe else files,
     )
 
 
@@ -63,27 +76,23 @@ class Walk:
     def __init__(self, options: SourceOptions, passed_over: list[str]) -> None:
         self.options = options
         self.passed_over = passed_over
-        self.formats: set[str] = set()
+        self.formats: set[str] = set()  # of the files that have been read
 
     def format_of(self, file: File) -> str:
         return self.options.input_format or FORMAT_OF_SUFFIX.get(file.suffix, "text")
 
-    def measured(self, files: list[File]) -> Iterator[tuple[Chunk | None, int]]:
-        yield from self.chunks(files)
-        if self.formats:  # what archives hold is known only now
-            self.options.check_formats(self.formats)
-
     def chunks(self, files: list[File]) -> Iterator[tuple[Chunk | None, int]]:
         """Yield each chunk with the bytes on disk that it covers, and None after each file."""
         for file in files:
-            told = 0
+            reported = 0
             for chunk in self._chunks(file, depth=0):
-                position = max(told, min(file.meter.position, file.size))
-                yield chunk, position - told
-                told = position
-            yield None, file.size - told
+                position = max(reported, min(file.meter.position, file.size))
+                yield chunk, position - reported
+                reported = position
+            yield None, file.size - reported
 
     def _chunks(self, file: File, depth: int) -> Iterator[Chunk]:
+        """Yield the chunks of a file, which lies inside `depth` archives."""
         try:
             with reading(file.origin):
                 if file.suffix in PACKED:
@@ -93,7 +102,7 @@ class Walk:
                 else:
                     self.passed_over.append(file.origin.name)
         except InputError as error:
-            lacks_texts = isinstance(error, MissingFieldError) and not file.origin.named
+            lacks_texts = isinstance(error, MissingFieldError) and not file.origin.is_named
             if lacks_texts and is_metadata(file.filename):
                 self.passed_over.append(file.origin.name)
             else:
@@ -101,7 +110,7 @@ class Walk:
 
     def _unpack(self, file: File, depth: int) -> Iterator[Chunk]:
         for member in members(file, depth):
-            is_entry = member.origin is not file.origin
+            is_entry = member.origin is not file.origin  # and not just a decompressed file
             if is_entry and any(map(is_hidden, member.filename.split("/"))):
                 self.passed_over.append(member.origin.name)
             else:
@@ -109,40 +118,42 @@ class Walk:
 
     def _read(self, file: File) -> Iterator[Chunk]:
         self.formats.add(self.format_of(file))
+        # Only tables get fields from folders such as year=1990.
         if file.origin.folders and self.format_of(file) not in TABLES:
             file.origin = replace(file.origin, folders=())
         is_empty = True
         for chunk in read_as(FORMATS[self.format_of(file)], file):
             is_empty = False
             yield chunk
-        if is_empty:  # --replace must still learn that it was read
+        if is_empty:  # report the file as read, so that --replace removes its stored documents
             yield Chunk(Batch(NO_DOCUMENTS, files=file.origin.files), 0, 0)
 
     def _is_wanted(self, file: File) -> bool:
-        """Tell whether a file can give documents. One that cannot is refused if it was named."""
-        format = self.format_of(file)
-        is_chosen = file.origin.named or self.options.input_format
+        """Tell whether to read a file. If the user named it, raise rather than pass it over."""
+        is_chosen = file.origin.is_named or self.options.input_format
         if not is_chosen and file.filename.lower().endswith(_SCRIPTS_AND_STYLES):
             return False
-        if self.options.basket_field and format not in TABLES:
-            cause = "is no table, so it holds no baskets"
-        elif self.options.separator and format not in (*TABLES, "baskets"):
-            cause = "is no table, so it holds no items to separate"
-        elif file.origin.named and self.options.input_format:
-            return True
-        elif file.suffix in UNREAD and not self.options.input_format:
-            raise NoTextError(file.origin.name, f"it is {UNREAD[file.suffix]}")
-        elif file.suffix in NOT_TEXT or (
-            file.suffix not in FORMAT_OF_SUFFIX
-            and not FORMATS[format].is_binary
-            and _is_binary(_head(file), self.options)
-        ):
-            cause = f"is not plain text, or has another encoding. {OWN_CALL} and the name of theirs"
-        else:
-            return True
-        if file.origin.named:
+        cause = self._why_unreadable(file)
+        if cause and file.origin.is_named:
             raise InputError(f"{file.origin.name} {cause}. --input-format names a file's format")
-        return False
+        return not cause
+
+    def _why_unreadable(self, file: File) -> str | None:
+        """Return why a file can give this call no documents, or None if it can."""
+        options, format = self.options, self.format_of(file)
+        if options.basket_field and format not in TABLES:
+            return "is no table, so it holds no baskets"
+        if options.separator and format not in (*TABLES, "baskets"):
+            return "is no table, so it holds no items to separate"
+        if file.origin.is_named and options.input_format:
+            return None  # the user has said what this very file is
+        if file.suffix in UNREAD and not options.input_format:
+            # Such a file has text that the user would miss, so even in a folder it gets a warning.
+            raise NoTextError(file.origin.name, f"it is {UNREAD[file.suffix]}")
+        is_taken_for_text = file.suffix not in FORMAT_OF_SUFFIX and not FORMATS[format].is_binary
+        if file.suffix in NOT_TEXT or (is_taken_for_text and _looks_binary(file)):
+            return f"is not plain text, or has another encoding. {encoding_advice()}"
+        return None
 
 
 def is_metadata(name: str) -> bool:
@@ -151,20 +162,17 @@ def is_metadata(name: str) -> bool:
     return path.stem in ("metadata", "meta") and FORMAT_OF_SUFFIX.get(path.suffix) in TABLES
 
 
-def _is_binary(head: bytes, options: SourceOptions) -> bool:
-    """Judge a file whose name says nothing: text has few control characters, or none."""
-    text = head.decode(encoding_of(head, options.encoding), errors="replace")
-    return text.startswith("%PDF-") or len(_CONTROL.findall(text)) > max(len(text) / 50, 1)
-
-
-def _head(file: File) -> bytes:
-    if file.origin.made_up:
-        return b""  # a pipe was not sent by mistake, and a terminal ends only once
+def _looks_binary(file: File) -> bool:
+    """Tell whether a file starts as a PDF does, or with more control characters than text has."""
+    # A pipe is trusted: the user chose to send it, and reading a terminal would use up its Ctrl-D.
+    if not file.origin.is_file:
+        return False
     with file.open() as stream:
-        head: bytes = stream.read(_HEAD_BYTES)
-    if file.path is None:
+        head = stream.read(_HEAD_BYTES)
+    if file.path is None:  # a file in an archive cannot be opened again, so put the bytes back
         file.content = CountingReader(stream, head)
-    return head
+    text = head.decode(encoding_of(head, file.origin.options.encoding), errors="replace")
+    return text.startswith("%PDF-") or len(_CONTROL.findall(text)) > max(len(text) / 50, 1)
 
 
 def _paths(paths: FilePath | Iterable[FilePath]) -> list[str]:

@@ -12,10 +12,12 @@ from coocdb.runtime.arrays import numbers as as_numpy
 
 LF, CR = b"\n\r"
 
-# With Ctrl-Z, which ends files from DOS, and the byte-order mark of a file joined to another.
+# The byte-order mark, and the Ctrl-Z that ends a file from DOS. Joined files have them inside.
+FILE_MARKS = "\ufeff\x1a"
+# The UTF-8 of all that a blank line may hold: those marks, and Unicode's spaces.
 _SPACES = [
     space.encode()
-    for space in " \t\n\v\f\r\x1a\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
+    for space in f"{FILE_MARKS} \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
     + "".join(map(chr, range(0x2000, 0x200B)))
 ]
 _SPACE_STARTS = sorted({space[0] for space in _SPACES})
@@ -24,7 +26,7 @@ _BLANK = "^({})*$".format("|".join("\\x" + space.hex(" ").replace(" ", "\\x") fo
 
 @dataclass(frozen=True)
 class Lines:
-    """A line ends with LF, CR LF or a lone CR. The last one may lack its ending."""
+    """The lines of some bytes. Each ends with LF, CR LF or a lone CR, except perhaps the last."""
 
     data: bytes
     offsets: Integers  # where each line starts, and then where the last one stops
@@ -35,7 +37,7 @@ class Lines:
         codes = np.frombuffer(data, np.uint8)
         ends = np.flatnonzero(codes == LF)
         stops = ends + 1
-        if CR in data:
+        if CR in data:  # a CR before an LF starts that line's ending, and any other CR is one
             returns = np.flatnonzero(codes == CR)
             lone = returns[codes.take(returns + 1, mode="clip") != LF]
             ends = np.sort(np.append(ends - (codes.take(ends - 1, mode="clip") == CR), lone))
@@ -49,7 +51,7 @@ class Lines:
 
     def are_blank(self) -> Flags:
         """Tell for each line whether it holds nothing but spaces, of any script."""
-        # The bytes may not be UTF-8, which a pattern on binary data does not mind.
+        # Only lines that start with a space are searched, and as binary, for they may not be UTF-8.
         lines = between(self.data, self.offsets).view(pa.binary())
         is_blank = np.isin(np.frombuffer(self.data, np.uint8)[self.offsets[:-1]], _SPACE_STARTS)
         doubtful = np.flatnonzero(is_blank & (self.ends > self.offsets[:-1]))

@@ -20,12 +20,13 @@ _HIDDEN = re.compile(
     r"\.|~\$|_(committed|started)_|.*(_\$folder\$|\.duckdb\.parts)$|(__MACOSX|desktop\.ini|Thumbs\.db"
     r"|_(SUCCESS|(common_|spark_)?metadata|temporary|delta_log|change_data))$"
 )
+# A folder of a partitioned data set, such as year=1990.
 _PARTITION = re.compile(r"[\w %.-]+=")
 # A browser saves a page's scripts, adverts and frames in a folder like this, in its own language.
 _PAGE_ASSETS = re.compile(
     r"(.+)(\.files|-Dateien|-filer|_(files?|fichiers|archivos|arquivos|ficheiros|bestanden|pliki))"
 )
-_REMOVAL = re.compile(rb'(?m)^\s*\{\s*"remove"')
+_REMOVAL = re.compile(rb'(?m)^\s*\{\s*"remove"')  # in a Delta table's log, a file that was dropped
 
 
 def is_hidden(name: str) -> bool:
@@ -43,19 +44,20 @@ def printable(name: str) -> str:
 
 
 def home_of(store_path: Path | None) -> str:
-    """Return the folder that the names of a store's sources are relative to."""
+    """Return the store's folder with a final slash, since source names are relative to that."""
     return str(store_path.resolve().parent).rstrip(os.sep) + os.sep if store_path else ""
 
 
-def source_name(path: str, home: str) -> str:
-    return printable(path.removeprefix(home).replace(os.sep, "/"))
+def source_name(path: str, base: str) -> str:
+    """Return a file's name in ids: its path with forward slashes, and without the prefix `base`."""
+    return printable(path.removeprefix(base).replace(os.sep, "/"))
 
 
-def source_path(name: str, home: str) -> str:
-    """The reverse of `source_name`."""
+def source_path(name: str, base: str) -> str:
+    """Return the path of the file that has this source name. It is the reverse of `source_name`."""
     if "\\x" in name:
         name = re.sub(r"\\x([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), name)
-    return os.path.join(home, name)  # noqa: PTH118
+    return os.path.join(base, name)  # noqa: PTH118
 
 
 def link_to(source: str, links: Mapping[str, str]) -> str:
@@ -66,28 +68,34 @@ def link_to(source: str, links: Mapping[str, str]) -> str:
 
 
 class Listing:
-    """Finds files but opens none: closing a database would drop the lock that DuckDB has on it."""
+    """Finds the files under the paths that a call names, and notes what it passes over.
+
+    It opens none of them. One might be an open database, and closing it would drop DuckDB's lock.
+    """
 
     def __init__(
-        self, options: SourceOptions, store_path: Path | None, home: Path | None = None
+        self, options: SourceOptions, store_path: Path | None, uploads_folder: Path | None = None
     ) -> None:
         self.options = options
         self.passed_over: list[str] = []
         self.roots: list[str] = []  # the real paths of the named files and folders
-        self.links: dict[str, str] = {}
+        self.links: dict[str, str] = {}  # see `Input.links`
         self.store_files = {_identity(each, "") for each in open_databases()}
-        self.home = os.path.join(home, "") if home else home_of(store_path)  # noqa: PTH118
+        self.base = home_of(store_path)
+        if uploads_folder:
+            self.base = os.path.join(uploads_folder, "")  # noqa: PTH118
         if store_path is not None:
             store = store_path.resolve()
             own = (store.with_name(store.name + end) for end in ("", ".wal", ".tmp", ".parts"))
-            # Path.exists raises for too long a name.
+            # `os.path.exists` is used because `Path.exists` raises for too long a name.
             self.store_files |= {
                 _identity(path.stat(), str(path)) for path in filter(os.path.exists, own)
             }
 
     def files(self, given: str) -> Iterator[File]:
+        """Yield the files that one named path stands for."""
         if given == "-":
-            origin = Origin.passing("standard input", self.options)
+            origin = Origin.without_file("standard input", self.options)
             if sys.stdin is None:
                 raise InputError("standard input is closed")
             yield File(origin, "", Meter(), sys.stdin.buffer)
@@ -107,13 +115,14 @@ class Listing:
             origin = Origin(self._name(real), self.options)
             yield File(origin, name, Meter(), real, status.st_size)
         else:  # a pipe, as from the shell's <(...)
-            origin = Origin.passing(printable(given), self.options)
+            origin = Origin.without_file(printable(given), self.options)
             yield File(origin, name, Meter(), path)
 
     def _walk(self, top: str, top_status: os.stat_result) -> Iterator[File]:
-        # The folders that are open, outermost first. They may lie deeper than Python recurses.
-        # Each has its entries, and the partitions that it lies in.
-        folders = {_identity(top_status, top): (self._entries(top), partitions(()))}
+        """Yield the files under a folder, following links but never in a circle."""
+        # A stack of the open folders, since they may lie deeper than Python can recurse. Each has
+        # its remaining entries, and the folders like year=1990 that it lies in.
+        folders = {_identity(top_status, top): (self._entries(top), tuple[str, ...]())}
         while folders:
             entries, within = next(reversed(folders.values()))
             entry = next(entries, None)
@@ -132,7 +141,8 @@ class Listing:
                 status = None  # a link to nothing
             if not status or is_hidden(entry.name) or _identity(status, path) in self.store_files:
                 self.passed_over.append(self._name(entry.path))
-                # Documents record only the outermost link, so --sync needs an inner one's target.
+                # For a broken link inside a linked folder, list its target too. Stored documents
+                # record only the outermost link, and --sync must not take them for deleted.
                 if not status and is_link(entry) and link_to(self.passed_over[-1], self.links):
                     self.passed_over.append(self._name(path))
                 continue
@@ -140,7 +150,7 @@ class Listing:
                 link = self._name(entry.path)
                 self.links[self._name(path)] = link_to(link, self.links) or link
             if stat.S_ISREG(status.st_mode):
-                origin = Origin(self._name(path), self.options, named=False, folders=within)
+                origin = Origin(self._name(path), self.options, is_named=False, folders=within)
                 yield File(origin, entry.name, Meter(), path, status.st_size)
             elif stat.S_ISDIR(status.st_mode) and _identity(status, path) not in folders:
                 folders[_identity(status, path)] = (
@@ -151,6 +161,7 @@ class Listing:
                 self.passed_over.append(self._name(entry.path))
 
     def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
+        """Return a folder's entries by name, less a page's assets and a data set's markers."""
         with reading(Origin(self._name(folder), self.options)), os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: entry.name)
         if any(each.name == "_delta_log" for each in entries):
@@ -163,7 +174,7 @@ class Listing:
         if not self.options.input_format and (assets := _page_assets(entries)):
             self.passed_over += [self._name(each.path) for each in entries if each.name in assets]
             entries = [each for each in entries if each.name not in assets]
-        # In a data set, as Arrow and Spark have it, an underscore marks all that is no data.
+        # Among Parquet files or partitions, Arrow and Spark skip names that start with "_".
         marked = [each for each in entries if each.name[0] == "_" and "=" not in each.name]
         if marked and any(_is_data(each) for each in entries):
             self.passed_over += [self._name(each.path) for each in marked]
@@ -173,7 +184,7 @@ class Listing:
     def _refuse_changed_delta_table(self, folder: str) -> None:
         """Refuse a Delta table unless its log shows that its files hold no deleted rows."""
         commits = sorted(Path(folder, "_delta_log").glob("[0-9]*.json"))
-        is_abridged = bool(commits and commits[0].stem.strip("0"))
+        is_abridged = bool(commits and commits[0].stem.strip("0"))  # the first is not number 0
         with reading(Origin(self._name(folder), self.options)):
             if is_abridged or any(_REMOVAL.search(each.read_bytes()) for each in commits):
                 raise InputError(
@@ -182,7 +193,7 @@ class Listing:
                 )
 
     def _name(self, path: str) -> str:
-        return source_name(path, self.home)
+        return source_name(path, self.base)
 
 
 def _page_assets(entries: list[os.DirEntry[str]]) -> set[str]:
@@ -199,6 +210,7 @@ def _marks_versioned_table(entry: os.DirEntry[str]) -> bool:
 
 
 def _is_data(entry: os.DirEntry[str]) -> bool:
+    """Tell whether an entry is a Parquet file or a folder like year=1990."""
     is_part = entry.name.endswith(".parquet") and entry.name[0] != "_"
     return is_part or bool(partitions([entry.name]) and entry.is_dir())
 

@@ -22,7 +22,10 @@ class Readable(Protocol):
 
 
 class CountingReader(io.RawIOBase):
-    """A stream that knows its position, as a pipe does not. It yields `head`, and then `rest`."""
+    """Wraps a stream and counts the bytes read, since a pipe cannot tell its position.
+
+    `head` is bytes that were already taken from the stream `rest`, and are to be read first.
+    """
 
     def __init__(self, rest: Readable, head: bytes = b"") -> None:
         self.rest, self.head, self.position = rest, head, 0
@@ -41,7 +44,10 @@ class CountingReader(io.RawIOBase):
 
 @dataclass
 class Meter:
-    """How many bytes of a file on disk have been read, and how many they have unpacked to."""
+    """How many bytes of a file on disk have been read, and how many they have unpacked to.
+
+    An archive shares one with all files inside it, for the progress bar and the limit on expansion.
+    """
 
     position: int = 0
     unpacked: int = 0
@@ -52,7 +58,7 @@ class File:
     """A file on disk, a pipe, or a member of an archive."""
 
     origin: Origin
-    filename: str  # less the suffixes of compression that has been undone
+    filename: str  # which shows the format: a.csv for the unpacked content of a.csv.gz
     meter: Meter
     content: str | Readable  # a path, or an open stream
     size: int = 0  # of the file at that path
@@ -65,7 +71,7 @@ class File:
     @property
     def path(self) -> str | None:
         """The path at which the bytes can be read again, if there is one."""
-        return self.content if isinstance(self.content, str) and not self.origin.made_up else None
+        return self.content if isinstance(self.content, str) and self.origin.is_file else None
 
     @contextmanager
     def open(self) -> Iterator[Any]:
@@ -74,7 +80,7 @@ class File:
         elif self.path is None:
             with Path(self.content).open("rb") as pipe:
                 yield pipe
-        else:  # Arrow's own file lets it unpack without taking the GIL for each block
+        else:  # Arrow can decompress its own kind of file without taking the GIL for each block
             with pa.OSFile(os.fsencode(self.path)) as stream:
                 yield stream
 

@@ -1,4 +1,8 @@
-"""Finds the column names and the delimiter of a CSV or TSV file in its first lines."""
+"""Finds the column names and the delimiter of a CSV or TSV file in its first lines.
+
+Those lines are parsed once with each likely delimiter. The right delimiter is the one that gives a
+row with the fields that the call needs, such as `text`, and that row is the header.
+"""
 
 import csv
 import re
@@ -8,10 +12,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from coocdb.errors import InputError
+from coocdb.options.ingest import SourceOptions
 from coocdb.sources.files.blocks import BlockCutter
 from coocdb.sources.files.decoding import decode_as, undecodable
+from coocdb.sources.key_fields import missing_field, require_fields
 from coocdb.sources.origin import Origin
-from coocdb.sources.roles import lacking, require_fields
 from coocdb.sources.tables.arrow import check_column_count, distinct_names
 from coocdb.sources.tables.headers import (
     MAX_TITLE_ROWS,
@@ -23,16 +28,21 @@ from coocdb.sources.tables.headers import (
 
 _HEAD_BYTES, _HEAD_LINES = 2 << 20, 10 * MAX_TITLE_ROWS
 _NO_DELIMITER = "\x1f"  # for a table of one column, whose commas are part of the text
-_PUNCTUATION = {",": r",?[ $(]\d{1,3}(?:,\d{3})+\b|, ", ";": "; "}  # as in "Yes, about 5,000"
+# For two delimiters, how prose uses them, as in "Yes, about 5,000".
+_PUNCTUATION = {",": r",?[ $(]\d{1,3}(?:,\d{3})+\b|, ", ";": "; "}
 _QUOTED = re.compile(r'"[^"]*(?:"|\Z)')
-_SPACED_NAMES = re.compile(rb'"[^"]*"( "[^"]*"|\r?\n"[^"]*" )')  # R's write.table by default
+# Quoted cells with spaces between them, as R's write.table writes by default.
+_SPACED_NAMES = re.compile(rb'"[^"]*"( "[^"]*"|\r?\n"[^"]*" )')
+# What R leaves unquoted: missing values, booleans, numbers, dates and times.
 _BARE_VALUE = re.compile(r"NA|NaN|-?Inf|TRUE|FALSE|[-+.,:\deETZ]*\d[-+.,:\dZ]*")
 
 
 class Header(NamedTuple):
+    """A file's column names, and what its start shows about how to parse its rows."""
+
     names: list[str]
     delimiter: str
-    quotes_all_text: bool  # as R does, which leaves the quotes off NA
+    quotes_all_text: bool  # as R's files do; a bare NA is then a missing value
     trusts_quotes: bool  # whether a quoted cell is one cell even if its lines look like rows
     punctuation: str | None  # a regex for the delimiter as prose uses it, unless the header does
     may_be_unquoted: bool  # whether such files are often written with no regard to quotes
@@ -47,11 +57,12 @@ class _Sample(NamedTuple):
 
     @property
     def lengths(self) -> list[int]:
+        """The number of cells in each row that is not blank."""
         return [len(row) for row in self.rows if width(row)]
 
     @property
     def fit(self) -> int:
-        """The most rows that have as many cells as one of the first rows, or one more."""
+        """How regular the table is: the most rows as long as an early one, or one cell longer."""
         lengths = self.lengths
         fits = (
             sum(0 <= later - length <= 1 for later in lengths[at:])
@@ -62,56 +73,69 @@ class _Sample(NamedTuple):
 
 
 def read_header(cutter: BlockCutter) -> Header:
-    """Take the header, and all above it, off the start of a file."""
+    """Return a file's header, and take it off the start of the file with all lines above it."""
     origin, options = cutter.file.origin, cutter.file.origin.options
     head = cutter.buffer[:_HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES]
     is_tsv = (options.input_format or cutter.file.suffix) in ("tsv", ".tsv", ".tab")
-    delimiters = options.delimiter or _possible_delimiters(b"".join(head), is_tsv)
-    samples = [_sample(head, delimiters[0], options.ignore_quotes)]
-    starts_with_names = samples[0].lengths[:1] > [1] and not lacking(options, samples[0].rows[0])
-    samples += [
-        _sample(head, each, options.ignore_quotes)
-        for each in delimiters[1:]
-        if each.encode() in head[0] or not starts_with_names  # otherwise it could not win
-    ]
+    samples = _samples(head, is_tsv, options)
     if names := list(options.column_names or ()):
         require_fields(origin, names)
         fitting = [each for each in samples if each.lengths[:1] == [len(names)]]
         delimiter, quotes_all_text = (fitting or samples)[0].delimiter, False
     else:
-        (delimiter, rows, last_lines), number = _find_names(samples, head, origin)
-        check_column_count(rows[number], origin)
-        quotes_all_text = not options.ignore_quotes and _quotes_all_text(
-            head[last_lines[number] - 1 :], delimiter
-        )
-        last = number + further_header_rows(rows[number], rows[number + 1 :])
-        above, below = b"".join(head[: last_lines[last]]), list(filter(width, rows[last + 1 :]))
-        if len(above) == _HEAD_BYTES:
-            raise InputError(f"{origin.name}: a header may hold at most {_HEAD_BYTES >> 20} MB")
-        decode_as(above, "utf-8", origin, undecodable(options.encoding))
-        if delimiter == "\t" and not quotes_all_text:  # a stray quote may have hidden rows
-            unquoted = filter(width, _sample(head[last_lines[last] :], "\t", True).rows)
-            below = max(below, [row for row in unquoted if len(row) >= len(rows[number])], key=len)
-        names = _fitted(rows[number], below, delimiter, quotes_all_text)
-        cutter.drop(len(above), last_lines[last])
+        names, delimiter, quotes_all_text = _take_names(cutter, head, samples)
     # In a CSV file of one column, every line of every cell looks like a row.
     trusts_quotes = options.trust_quotes or (len(names) == 1 and not is_tsv)
-    is_spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
-    is_tabbed = delimiter in "\t|" or len(names) == 1
+    has_spaces_after_delimiters = len(names) > 1 and all(name[:1] == " " for name in names[1:])
+    is_often_unquoted = delimiter in "\t|" or len(names) == 1
     return Header(
         distinct_names(names, origin),
         delimiter if len(names) > 1 else _NO_DELIMITER,
         quotes_all_text,
         trusts_quotes,
-        punctuation=None if is_spaced else _PUNCTUATION.get(delimiter),
-        may_be_unquoted=is_tabbed and not (trusts_quotes or quotes_all_text),
+        punctuation=None if has_spaces_after_delimiters else _PUNCTUATION.get(delimiter),
+        may_be_unquoted=is_often_unquoted and not (trusts_quotes or quotes_all_text),
     )
 
 
-def _possible_delimiters(start: bytes, is_tsv: bool) -> str:
-    usual = "\t,;|" if is_tsv else ",;\t|"
-    found = "".join(each for each in usual[1:] if each.encode() in start)
-    return usual[0] + found + (" " if _SPACED_NAMES.match(start) else "")
+def _take_names(
+    cutter: BlockCutter, head: list[bytes], samples: list[_Sample]
+) -> tuple[list[str], str, bool]:
+    """Drop the header's lines. Return its names, the delimiter, and whether all text is quoted."""
+    origin, options = cutter.file.origin, cutter.file.origin.options
+    (delimiter, rows, last_lines), number = _find_names(samples, head, origin)
+    names = rows[number]
+    check_column_count(names, origin)
+    from_names_on = head[last_lines[number] - 1 :]
+    quotes_all_text = not options.ignore_quotes and _quotes_all_text(from_names_on, delimiter)
+    last = number + further_header_rows(names, rows[number + 1 :])
+    header, data_rows = b"".join(head[: last_lines[last]]), list(filter(width, rows[last + 1 :]))
+    if len(header) == _HEAD_BYTES:
+        raise InputError(f"{origin.name}: a header may hold at most {_HEAD_BYTES >> 20} MB")
+    _refuse_undecodable(header, origin)
+    if delimiter == "\t" and not quotes_all_text:  # a stray quote may have hidden rows
+        unquoted = filter(width, _sample(head[last_lines[last] :], "\t", ignore_quotes=True).rows)
+        data_rows = max(data_rows, [row for row in unquoted if len(row) >= len(names)], key=len)
+    cutter.drop(len(header), last_lines[last])
+    return _fitted(names, data_rows, delimiter, quotes_all_text), delimiter, quotes_all_text
+
+
+def _refuse_undecodable(lines: bytes, origin: Origin) -> None:
+    decode_as(lines, "utf-8", origin, undecodable(origin.options.encoding))
+
+
+def _samples(head: list[bytes], is_tsv: bool, options: SourceOptions) -> list[_Sample]:
+    """Parse the first lines with --delimiter, or else with each one that may be right."""
+    if options.delimiter:
+        return [_sample(head, options.delimiter, options.ignore_quotes)]
+    usual, *others = "\t,;|" if is_tsv else ",;\t|"
+    first, start = _sample(head, usual, options.ignore_quotes), b"".join(head)
+    others += [" "] if _SPACED_NAMES.match(start) else []
+    # If the usual delimiter makes a header of the first line, only another in that line can win.
+    if first.lengths[:1] > [1] and not missing_field(options, first.rows[0]):
+        start = head[0]
+    others = [each for each in others if each.encode() in start]
+    return [first, *(_sample(head, each, options.ignore_quotes) for each in others)]
 
 
 def _find_names(samples: list[_Sample], head: list[bytes], origin: Origin) -> tuple[_Sample, int]:
@@ -129,7 +153,7 @@ def _find_names(samples: list[_Sample], head: list[bytes], origin: Origin) -> tu
         and (number == 0 or all(table is each for table in tables))
     ]
     if not found:
-        decode_as(head[0], "utf-8", origin, undecodable(origin.options.encoding))
+        _refuse_undecodable(head[0], origin)
         best = max(samples, key=lambda each: each.fit)
         refuse_header(origin, best.rows if 2 * best.fit > len(best.lengths) else best.rows[:1])
 
@@ -141,17 +165,21 @@ def _find_names(samples: list[_Sample], head: list[bytes], origin: Origin) -> tu
 
 
 def _fitted(names: list[str], rows: list[list[str]], delimiter: str, quoted: bool) -> list[str]:
-    """Add or drop empty names where most rows have another number of cells than the header."""
+    """Add or drop empty names where most rows have another number of cells than the header.
+
+    `quoted` says whether the file quotes all its text, as R does.
+    """
     length, count = (Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]
     if length == len(names) or 2 * count <= len(rows) or not (names[1:] or quoted):
         return names
     rows = [row for row in rows if len(row) == length]
-    if length < len(names):  # only the header ends in a delimiter
+    if length < len(names):  # the header may end in a delimiter that the rows lack
         return names if width(names[length:]) else names[:length]
-    # R writes no name over the row names. Other commas that no name is for may be in the text.
+    # R starts each row with a unique row name, and writes no column name above those.
     has_row_names = length == len(names) + 1 and len({row[0] for row in rows}) == count
     if not (quoted and has_row_names) and not any(width(row[len(names) :]) for row in rows):
-        return names + [""] * (length - len(names))  # only the rows end in a delimiter
+        return names + [""] * (length - len(names))  # the rows end in a delimiter
+    # An extra cell may also come from a comma in the text, so R must show in another way too.
     are_numbered = all(row[0].isdigit() for row in rows)
     is_from_r = quoted or (delimiter == "\t" and (are_numbered or count > 2))
     return ["", *names] if has_row_names and is_from_r else names
@@ -174,7 +202,7 @@ def _sample(head: list[bytes], delimiter: str, ignore_quotes: bool) -> _Sample:
         lines, delimiter=delimiter, quoting=csv.QUOTE_NONE if ignore_quotes else csv.QUOTE_MINIMAL
     )
     sample = _Sample(delimiter, [], [])
-    with suppress(csv.Error):  # a cell too long for this module is no header's
+    with suppress(csv.Error):  # stop at a cell that is too long for `csv`, which no header has
         for row in islice(reader, MAX_TITLE_ROWS):
             sample.rows.append(row)
             sample.last_lines.append(reader.line_num)

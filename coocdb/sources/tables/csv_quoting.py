@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 from coocdb.runtime.arrays import Flags, Integers, numbers
 from coocdb.sources.files.lines import Lines, between
 
-# These stand in place of the last line of a row that has none.
+# `_row_ends` gives these in place of a last line. A quoted cell goes on after its closing quote, is
+# never closed, or may be closed in lines that have not been read yet.
 _STRAY, _UNCLOSED, _NOT_READ_YET = -1, -2, -3
 
 
@@ -31,37 +32,40 @@ class Quoting(Enum):
 
 
 class QuotingChoice:
-    """The one way of quoting of a file. The first block that two ways read differently decides."""
+    """Finds a file's way of quoting. The first block that two ways read differently decides."""
 
     def __init__(self, delimiter: str, may_be_unquoted: bool, ignore_quotes: bool) -> None:
         self.quoting = Quoting.NONE if ignore_quotes else Quoting.DOUBLED
         self._may_be_unquoted, self._may_have_backslashes = may_be_unquoted, True
-        self._breaks = rb"\r\n" + re.escape(delimiter.encode())
+        # The characters that end a cell, for use inside a regex's [...].
+        self._cell_ends = rb"\r\n" + re.escape(delimiter.encode())
 
-    def narrow(self, data: bytes, is_at_end: bool) -> None:
+    def observe(self, data: bytes, is_at_end: bool) -> None:
         """Take the next lines of the file into account. They must begin with a row."""
         if self.quoting is Quoting.NONE or b'"' not in data:
             return
-        # Searching for one byte is far quicker than for two.
+        # At the first \", choose backslashes if they make more of the data valid than doubling.
+        # The search for a lone backslash comes first because it is far quicker.
         if self._may_have_backslashes and b"\\" in data and b'\\"' in data:
             doubled = self._valid_length(data, is_at_end)
             escaped = Quoting.BACKSLASH.standardize(data)
             if doubled < len(data) and self._valid_length(escaped, is_at_end) > doubled:
                 self.quoting = Quoting.BACKSLASH
             self._may_have_backslashes = False
+        # A wrongly quoted cell shows that quotes are text. A rightly quoted one shows they are not.
         if self._may_be_unquoted:
             if self._valid_length(self.quoting.standardize(data), is_at_end) < len(data):
                 self.quoting = Quoting.NONE
-            elif re.search(rb'"(?<![^%s]")(?:[^"]++|"")*+"' % self._breaks, data):
+            elif re.search(rb'"(?<![^%s]")(?:[^"]++|"")*+"' % self._cell_ends, data):
                 self._may_be_unquoted = False
 
     def _valid_length(self, data: bytes, is_at_end: bool) -> int:
         """Return how many bytes come before the first cell that is wrongly quoted."""
-        closing = (
-            rb'"(?![^%s])' % self._breaks if is_at_end else rb'(?:"(?![^%s])|\Z)' % self._breaks
-        )
-        literal_quote = rb'(?<=[^%s])"' % self._breaks
-        valid = re.match(rb'(?:[^"]++|%s|"(?:[^"]++|"")*+%s)*+' % (literal_quote, closing), data)
+        closing = rb'"(?![^%s])' % self._cell_ends  # a quote at a cell's end
+        if not is_at_end:  # the closing quote may be in data that has not been read yet
+            closing = rb"(?:%s|\Z)" % closing
+        within_cell = rb'(?<=[^%s])"' % self._cell_ends
+        valid = re.match(rb'(?:[^"]++|%s|"(?:[^"]++|"")*+%s)*+' % (within_cell, closing), data)
         return valid.end() if valid else 0
 
 
@@ -82,14 +86,15 @@ def find_rows(lines: Lines, delimiter: str, files: Integers | None) -> RowLines:
     count = max(len(lines) - (files is None), 0)
     is_quote = np.frombuffer(lines.data, np.uint8) == ord('"')
     quoted = np.flatnonzero(np.logical_or.reduceat(is_quote, lines.offsets[:-1])[:count])
-    del is_quote
+    del is_quote  # it is as large as the data
     texts = between(lines.data, lines.offsets).view(pa.binary()).take(quoted)
     ends = _row_ends(texts, quoted, delimiter, files)
 
+    # Each line ends a row, except those that a row of several lines runs over.
     is_last, first_free = np.ones(count, bool), 0
     runs_on = (ends > quoted) | (ends == _NOT_READ_YET)
     for start, end in zip(quoted[runs_on].tolist(), ends[runs_on].tolist(), strict=True):
-        if start >= first_free:  # and so not inside the row before
+        if start >= first_free:  # otherwise this line is inside the row before, and starts none
             stop = count if end == _NOT_READ_YET else end
             is_last[start:stop], first_free = False, stop + 1
     last_lines = np.flatnonzero(is_last)
@@ -103,9 +108,11 @@ def _row_ends(texts: pa.Array, at: Integers, delimiter: str, files: Integers | N
 
     `texts` are those lines. They are the only ones with quotes, so only they can close a cell.
     """
-    mark, inside = f"\\x{ord(delimiter):02x}", '(?:[^"]|"")*'
-    cell = f'(?:"{inside}"|[^"{mark}][^{mark}]*|)'
-    rest_of_row, leaves_open = f"(?:{mark}{cell})*[\\r\\n]*", f'(?:{cell}{mark})*"{inside}'
+    mark = f"\\x{ord(delimiter):02x}"
+    inside = '(?:[^"]|"")*'  # what stands between a cell's quotes
+    cell = f'(?:"{inside}"|[^"{mark}][^{mark}]*|)'  # quoted, unquoted or empty
+    rest_of_row = f"(?:{mark}{cell})*[\\r\\n]*"
+    leaves_open = f'(?:{cell}{mark})*"{inside}'  # whole cells, and then an unclosed one
 
     def match(pattern: str, some: pa.Array) -> Flags:
         return numbers(pc.match_substring_regex(some, f"^(?:{pattern})$"))

@@ -1,4 +1,9 @@
-"""Reads CSV and TSV. Arrow reads every cell as a string, so that 007 and NA stay as they are."""
+"""Reads CSV and TSV files.
+
+`chunks` reads the header and cuts the file between rows. Each `CsvBlock` is then parsed by itself:
+its badly quoted rows are set aside, and Arrow reads the others. Arrow reads every cell as a string,
+so that 007 and NA stay as they are until `cells.py` types them.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,12 +43,13 @@ def chunks(file: File) -> Iterator[Chunk]:
         header = read_header(cutter)
         ignore_quotes = file.origin.options.ignore_quotes
         choice = QuotingChoice(header.delimiter, header.may_be_unquoted, ignore_quotes)
-        choice.narrow(cutter.buffer, cutter.is_at_end)  # a small file is not cut at all
+        choice.observe(cutter.buffer, cutter.is_at_end)  # a small file skips `last_lines`
         lines_are_rows = False
 
         def last_lines(lines: Lines) -> Integers:
+            """Return the lines that end a row, and note whether all lines do."""
             nonlocal lines_are_rows
-            choice.narrow(lines.data, cutter.is_at_end)
+            choice.observe(lines.data, cutter.is_at_end)
             lines_are_rows = choice.quoting is Quoting.NONE or b'"' not in lines.data
             if lines_are_rows:
                 return every_line(lines)
@@ -60,6 +66,8 @@ def chunks(file: File) -> Iterator[Chunk]:
 
 @dataclass(frozen=True)
 class CsvBlock:
+    """A `LazyBatch` of some rows of a file. Blocks of many small files are parsed together."""
+
     block: LineBlock
     header: Header
     quoting: Quoting
@@ -80,8 +88,10 @@ def _read_alike(alike: list[CsvBlock]) -> Batch:
     raw = [block.load() for block in blocks]
     loaded = [each if each.endswith(b"\n") else each + b"\n" for each in raw]
     lines = Lines.of(quoting.standardize(b"".join(loaded)))
+    # `first_lines` has each block's first line among all `lines`, and `files` each line's block.
     first_lines = np.searchsorted(lines.offsets, offsets_of(np.array([*map(len, loaded)])))
     files = np.repeat(np.arange(len(blocks)), np.diff(first_lines))
+    # Row i has the lines from bounds[i] up to bounds[i + 1].
     bounds, causes = np.arange(len(lines) + 1), dict[int, str]()
     if quoting is not Quoting.NONE and not all(each.lines_are_rows for each in alike):
         bounds, causes = _rows_and_causes(lines, header, files)
@@ -111,15 +121,15 @@ def _read_alike(alike: list[CsvBlock]) -> Batch:
         if count:
             refuse(chosen[at], f"expected {len(header.names):,} cells, found {count:,}")
     kept = np.delete(chosen, list(ragged))
-    faults.places = np.asarray(faults.places)[kept]
+    faults.places = faults.places[kept]
     batch = Cells(faults, row_numbers[kept], columns=cells).batch()
     for origin in faults.origins:
-        batch.delimiters[None if origin.made_up else origin.name] = header.delimiter
+        batch.delimiters[origin.name if origin.is_file else None] = header.delimiter
     last_bytes = {block.origin.name: data[-1:] for block, data in zip(blocks, raw, strict=True)}
-    if cut := [name for name, byte in last_bytes.items() if byte not in b"\r\n"]:
+    if unfinished := {name for name, byte in last_bytes.items() if byte not in b"\r\n"}:
         # The last row of a file without a final line ending may still be being written.
         sources, ids = batch.documents.select(["source", "id"]).to_pydict().values()
-        last_ids, sound = dict(zip(sources, ids, strict=True)), set(cut) - set(batch.partly_read)
+        last_ids, sound = dict(zip(sources, ids, strict=True)), unfinished - set(batch.partly_read)
         batch.unterminated = [last_ids[name] for name in sound & last_ids.keys()]
     return batch
 
@@ -140,7 +150,10 @@ def _rows_and_causes(
 
 
 def _parse(rows: pa.Array, like: CsvBlock) -> tuple[dict[str, pa.Array], dict[int, int]]:
-    """Return the columns, and the rows left out for their number of cells (0 if all are empty)."""
+    """Return the rows' columns, and the ragged rows, which were left out.
+
+    Each ragged row is mapped to its number of cells, or to 0 if they are all empty.
+    """
     header, data, ragged = like.header, rows.buffers()[2][: int(sizes(rows).sum())], {}
 
     def leave_out(row: Any) -> str:

@@ -7,8 +7,8 @@ from statistics import median_high
 from typing import NoReturn
 
 from coocdb.options.ingest import SourceOptions
+from coocdb.sources.key_fields import missing_field, require_fields
 from coocdb.sources.origin import MissingFieldError, Origin
-from coocdb.sources.roles import lacking, require_fields
 from coocdb.sources.tables.arrow import check_column_count
 
 Row = Sequence[str]
@@ -24,7 +24,7 @@ def header_row(rows: Sequence[Row], options: SourceOptions) -> int | None:
     narrower than the table, set off from it by an empty row, or comments.
     """
     for number, row in enumerate(rows):
-        if lacking(options, row) is None:
+        if missing_field(options, row) is None:
             above = [1 if _is_comment(each) else _columns(each) for each in rows[:number]]
             is_last = number + 1 == len(rows)
             is_set_off = above[-1:] == [0] and (is_last or width(rows[number + 1]) > 0)

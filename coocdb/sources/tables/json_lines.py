@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Chunk
-from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
+from coocdb.sources.files.blocks import BlockCutter, LineBlock
 from coocdb.sources.files.decoding import decode_row
+from coocdb.sources.files.lines import FILE_MARKS
 from coocdb.sources.files.streams import File
-from coocdb.sources.origin import BadValue, Faults
+from coocdb.sources.origin import BadValue
 from coocdb.sources.plain import MAX_NESTING
 from coocdb.sources.rows import read_items
 
@@ -22,35 +21,27 @@ _decode = msgspec.json.Decoder().decode
 
 def chunks(file: File) -> Iterator[Chunk]:
     with file.open() as stream:
-        for block, size, rows in BlockCutter(file, stream).blocks(every_line):
-            yield Chunk(JsonLines(block), size, rows)
+        yield from BlockCutter(file, stream).chunks(_parse)
 
 
-@dataclass(frozen=True)
-class JsonLines:
-    block: LineBlock
-
-    def read(self) -> Batch:
-        lines = self.block.load().splitlines()
-        numbers = np.arange(len(lines)) + self.block.first_line
-        faults = Faults(self.block.origin, numbers)
-        parsed = faults.each(self._parse, lines)
-        items: list[Any] = [{} if item is None else item for item in parsed]
-        return read_items(items, numbers, faults, is_first=self.block.first_line == 1)
-
-    def _parse(self, line: bytes) -> Any:
+def _parse(block: LineBlock) -> Batch:
+    def parse_line(line: bytes) -> Any:
         try:
             return _decode(line)
         except (msgspec.DecodeError, ValueError, RecursionError):
             pass
-        # Python's own module writes NaN, which is not JSON. It reads it too.
-        text = decode_row(line, self.block.origin.options).lstrip("\ufeff")
+        # Try the slower `json`, which reads the NaN that Python writes, and names an error's place.
+        text = decode_row(line, block.origin.options).lstrip("\ufeff")
         try:
-            return json.loads(text) if text.strip().strip("\x1a") else None
+            return json.loads(text) if text.strip().strip(FILE_MARKS) else None
         except (ValueError, RecursionError) as error:
-            is_spread = text.strip() in ("[", "{")
-            hint = "; for rows that span lines, use --input-format json" if is_spread else ""
+            spans_lines = text.strip() in ("[", "{")
+            hint = "; for rows that span lines, use --input-format json" if spans_lines else ""
             raise BadValue(not_json(error) + hint) from error
+
+    lines, faults = block.lines()
+    items = [{} if item is None else item for item in faults.each(parse_line, lines)]
+    return read_items(items, faults, is_first=block.first_line == 1)
 
 
 def not_json(error: Exception) -> str:

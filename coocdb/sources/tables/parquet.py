@@ -1,18 +1,21 @@
-"""Reads Parquet. Workers read row groups themselves, unless one is too large for a batch."""
+"""Reads Parquet files.
+
+Small row groups are left for the workers to read from the file. Large ones, and those of a file in
+an archive or a pipe, are read here and handed on in slices.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from coocdb.sources.batch import BATCH_BYTES, BATCH_ROWS, NO_DOCUMENTS, Batch, joined
-from coocdb.sources.chunks import Chunk
+from coocdb.sources.chunks import Chunk, Deferred
 from coocdb.sources.files.streams import File, reading
-from coocdb.sources.origin import Faults, Origin
-from coocdb.sources.roles import Roles, spellings
+from coocdb.sources.key_fields import KeyFields, matching_names
+from coocdb.sources.origin import Origin
 from coocdb.sources.tables.arrow import read_table, require_columns, rows_per_batch, slices
 
 _LARGE_GROUP = 4 * BATCH_BYTES
@@ -24,12 +27,13 @@ def chunks(file: File) -> Iterator[Chunk]:
         parquet = pq.ParquetFile(file.path or stream, buffer_size=1 << 20, pre_buffer=False)
         index = _range_index(parquet)
         require_columns(origin, [*parquet.schema_arrow, *(pa.field(n, pa.int64()) for n in index)])
-        if spellings(Roles.of(origin.options).id, index):
+        if matching_names(KeyFields.of(origin.options).id, index):
             yield Chunk(Batch(NO_DOCUMENTS, indexed=origin.files), 0, 0)
         row, total = 1, parquet.metadata.num_rows
         for groups, size, rows in _group_ranges(parquet.metadata):
             if file.path and size <= _LARGE_GROUP and rows <= BATCH_ROWS:
-                found = iter([Chunk(RowGroups(origin, file.path, groups, row), size, rows)])
+                content = Deferred(_read_groups, origin, file.path, groups, row)
+                found = iter([Chunk(content, size, rows)])
             else:
                 found = _streamed(parquet, groups, rows_per_batch(rows, size), origin, row)
             for chunk in found:
@@ -39,38 +43,21 @@ def chunks(file: File) -> Iterator[Chunk]:
                 yield chunk
 
 
-@dataclass(frozen=True)
-class RowGroups:
-    origin: Origin
-    path: str
-    groups: range
-    first_row: int
-
-    def read(self) -> Batch:
-        with reading(self.origin), pq.ParquetFile(self.path, pre_buffer=False) as parquet:
-            found = _streamed(parquet, self.groups, BATCH_ROWS, self.origin, self.first_row)
-            return joined([chunk.content.read() for chunk in found])
-
-
-@dataclass(frozen=True)
-class LoadedRows:
-    origin: Origin
-    table: pa.RecordBatch
-    first_row: int
-
-    def read(self) -> Batch:
-        numbers = np.arange(self.table.num_rows) + self.first_row
-        return read_table(self.table, numbers, Faults(self.origin, numbers))
+def _read_groups(origin: Origin, path: str, groups: range, first_row: int) -> Batch:
+    with reading(origin), pq.ParquetFile(path, pre_buffer=False) as parquet:
+        found = _streamed(parquet, groups, BATCH_ROWS, origin, first_row)
+        return joined([chunk.content.read() for chunk in found])
 
 
 def _streamed(
     parquet: pq.ParquetFile, groups: range, step: int, origin: Origin, row: int
 ) -> Iterator[Chunk]:
+    """Read row groups `step` rows at a time, and yield them as chunks. `row` numbers the first."""
     index = _range_index(parquet)
     for table in slices(parquet.iter_batches(step, list(groups), use_threads=False)):
         for name, labels in index.items():
             table = table.append_column(name, pa.array(labels[row - 1 : row - 1 + table.num_rows]))
-        yield Chunk(LoadedRows(origin, table, row), table.nbytes, table.num_rows)
+        yield Chunk(Deferred(read_table, table, origin, row), table.nbytes, table.num_rows)
         row += table.num_rows
 
 

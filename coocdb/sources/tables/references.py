@@ -1,8 +1,11 @@
-"""Reads bibliographic records, in RIS and in PubMed's format, as rows."""
+"""Reads bibliographic records, in RIS and in PubMed's format, as rows.
+
+In both formats each line has a tag and a value, as in `TI  - Oil prices`. This module finds the
+lines of each record, and rispy or Biopython parses them.
+"""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -10,29 +13,32 @@ from typing import Any
 import numpy as np
 
 from coocdb.errors import InputError
+from coocdb.fields.overlay import Record
 from coocdb.runtime import extras
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import Chunk
-from coocdb.sources.fields import Record
 from coocdb.sources.files.blocks import BlockCutter, LineBlock, lines_before, lines_starting
 from coocdb.sources.files.decoding import decode_row
+from coocdb.sources.files.lines import FILE_MARKS
 from coocdb.sources.files.streams import File
 from coocdb.sources.origin import BadValue, Faults
 from coocdb.sources.rows import read_items
 
 _RIS_END, _PMID = re.compile(rb"ER  -"), re.compile(rb"PMID-")
 _RIS_TAG = re.compile(rb"(?:\xef\xbb\xbf)?([A-Z][A-Z0-9])  -")
-# A mail program or a word processor may give a tag no-break spaces, or a dash.
+# A tag in which a mail program or a word processor has put no-break spaces or a dash.
 _RETYPED_TAG = re.compile("(?m)^([A-Z][A-Z0-9])(?: |\xa0){2}(?:-|–|—)(?:\xa0| ?)".encode())
 # Some databases use the first of these tags in place of the second.
 _RIS_STAND_INS = {"T1": "TI", "N2": "AB", "A1": "AU", "Y1": "PY"}
-# These go before rispy's own names. An ID is unique only in its file, so it is not the id.
+# These override rispy's names for the fields. An ID is unique only in its file, so it must not
+# become the document's id.
 _RIS_NAMES = {"TY": "type", "IS": "issue", "ID": "reference_id"}
 _PUBMED_NAMES = {
     **{"TI": "title", "AB": "abstract", "OT": "keywords", "AU": "authors", "DP": "date"},
     **{"MH": "mesh_terms", "JT": "journal", "LA": "language", "PT": "types", "AD": "affiliations"},
     **{"FAU": "full_authors", "VI": "volume", "IP": "issue", "PG": "pages", "IS": "issn"},
 }
+# The names of the fields that hold lists.
 _LISTS = re.compile(r"keywords|(\w+_)?authors|mesh_terms|types|affiliations|notes|urls")
 
 
@@ -47,40 +53,33 @@ def chunks(file: File) -> Iterator[Chunk]:
                 "--input-format names a file's format"
             )
         last_lines = partial(lines_starting, _RIS_END) if is_ris else partial(lines_before, _PMID)
-        for block, size, rows in cutter.blocks(last_lines):
-            yield Chunk(ReferenceBlock(block, is_ris), size, rows)
+        yield from cutter.chunks(partial(_parse, is_ris), last_lines)
 
 
-@dataclass(frozen=True)
-class ReferenceBlock:
-    block: LineBlock
-    is_ris: bool
+def _parse(is_ris: bool, block: LineBlock) -> Batch:
+    origin, data = block.origin, block.load()
+    lines = (_RETYPED_TAG.sub(rb"\1  - ", data) if is_ris else data).splitlines()
+    library = "rispy" if is_ris else "Bio.Medline"
+    parser = extras.require(library, "references", f"Reading {origin.name}")
+    records = list(_ris_records(lines) if is_ris else _pubmed_records(lines))
 
-    def read(self) -> Batch:
-        origin, data = self.block.origin, self.block.load()
-        lines = (_RETYPED_TAG.sub(rb"\1  - ", data) if self.is_ris else data).splitlines()
-        library = "rispy" if self.is_ris else "Bio.Medline"
-        parser = extras.require(library, "references", f"Reading {origin.name}")
-        records = list(_ris_records(lines) if self.is_ris else _pubmed_records(lines))
+    def row(record: range) -> Record:
+        texts = [decode_row(lines[at], origin.options).strip(FILE_MARKS) for at in record]
+        texts = [text.rstrip() for text in texts if text.strip()]
+        fields = _fields((_parse_ris if is_ris else _parse_pubmed)(texts, parser))
+        if origin.options.id_field is None and "pmid" in fields:
+            fields["id"] = fields["pmid"]
+        if not origin.options.text_field:
+            fields["text"] = "\n\n".join(filter(None, (fields["title"], fields["abstract"])))
+        return fields
 
-        def row(record: range) -> Record:
-            texts = [decode_row(lines[at], origin.options).strip("\ufeff\x1a") for at in record]
-            texts = [text.rstrip() for text in texts if text.strip()]
-            fields = _fields((_parse_ris if self.is_ris else _parse_pubmed)(texts, parser))
-            if origin.options.id_field is None and "pmid" in fields:
-                fields["id"] = fields["pmid"]
-            if not origin.options.text_field:
-                fields["text"] = "\n\n".join(filter(None, (fields["title"], fields["abstract"])))
-            return fields
-
-        numbers = np.array([each.start for each in records], np.int64) + self.block.first_line
-        faults = Faults(origin, numbers)
-        rows = [each or {} for each in faults.each(row, records)]
-        return read_items(rows, numbers, faults, is_first=self.block.first_row == 1)
+    faults = Faults(origin, np.array([each.start for each in records], np.int64) + block.first_line)
+    rows = [each or {} for each in faults.each(row, records)]
+    return read_items(rows, faults, is_first=block.first_row == 1)
 
 
 def _ris_records(lines: list[bytes]) -> Iterator[range]:
-    """Yield the lines of each record, from its first tag to its ER. Others are only comments."""
+    """Yield the line numbers of each record, from its first tag to the ER that ends it."""
     start, has_type = None, False
     for at, line in enumerate(lines):
         if not (tag := _RIS_TAG.match(line)):
@@ -118,7 +117,7 @@ def _parse_ris(lines: list[str], rispy: Any) -> dict[str, list[str]]:
 
 
 def _parse_pubmed(lines: list[str], medline: Any) -> dict[str, list[str]]:
-    # Biopython would make two keywords of one that runs over two lines.
+    # Join wrapped lines first, or Biopython would make two keywords of one that is wrapped.
     unwrapped = re.sub(r"\n[ \t]+", " ", "\n".join(lines)).split("\n")
     if stray := next((line for line in unwrapped if line[4:5] != "-"), None):
         raise BadValue(f"a line of this record has neither a tag nor an indent: {stray[:40]!r}")
@@ -126,7 +125,7 @@ def _parse_pubmed(lines: list[str], medline: Any) -> dict[str, list[str]]:
         _PUBMED_NAMES.get(tag, tag): values for tag, values in medline.read(unwrapped).items()
     }
     dois = [each.removesuffix(" [doi]") for each in record.get("AID", ()) if "[doi]" in each]
-    title = record.get("title") or record.get("BTI", [])  # that of a book
+    title = record.get("title") or record.get("BTI", [])  # BTI is a book's title
     return record | {"title": title, "year": record.get("date", []), "doi": dois}
 
 
