@@ -104,7 +104,7 @@ class Profile:
             file, name = files[rows[first]].as_py(), names[columns[first]]
             _, python_type, conventions = classes[class_at[first]]
             raw = decode_fields(values[places[first]].as_py())
-            self.examples.setdefault((file, name), {}).setdefault((python_type, conventions), raw)
+            self.examples.setdefault((file, name), {}).setdefault((python_type, *conventions), raw)
 
         # Tally the rows that have two fields whose names differ only in case.
         folded = pa.array([name.casefold() for name in names]).dictionary_encode()

@@ -17,7 +17,7 @@ from coocdb.fields.overlay import Record
 from coocdb.runtime.arrays import Integers
 from coocdb.runtime.user_regex import UserRegex
 from coocdb.sources.batch import BATCH_BYTES, MAX_DOCUMENT_BYTES, NO_DOCUMENTS, Batch, joined
-from coocdb.sources.chunks import Chunk, batched
+from coocdb.sources.chunks import Chunk, Deferred, batched
 from coocdb.sources.fields import typed
 from coocdb.sources.files.blocks import BlockCutter, LineBlock, every_line
 from coocdb.sources.files.decoding import decode
@@ -45,7 +45,7 @@ def chunks(file: File) -> Iterator[Chunk]:
         return
     split = file.origin.options.split or (None if file.origin.is_file else "lines")
     if split is None:
-        yield whole_text(file, decode)
+        yield _whole_text(file, decode)
         return
     with file.open() as stream:
         last_lines = every_line if split == "lines" else _paragraph_ends
@@ -61,8 +61,8 @@ def _split(cutter: BlockCutter, last_lines: Callable[[Lines], Integers]) -> Iter
 
     def release() -> Iterator[Chunk]:
         for block, start, size, rows in waiting:
-            spans = [(first - start, last - start) for first, last in wrapping.spans]
-            yield Chunk(SplitText(block, spans), size, rows)
+            outside_book = [(first - start, last - start) for first, last in wrapping.spans]
+            yield Chunk(Deferred(_parse_split, block, outside_book), size, rows)
         waiting.clear()
         wrapping.spans.clear()
 
@@ -75,41 +75,30 @@ def _split(cutter: BlockCutter, last_lines: Callable[[Lines], Integers]) -> Iter
     yield from release()
 
 
-@dataclass(frozen=True)
-class SplitText:
-    block: LineBlock
-    outside_book: list[tuple[int, int]]  # spans, in bytes from the start of the block
-
-    def read(self) -> Batch:
-        origin = self.block.origin
-        lines = Lines.of(self.block.load())
-        is_filled = ~lines.are_blank()
-        first = last = np.flatnonzero(is_filled)
-        if origin.options.split == "paragraphs":
-            edges = np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
-            first, last = edges[::2], edges[1::2] - 1
-        starts, ends, numbers = (
-            lines.offsets[first],
-            lines.ends[last],
-            first + self.block.first_line,
-        )
-        faults, texts = (
-            Faults(origin, numbers).without_field_options(),
-            spans(lines.data, starts, ends),
-        )
-        is_outside = lie_within(self.outside_book, starts, ends) if self.outside_book else None
-        batch = RawRows(faults, numbers, [], {"text": texts}, is_outside).batch()
-        ends_in_text = len(last) and lines.ends[last[-1]] == len(lines.data)
-        if ends_in_text and origin.files and numbers[-1] not in faults.causes:
-            batch.unterminated = batch.documents["id"][-1:].to_pylist()
-        return batch
+def _parse_split(block: LineBlock, outside_book: list[tuple[int, int]]) -> Batch:
+    """Make a document of each line or paragraph. `outside_book` has spans of the block's bytes."""
+    origin, lines = block.origin, Lines.of(block.load())
+    is_filled = ~lines.are_blank()
+    first = last = np.flatnonzero(is_filled)  # the first and last line of each document
+    if origin.options.split == "paragraphs":
+        edges = np.flatnonzero(np.diff(is_filled, prepend=False, append=False))
+        first, last = edges[::2], edges[1::2] - 1
+    starts, ends, numbers = lines.offsets[first], lines.ends[last], first + block.first_line
+    faults = Faults(origin, numbers).without_field_options()
+    is_outside = lie_within(outside_book, starts, ends) if outside_book else None
+    columns = {"text": spans(lines.data, starts, ends)}
+    batch = RawRows(faults, numbers, [], columns, is_outside).batch()
+    lacks_line_ending = len(ends) and ends[-1] == len(lines.data)
+    if lacks_line_ending and origin.is_file and numbers[-1] not in faults.causes:
+        batch.unterminated = batch.documents["id"][-1:].to_pylist()
+    return batch
 
 
 def extracted(file: File, text_of: Extractor) -> Iterator[Chunk]:
     """Take a file's text out of it with `text_of`, and read that as a text file."""
     options = file.origin.options
     if options.split is None and options.split_at is None:
-        yield whole_text(file, text_of)
+        yield _whole_text(file, text_of)
         return
     if not file.origin.is_file and options.split_at is not None and options.commit_every:
         raise OptionError("--split-at waits for the end of a pipe, so --commit-every has no effect")
@@ -134,6 +123,7 @@ def _split_at(text: str, pattern: str, origin: Origin) -> Iterator[Chunk]:
 
     def documents() -> Iterator[tuple[Record, int]]:
         start, fields, is_first = 0, Record(), True
+        # Each match ends the document before it, and the final None ends the last document.
         for match in chain(UserRegex(pattern, "--split-at").matches(text, origin.name), [None]):
             body = text[start : match.start() if match else None]
             if body.strip() or any(value is not None for value in fields.values()):
@@ -152,7 +142,7 @@ def _split_at(text: str, pattern: str, origin: Origin) -> Iterator[Chunk]:
         yield Chunk(RawRows(faults, numbers, records, {}, is_outside).batch(), size, len(records))
 
 
-def whole_text(file: File, text_of: Extractor) -> Chunk:
+def _whole_text(file: File, text_of: Extractor) -> Chunk:
     """Return a file as one document. A file on disk is left for a worker to open."""
     if file.path:
         return Chunk(WholeText(file.origin, file.path, text_of), file.size, 1)
@@ -187,9 +177,8 @@ class WholeText:
             return joined(left_out)
         faults = Faults(origins, np.arange(len(origins)) * PLACES_PER_FILE + 1)
         columns = {"text": pa.array(texts, pa.binary()).view(pa.string())}
-        batch = RawRows(
-            faults.without_field_options(), np.zeros(len(texts), int), columns=columns
-        ).batch()
+        numbers = np.zeros(len(texts), int)  # so that each id is the bare path
+        batch = RawRows(faults.without_field_options(), numbers, columns=columns).batch()
         return joined([batch, *left_out])
 
     def _load(self) -> bytes:
