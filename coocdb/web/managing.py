@@ -20,8 +20,8 @@ from starlette.datastructures import QueryParams
 from coocdb.errors import BusyError, ConflictError, Error, NoStoreError, OptionError
 from coocdb.reports import Report
 from coocdb.runtime.engine import literal, statement, template
+from coocdb.sources.key_fields import matching_names
 from coocdb.sources.origin import MissingFieldError
-from coocdb.sources.roles import spellings
 from coocdb.stopwords import languages
 from coocdb.store import Store
 from coocdb.web.calls import Calls
@@ -235,9 +235,9 @@ def _preview(store: Store, job: Job, form: QueryParams) -> dict[str, Any]:
     columns, documents, problem = {}, [], None
     try:
         columns = column_examples(job.paths, options | {"id_field": None})
-        options["text_field"] = options["text_field"] or spellings("text", columns)[:1] or None
+        options["text_field"] = options["text_field"] or matching_names("text", columns)[:1] or None
         if options["id_field"] is None and columns:
-            options["id_field"] = next(iter(spellings("id", columns)), "")
+            options["id_field"] = next(iter(matching_names("id", columns)), "")
         documents = first_documents(job.paths, options)[:_COMPARED_DOCUMENTS].to_pylist()
     except Error as error:
         problem = error
