@@ -14,7 +14,7 @@ from coocdb.runtime.arrays import numbers, pc
 from coocdb.sources.batch import joined
 from coocdb.sources.files.discovery import read_files
 from coocdb.sources.formats import COMPRESSED, FORMAT_OF_SUFFIX
-from coocdb.sources.given import matching_names
+from coocdb.sources.key_fields import matching_names
 from coocdb.sources.origin import SKIP_BAD_HINT, MissingFieldError
 from coocdb.sources.values import as_arrow
 

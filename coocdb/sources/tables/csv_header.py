@@ -128,7 +128,7 @@ def _samples(head: list[bytes], is_tsv: bool, options: SourceOptions) -> list[_S
     """Parse the first lines with --delimiter, or else with each one that may be right."""
     if options.delimiter:
         return [_sample(head, options.delimiter, options.ignore_quotes)]
-    usual, *others = "\t,;|" if is_tsv else ",;\t|"
+    usual, *others = list("\t,;|" if is_tsv else ",;\t|")
     first, start = _sample(head, usual, options.ignore_quotes), b"".join(head)
     others += [" "] if _SPACED_NAMES.match(start) else []
     # If the usual delimiter makes a header of the first line, only another in that line can win.

@@ -40,7 +40,7 @@ def _parse(block: LineBlock) -> Batch:
             raise BadValue(not_json(error) + hint) from error
 
     lines, faults = block.lines()
-    items = [{} if item is None else item for item in faults.each(parse_line, lines)]
+    items: list[Any] = [{} if item is None else item for item in faults.each(parse_line, lines)]
     return read_items(items, faults, is_first=block.first_line == 1)
 
 
