@@ -185,14 +185,16 @@ class Store:
     ) -> Report:
         """Add files and folders, as `add` does values. `-` is standard input.
 
-        Ids and sources name a file by its path from the store's folder. With `relative_to`, the
-        files are uploads: they are named from that folder, and never looked for on disk again.
+        Ids and sources name a file by its path from the store's folder, or from `relative_to`.
         """
-        from coocdb.sources.files.discovery import read_files
+        from coocdb.sources.files.discovery import UploadFolder, read_files
 
         sources = [checked_path(path, "a source") for path in one_or_many(paths)]
         home = None if relative_to is None else resolved(checked_path(relative_to, "relative_to"))
-        return self._add(lambda reading: read_files(sources, reading, self.path, home), options)
+        are_uploads = isinstance(relative_to, UploadFolder)
+        return self._add(
+            lambda reading: read_files(sources, reading, self.path, home, are_uploads), options
+        )
 
     @takes()
     def remove(

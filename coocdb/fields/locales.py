@@ -192,7 +192,7 @@ class ColumnFormats:
                     parsed[name] = value
             return encode_fields(parsed) if parsed else None
 
-        if not any(map(parsers_of, sources.unique().to_pylist())):
+        if not (self._examples and any(map(parsers_of, sources.unique().to_pylist()))):
             return pa.nulls(len(fields), pa.string())
         return pa.array(map(parsed_values_of, sources.to_pylist(), fields.to_pylist()), pa.string())
 

@@ -44,6 +44,7 @@ class Input:
     # For each file or folder outside those, the link in them that leads to it. Both are source
     # names.
     links: dict[str, str] = field(default_factory=dict)
+    relative_to: str = ""  # the folder that its files are named from, if it is not the store's
     are_uploads: bool = False  # whether its files are known by their names, and not as paths
     is_from_python: bool = False  # whether it is the values of `Store.add`, and not files
     has_pipe: bool = False  # whether some of it comes from standard input or another pipe

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 from coocdb.errors import InputError, OptionError, with_keywords
 from coocdb.reports import Report
 from coocdb.results.matrix import dense_rows
+from coocdb.sources.files.discovery import UploadFolder
 from coocdb.store import Store
 from coocdb.web.calls import Calls
 from coocdb.web.parameters import Parameters, refuse_repeats
@@ -120,8 +121,8 @@ def changing_routes(calls: Calls) -> APIRouter:
         keywords = of_files.keywords(request, given)
         # A change that is being stopped may still have a file open, which Windows will not delete.
         with TemporaryDirectory(prefix="coocdb-", ignore_cleanup_errors=True) as folder:
-            paths = await receive_files(request, Path(folder))
-            return await reported(request, lambda: store.add_files(paths, folder, **keywords))
+            paths, uploads = await receive_files(request, Path(folder)), UploadFolder(folder)
+            return await reported(request, lambda: store.add_files(paths, uploads, **keywords))
 
     @router.post("/remove", response_model=Report, **_described("remove"))
     async def remove(request: Request, body: RemoveBody) -> Response:

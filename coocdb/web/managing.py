@@ -20,6 +20,7 @@ from starlette.datastructures import QueryParams
 from coocdb.errors import BusyError, ConflictError, Error, NoStoreError, OptionError
 from coocdb.reports import Report
 from coocdb.runtime.engine import literal, statement, template
+from coocdb.sources.files.discovery import UploadFolder
 from coocdb.sources.key_fields import matching_names
 from coocdb.sources.origin import MissingFieldError
 from coocdb.stopwords import languages
@@ -275,7 +276,7 @@ def _add_files(store: Store, paths: list[Path], form: QueryParams) -> Report:
             names = names if existing == "namesakes" else [decoded(existing.partition(":")[2])]
             report = store.remove(where=f"source IN ({', '.join(map(literal, names))})")
         if existing != "both":
-            report.include(store.add_files(paths, folder, **options))
+            report.include(store.add_files(paths, UploadFolder(folder), **options))
             return report
         # A name of its own makes each file a source of its own, and sets its ids apart.
         try:
@@ -289,5 +290,5 @@ def _add_files(store: Store, paths: list[Path], form: QueryParams) -> Report:
                 free = next(n for n in others if n not in taken and not (folder / n).exists())
                 paths[at] = path = path.rename(folder / free)
             prefix = f"{path.name}:" if options["id_field"] != "" else ""
-            report.include(store.add_files(path, folder, id_prefix=prefix, **options))
+            report.include(store.add_files(path, UploadFolder(folder), id_prefix=prefix, **options))
     return report

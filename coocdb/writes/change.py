@@ -1,4 +1,9 @@
-"""One change to the documents, and everything that must follow it."""
+"""`Change`, through which every command that alters documents writes to the store.
+
+A command makes a `Change` inside its transaction, calls its methods to insert, remove or edit
+documents, and ends with `finish`. The `Change` keeps all that depends on the documents in step: the
+counts of each index, the tally of the fields' values, and the totals in the catalog.
+"""
 
 import time
 from collections import deque
@@ -9,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.counter import Counting, Work, count, counters_for
+from coocdb.counting.counter import Counting, Work, counters_for
 from coocdb.counting.rules import Rules, columns_for
 from coocdb.fields.overlay import LAYERS
 from coocdb.fields.profile import Profile, changes_by_parsing
@@ -35,14 +40,19 @@ from coocdb.storage.tables.documents import (
 )
 from coocdb.storage.tables.lexicon import Lexicon, prune_words
 
-# Unused words are looked for once this share of the tokens has gone, since it takes a full scan.
+# Finding the words that are no longer used takes a full scan, so it waits until the removed tokens
+# are this share of the stored ones.
 _PRUNING_SHARE = 0.25
-# A fast feed makes a merge of the deltas due every few commits, and each holds it up for seconds.
+# A large index keeps its latest changes in a delta table, and merging that into the base takes
+# seconds. A fast feed would stall on it every few commits, so it merges only this often.
 SECONDS_BETWEEN_FEED_MERGES = 30
-# Counting lags this far behind storing, so that it has work left while the last rows are inserted.
-_BACKLOG, _BACKLOG_BYTES = 12, 32 << 20
-_UPDATES_SHARE = 0.75  # of --memory
-_ROOM_BESIDE_UPDATES = 100 * 10**6  # for the batch under way
+# Up to this many stored batches wait to be counted. That leaves the threads something to count
+# while the last rows are being inserted.
+_BACKLOG_BATCHES, _BACKLOG_BYTES = 12, 32 << 20
+# DuckDB keeps updated values in memory until the commit. It gets twice their size and some room
+# for the current batch, up to this share of --memory.
+_UPDATES_SHARE, _ROOM_BESIDE_UPDATES = 0.75, 100 * 10**6
+# The columns that a batch may lack, and that are then stored as null.
 _OPTIONAL_COLUMNS = {
     **dict.fromkeys(["provenance", "meanings", "overlay"], pa.string()),
     "unterminated": pa.bool_(),
@@ -51,10 +61,11 @@ _OPTIONAL_COLUMNS = {
 
 
 class Change:
-    """Writes documents within one transaction, and keeps the totals in step with them.
+    """The writes of one transaction, and the counts that they have yet to add to the indexes.
 
-    Documents that come or go are counted into `counters`, one for each index. `finish` adds those
-    counts to the indexes, and saves the totals of documents, tokens and fields.
+    Rows are written at once, but counts are gathered first: `counters` has an `IndexCounter` for
+    each index, in which a new document counts positively and a removed one negatively. `finish`
+    adds the counters to the stored indexes.
     """
 
     def __init__(self, session: Session) -> None:
@@ -64,14 +75,14 @@ class Change:
         self.indexes = list(session.catalog.indexes)
         self.counters = counters_for([index.options for index in self.indexes], session.resources)
         self.was_empty = not session.catalog.documents
-        self.first_new = session.catalog.next_document
-        self._field_changes = Fields()
-        self._updated_bytes = 0
+        self.first_new = session.catalog.next_document  # the number of its first new document
         self.inserted = 0  # how many documents it has stored
-        self.has_changed = False
-        # While a feed is at work, it chooses when the deltas are merged.
+        self._has_changed_documents = False  # whether any came, went, or got another id
+        self._field_changes = Fields()  # what `finish` adds to the tally of the fields' values
+        self._updated_bytes = 0
+        # Leave the merging of deltas to a feed, if one has committed lately.
         since_fed = abs(time.time_ns() - session.catalog.fed_at) / 1e9
-        self.may_merge = since_fed >= SECONDS_BETWEEN_FEED_MERGES
+        self._may_merge = since_fed >= SECONDS_BETWEEN_FEED_MERGES
 
     def rules(self) -> list[Rules]:
         """Return the rules by which each index counts, with the terms that are known so far."""
@@ -84,17 +95,22 @@ class Change:
 
     @contextmanager
     def adding(self, counts: bool = True) -> Iterator[Callable[[pa.Table, Profile | None], None]]:
-        """Yield a function that stores a batch of documents, and then has it counted."""
+        """Yield a function that inserts a batch of documents, and counts it in other threads.
+
+        All batches have been counted when the block ends. A dry run turns `counts` off.
+        """
         backlog: deque[Work] = deque()
 
         def add(documents: pa.Table, profile: Profile | None) -> None:
             self.insert(documents, profile)
-            if not self.was_empty:  # the next batch's lookup of words will wait for these rows
+            # Inserts normally wait for a full row group. But in a store that had documents, the
+            # next batch looks its words up in SQL, and must wait for these rows. So start now.
+            if not self.was_empty:
                 self.session.hurry_appends()
             if counts:
                 rules = self.rules()
                 backlog.append((documents.select(columns_for(rules)), rules))
-            while len(backlog) > _BACKLOG or sum(b.nbytes for b, _ in backlog) > _BACKLOG_BYTES:
+            while len(backlog) > _BACKLOG_BATCHES or _bytes_of(backlog) > _BACKLOG_BYTES:
                 counting.add(*backlog.popleft())
 
         with Counting(self.counters, self.session.resources) as counting:
@@ -104,114 +120,114 @@ class Change:
                 counting.add(*backlog.popleft())
 
     def insert(self, documents: pa.Table, profile: Profile | None = None) -> None:
-        """Store documents whose tokens are ids. The caller counts them."""
-        session, catalog = self.session, self.session.catalog
+        """Store documents whose tokens are word ids. The caller counts them into `counters`.
+
+        `profile` tallies the values of their fields, and is made here if the caller has none.
+        """
         for name, type in _OPTIONAL_COLUMNS.items():
             if name not in documents.column_names:
                 documents = documents.append_column(name, pa.nulls(len(documents), type))
-        first = catalog.next_document
+        first = self.session.catalog.next_document
         numbered = documents.append_column("number", pa.arange(first, first + len(documents)))
-        insert(session, numbered)
+        insert(self.session, numbered)
         self.learn_terms([documents])
-        catalog.next_document += len(documents)
-        catalog.documents += len(documents)
-        self.inserted += len(documents)
-        catalog.tokens += int(numbers(whole(documents["tokens"]).value_lengths()).sum())
+        tokens = numbers(whole(documents["tokens"]).value_lengths()).sum()
+        self._add_to_totals(len(documents), int(tokens))
         self._field_changes.add((profile or Profile.of(documents["fields"])).kinds)
         self._field_changes.add(changes_by_parsing(documents))
-        self.has_changed = True
 
     def insert_parts(self, folder: Path, written: Sequence[WrittenDocuments]) -> None:
-        """Take in parts with new numbers from a work folder. The caller counts their documents."""
+        """Enter the parts that a cluster has written to `folder`. The caller counts them.
+
+        Their documents are numbered without a gap, from the next free number on.
+        """
         session, catalog = self.session, self.session.catalog
         stored_parts.add(session, folder, [each.part for each in written])
         for each in written:
-            catalog.next_document = max(catalog.next_document, each.part.last + 1)
-            catalog.documents += each.part.rows
-            self.inserted += each.part.rows
-            catalog.tokens += each.tokens
-            catalog.largest_document = max(catalog.largest_document, each.part.largest)
+            self._add_to_totals(each.part.rows, each.tokens)
             self._field_changes.add(each.fields.tally)
-            self.has_changed = True
+            catalog.largest_document = max(catalog.largest_document, each.part.largest)
         session.memory.fit()
 
-    def retract(self, documents: Documents) -> None:
-        """Count stored documents out, and delete them."""
+    def _add_to_totals(self, documents: int, tokens: int) -> None:
+        catalog = self.session.catalog
+        catalog.next_document += documents
+        catalog.documents += documents
+        catalog.tokens += tokens
+        self.inserted += documents
+        self._has_changed_documents = True
+
+    def remove(self, documents: Documents, counts: bool = True) -> None:
+        """Subtract stored documents from the counts, and delete them.
+
+        A cluster turns `counts` off, since its workers have done the subtracting.
+        """
         if not len(documents):
             return
-        session, rules = self.session, self.rules()
-
-        def work() -> Iterable[Work]:
-            for batch in batches(session, documents, [*columns_for(rules), *FIELDS], "Removing"):
+        session, catalog = self.session, self.session.catalog
+        rules = self.rules()
+        columns = [*columns_for(rules), *FIELDS] if counts else FIELDS
+        with Counting(self.counters, session.resources, sign=-1) as counting:
+            for batch in batches(session, documents, columns, "Removing"):
                 self._field_changes.count(batch, sign=-1)
-                yield batch, rules
-
-        count(work(), self.counters, session.resources, sign=-1)
-        self._delete(documents)
-
-    def discard(self, documents: Documents) -> None:
-        """Delete stored documents whose tokens the caller has counted out."""
-        if len(documents):
-            for batch in batches(self.session, documents, FIELDS, "Removing"):
-                self._field_changes.count(batch, sign=-1)
-            self._delete(documents)
-
-    def _delete(self, documents: Documents) -> None:
-        catalog = self.session.catalog
-        delete(self.session, documents)
+                if counts:
+                    counting.add(batch, rules)
+        delete(session, documents)
         catalog.documents -= len(documents)
         catalog.tokens -= documents.tokens
         catalog.removed_tokens += documents.tokens
-        self.has_changed = True
+        self._has_changed_documents = True
+
+    def rename(self, documents: pa.Table) -> None:
+        """Give the stored document with each `number` the table's `id` and `source`."""
+        hashes = id_hashes(documents["id"])
+        update(self.session, "sources.rename", documents.append_column("id_hash", hashes))
+        self._has_changed_documents = True
 
     def set_fields(self, before: pa.Table, after: pa.Table) -> int:
-        """Replace documents' LAYERS with those in `after`; both tables are sorted by `number`.
+        """Change the fields of stored documents, and return how many now show other values.
 
-        Return how many documents' visible fields changed.
+        Both tables are sorted by `number`, and have the LAYERS: the raw values, the parsed ones,
+        and the record of what `update` set. Users see only the first two, which are the FIELDS.
         """
-        shows, differs = (differing(before, after, names) for names in (FIELDS, LAYERS))
-        self._field_changes.replace(before.filter(shows), after.filter(shows))
-        if differs.any():
+        is_visible = differing(before, after, FIELDS)
+        self._field_changes.replace(before.filter(is_visible), after.filter(is_visible))
+        if (is_changed := differing(before, after, LAYERS)).any():
             growth = _bytes_of_layers(after) - _bytes_of_layers(before)
-            self._store_fields(after.append_column("growth", [growth]).filter(differs))
-        return int(shows.sum())
+            self._store_fields(after.filter(is_changed), growth[is_changed])
+        return int(is_visible.sum())
 
-    def _store_fields(self, documents: pa.Table) -> None:
+    def _store_fields(self, documents: pa.Table, growth: Integers) -> None:
+        """Write the LAYERS of documents, each of which grows by so many bytes."""
         session, catalog = self.session, self.session.catalog
-        growing, growth = numbers(documents["number"]), numbers(documents["growth"])
-        pad_rows(session, growing, growth)
-        # DuckDB keeps updated values in memory until the commit.
+        changed = Documents.numbered(numbers(documents["number"]))
+        pad_rows(session, changed.numbers, growth)
         self._updated_bytes += documents.nbytes
         most = int(session.access.memory_bytes * _UPDATES_SHARE)
         session.memory.raise_limit(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
-        self.set_columns("fields.set", documents)
-        if growth.max() > 0:
-            sizes = read(session, Documents(growing, np.zeros_like(growing)), ["size"])["size"]
-            catalog.largest_document = max(catalog.largest_document, int(numbers(sizes).max()))
+        self.set_columns("fields.set", documents.append_column("growth", [growth]))
+        if growth.max() > 0:  # DuckDB's share of the memory follows the largest document
+            sizes = numbers(read(session, changed, ["size"])["size"])
+            catalog.largest_document = max(catalog.largest_document, int(sizes.max()))
             session.memory.fit()
 
-    def rename(self, documents: pa.Table) -> None:
-        """Give the documents with each `number` another `id` and `source`."""
-        hashes = id_hashes(documents["id"])
-        update(self.session, "sources.rename", documents.append_column("id_hash", hashes))
-        self.has_changed = True
-
-    def feed(self, may_merge: bool, is_over: bool) -> None:
-        """Mark this as a change by a feed, which chooses when the deltas are merged."""
-        self.may_merge, self.session.catalog.fed_at = may_merge, 0 if is_over else time.time_ns()
-
     def set_columns(self, statement: str, documents: pa.Table) -> None:
-        """Run an UPDATE that leaves counts and vectors as they are."""
+        """Run the named UPDATE of columns on which no count depends, such as fields or `source`."""
         if len(documents):
             update(self.session, statement, documents)
             catalog = self.session.catalog
             catalog.fields_revision = next_revision(catalog.fields_revision)
-            catalog.is_copy = False
+            catalog.is_copy = False  # `compact --to` must not overwrite a copy that has changed
+
+    def mark_as_feed(self, may_merge: bool, is_over: bool) -> None:
+        """Let a feed choose whether deltas are merged. Until it is over, other writers do not."""
+        self._may_merge = may_merge
+        self.session.catalog.fed_at = 0 if is_over else time.time_ns()
 
     def finish(self) -> None:
         """Add the counts to the indexes, and save the totals. The caller then commits."""
         session, catalog = self.session, self.session.catalog
-        if self.has_changed:
+        if self._has_changed_documents:
             for index, counter in zip(self.indexes, self.counters, strict=True):
                 updates.apply(session, index, counter)
             if catalog.removed_tokens > catalog.tokens * _PRUNING_SHARE:
@@ -221,13 +237,17 @@ class Change:
             self.merge_deltas()
         if any(self._field_changes.tally.values()):
             self._field_changes.apply(session)
-            catalog.is_copy = False
         save_catalog(session, catalog)
 
     def merge_deltas(self) -> None:
-        """Merge each index's pending cells into its base table, where that is due."""
-        for index in filter(updates.is_merge_due, self.indexes if self.may_merge else ()):
-            updates.merge_deltas(self.session, index)
+        """Merge each index's delta table into its base table, where that is due and allowed."""
+        for index in self.indexes:
+            if self._may_merge and updates.is_merge_due(index):
+                updates.merge_deltas(self.session, index)
+
+
+def _bytes_of(backlog: Iterable[Work]) -> int:
+    return sum(documents.nbytes for documents, _ in backlog)
 
 
 def _bytes_of_layers(documents: pa.Table) -> Integers:

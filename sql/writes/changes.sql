@@ -25,6 +25,7 @@ FROM (FROM main._document WHERE number IN (SELECT number FROM {old})) AS old
 LEFT JOIN (FROM main._document WHERE number >= $first) AS new USING (id)
 
 -- name: last_lines
+-- What is needed to tell whether an unfinished last line has only grown.
 SELECT id, starts_with(new.text, old.text), old.fields, old.overlay, new.fields
 FROM {successors};
 
@@ -35,12 +36,15 @@ FROM {successors}
 WHERE old.source IS NOT NULL AND NOT coalesce(list_has_all(new.tokens, old.tokens), false);
 
 -- name: sources_of
+-- The sources of some documents, the one with the most first.
 SELECT source FROM main._document
 WHERE number IN (SELECT number FROM {numbers}) AND source IS NOT NULL
 GROUP BY source
 ORDER BY count(*) DESC, source;
 
 -- name: updated
+-- The old documents that `update` has changed. A null in an overlay is a field that was unset, and
+-- a row with one may be mistaken for another row that differs only in that field.
 SELECT number, length, "positional" AND contains(overlay, ':null') AS may_hide_row
 FROM main._document
 WHERE number < $first AND overlay IS NOT NULL
@@ -61,6 +65,7 @@ WHERE is_updated AND source IN (SELECT source FROM row WHERE number IN (SELECT n
 LIMIT 1;
 
 -- name: seen_call
+-- `_call` has a digest of each call whose documents had no ids, with the number of its first one.
 SELECT 1 FROM main._call JOIN main._document ON number = document WHERE digest = $digest LIMIT 1;
 
 -- name: insert_call

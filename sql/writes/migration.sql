@@ -29,7 +29,7 @@ BEGIN TRANSACTION;
 CREATE INDEX _migration ON main._document (number);
 
 -- name: documents_of_format_1
--- A list with no gap would be read as a range, by a scan.
+-- The -2 puts a gap in the list. Without one, DuckDB would read the list as a range, by a scan.
 SELECT number, id, source, added_at, "positional", text, fields, given, tokens, tags, sentences
 FROM main._document
 WHERE number IN (-2, {numbers});
@@ -54,7 +54,9 @@ SELECT word, vector FROM main.vectors;
 INSERT INTO main.{table} BY NAME FROM {rows};
 
 -- name: sources
--- The rows of `_source`, but for the path. An id that is a place shows its prefix and suffix.
+-- The rows of `_source`, without the path. Where an id is a place in a file, it is taken apart to
+-- find the prefix and the suffix, which format 1 did not record. Its `stem` is the id without the
+-- place, such as `:7`.
 WITH document AS (
     SELECT
         number, source AS name, "positional", provenance, text,
@@ -84,6 +86,12 @@ SELECT
     END AS opening
 FROM document
 GROUP BY name, prefix, suffix;
+
+-- name: forget_origins
+-- Merged documents and named values keep theirs, since --sync never takes them for local files.
+UPDATE main._document_row SET provenance = NULL
+WHERE source IN (SELECT name FROM {files})
+    AND (provenance ->> 'is_name') IS NULL AND (provenance ->> 'is_merged') IS NULL;
 
 -- name: files
 -- Python values have no file, and those of one call came at one time.

@@ -13,7 +13,8 @@ CREATE TABLE main._source (
 );
 
 -- name: opening_of
--- Equal files start alike. So this finds the few stored files that a new one is compared with.
+-- A file's opening is a digest of the start of its first text. Equal files have the same opening,
+-- so a new file is compared with few stored ones. This gives the digest of every stored row.
 SELECT DISTINCT source AS name, md5(left(coalesce(text, ''), 200)) AS opening
 FROM main._document
 WHERE "positional"
@@ -30,11 +31,12 @@ SELECT * FROM main._source WHERE prefix = $prefix AND sheet <> '';
 
 -- name: displaced
 -- The files whose recorded paths would get another name from the store's present folder.
-SELECT name, if(starts_with(path, $home), path[length($home) + 1:], path) AS listed
+SELECT name, if(starts_with(path, $base), path[length($base) + 1:], path) AS listed
 FROM main._source
 WHERE listed <> name;
 
 -- name: opening_like
+-- The stored files, but no uploads, that may start as one of the given files does.
 SELECT * FROM main._source
 WHERE prefix = $prefix AND path IS NOT NULL
     AND (opening IS NULL OR opening IN (SELECT opening FROM {files}))
@@ -64,7 +66,8 @@ UPDATE main._source SET opening = NULL
 WHERE opening <> '' AND (name, opening) NOT IN (SELECT (name, opening) FROM {openings});
 
 -- name: documents
--- A document is protected if it was updated, or came by `merge`, or its origin is not recorded.
+-- The documents whose ids are places in the given files. One is protected if it was updated, or
+-- came by `merge`, or its origin is not recorded: --sync then asks before it counts it as moved.
 SELECT
     number, length, file, id[length(prefix || name || suffix) + 1:] AS place,
     contains(provenance, '"is_upload":true') IS TRUE AS is_upload,

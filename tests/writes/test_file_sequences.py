@@ -17,6 +17,7 @@ from typing import NamedTuple
 import pytest
 
 import coocdb
+from coocdb.sources.files.discovery import UploadFolder
 
 pytestmark = pytest.mark.filterwarnings("ignore::coocdb.Notice")
 
@@ -346,7 +347,8 @@ class World:
         pairs = documents_in(name, self.disk[path], "upload")
         call = Call([name], replace=self.rng.random() < 0.3)
         outcome = attempt(after_adding, self.stored, pairs, self.disk, call)
-        self.call("add_files", path, {"relative_to": folder, "replace": call.replace}, [outcome])
+        options = {"relative_to": UploadFolder(folder), "replace": call.replace}
+        self.call("add_files", path, options, [outcome])
 
     def merge(self):
         name = self.some_file()

@@ -18,7 +18,7 @@ from coocdb.sources.chunks import Chunk, Input, grouped
 from coocdb.sources.fields import constants
 from coocdb.sources.files.archives import members
 from coocdb.sources.files.decoding import encoding_advice, encoding_of
-from coocdb.sources.files.listing import Listing, is_hidden
+from coocdb.sources.files.listing import Listing, home_of, is_hidden
 from coocdb.sources.files.streams import CountingReader, File, reading
 from coocdb.sources.formats import FORMAT_OF_SUFFIX, FORMATS, NOT_TEXT, PACKED, UNREAD, read_as
 from coocdb.sources.origin import MissingFieldError, NoTextError
@@ -31,18 +31,23 @@ _CONTROL = re.compile("[\0-\x07\x0e-\x19]")
 _SCRIPTS_AND_STYLES = (".css", ".js", ".mjs", ".css.map", ".js.map", ".js.download")
 
 
+class UploadFolder(str):
+    """The server's temporary folder. As `relative_to`, it marks the files in it as uploads."""
+
+
 def read_files(
     paths: FilePath | Iterable[FilePath],
     options: SourceOptions,
     store_path: Path | None,
-    uploads_folder: Path | None = None,
+    relative_to: Path | None = None,
+    are_uploads: bool = False,
 ) -> Input:
     """Return the documents at one path or at many. "-" is standard input.
 
-    Files are named relative to the store's folder, or to `uploads_folder` if they are uploads.
+    Files are named relative to the store's folder, unless `relative_to` gives another.
     """
     constants(options)  # raises for a bad --set, before any file is read
-    listing = Listing(options, store_path, uploads_folder)
+    listing = Listing(options, store_path, relative_to)
     files = [file for path in _paths(paths) for file in listing.files(path)]
     walk = Walk(options, listing.passed_over)
     if files and not any(file.suffix in PACKED for file in files):
@@ -63,7 +68,8 @@ def read_files(
         baskets=bool(options.basket_field),
         roots=listing.roots,
         links=listing.links,
-        are_uploads=uploads_folder is not None,
+        relative_to="" if listing.base == home_of(store_path) else listing.base,
+        are_uploads=are_uploads,
         has_pipe=has_pipe,
         may_never_end=has_pipe,
         files=None if has_pipe else files,

@@ -74,7 +74,7 @@ class Listing:
     """
 
     def __init__(
-        self, options: SourceOptions, store_path: Path | None, uploads_folder: Path | None = None
+        self, options: SourceOptions, store_path: Path | None, relative_to: Path | None = None
     ) -> None:
         self.options = options
         self.passed_over: list[str] = []
@@ -82,8 +82,8 @@ class Listing:
         self.links: dict[str, str] = {}  # see `Input.links`
         self.store_files = {_identity(each, "") for each in open_databases()}
         self.base = home_of(store_path)
-        if uploads_folder:
-            self.base = os.path.join(uploads_folder, "")  # noqa: PTH118
+        if relative_to:
+            self.base = os.path.join(relative_to, "")  # noqa: PTH118
         if store_path is not None:
             store = store_path.resolve()
             own = (store.with_name(store.name + end) for end in ("", ".wal", ".tmp", ".parts"))

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -62,11 +62,11 @@ class File:
     meter: Meter
     content: str | Readable  # a path, or an open stream
     size: int = 0  # of the file at that path
+    suffix: str = field(init=False)  # of `filename`, in lower case
 
-    @property
-    def suffix(self) -> str:
+    def __post_init__(self) -> None:
         stem, dot, extension = self.filename.rpartition("/")[2].rpartition(".")
-        return (dot + extension).lower() if stem else ""
+        self.suffix = (dot + extension).lower() if stem else ""
 
     @property
     def path(self) -> str | None:

@@ -60,6 +60,11 @@ class Documents:
         return cls(numbers(table["number"]), numbers(table["length"]))
 
     @classmethod
+    def numbered(cls, wanted: Integers) -> "Documents":
+        """Return the documents with these numbers, for a caller that needs no token counts."""
+        return cls(wanted, np.zeros_like(wanted))
+
+    @classmethod
     def union(cls, groups: Iterable["Documents"]) -> "Documents":
         groups = [NONE, *groups]
         distinct, places = np.unique(np.concatenate([g.numbers for g in groups]), return_index=True)
@@ -74,6 +79,10 @@ class Documents:
     def among(self, others: "Documents") -> Flags:
         """Return, for each document, whether `others` has it too."""
         return np.isin(self.numbers, others.numbers)
+
+    def without(self, *others: "Documents") -> "Documents":
+        """Return the documents that none of the `others` has."""
+        return self[~self.among(Documents.union(others))]
 
     @property
     def tokens(self) -> int:

@@ -1,29 +1,41 @@
-"""One transaction of an `add`: read, classify, write, count.
+"""One transaction of an `add`, in four steps: read, classify, write, count.
 
-The functions here decide what happens to each document, and an `Executor` does the bulk work.
+1. Read: the input becomes batches of documents, and --where filters them.
+2. Classify: each document is compared with any stored one that has its id, and is dropped if the
+   two are the same. A `Plan` then says which stored documents are replaced or removed.
+3. Write: the remaining documents are stored, beside those that they replace.
+4. Count: the new documents are added to the counts, and the outgoing ones subtracted and deleted.
+
+This module only decides. An `Executor` holds the documents between the steps and does the bulk
+work, here or on a cluster. An error in any step rolls the whole transaction back.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from coocdb.errors import ConflictError, InputError, listed, notify
+from coocdb.errors import listed, notify
 from coocdb.indexing.recount import refuse_missing_annotations
 from coocdb.reports import Report
 from coocdb.runtime.arrays import numbers
-from coocdb.sources.chunks import Input, LazyBatch
+from coocdb.sources.chunks import Input
 from coocdb.storage.tables.documents import NONE, Documents, read
 from coocdb.storage.user_sql.slices import Expression
 from coocdb.writes.add import equal_files
 from coocdb.writes.add.baskets import refuse_lost_items, refuse_misplaced_baskets
 from coocdb.writes.add.classify import Classifier, find_repeats, successors
-from coocdb.writes.add.condition import matching_batches
-from coocdb.writes.add.executor import Call, Executor, noting_stored_ids
-from coocdb.writes.add.labels import Provenance, map_distinct
-from coocdb.writes.add.parsing import ValueParser
-from coocdb.writes.add.prepare import Prepared, Preparer, with_working_columns
-from coocdb.writes.add.removals import Removals, Sync, plan_replace, settle_partly_read
-from coocdb.writes.add.sources import Survey, documents_of
+from coocdb.writes.add.condition import with_matching_rows
+from coocdb.writes.add.executor import Call, Executor
+from coocdb.writes.add.labels import map_distinct
+from coocdb.writes.add.prepare import Preparer
+from coocdb.writes.add.removals import (
+    Removals,
+    Sync,
+    plan_replace,
+    refuse_renumbered_rows,
+    settle_partly_read,
+)
+from coocdb.writes.add.sources import Survey
 from coocdb.writes.change import Change
 from coocdb.writes.edit.overlays import carry_over, refuse_shifts_between_commits
 
@@ -32,36 +44,57 @@ _REPEAT_REMEDY = "Give each document its own id, or name another field with --id
 
 @dataclass
 class Plan:
-    """What a call does to the documents that were stored before it."""
+    """What a call does to the documents that were stored before it. Each step fills in some."""
 
-    classifier: Classifier
-    kept_out: list[Documents] = field(default_factory=list)  # see `_read`
-    lookalikes: Documents = NONE  # of the gone files that the user told from equal new ones
+    classifier: Classifier  # has the stored documents whose ids came again, as `same` or `changed`
+    # The stored documents whose ids were read before --where filtered the input. If --sync removes
+    # one of these, it was kept out on purpose, and does not count toward a suspicious loss.
+    seen_unfiltered: list[Documents] = field(default_factory=list)
+    # The documents of gone files that equal a new file, where the user said `--equal-files new`.
+    lookalikes: Documents = NONE
     replaced: Documents = NONE
     removals: Removals = field(default_factory=Removals)
 
+    @property
+    def outgoing(self) -> Documents:
+        """The stored documents that will be deleted, with or without a successor."""
+        return Documents.union([self.replaced, self.removals.removed])
 
-def add_documents(change: Change, call: Call, source: Input, executor: Executor) -> Report:
+
+def add_documents(change: Change, call: Call, incoming: Input, executor: Executor) -> Report:
     """Add the input's documents within the change's transaction, and finish the change."""
     session = change.session
-    plan = _read(change, call, source, executor)
-    survey = None if change.was_empty else _classify(change, call, executor, plan)
-    if survey:
-        _plan_removals(change, call, executor, survey, plan)
+    plan = _read(change, call, incoming, executor)
 
-    updated = plan.classifier.apply()
-    executor.write()
-    survey = survey or Survey(session, call.files, executor.notes)
-    giving = [file for file in survey.read.values() if file.name in survey.notes.giving]
-    call.files.save(session, giving)
-    repeats, dropped = _check_written(change, call, executor, survey, plan)
+    if change.was_empty:
+        # Nothing can be stored already, so the documents are written as they are read.
+        updated = 0
+        executor.write()
+        survey = Survey(session, call.files, executor.summary)
+    else:
+        survey = _classify(change, call, executor, plan)
+        _plan_removals(change, call, executor, survey, plan)
+        updated = plan.classifier.update_skipped()
+        executor.write()
+    survey.save_sources()
+
+    # The store now holds both versions of each replaced document, so SQL can compare them.
+    plan.classifier.refuse_edited_last_lines()
+    repeats = find_repeats(change, plan.classifier, executor.may_repeat_ids, _REPEAT_REMEDY)
+    checks_items = incoming.baskets and not (call.options.extend or call.options.allow_removals)
+    if checks_items and len(plan.outgoing):
+        refuse_lost_items(session, successors(change, plan.outgoing), survey)
+    # What `update` set on an outgoing document passes to its successor.
+    old = plan.outgoing.without(plan.lookalikes)
+    dropped = carry_over(change, old, plan.classifier.same, repeats, call.reading.assignments)
 
     report = _report(change, call, survey, plan, repeats)
     report.updated, report.updates_dropped = updated, dropped
-    if call.options.dry_run:
+    if call.options.dry_run:  # the caller rolls the transaction back
         report.ids = read(session, plan.removals.removed, ["id"])["id"].to_pylist()
         return report
-    executor.count(Documents.union([plan.replaced, plan.removals.removed, repeats]))
+
+    executor.count(Documents.union([plan.outgoing, repeats]))
     report.unparsed = call.parser.finish(change, plan.classifier.same)
     _check_tokens(change)
     _record_call(change, executor.digest)
@@ -69,158 +102,107 @@ def add_documents(change: Change, call: Call, source: Input, executor: Executor)
     return report
 
 
-def follow_moves(change: Change, call: Call, source: Input, executor: Executor) -> None:
-    """Apply the rule for equal files to the input, and add nothing. A feed does this first."""
-    _classify(change, call, executor, _read(change, call, source, executor))
+def follow_moves(change: Change, call: Call, incoming: Input, executor: Executor) -> None:
+    """Rename the documents of files that have moved, and add nothing. A feed does this first."""
+    plan = _read(change, call, incoming, executor)
+    _classify(change, call, executor, plan)
     change.finish()
 
 
-def _read(change: Change, call: Call, source: Input, executor: Executor) -> Plan:
-    """Have the executor read the documents that match --where.
+def _read(change: Change, call: Call, incoming: Input, executor: Executor) -> Plan:
+    """Have the executor read the documents that match --where, and return a plan to fill in."""
+    session, options, reading = change.session, call.options, call.reading
+    refuse_misplaced_baskets(session, reading, options.extend)
+    classifier = Classifier(
+        change,
+        may_replace=options.replace or options.sync,
+        extend=reading if options.extend else None,
+        overriding=reading.assignments,
+        are_baskets=incoming.baskets,
+    )
+    plan = Plan(classifier)
 
-    Under --sync, the plan's `kept_out` get all stored documents whose ids were read, matching or
-    not. Those that go are no suspicious loss.
-    """
-    session, options = change.session, call.options
-    refuse_misplaced_baskets(session, call.reading, options.extend)
-    extend = call.reading if options.extend else None
-    may_replace = options.replace or options.sync
-    plan = Plan(Classifier(change, may_replace, extend, call.reading.assignments, source.baskets))
     condition = None if options.where is None else Expression(session, options.where, "--where")
     needs_tokens = bool(condition and condition.uses("length"))
-    if condition and source.baskets and not needs_tokens:
-        source, condition = _matching_rows(change, call, source, condition, plan), None
-    # Only what is not stored yet needs tokens, unless the condition counts them.
-    defers, catalog = not (change.was_empty or needs_tokens), session.catalog
-    labeller = call.files.labeller(session)
-    executor.read(source, Preparer(labeller, catalog.token_options, catalog.segments, defers))
+    if condition and incoming.baskets and not needs_tokens:
+        # The condition is about single rows, so it applies before they are gathered into baskets.
+        incoming = with_matching_rows(change, incoming, reading, condition, plan.seen_unfiltered)
+        condition = None
+
+    preparer = Preparer(
+        call.files.labeller(session),
+        session.catalog.token_options,
+        session.catalog.segments,
+        # Tokenising is slow, so it waits until the documents that are stored already are dropped.
+        defers=not (change.was_empty or needs_tokens),
+    )
+    executor.read(incoming, preparer)
     if condition:
         if options.sync and not change.was_empty:
-            executor.note_stored_ids(plan.kept_out)
+            executor.note_stored_ids(plan.seen_unfiltered)
         executor.keep_matching(condition)
     return plan
 
 
-def _matching_rows(
-    change: Change, call: Call, source: Input, condition: Expression, plan: Plan
-) -> Input:
-    """Return the input with only its rows that match, before they are gathered into baskets."""
-
-    def read_rows(batch: LazyBatch) -> Prepared:
-        rows = batch.read()
-        rows.giving = set(rows.documents["source"].unique().to_pylist())
-        return Prepared(with_working_columns(rows))
-
-    session = change.session
-    rows = session.resources.workers.map(read_rows, source.batches)
-    rows = noting_stored_ids(change, ValueParser(call.reading).parse(session, rows), plan.kept_out)
-    matching = matching_batches(session, rows, condition, set())
-    return replace(source, batches=(each.batch for each in matching), files=None)
-
-
 def _classify(change: Change, call: Call, executor: Executor, plan: Plan) -> Survey:
-    """Drop the documents that are stored already, also as those of a file that has moved."""
+    """Drop the documents that are stored already, and return a survey of the files that were read.
+
+    A file none of whose ids are stored may be a stored file that has moved. If so, the stored
+    documents take the new ids, and the input is compared with the store once more.
+    """
     session, classifier = change.session, plan.classifier
     executor.drop_stored(classifier)
-    survey = Survey(session, call.files, executor.notes)
-    names = survey.notes.openings.keys() - classifier.known_files
-    new = [file for file in survey.read.values() if file.name in names and file.path]
-    if new and (equal := equal_files.find_equal_files(session, survey, new, executor.keys_of)):
-        if equal_files.have_moved(equal, survey, call.options):
-            equal_files.rename(change, equal)
-            call.moved.append(Documents.of(equal.documents))
-            executor.drop_stored(classifier)  # their ids are stored now
-            equal_files.list_files_left_behind(session, survey, equal, call.options.sync)
-        else:
-            plan.lookalikes = Documents.of(equal.documents)
+    survey = Survey(session, call.files, executor.summary)
+    equal = equal_files.find_equal_files(session, survey, classifier.known_files, executor.keys_of)
+    if equal and equal_files.have_moved(equal, survey, call.options):
+        equal_files.rename(change, equal)
+        call.moved.append(Documents.of(equal.documents))
+        executor.drop_stored(classifier)
+        equal_files.list_files_left_behind(session, survey, equal, call.options.sync)
+    elif equal:
+        plan.lookalikes = Documents.of(equal.documents)
     return survey
 
 
 def _plan_removals(
     change: Change, call: Call, executor: Executor, survey: Survey, plan: Plan
 ) -> None:
-    """Complete the plan with what is replaced and removed, or refuse the call."""
+    """Fill in which stored documents are replaced and removed, or refuse the call."""
     session, options, classifier = change.session, call.options, plan.classifier
     plan.replaced = classifier.changed
-    _refuse_renumbered(change, call, survey)
-    if call.reading.commit_every is not None:  # a commit holds only a part of its files
-        classifier.refuse_conflict(NONE)
-        if options.replace:
-            refuse_shifts_between_commits(session, plan.replaced)
-        return
-    if classifier.conflict is not None:
-        classifier.refuse_conflict(plan_replace(session, survey, classifier).removed)
+    is_feed = call.reading.commit_every is not None
+
     if not (options.sync or options.replace):
+        # A plain `add` removes nothing. A conflict's message says what --replace would remove.
+        refuse_renumbered_rows(session, survey)
+        if classifier.conflict is not None:
+            would_go = NONE if is_feed else plan_replace(session, survey, classifier).removed
+            classifier.refuse_conflict(would_go)
         return
+    if is_feed:
+        # One commit sees only some rows of a file, so it cannot tell which rows the file has lost.
+        refuse_shifts_between_commits(session, plan.replaced)
+        return
+
     sync = Sync(session, survey, call.reading.sheet) if options.sync else None
     plan.removals = sync.plan(classifier) if sync else plan_replace(session, survey, classifier)
-    if survey.notes.partly_read:
+    if survey.summary.partly_read:  # some files had bad rows, which --skip-bad has left out
         plan.removals = settle_partly_read(
             session, survey, classifier, plan.removals, executor.keys_of
         )
-    if plan.removals.frozen_files:
+    if plan.removals.frozen_files:  # these files stay as they were stored
         executor.drop_rows_of(plan.removals.frozen_files)
-        plan.replaced = plan.replaced[~plan.replaced.among(plan.removals.withheld)]
+        plan.replaced = plan.replaced.without(plan.removals.withheld)
     if sync and not options.replace:
-        _refuse_to_overwrite(change, sync.of_other_sources(plan.replaced))
+        sync.refuse_to_overwrite_others(plan.replaced)
     if sync and not options.allow_removals:
-        removed = plan.removals.removed
-        sync.refuse_suspicious_loss(removed[~removed.among(Documents.union(plan.kept_out))])
-
-
-def _refuse_to_overwrite(change: Change, documents: Documents) -> None:
-    if len(documents):
-        (first,) = read(change.session, documents[:1], ["id", "source", "provenance"]).to_pylist()
-        origin = repr(first["source"]) if first["source"] else "a call without a file"
-        stored = Provenance.parse(first["provenance"])
-        note = f" (its sheet {stored.sheet!r})" if stored.sheet else ""
-        if stored.is_merged or stored.is_upload:
-            note = f" (it came by {'`merge`' if stored.is_merged else 'upload'})"
-        raise ConflictError(
-            f"the id {first['id']!r} is already stored with other content, from {origin}, which "
-            f"--sync does not name{note}. To overwrite such documents ({len(documents):,}), give "
-            "--replace too. To keep both, use --id-prefix"
-        )
-
-
-def _refuse_renumbered(change: Change, call: Call, survey: Survey) -> None:
-    """Refuse to count rows again under their own ids, which are stored under their places."""
-    files = [survey.read[name] for name in survey.notes.indexed if name in survey.read]
-    if files and not (call.options.replace or call.options.sync):
-        for at in documents_of(change.session, files)["file"][:1].to_pylist():
-            raise InputError(
-                f"{files[at].name} is stored with its rows numbered, but has ids in its pandas "
-                "index. --replace stores it under those, and --id-field '' keeps the numbers"
-            )
-
-
-def _check_written(
-    change: Change, call: Call, executor: Executor, survey: Survey, plan: Plan
-) -> tuple[Documents, list[str]]:
-    """Apply the rules that compare whole old and new documents, which the store now has both.
-
-    Return the new documents that repeat an id, and the ids that lose what `update` set.
-    """
-    classifier, options = plan.classifier, call.options
-    classifier.refuse_edited_last_lines()
-    repeats = find_repeats(change, classifier, executor.may_repeat_ids, _REPEAT_REMEDY)
-    outgoing = Documents.union([plan.replaced, plan.removals.removed])
-    if (
-        call.files.input.baskets
-        and len(outgoing)
-        and not (options.extend or options.allow_removals)
-    ):
-        refuse_lost_items(change.session, successors(change, outgoing), survey)
-    related = outgoing[~outgoing.among(plan.lookalikes)]
-    return repeats, carry_over(change, related, classifier.same, repeats, call.reading.assignments)
+        sync.refuse_suspicious_loss(plan.removals.removed.without(*plan.seen_unfiltered))
 
 
 def _report(change: Change, call: Call, survey: Survey, plan: Plan, repeats: Documents) -> Report:
-    classifier, notes, removals = plan.classifier, survey.notes, plan.removals
-    # Documents with ids of their own have moved if the file that last gave them is gone.
-    left = classifier.former_files()
-    has_moved = numbers(map_distinct(survey.is_gone, left["former"]).cast(pa.bool_()))
-    moved = Documents.union([*call.moved, Documents.of(left)[has_moved]]).among(classifier.same)
+    """Sum up the call. `repeats` are the second copies of documents that the input gave twice."""
+    summary, removals = survey.summary, plan.removals
+    moved = _count_moved(call, survey, plan.classifier)
     frozen = [
         f"{name}: left as it was stored, since its rows have shifted and some cannot be read. "
         "Fix those, or remove its documents first"
@@ -228,29 +210,40 @@ def _report(change: Change, call: Call, survey: Survey, plan: Plan, repeats: Doc
     ]
     return Report(
         added=change.inserted - len(plan.replaced) - len(repeats),
-        skipped=classifier.skipped - int(moved.sum()) + len(repeats),
+        skipped=plan.classifier.skipped - moved + len(repeats),
         replaced=len(plan.replaced),
         removed=len(removals.removed),
-        moved=int(moved.sum()),
+        moved=moved,
         withheld=len(removals.withheld),
-        without_text=notes.without_text,
-        bad_rows=[*notes.bad_rows, *frozen],
+        without_text=summary.without_text,
+        bad_rows=[*summary.bad_rows, *frozen],
         passed_over=_passed_over(call, survey),
     )
 
 
+def _count_moved(call: Call, survey: Survey, classifier: Classifier) -> int:
+    """Count the unchanged documents that were renamed, or that came from a file which is gone."""
+    relabelled = classifier.former_files()
+    is_gone = numbers(map_distinct(survey.is_gone, relabelled["former"]).cast(pa.bool_()))
+    moved = Documents.union([*call.moved, Documents.of(relabelled)[is_gone]])
+    return int(moved.among(classifier.same).sum())
+
+
 def _passed_over(call: Call, survey: Survey) -> list[str]:
     """List the files and sheets that gave no text, and tell the user the causes that are known."""
+    # A feed lists the input's own entries once, when it ends.
     names = [] if call.reading.commit_every else list(call.files.input.passed_over)
-    for source, sheet in survey.notes.sheets.items() if call.reading.sheet is None else ():
-        names += [f"{source} (sheet {name})" for name in sheet.all_names if name != sheet.name]
-    causes = survey.notes.passed_over
+    if call.reading.sheet is None:
+        for file, sheet in survey.summary.sheets.items():
+            names += [f"{file} (sheet {name})" for name in sheet.all_names if name != sheet.name]
+    causes = survey.summary.passed_over
     for cause in dict.fromkeys(causes.values()):
         notify(f"passed over {listed((f for f in causes if causes[f] == cause), 3)}: {cause}")
     return sorted([*names, *causes]) if causes else names
 
 
 def _check_tokens(change: Change) -> None:
+    """Refuse a first add without the tags or syntax that an index needs. Warn of no tokens."""
     catalog = change.session.catalog
     if change.inserted and change.was_empty:
         for index in catalog.indexes:
@@ -260,7 +253,7 @@ def _check_tokens(change: Change) -> None:
 
 
 def _record_call(change: Change, digest: str | None) -> None:
-    """Remember a call whose documents had no ids, and say so if it was made before."""
+    """Store the digest of the documents that came without ids, and warn if they came before."""
     if digest is None:
         return
     if change.session.rows("changes.seen_call", digest=digest):

@@ -36,7 +36,8 @@ def refuse_lost_items(session: Session, successors: Query, survey: Survey) -> No
     unnamed = set()
     for source, stored in session.rows("changes.losing_items", successors=successors):
         provenance = Provenance.parse(stored)
-        kind = Provenance(is_upload=provenance.is_upload)
+        # `kind` says only how its files are named: a basket from Python values may have files too.
+        kind = Provenance(is_upload=provenance.is_upload, has_own_base=provenance.has_own_base)
         unnamed |= {file for file in _files(source, provenance) if not survey.is_named(file, kind)}
     if unnamed:
         raise InputError(

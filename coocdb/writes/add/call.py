@@ -1,4 +1,7 @@
-"""Adding documents, in one transaction or as a feed of many."""
+"""The entry point of `add`: it checks the options, and then opens one transaction or a feed.
+
+`addition.py` does the work of each transaction, and `feed.py` chooses when a feed commits.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -28,46 +31,51 @@ class _RollBack(Exception):
 def add(
     database: Database,
     writing: Writing,
-    source: Input,
+    incoming: Input,
     options: AddOptions,
     reading: SourceOptions,
     make_executor: MakeExecutor = local_executor,
 ) -> Report:
     """Add an input's documents. Each call of `writing` begins a transaction."""
-    _refuse_conflicts(database, source, options, reading)
-    call = Call(options, reading, InputFiles(source, reading), ValueParser(reading))
+    _refuse_conflicts(database, incoming, options, reading)
+    call = Call(options, reading, InputFiles(incoming, reading), ValueParser(reading))
     if reading.commit_every is not None:
         return _add_feed(database, writing, call)
-    if source.may_never_end and not _needing_one_commit(source, options):
-        source = with_hint(source)
+    if incoming.may_never_end and not _needing_one_commit(incoming, options):
+        incoming = with_hint(incoming)
     with suppress(_RollBack), writing() as session:
         call.files.use_stored_names(session)
         with make_executor(change := Change(session), call) as executor:
-            report = add_documents(change, call, source, executor)
+            report = add_documents(change, call, incoming, executor)
         if options.dry_run:
             raise _RollBack
     return report
 
 
 def _add_feed(database: Database, writing: Writing, call: Call) -> Report:
-    source = call.files.input
-    if source.roots and not source.are_uploads:
+    incoming = call.files.input
+    if incoming.roots and not incoming.are_uploads:
         _check_files(writing, call)
     commits = Commits(call, writing, database.release)
-    report = Feed(commits, *call.reading.commit_interval).run(source)
-    report.passed_over = list(dict.fromkeys([*source.passed_over, *report.passed_over]))
+    report = Feed(commits, *call.reading.commit_interval).run(incoming)
+    report.passed_over = list(dict.fromkeys([*incoming.passed_over, *report.passed_over]))
     return report
 
 
 def _check_files(writing: Writing, call: Call) -> None:
-    """Read a feed's new files beforehand if one may have moved, which only a whole file shows."""
+    """Apply the rule for equal files before a feed starts, in a transaction of its own.
+
+    Only a whole file shows that it equals a stored one, while a commit sees only some of its rows.
+    So the files that may have moved are read once beforehand.
+    """
     with suppress(_RollBack), writing() as session:
         call.files.use_stored_names(session)
         if files := _perhaps_moved(session, call.files):
-            source = Input(grouped(Walk(call.reading, []).chunks(list(map(replace, files)))))
+            copies = [replace(file) for file in files]  # reading a `File` changes it
+            incoming = Input(grouped(Walk(call.reading, []).chunks(copies)))
             check = replace(call, parser=ValueParser(call.reading))
             with local_executor(change := Change(session), check) as executor:
-                follow_moves(change, check, source, executor)
+                follow_moves(change, check, incoming, executor)
         if not call.moved:
             raise _RollBack
 
@@ -82,38 +90,38 @@ def _perhaps_moved(session: Session, files: InputFiles) -> list[File]:
 
 
 def _refuse_conflicts(
-    database: Database, source: Input, options: AddOptions, reading: SourceOptions
+    database: Database, incoming: Input, options: AddOptions, reading: SourceOptions
 ) -> None:
     """Refuse options that do not fit this kind of input, or an open transaction."""
     in_transaction = database.is_in_transaction
-    name = _needing_one_commit(source, options, in_transaction)
+    name = _needing_one_commit(incoming, options, in_transaction)
     if name and reading.commit_every is not None:
         raise OptionError(f"--commit-every cannot go with {name}, which is one transaction")
     if options.dry_run and in_transaction:
         raise OptionError("--dry-run cannot be part of a transaction() block, which it would undo")
-    if options.sync and source.has_pipe:
+    if options.sync and incoming.has_pipe:
         raise OptionError(
             "--sync cannot tell a pipe whose producer failed from a shorter source, and would "
             "remove all that did not come. Write to a file, and sync from that if all went well"
         )
-    if options.sync and source.is_from_python and not reading.source:
+    if options.sync and incoming.is_from_python and not reading.source:
         raise OptionError(
             "--sync needs to know what this source gave before: name it with --source, "
             "here and whenever you add from it"
         )
-    if reading.source and not (source.is_from_python or source.has_pipe):
+    if reading.source and not (incoming.is_from_python or incoming.has_pipe):
         raise OptionError("--source names Python values or a pipe. Files are known by their paths")
 
 
 def _needing_one_commit(
-    source: Input, options: AddOptions, in_transaction: bool = False
+    incoming: Input, options: AddOptions, in_transaction: bool = False
 ) -> str | None:
     """Name the first thing about a call that needs it to be one transaction."""
     needs = {
         "--sync": options.sync,
         "--dry-run": options.dry_run,
         "--scheduler": options.scheduler is not None,
-        "--basket-field": source.baskets,
+        "--basket-field": incoming.baskets,
         "a transaction() block": in_transaction,
     }
     return next((name for name, is_given in needs.items() if is_given), None)

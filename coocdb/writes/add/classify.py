@@ -1,4 +1,8 @@
-"""Comparing incoming documents with the stored ones that have the same ids."""
+"""The Classify step of `add` and `merge`: comparing documents with stored ones of the same ids.
+
+In this module `stored` and `again` are tables with matching rows: the stored documents whose ids
+have come again, and their incoming versions.
+"""
 
 from collections.abc import Collection, Sequence
 from functools import cache, partial
@@ -37,8 +41,9 @@ _LISTED_IDS = 100_000  # in a `ConflictError`, from which a feed learns which ro
 class Classifier:
     """Sorts the stored documents whose ids come again into `same` and `changed`.
 
-    It changes no document until `apply` is called. `overriding` names the fields of --set, which
-    prevail over what `update` set. With `extend`, incoming baskets are joined to the stored ones.
+    It changes no document until `update_skipped` is called. `overriding` names the fields of --set,
+    which prevail over what `update` set. With `extend`, incoming baskets are joined to the stored
+    ones.
     """
 
     def __init__(
@@ -52,8 +57,8 @@ class Classifier:
         self._change, self._session = change, change.session
         self._may_replace = may_replace or extend is not None
         self._extend, self._overriding, self._are_baskets = extend, overriding, are_baskets
-        self.skipped = 0  # incoming documents, so an id that comes twice counts twice
-        self.known_files: set[str] = set()  # those in which some place is a stored id
+        self.skipped = 0  # how many incoming documents were the same as stored ones
+        self.known_files: set[str] = set()  # the files with a row whose place is a stored id
         self.conflict: str | None = None  # the first id that would need --replace
         self._same: list[Documents] = []
         self._changed: list[Documents] = []
@@ -82,7 +87,7 @@ class Classifier:
         is_skipped = np.zeros(len(incoming), bool)
         if self._change.was_empty or not len(incoming):
             return incoming, is_skipped
-        # A text decides its tokens.
+        # Equal texts have equal tokens, so tokens are compared only where they were given.
         compared = TEXT_AND_TOKENS if pc.any(incoming["given"]).as_py() else ("text", "given")
         if stored is None:
             columns, first = [*compared, *BESIDE_CONTENT], self._change.first_new
@@ -104,12 +109,15 @@ class Classifier:
         return incoming, is_skipped
 
     def former_files(self) -> pa.Table:
-        """Return `number`, `length` and `former` for the same documents that change their file."""
+        """Return the skipped documents that now come from another source than their stored file.
+
+        The table has their `number` and `length`, and that file's name in `former`.
+        """
         empty = pa.schema({"number": "int64", "length": "int32", "former": "str"}).empty_table()
         tables = [table.select(empty.column_names).drop_null() for table in self._new_labels]
         return pa.concat_tables([empty, *tables])
 
-    def apply(self) -> int:
+    def update_skipped(self) -> int:
         """Give the same documents their latest source, and the fields of --set.
 
         Return how many documents show other fields as a result.
@@ -122,7 +130,11 @@ class Classifier:
         return updated
 
     def refuse_conflict(self, removed: Documents | None) -> None:
-        """Raise if an id needs --replace, which would also remove these (None if not yet known)."""
+        """Raise an error if an id is stored with other content, and that is not allowed.
+
+        The message says what --replace would do, for which `removed` are the documents that it
+        would remove, or None if the input is still being read.
+        """
         if self.conflict is None:
             return
         changed = self.changed
@@ -139,7 +151,7 @@ class Classifier:
             f"--replace would overwrite {effect} of the "
             f"documents stored{f' from {listed(sources, 3)}' if sources else ''}. {remedy}"
         )
-        certain = changed[~changed.among(Documents.union(self._last_lines))]
+        certain = changed.without(*self._last_lines)
         error.ids = [
             self.conflict,
             *read(self._session, certain[:_LISTED_IDS], ["id"])["id"].to_pylist(),
@@ -153,8 +165,10 @@ class Classifier:
         rows = self._session.rows("changes.last_lines", successors=successors(self._change, lines))
         for id, has_longer_text, fields, overlay, new_fields in rows:
             old, new = without(decoded(fields), decoded(overlay)), decoded(new_fields)
-            cells = ((str(was), str(new.get(name))) for name, was in old.items() if was is not None)
-            if not (has_longer_text and all(now.startswith(was) for was, now in cells)):
+            values = (
+                (str(was), str(new.get(name))) for name, was in old.items() if was is not None
+            )
+            if not (has_longer_text and all(now.startswith(was) for was, now in values)):
                 self.conflict = id
                 self.refuse_conflict(NONE)
 
@@ -174,6 +188,7 @@ class Classifier:
         return is_same | (is_alike & (is_bare | _lack_analysis(again)))
 
     def _record(self, stored: pa.Table, again: pa.Table, is_same: Flags) -> None:
+        """Note which documents are the same and which changed, and the first conflict."""
         documents = Documents.of(stored)
         self.skipped += int(is_same.sum())
         self._same.append(documents[is_same])
@@ -181,6 +196,7 @@ class Classifier:
         self.known_files.update(again["source"].filter(again["positional"]).unique().to_pylist())
         if self._may_replace:
             return
+        # Without --replace, only the unfinished last line of the same file may change.
         may_grow = numbers(stored["unterminated"].fill_null(False))
         may_grow = may_grow & ~differing(stored, again, ["source"])
         self._last_lines.append(documents[may_grow & ~is_same])
@@ -203,6 +219,7 @@ class Classifier:
         self._new_labels.append(labels.filter(differing(before, after, LABELS)))
 
     def _plan_overrides(self, stored: pa.Table, again: pa.Table, is_same: Flags) -> None:
+        """Plan that the fields of --set overrule what `update` set on the skipped documents."""
         is_overridden = is_same & numbers(stored["overlay"].is_valid())
         if self._overriding and is_overridden.any():
             rows = _last_rows(stored, is_overridden)
@@ -216,7 +233,11 @@ def successors(change: Change, old: Documents) -> Query:
 
 
 def find_repeats(change: Change, classifier: Classifier, may_exist: bool, remedy: str) -> Documents:
-    """Return the later copies among the newly stored documents, and refuse copies that differ."""
+    """Return the new documents whose id an earlier new one has, or refuse them if the two differ.
+
+    The caller removes those later copies. The search is skipped unless they `may_exist`. `remedy`
+    ends the message of a refusal.
+    """
     session = change.session
 
     def refusal(id: pa.Scalar, *sources: pa.Scalar) -> InputError:
@@ -226,6 +247,7 @@ def find_repeats(change: Change, classifier: Classifier, may_exist: bool, remedy
             f"the id {id.as_py()!r} is given twice, with different contents{places}. {remedy}"
         )
 
+    # A stored document that is both the same and changed was given in two versions.
     changed = classifier.changed
     if len(both := changed[changed.among(classifier.same)]):
         raise refusal(read(session, both[:1], ["id"])["id"][0])
@@ -236,7 +258,7 @@ def find_repeats(change: Change, classifier: Classifier, may_exist: bool, remedy
     for later in batches(session, Documents.of(repeats), ["id", *columns]):
         wanted = first_copies[np.searchsorted(numbers(repeats["number"]), later["number"])]
         distinct, places = np.unique(wanted, return_inverse=True)
-        earlier = read(session, Documents(distinct, np.zeros_like(distinct)), columns).take(places)
+        earlier = read(session, Documents.numbered(distinct), columns).take(places)
         is_same = _same_fields(earlier, later, _same(earlier, later, TEXT_AND_TOKENS))
         if not is_same.all():
             at = int(is_same.argmin())

@@ -30,8 +30,8 @@ class Commits:
     def __init__(self, call: Call, writing: Writing, release_store: Callable[[], None]) -> None:
         self._call, self._writing, self.release_store = call, writing, release_store
         self.report = Report()
-        self._count = 0
-        self._rows_done = 0  # of the batches that `add` is working on
+        self._count = 0  # the commits that stored any rows
+        self._rows_done = 0  # the committed rows of the batches that `add` is working on
         self._merged_at = time.monotonic()
 
     def bad_row_error(self, batch: Batch) -> InputError | None:
@@ -44,16 +44,18 @@ class Commits:
         """Commit the good rows. `fail` gets the error of any row that must end the feed.
 
         This is one transaction, unless it is refused. Then it is tried again without the rows
-        whose own ids conflict, or else in smaller parts, until one row is left to blame.
+        whose own ids conflict, or else in halves, until one row is left to blame.
         """
         if error := next(filter(None, map(self.bad_row_error, batches)), None):
             fail(error)
+            # Drop the documents that a bad row belongs to, and commit all the others.
             batches = [_without(each, _has_id(each, each.incomplete)) for each in batches]
             batches = [replace(each, bad_rows=[]) for each in batches if len(each.documents)]
         waiting = [batches] if batches else []
         while waiting:
+            batches = waiting.pop()
             try:
-                self._commit(batches := waiting.pop())
+                self._commit(batches)
             except (InputError, QueryError) as refusal:
                 batch = joined(batches)
                 ids = refusal.ids if isinstance(refusal, ConflictError) else ()
@@ -65,7 +67,7 @@ class Commits:
                         fail(refusal)
                     waiting.append([_without(batch, is_conflicting)])
                 elif len(batch.documents) > 1:
-                    waiting += ([part] for part in reversed(_in_two(batch)))
+                    waiting += ([half] for half in reversed(_in_two(batch)))
                 else:
                     raise
         self._rows_done = 0
@@ -73,7 +75,8 @@ class Commits:
     def _commit(self, batches: Sequence[Batch]) -> None:
         may_merge = time.monotonic() - self._merged_at >= SECONDS_BETWEEN_FEED_MERGES
         with self._writing() as session:
-            (change := Change(session)).feed(may_merge, is_over=False)
+            change = Change(session)
+            change.mark_as_feed(may_merge, is_over=False)
             with local_executor(change, self._call) as executor:
                 report = add_documents(change, self._call, Input(iter(batches)), executor)
         if may_merge:
@@ -89,7 +92,8 @@ class Commits:
     def finish(self) -> None:
         """Make the store even if the input was empty, and merge the deltas if that is due."""
         with self._writing() as session:
-            (change := Change(session)).feed(may_merge=True, is_over=True)
+            change = Change(session)
+            change.mark_as_feed(may_merge=True, is_over=True)
             change.merge_deltas()
             change.finish()
 

@@ -7,7 +7,7 @@ user knows which, so the call is refused until --equal-files says.
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -46,13 +46,20 @@ class EqualFiles(NamedTuple):
 def find_equal_files(
     session: Session,
     survey: Survey,
-    new: Sequence[StoredFile],
+    known: Set[str],
     keys_of: Callable[[Sequence[str]], pa.Table],
 ) -> EqualFiles | None:
     """Pair new files one to one with gone files whose texts they have, each at its place.
 
-    `keys_of` gives the text keys of the named new files, with each row's position in `file`.
+    A file is new if its ids are places and it is not `known`, which means that none of them is
+    stored. `keys_of` hashes the texts of the named files, as `Executor.keys_of` does.
     """
+    names = survey.summary.openings.keys() - known
+    if not (
+        new := [file for file in survey.files_read.values() if file.name in names and file.path]
+    ):
+        return None
+    # Only the stored files that start like a new one are compared, and only if they have text.
     prefix = survey.labeller.prefix
     alike = stored_files(session, "opening_like", files=as_table(new), prefix=prefix)
     if not (gone := [file for file in alike if _is_gone(survey, file)]):
@@ -62,7 +69,7 @@ def find_equal_files(
     documents = documents.filter(pc.is_in(documents["file"], with_text))
     if not len(documents):
         return None
-    if None not in (openings := {file.opening for file in gone}):
+    if None not in (openings := {file.opening for file in gone}):  # None may be any opening
         new = [file for file in new if file.opening in openings]
     old_keys = numbers(stored_text_keys(session, Documents.of(documents), prefix)["place_key"])
     matcher = _Matcher(new, keys_of([file.name for file in new]))
@@ -75,7 +82,11 @@ def find_equal_files(
 
 
 def have_moved(equal: EqualFiles, survey: Survey, options: AddOptions) -> bool:
-    """Tell whether the equal files count as moved, or refuse the call if the user has to say."""
+    """Tell whether the equal files count as moved, or refuse the call if the user has to say.
+
+    Without --equal-files, they have moved only if --sync names their old places, and none of their
+    documents is protected: changed by `update`, merged, or of unrecorded origin.
+    """
     if options.equal_files:
         return options.equal_files == "moved"
     protected = set(equal.documents["pair"].filter(equal.documents["is_protected"]).to_pylist())
@@ -112,12 +123,13 @@ def list_files_left_behind(
     folders = {_old_folder(old.name, new.name) for old, new in equal.pairs}
     files = stored_files(session, "all", prefix=survey.labeller.prefix)
     nearby = {f.name for f in files if f.path and nearest(f"./{f.name}", folders) is not None}
-    if syncs:  # which removes those under its own paths
+    if syncs:  # --sync removes the gone files under the paths that it names
         nearby = {name for name in nearby if not survey.is_named(name, Provenance())}
     if gone := set(filter(survey.is_gone, nearby)):
         gone &= {name for (name,) in session.rows("sources.file_names")}
     if names := sorted(gone):
         condition = f"source IN ({', '.join(map(literal, names[:_NAMES_IN_A_COMMAND]))})"
+        # Double quotes read better, but a shell gives these characters a meaning inside them.
         quoted = shlex.quote(condition) if re.search(r'["$`\\!]', condition) else f'"{condition}"'
         which = "them" if len(names) <= _NAMES_IN_A_COMMAND else f"the first {_NAMES_IN_A_COMMAND}"
         notify(
@@ -137,8 +149,8 @@ def _old_folder(old: str, new: str) -> str:
 
 def _is_gone(survey: Survey, file: StoredFile) -> bool:
     """Tell whether a file is gone, or is a sheet that its workbook no longer has."""
-    if sheet := survey.notes.sheets.get(file.name):
-        is_read = file.suffix == survey.read[file.name].suffix
+    if sheet := survey.summary.sheets.get(file.name):
+        is_read = file.suffix == survey.files_read[file.name].suffix
         return not is_read and file.sheet not in ("", *sheet.all_names)
     return survey.is_gone(file.name)
 
@@ -151,6 +163,7 @@ class _Matcher:
     """
 
     def __init__(self, files: Sequence[StoredFile], keys: pa.Table) -> None:
+        # A row is the hash of a text and its place, and its owner is its file's position.
         owners, rows = numbers(keys["file"]), numbers(whole(keys["place_key"]))
         order = np.argsort(rows, stable=True)
         self._files, self._rows, self._owners = files, rows[order], owners[order]

@@ -21,11 +21,11 @@ from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import NO_DOCUMENTS, Batch, joined
 from coocdb.sources.chunks import Input
 from coocdb.storage.statements import Statements
-from coocdb.storage.tables.documents import Documents, find_ids
+from coocdb.storage.tables.documents import Documents
 from coocdb.storage.tables.lexicon import Lookup
 from coocdb.storage.user_sql.slices import Expression
 from coocdb.writes.add.classify import Classifier, text_keys
-from coocdb.writes.add.condition import matching_batches
+from coocdb.writes.add.condition import matching_batches, noting_stored_ids
 from coocdb.writes.add.labels import with_column
 from coocdb.writes.add.parsing import Spool, ValueParser
 from coocdb.writes.add.prepare import Prepared, Preparer, size_of
@@ -41,12 +41,12 @@ class Call:
     reading: SourceOptions
     files: InputFiles
     parser: ValueParser
-    field_names: set[str] = field(default_factory=set)  # that --where has seen
+    field_names: set[str] = field(default_factory=set)  # the fields that --where has seen
     moved: list[Documents] = field(default_factory=list)  # the documents of moved files
 
-    def sum_up(self, notes: Sequence[Batch]) -> Batch:
-        """Join the notes of all batches. Refuse an input of nothing but bad rows."""
-        summary = joined(notes)
+    def sum_up(self, summaries: Sequence[Batch]) -> Batch:
+        """Join what was found in all batches. Refuse an input of nothing but bad rows."""
+        summary = joined(summaries)
         if (bad_rows := summary.bad_rows) and not (summary.giving or self.reading.commit_every):
             more = f" (and {len(bad_rows) - 1:,} more)" if bad_rows[1:] else ""
             raise InputError(f"no row could be read: {bad_rows[0]}{more}")
@@ -54,13 +54,18 @@ class Call:
 
 
 class Executor(Protocol):
-    """The steps are called in this order. Each acts on the documents that the last one left."""
+    """Holds the incoming documents, and runs the steps of an `add` on all of them.
 
-    notes: Batch  # what was noticed while reading; complete after `drop_stored` or `write`
-    may_repeat_ids: bool  # after `write`
+    `addition.py` calls the methods in this order, and each acts on the documents that the last one
+    left. A method may only set its step up: reading is sure to be over only after `drop_stored` or
+    `write`.
+    """
+
+    summary: Batch  # without documents: the files, bad rows and all else that reading has found
+    may_repeat_ids: bool  # after `write`: False if the written ids are known to be distinct
     digest: str | None  # after `write`: the `CallDigest` of the documents without ids
 
-    def read(self, source: Input, preparer: Preparer) -> None:
+    def read(self, incoming: Input, preparer: Preparer) -> None:
         """Read the input, and parse the values of its fields."""
 
     def note_stored_ids(self, found: list[Documents]) -> None:
@@ -82,7 +87,7 @@ class Executor(Protocol):
         """Store the documents. Unless this is a dry run, their counting may begin."""
 
     def count(self, outgoing: Documents) -> None:
-        """Finish counting the written documents in, and count these out and delete them."""
+        """Finish counting the written documents. Subtract the `outgoing` ones, and delete them."""
 
 
 MakeExecutor = Callable[[Change, Call], AbstractContextManager[Executor]]
@@ -107,26 +112,27 @@ class LocalExecutor:
         self._change, self._session, self._call, self._spools = change, change.session, call, spools
         self._workers = change.session.resources.workers
         self._batches: Iterable[Prepared] = ()
-        self.notes = Batch(NO_DOCUMENTS)
+        self.summary = Batch(NO_DOCUMENTS)
         self.digest: str | None = None
 
-    def read(self, source: Input, preparer: Preparer) -> None:
-        session, lazy = self._session, source.batches
-        if source.baskets:
+    def read(self, incoming: Input, preparer: Preparer) -> None:
+        session, lazy = self._session, incoming.batches
+        if incoming.baskets:
             rows = self._workers.map(lambda batch: batch.read(), lazy)
             lazy = gathered(rows, self._call.reading, session.access.memory_bytes // 2)
-        self._preparer, self._is_endless = preparer, source.may_never_end
-        batches = self._noted(self._workers.map(preparer.read, lazy, size_of))
+        self._preparer, self._is_endless = preparer, incoming.may_never_end
+        batches = self._summarizing(self._workers.map(preparer.read, lazy, size_of))
         title = "Adding" if self._change.was_empty else "Reading"
-        batches = track(batches, title, source.size, lambda each: each.batch.size)
+        batches = track(batches, title, incoming.size, lambda each: each.batch.size)
         self._batches = self._call.parser.parse(session, batches)
 
-    def _noted(self, batches: Iterable[Prepared]) -> Iterator[Prepared]:
-        notes = []
+    def _summarizing(self, batches: Iterable[Prepared]) -> Iterator[Prepared]:
+        """Yield the batches, and set `summary` once the last has passed."""
+        summaries = []
         for prepared in batches:
-            notes.append(prepared.batch.without_documents())
+            summaries.append(prepared.batch.without_documents())
             yield prepared
-        self.notes = self._call.sum_up(notes)
+        self.summary = self._call.sum_up(summaries)
 
     def note_stored_ids(self, found: list[Documents]) -> None:
         self._batches = noting_stored_ids(self._change, self._batches, found)
@@ -142,7 +148,7 @@ class LocalExecutor:
                     prepared = Prepared(self._encoded(*self._looked_up(prepared)), is_encoded=True)
                 batch = prepared.batch
                 documents, is_skipped = classifier.classify(batch.documents, batch.incomplete)
-                if self._is_endless:
+                if self._is_endless:  # report a conflict now, since the input may never end
                     classifier.refuse_conflict(removed=None)
                 batch.keep(documents.filter(~is_skipped) if is_skipped.any() else documents)
                 yield prepared
@@ -157,6 +163,7 @@ class LocalExecutor:
         self._set_aside(without_rows_of(files, self._batches))
 
     def _set_aside(self, batches: Iterable[Prepared]) -> None:
+        """Run all earlier steps to their end, and keep the resulting batches in a spool."""
         spool = self._spools.enter_context(Spool(self._session))
         for prepared in batches:
             if len(prepared.batch.documents):
@@ -177,7 +184,7 @@ class LocalExecutor:
         self.digest = digest.result()
 
     def count(self, outgoing: Documents) -> None:
-        self._change.retract(outgoing)
+        self._change.remove(outgoing)
 
     def _looked_up(self, prepared: Prepared) -> tuple[Batch, Lookup | None]:
         """Tokenise a batch, and find the ids of its known words. Any thread may do this."""
@@ -192,16 +199,6 @@ class LocalExecutor:
             tokens = self._change.lexicon.complete(lookup)
             batch.documents = with_column(batch.documents, "tokens", tokens)
         return batch
-
-
-def noting_stored_ids(
-    change: Change, batches: Iterable[Prepared], found: list[Documents]
-) -> Iterator[Prepared]:
-    """Yield the batches, and add the stored documents with their ids to `found`."""
-    for prepared in batches:
-        ids = prepared.batch.documents["id"]
-        found.append(Documents.of(find_ids(change.session, ids, ["length"], change.first_new)[1]))
-        yield prepared
 
 
 def keys_in_files(
@@ -233,7 +230,8 @@ class CallDigest:
     """A digest of the documents that came without ids, by which a repeated call is noticed."""
 
     def __init__(self) -> None:
-        # One for each column, so that it makes no difference where the batches are cut.
+        # Tokens, texts and fields each have a digest of their contents and one of their lengths.
+        # With one digest for all, the result would depend on where the batches are cut.
         self._digests = [hashlib.sha1(usedforsecurity=False) for _ in range(6)]
         self._is_empty = True
 

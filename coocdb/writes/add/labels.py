@@ -1,4 +1,7 @@
-"""Labelling each incoming document with where it came from. This needs no store."""
+"""Labelling each incoming document with where it came from, as part of the Read step.
+
+This needs no store, so it runs in the threads or on the workers that read.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -13,7 +16,7 @@ from coocdb.sources.batch import Batch, Sheet
 
 # The columns that say where a document was last read, as opposed to what it holds.
 LABELS = ("source", "provenance", "positional", "unterminated")
-_OPENING_CHARACTERS = 200  # as in the macro of sources.sql
+_OPENING_CHARACTERS = 200  # as in `opening_of` of sources.sql
 
 
 class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,7 +31,8 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     is_name: bool = False  # the source is the name given by --source, or null
     is_upload: bool = False
     is_merged: bool = False
-    other_files: tuple[str, ...] = ()  # that gave items to a basket, besides its source
+    has_own_base: bool = False  # the file is named from `relative_to`, not the store's folder
+    other_files: tuple[str, ...] = ()  # the files besides its source that gave a basket items
 
     @classmethod
     def parse(cls, stored: str | None) -> "Provenance":
@@ -50,6 +54,7 @@ class Labeller:
     prefix: str
     name: str | None  # the source of documents that are in no file
     are_uploads: bool
+    has_own_base: bool
     stored_sheets: Mapping[str, Mapping[str, str]]  # workbook -> suffix in ids -> sheet
 
     def __call__(self, batch: Batch) -> Batch:
@@ -77,18 +82,21 @@ class Labeller:
         if sheet is None:
             return ""
         stored, suffix = self.stored_sheets.get(source, {}), f"#{sheet.name}"
-        owner = stored.get("") or sheet.name
-        is_plain = owner == sheet.name or (owner not in sheet.all_names and sheet.is_default)
+        first_sheet = stored.get("") or sheet.name
+        is_plain = first_sheet == sheet.name or (
+            first_sheet not in sheet.all_names and sheet.is_default
+        )
         return "" if is_plain and suffix not in stored else suffix
 
     def _with_suffix(self, documents: pa.Table, source: str, suffix: str) -> pa.Table:
+        """Put the suffix after the file's name, in the ids of that file's rows."""
         at = len(self.prefix + source)
         longer = pc.utf8_replace_slice(documents["id"], at, at, suffix)
         is_row = pc.and_(pc.equal(documents["source"], source), documents["positional"])
         return with_column(documents, "id", pc.if_else(is_row, longer, documents["id"]))
 
     def _provenance(self, batch: Batch) -> pa.Array:
-        def of(files: str | None) -> str:
+        def provenance_of(files: str | None) -> str:
             if files is None:
                 return str(Provenance(self.prefix, is_name=True))
             source, *others = files.split("\0")
@@ -98,11 +106,12 @@ class Labeller:
                 sheet.name if sheet else "",
                 is_other_sheet=bool(sheet and not sheet.is_default),
                 is_upload=self.are_uploads,
+                has_own_base=self.has_own_base,
                 other_files=tuple(others),
             )
             return str(provenance)
 
-        return map_distinct(of, _files_of(batch.documents))
+        return map_distinct(provenance_of, _files_of(batch.documents))
 
 
 def _files_of(documents: pa.Table) -> pa.ChunkedArray:
@@ -113,15 +122,17 @@ def _files_of(documents: pa.Table) -> pa.ChunkedArray:
 
 
 def _note_sources(batch: Batch) -> None:
-    """Note which sources gave documents, and how those begin whose ids are places."""
+    """Fill in a batch's `giving`, the sources that gave documents, and its `openings`.
+
+    A file's opening is a digest of the start of its first text. Equal files have the same opening.
+    """
     documents = batch.documents
     distinct = _files_of(documents).unique().to_pylist()
     batch.giving = batch.giving.union(*(each.split("\0") if each else [None] for each in distinct))
     rows = np.flatnonzero(documents["positional"])
     sources = whole(documents["source"]).dictionary_encode().indices.take(rows)
-    firsts = documents.select(["source", "text"]).take(
-        rows[np.unique(sources, return_index=True)[1]]
-    )
+    _, first_of_each = np.unique(sources, return_index=True)
+    firsts = documents.select(["source", "text"]).take(rows[first_of_each])
     starts = pc.utf8_slice_codeunits(firsts["text"].fill_null(""), 0, _OPENING_CHARACTERS)
     batch.openings = {
         source: hashlib.md5(start.encode(), usedforsecurity=False).hexdigest()

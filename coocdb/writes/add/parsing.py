@@ -26,11 +26,13 @@ from coocdb.runtime.arrays import pc
 from coocdb.sources.formats import FORMAT_OF_SUFFIX
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, batches, find_ids
+from coocdb.writes.add.labels import with_column
 from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.change import Change, differing
 
 _SPOOLED_IN_MEMORY = 64 << 20
-# Stands for the delimiter of a value that was spelled out, where its file is not at hand.
+# A value from a CSV file may be a local number, while a typed one, as in JSON, never is. A format
+# with any delimiter reads values in the first way. This one stands in where the file is unknown.
 _ANY_DELIMITER = ","
 
 
@@ -61,7 +63,7 @@ class ValueParser:
         A file's last row can settle its first. So from the first ambiguous value on, the batches
         wait in a spool until that file has ended.
         """
-        awaited: set[FileName] = set()
+        awaited: set[FileName] = set()  # the files with a value that later rows may settle
         with Spool(session) as waiting:
             for prepared in incoming:
                 batch = prepared.batch
@@ -99,22 +101,19 @@ class ValueParser:
 
     def _as_in_its_file(self, value: _StoredValue) -> Any:
         """Let an option overrule a stored reading, and a file settle a value that has none."""
-        format, raw, parsed = (
-            self.formats.of_column(value.source, value.name),
-            value.raw,
-            value.parsed,
-        )
+        format = self.formats.of_column(value.source, value.name)
+        raw, parsed = value.raw, value.parsed
         if not (format and value.is_from_source and format.decides(raw)):
             return parsed
-        is_open = parsed is None or is_in_doubt(raw, parsed)
-        return format.parse(raw) if is_open or format.is_decided_by_option(raw) else parsed
+        is_unsettled = parsed is None or is_in_doubt(raw, parsed)
+        return format.parse(raw) if is_unsettled or format.is_decided_by_option(raw) else parsed
 
 
 def with_parsed_values(formats: ColumnFormats, prepared: Prepared) -> Prepared:
     """Fill in a batch's `meanings`, once all of its files have been observed."""
     documents = prepared.batch.documents
     parsed_json = formats.parse(documents["fields"], documents["source"])
-    prepared.batch.documents = _with_parsed(documents, parsed_json)
+    prepared.batch.documents = with_column(documents, "meanings", parsed_json)
     return prepared
 
 
@@ -152,8 +151,8 @@ def parse_again(
     def as_options_say(value: _StoredValue) -> Any:
         name, raw, parsed = value.name, value.raw, value.parsed
         # The number 1.234 of a JSON file or of Python must never become 1234.
-        is_cell = parsed is not None or (is_csv(value.source) and value.is_from_source)
-        format = spelled if is_cell else typed
+        is_from_csv = parsed is not None or (is_csv(value.source) and value.is_from_source)
+        format = spelled if is_from_csv else typed
         if not format.is_decided_by_option(raw) or (only_doubts and not is_in_doubt(raw, parsed)):
             return parsed
         if format.contradicts_option(raw):
@@ -180,12 +179,8 @@ def parse_stored(change: Change, documents: Documents, files: pa.ChunkedArray) -
     done = 0
     for batch in batches(change.session, documents, LAYERS) if formats.has_work() else ():
         parsed_json = formats.parse(batch["fields"], files.slice(done, len(batch)))
-        change.set_fields(batch, _with_parsed(batch, parsed_json))
+        change.set_fields(batch, with_column(batch, "meanings", parsed_json))
         done += len(batch)
-
-
-def _with_parsed(documents: pa.Table, parsed_json: pa.Array) -> pa.Table:
-    return documents.set_column(documents.column_names.index("meanings"), "meanings", parsed_json)
 
 
 def _announced(unparsed: Iterable[str]) -> list[str]:
@@ -251,7 +246,7 @@ def _reparse(
     for batch in batches(change.session, documents, columns, "Reading dates and numbers"):
         parsed_json = pa.array(map(parsed_values_of, batch.to_pylist()), pa.string())
         before = batch.select(["number", *LAYERS])
-        changed += change.set_fields(before, _with_parsed(before, parsed_json))
+        changed += change.set_fields(before, with_column(before, "meanings", parsed_json))
     return changed
 
 

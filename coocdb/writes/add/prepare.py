@@ -21,11 +21,15 @@ from coocdb.writes.add.labels import Labeller
 
 
 class Prepared(NamedTuple):
-    """A batch on its way to be stored. Once it has `words`, its `tokens` are positions in them."""
+    """A batch on its way to be stored, in one of three states.
+
+    At first its texts have no tokens. Once it has `words`, its `tokens` are positions in that
+    array. Once it `is_encoded`, they are the store's word ids.
+    """
 
     batch: Batch
     words: pa.Array | None = None
-    is_encoded: bool = False  # whether the store's ids have taken the place of the positions
+    is_encoded: bool = False
 
 
 def size_of(lazy: LazyBatch) -> int:

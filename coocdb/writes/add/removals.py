@@ -1,4 +1,8 @@
-"""Which stored documents --replace and --sync remove, and when --sync refuses to."""
+"""Which stored documents --replace and --sync remove, and when the call is refused instead.
+
+This runs after the whole input is classified, so a stored document is known to be *absent* if the
+`Classifier` has it neither as `same` nor as `changed`.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.errors import InputError, listed, notify
+from coocdb.errors import ConflictError, InputError, listed, notify
 from coocdb.runtime.arrays import numbers, offsets_of, whole
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import NONE, Documents, read
@@ -25,27 +29,40 @@ class Removals:
 
     removed: Documents = NONE
     withheld: Documents = NONE  # they stay, since what was not read may still hold them
-    frozen_files: list[str] = field(default_factory=list)  # see `settle_partly_read`
+    frozen_files: list[str] = field(default_factory=list)  # these stay just as they were stored
 
 
 def plan_replace(session: Session, survey: Survey, classifier: Classifier) -> Removals:
     """Plan to remove the rows that the files which were read have lost, where ids are places."""
-    if not (files := list(survey.read.values())):
+    if not (files := list(survey.files_read.values())):
         return Removals()
     table = documents_of(session, files)
-    documents, partly_read = Documents.of(table), set(survey.notes.partly_read)
+    documents, partly_read = Documents.of(table), set(survey.summary.partly_read)
     is_absent = ~documents.among(Documents.union([classifier.same, classifier.changed]))
     is_unread = np.array([file.name in partly_read for file in files])[numbers(table["file"])]
     return Removals(documents[is_absent & ~is_unread], documents[is_absent & is_unread])
 
 
+def refuse_renumbered_rows(session: Session, survey: Survey) -> None:
+    """Refuse to add rows under the ids of a pandas index, if they are stored under row numbers."""
+    files = [
+        survey.files_read[name] for name in survey.summary.indexed if name in survey.files_read
+    ]
+    if files and len(stored := documents_of(session, files)):
+        raise InputError(
+            f"{files[stored['file'][0].as_py()].name} is stored with its rows numbered, but has "
+            "ids in its pandas index. --replace stores it under those, and --id-field '' keeps "
+            "the numbers"
+        )
+
+
 class _Source(NamedTuple):
-    """A stored source that the call names, and where its documents lie among all stored ones."""
+    """A stored source that the call names."""
 
     name: str
     provenance: Provenance
-    is_recorded: bool
-    rows: slice
+    is_recorded: bool  # False if an earlier format did not record its provenance
+    rows: slice  # its documents' positions in `Sync._stored`
 
 
 class Sync:
@@ -78,23 +95,37 @@ class Sync:
         if len(unrecorded):
             ids = read(self._session, unrecorded, ["id"])["id"].to_pylist()
             notify(
-                f"--sync leaves {listed(ids)}, which did not come again: coocdb 0.1 did not record "
-                "their origin, so they may be another source's. If they are gone, `remove` them"
+                f"--sync leaves {listed(ids)}, which did not come again: an earlier coocdb did "
+                "not record their origin, so they may be another source's. If they are gone, "
+                "`remove` them"
             )
         return Removals(removed, withheld)
 
-    def of_other_sources(self, documents: Documents) -> Documents:
-        """Return those of the documents that belong to no source that is being synced."""
+    def refuse_to_overwrite_others(self, replaced: Documents) -> None:
+        """Refuse to replace a document that belongs to no source that is being synced."""
         is_ours = np.zeros(len(self._stored), bool)
         for source in self._sources:
             is_ours[source.rows] = self._is_synced(source) or not source.is_recorded
-        return documents[~documents.among(self._stored[is_ours])]
+        if not len(others := replaced.without(self._stored[is_ours])):
+            return
+        (first,) = read(self._session, others[:1], ["id", "source", "provenance"]).to_pylist()
+        origin = repr(first["source"]) if first["source"] else "a call without a file"
+        stored = Provenance.parse(first["provenance"])
+        note = f" (its sheet {stored.sheet!r})" if stored.sheet else ""
+        if stored.is_merged or stored.is_upload:
+            note = f" (it came by {'`merge`' if stored.is_merged else 'upload'})"
+        raise ConflictError(
+            f"the id {first['id']!r} is already stored with other content, from {origin}, which "
+            f"--sync does not name{note}. To overwrite such documents ({len(others):,}), give "
+            "--replace too. To keep both, use --id-prefix"
+        )
 
     def refuse_suspicious_loss(self, vanished: Documents) -> None:
         """Refuse a loss that looks like a disk that is not mounted, or an export that failed."""
         if len(vanished) <= _UNSUSPICIOUS_LOSS:
             return
-        has_vanished, total, emptied = self._stored.among(vanished), 0, Counter[str | None]()
+        has_vanished, total = self._stored.among(vanished), 0
+        emptied = Counter[str | None]()  # the documents lost by each file or folder that is empty
         for source in filter(self._is_synced, self._sources):
             total += source.rows.stop - source.rows.start
             if source.provenance.is_path and (lost := int(has_vanished[source.rows].sum())):
@@ -126,7 +157,7 @@ class Sync:
         stored = source.provenance
         if stored.is_merged or stored.prefix != self._survey.labeller.prefix:
             return False
-        if file := self._survey.read.get(source.name):
+        if file := self._survey.files_read.get(source.name):
             return stored.sheet == file.sheet or not source.is_recorded
         if stored.sheet and self._sheet:
             return stored.sheet.casefold() == self._sheet.casefold()
@@ -146,15 +177,18 @@ def settle_partly_read(
     file no longer shows whether a row was edited or could not be read. So if such a row would be
     overwritten, the file is *frozen*: it stays as it was stored.
     """
-    names = sorted(classifier.known_files.intersection(survey.notes.partly_read))
-    table = documents_of(session, [survey.read[name] for name in names])
-    is_open = Documents.of(table).among(Documents.union([classifier.changed, removals.withheld]))
-    if not is_open.any():
+    names = sorted(classifier.known_files.intersection(survey.summary.partly_read))
+    table = documents_of(session, [survey.files_read[name] for name in names])
+    is_in_doubt = Documents.of(table).among(
+        Documents.union([classifier.changed, removals.withheld])
+    )
+    if not is_in_doubt.any():
         return removals
-    old, files = Documents.of(table)[is_open], numbers(table["file"])[is_open]
+    old, files = Documents.of(table)[is_in_doubt], numbers(table["file"])[is_in_doubt]
     new = keys_of(names).to_pydict()
     incoming = Counter(zip(new["file"], new["text_key"], strict=True))
     keys = stored_text_keys(session, old)["text_key"].to_pylist()
+    # An old row has shifted if its text comes at another place. Each new row explains only one.
     has_shifted = np.zeros(len(old), bool)
     for at, key in enumerate(zip(files.tolist(), keys, strict=True)):
         has_shifted[at] = incoming[key] > 0
@@ -162,10 +196,10 @@ def settle_partly_read(
     is_changed = old.among(classifier.changed)
     frozen = np.intersect1d(files[has_shifted], files[is_changed & ~has_shifted])
     is_frozen = np.isin(files, frozen)
-    left = old[has_shifted & ~is_changed & ~is_frozen]
-    withheld = removals.withheld[~removals.withheld.among(left)]
+    moved_away = old[has_shifted & ~is_changed & ~is_frozen]
+    withheld = removals.withheld.without(moved_away)
     return Removals(
-        Documents.union([removals.removed, left]),
+        Documents.union([removals.removed, moved_away]),
         Documents.union([withheld, old[is_frozen]]),
         [names[at] for at in frozen],
     )

@@ -1,7 +1,11 @@
-"""The table of sources, and where the files that it lists lie now.
+"""The table of sources, and finding out where the files that it lists lie now.
 
 A file has a *name*, which stands in its documents' ids, and an absolute *path*. Both are written
-with forward slashes here. A name is relative to the store's folder, unless it is absolute.
+with forward slashes here. A name is the file's path from the *base*, which is the store's folder
+or `relative_to`. A file outside the base has its absolute path as its name.
+
+`InputFiles` names the files of a call before they are read. Afterwards a `Survey` answers what the
+rules for equal files and for --sync ask about stored files, such as whether one is gone.
 """
 
 # ruff: noqa: PTH113, PTH116, PTH117 (making a Path for each of many files is slow)
@@ -57,44 +61,49 @@ def documents_of(session: Session, files: Sequence[StoredFile]) -> pa.Table:
 class InputFiles:
     """The files of one call, and the names by which the store knows them."""
 
-    def __init__(self, source: Input, reading: SourceOptions) -> None:
-        self.input, self.reading, self.are_uploads = source, reading, source.are_uploads
-        self.home = ""
-        self._listed_as: dict[str, str] = {}  # by stored name, where the two differ
-        self._openings: dict[str, str] = {}  # which the first commit of a feed has seen
+    def __init__(self, incoming: Input, reading: SourceOptions) -> None:
+        self.input, self.reading, self.are_uploads = incoming, reading, incoming.are_uploads
+        self.has_own_base = bool(incoming.relative_to) and not self.are_uploads
+        self.base = ""
+        self._listed_as: dict[str, str] = {}  # a file's name from the base, by its stored name
+        self._openings: dict[str, str] = {}  # kept from the first commit of a feed for later ones
 
     def use_stored_names(self, session: Session) -> None:
         """Give each file that lies at the recorded path of a source that source's name.
 
         The two names differ once the store has moved without the file. Call this before reading.
         """
-        self.home = source_name(home_of(session.path), "")
-        if self.are_uploads or not (self.input.files and session.catalog.documents):
+        self.base = source_name(self.input.relative_to or home_of(session.path), "")
+        if self.input.relative_to or not (self.input.files and session.catalog.documents):
             return
         stored_names: dict[str, str] = {}
-        for name, listed in session.rows("sources.displaced", home=self.home):
-            # What is listed may be an archive around the source.
+        for name, listed in session.rows("sources.displaced", base=self.base):
+            # Map the folders too, since the call lists an archive where the store has its members.
             stored_names |= zip(ancestors(listed), ancestors(name), strict=False)
         files = [file for file in self.input.files if file.origin.name in stored_names]
-        known = {row.name for row in self._rows(session, [file.origin.name for file in files])}
+        known = {
+            row.name for row in self.stored_rows(session, [file.origin.name for file in files])
+        }
         for file in files:
             if (listed := file.origin.name) not in known:
                 self._listed_as[stored_names[listed]] = listed
                 file.origin = replace(file.origin, name=stored_names[listed])
 
     def labeller(self, session: Session) -> Labeller:
+        """Return the `Labeller` of this call, which knows the stored sheets of workbooks."""
         sheets: dict[str, dict[str, str]] = defaultdict(dict)
         if self.input.roots and session.catalog.documents:
             for file in stored_files(session, "sheets", prefix=self.reading.id_prefix):
                 sheets[file.name][file.suffix] = file.sheet
-        return Labeller(self.reading.id_prefix, self.reading.source, self.are_uploads, sheets)
+        prefix, name = self.reading.id_prefix, self.reading.source
+        return Labeller(prefix, name, self.are_uploads, self.has_own_base, sheets)
 
-    def describe(self, notes: Batch, labeller: Labeller) -> dict[str, StoredFile]:
+    def describe(self, summary: Batch, labeller: Labeller) -> dict[str, StoredFile]:
         """Return a row of `_source` for each file that was read, by its name."""
-        self._openings = notes.openings | self._openings
+        self._openings = summary.openings | self._openings
         described = {}
-        for name in notes.files:
-            sheet = notes.sheets.get(name)
+        for name in summary.files:
+            sheet = summary.sheets.get(name)
             described[name] = StoredFile(
                 name,
                 labeller.prefix,
@@ -106,22 +115,18 @@ class InputFiles:
             )
         return described
 
-    def save(self, session: Session, files: Sequence[StoredFile]) -> None:
-        """Write those of the rows that are new or have changed."""
-        stored = set(self._rows(session, [file.name for file in files]))
-        if changed := [file for file in files if file not in stored]:
-            session.run("sources.save", files=as_table(changed))
-
     def path_of(self, name: str) -> str:
         """Return the path at which this call has found a file, or would find it."""
         listed = self._listed(name)
-        return listed if os.path.isabs(listed) else self.home + listed
+        return listed if os.path.isabs(listed) else self.base + listed
 
     def _listed(self, name: str) -> str:
+        """Return the name that a stored name would have from the present base."""
         stored = nearest(name, self._listed_as) if self._listed_as else None
         return self._listed_as[stored] + name.removeprefix(stored) if stored else name
 
-    def _rows(self, session: Session, names: Collection[str]) -> list[StoredFile]:
+    def stored_rows(self, session: Session, names: Collection[str]) -> list[StoredFile]:
+        """Return the rows of `_source` that have these names, and this call's id prefix."""
         if not names:
             return []
         wanted = pa.table({"name": pa.array(names, pa.string())})
@@ -129,45 +134,57 @@ class InputFiles:
 
 
 class Survey:
-    """What a call that has read its input knows of the places where stored sources lie.
+    """Answers questions about stored sources, once a call has read its whole input.
 
-    The *roots* are the paths that the call names. Everything under a root was read, or is listed
-    as unread, or else is gone.
+    The *roots* are the paths that the call names. Every stored file under a root was read, or is
+    known to be unread, or else is gone. `files_read` has a row of `_source` for each file that was
+    read.
     """
 
-    def __init__(self, session: Session, files: InputFiles, notes: Batch) -> None:
-        self._session, self._files, self.notes = session, files, notes
+    def __init__(self, session: Session, files: InputFiles, summary: Batch) -> None:
+        self._session, self._files, self.summary = session, files, summary
         self.labeller = files.labeller(session)
-        self.read = files.describe(notes, self.labeller)
+        self.files_read = files.describe(summary, self.labeller)
         roots = () if files.are_uploads else files.input.roots
         self._roots = {source_name(root, "").rstrip("/"): None for root in roots}
+
+    def save_sources(self) -> None:
+        """Enter the files that gave documents in the table of sources, unless they are in it."""
+        files = [file for file in self.files_read.values() if file.name in self.summary.giving]
+        stored = set(self._files.stored_rows(self._session, [file.name for file in files]))
+        if changed := [file for file in files if file not in stored]:
+            self._session.run("sources.save", files=as_table(changed))
 
     def is_named(self, name: str | None, provenance: Provenance) -> bool:
         """Tell whether a stored source lies under a root, or is one that the call names."""
         if name is None or provenance.is_name:
             return name is not None and name == self._files.reading.source
         if provenance.is_upload or self._files.are_uploads:
-            return provenance.is_upload == self._files.are_uploads and name in self.read
+            return provenance.is_upload == self._files.are_uploads and name in self.files_read
+        if provenance.has_own_base or self._files.has_own_base:
+            # Names from different bases say nothing about each other, so only the path counts.
+            path = self._recorded_path(name)
+            return name in self.files_read or bool(path and nearest(path, self._roots) is not None)
         return self._root_of(name) is not None
 
     def is_unread(self, name: str, provenance: Provenance) -> bool:
         """Tell whether a named source may still hold documents that the call could not read."""
         if provenance.is_name:
-            return bool(self.notes.bad_rows)
+            return bool(self.summary.bad_rows)
         return any(nearest(place, self._unread) is not None for place in self._places(name))
 
     def is_silent(self, name: str, provenance: Provenance) -> bool:
         """Tell whether a named source, or the root that it lies under, gave no document."""
         if provenance.is_path:
             return self._root_of(name) not in self._giving
-        return (None if provenance.is_name else name) not in self.notes.giving
+        return (None if provenance.is_name else name) not in self.summary.giving
 
     def silent_roots(self) -> list[str]:
         """Return the names of the roots and named sources that gave no document."""
-        names = [r.removeprefix(self._files.home) for r in self._roots if r not in self._giving]
+        names = [r.removeprefix(self._files.base) for r in self._roots if r not in self._giving]
         if self._files.are_uploads:
-            names += [name for name in self.read if name not in self.notes.giving]
-        if (name := self._files.reading.source) and None not in self.notes.giving:
+            names += [name for name in self.files_read if name not in self.summary.giving]
+        if (name := self._files.reading.source) and None not in self.summary.giving:
             names.append(name)
         return names
 
@@ -175,36 +192,52 @@ class Survey:
         """Return the outermost file or folder around a source that exists but gave no document."""
         for place in reversed([*ancestors(self._places(name)[0])]):
             if place not in self._giving and nearest(place, self._roots) is not None:
-                return place.removeprefix(self._files.home) if _exists(place) else None
+                return place.removeprefix(self._files.base) if _exists(place) else None
         return None
 
     def is_gone(self, name: str) -> bool:
         """Tell whether a stored file lies at neither of its paths."""
-        return name not in self.read and not any(map(self._is_there, self._paths(name)))
+        return name not in self.files_read and not any(map(self._is_there, self._paths(name)))
 
     def _is_there(self, path: str) -> bool:
-        for place in ancestors(path):
-            if _exists(place):
-                native = source_path(place, "")
-                if source_name(real_path(native), "") != place:
-                    return False  # a link has taken its place, and what that leads to is named anew
-                # Only reading an archive shows that it has lost a member.
-                was_read = place in self._giving and nearest(path, self._unread) is None
-                return place == path or (os.path.isfile(native) and not was_read)
-        return False
+        """Tell whether a file still lies at a path, which may lead into an archive."""
+        existing = next(filter(_exists, ancestors(path)), None)
+        if existing is None:
+            return False
+        native = source_path(existing, "")
+        if source_name(real_path(native), "") != existing:
+            return False  # a link lies there now, and a file behind a link has another name
+        if existing == path:
+            return True
+        # A member of an archive counts as there, unless this call has read the archive without it.
+        was_read = existing in self._giving and nearest(path, self._unread) is None
+        return os.path.isfile(native) and not was_read
+
+    def _recorded_path(self, name: str) -> str | None:
+        return self._stored[name].path if name in self._stored else None
 
     def _paths(self, name: str) -> list[str]:
-        """Return where the name leads from the store's folder, and the recorded path."""
-        recorded = self._stored[name].path if name in self._stored else None
-        return list(dict.fromkeys(filter(None, [self._files.path_of(name), recorded])))
+        """Return where the name leads from the base and, if it differs, the recorded path."""
+        paths = [self._files.path_of(name), self._recorded_path(name)]
+        return list(dict.fromkeys(filter(None, paths)))
 
     def _places(self, name: str) -> list[str]:
-        """Return where a file lies or lay, and where the link lies that led to it."""
-        file = self.read.get(name) or self._stored.get(name)
-        paths = [self._files.path_of(name)] if name in self.read else self._paths(name)
-        if len(paths) > 1:
+        """Return the paths at which --sync takes a file to lie, and that of any link to it.
+
+        A file has two paths once the store has been moved or copied. If the file's corpus has
+        stayed behind, the file is not missing from the new folder: it lies where it is found.
+        """
+        file = self.files_read.get(name) or self._stored.get(name)
+        paths = [self._files.path_of(name)] if name in self.files_read else self._paths(name)
+        if len(paths) > 1 and not self._has_corpus_come_along(name, recorded_path=paths[1]):
             paths = list(filter(self._is_there, paths)) or paths
         return [*paths, self._files.path_of(file.link)] if file and file.link else paths
+
+    def _has_corpus_come_along(self, name: str, recorded_path: str) -> bool:
+        """Tell whether a file's top folder, or another file from its old base, is in the base."""
+        top, slash, _ = name.partition("/")
+        is_folder_here = bool(slash) and _exists(self._files.path_of(top))
+        return is_folder_here or recorded_path.removesuffix(name) in self._former_bases
 
     def _root_of(self, name: str) -> str | None:
         roots = (nearest(place, self._roots) for place in self._places(name))
@@ -216,14 +249,28 @@ class Survey:
         return {file.name: file for file in files}
 
     @cached_property
+    def _former_bases(self) -> set[str]:
+        """The bases from which files were last named that this call has found at other paths."""
+        return {
+            path.removesuffix(name)
+            for name, file in self.files_read.items()
+            if (path := self._recorded_path(name)) and path != file.path
+        }
+
+    @cached_property
     def _unread(self) -> set[str]:
-        names = [*self._files.input.passed_over, *self.notes.partly_read, *self.notes.passed_over]
+        """The paths of the files and folders that were passed over, or have bad rows."""
+        names = [
+            *self._files.input.passed_over,
+            *self.summary.partly_read,
+            *self.summary.passed_over,
+        ]
         return set(map(self._files.path_of, names))
 
     @cached_property
     def _giving(self) -> set[str]:
         """The files that gave documents, and all folders, archives and links around them."""
-        places = (place for name in self.notes.giving if name for place in self._places(name))
+        places = (place for name in self.summary.giving if name for place in self._places(name))
         return {each for place in places for each in ancestors(place)}
 
 
@@ -240,7 +287,7 @@ def nearest(path: str, places: Container[str]) -> str | None:
 
 
 def _exists(path: str) -> bool:
-    """Tell whether something lies at a path. What cannot be looked at is not thereby gone."""
+    """Tell whether something lies at a path. Without permission to look, assume that it does."""
     try:
         os.stat(source_path(path, ""))
     except (OSError, ValueError) as error:

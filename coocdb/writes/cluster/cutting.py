@@ -16,37 +16,41 @@ from coocdb.writes.add.prepare import size_of
 from coocdb.writes.cluster.staging import Staged, Staging, stage_all
 from coocdb.writes.cluster.worker import resources
 
-# A batch of a plain file is only its place in the file. Others hold what was unpacked or parsed.
+# The batches that one task parses. For a plain file, a batch holds only a range of its bytes to
+# read. For a packed file or a pipe, it holds the data.
 ReadingTask = Staged[LazyBatch]
 
 
 @dataclass(frozen=True)
 class _Cut:
+    """What a worker found when it walked a group of files."""
+
     tasks: list[ReadingTask]
     passed_over: list[str]
     formats: set[str]
 
 
-def cut(staging: Staging, source: Input, options: SourceOptions) -> list[ReadingTask]:
+def cut(staging: Staging, incoming: Input, options: SourceOptions) -> list[ReadingTask]:
     """Return the tasks that read the input. Rows of baskets are first gathered by one worker."""
-    if source.files is None:  # Python values and pipes, which only this process has
-        tasks = _as_tasks(staging.folder, source.batches, staging.task_bytes)
+    if incoming.files is None:  # Python values and pipes, which only this process has
+        tasks = _as_tasks(staging.folder, incoming.batches, staging.task_bytes)
     else:
-        size = staging.task_bytes(sum(file.size for file in source.files))
+        size = staging.task_bytes(sum(file.size for file in incoming.files))
         cutting = partial(_cut_files, staging.folder, options, size)
-        cuts = staging.cluster.map(cutting, _in_groups(source.files, size), "Cutting")
-        source.passed_over += [name for each in cuts for name in each.passed_over]
+        cuts = staging.cluster.map(cutting, _in_groups(incoming.files, size), "Cutting")
+        incoming.passed_over += [name for each in cuts for name in each.passed_over]
         if formats := {format for each in cuts for format in each.formats}:
             options.check_formats(formats)
         tasks = [task for each in cuts for task in each.tasks]
-    if not source.baskets:
+    if not incoming.baskets:
         return tasks
     rows = staging.cluster.map(partial(_read_rows, staging.folder), tasks, "Reading rows")
-    size = staging.task_bytes(source.size or 0)
+    size = staging.task_bytes(incoming.size or 0)
     return staging.cluster.run(partial(_gather, staging.folder, options, size), rows)
 
 
 def _in_groups(files: Sequence[File], size: int) -> Iterator[list[File]]:
+    """Group consecutive files, so that a group has at most `size` bytes, or one file."""
     group, total = list[File](), 0
     for file in files:
         if group and total + file.size > size:

@@ -64,15 +64,17 @@ class ClusterExecutor:
         self._partitions: list[Partition] = []
         self._extended: list[pa.Table] = []  # baskets that the writer has joined to stored ones
         self._written: Sequence[HasDocuments] = ()
-        self.notes = Batch(NO_DOCUMENTS)
+        self.summary = Batch(NO_DOCUMENTS)
         self.may_repeat_ids = True
         self.digest: str | None = None
 
-    def read(self, source: Input, preparer: Preparer) -> None:
+    def read(self, incoming: Input, preparer: Preparer) -> None:
         self._preparer = preparer
         reader = Reader(preparer, takes_all=not preparer.defers and not self._call.options.where)
-        found = self._cluster.map(reader, cut(self._staging, source, self._call.reading), "Reading")
-        self.notes = self._call.sum_up([each.notes for each in found])
+        found = self._cluster.map(
+            reader, cut(self._staging, incoming, self._call.reading), "Reading"
+        )
+        self.summary = self._call.sum_up([each.summary for each in found])
         self._has_given_tokens = any(each.has_given_tokens for each in found)
         self._partitions, self._tallies = parsed_partitions(self._staging, self._call.parser, found)
 
@@ -94,7 +96,7 @@ class ClusterExecutor:
             self._staging,
             self._partitions,
             classifier,
-            self.notes.incomplete,
+            self.summary.incomplete,
             self._call.options.extend,
         )
         self._keep(partitions)
@@ -113,7 +115,7 @@ class ClusterExecutor:
         """Store the documents. Their counting waits, so that the cells are summed only once."""
         change = self._change
         self._number_words()
-        if self._partitions and self.notes.generated_ids:
+        if self._partitions and self.summary.generated_ids:
             self.digest = self._cluster.run(_digest_of_call, self._partitions)
         if not self._session.path:  # a store in memory has no parts
             for documents in chain.from_iterable(each.documents() for each in self._partitions):
@@ -135,7 +137,7 @@ class ClusterExecutor:
         counted = count_partitions(staging, self._written, rules, stored)
         for index, counter, results in zip(change.indexes, change.counters, counted, strict=True):
             store_cells(session, staging, index, counter, results)
-        change.discard(outgoing)
+        change.remove(outgoing, counts=False)
 
     def _keep(self, partitions: Sequence[Partition]) -> None:
         self._partitions = [partition for partition in partitions if partition.size]

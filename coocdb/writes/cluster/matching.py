@@ -25,16 +25,16 @@ from coocdb.writes.cluster.worker import open_statements
 def parsed_partitions(
     staging: Staging, parser: ValueParser, found: Sequence[Read]
 ) -> tuple[list[Partition], list[Tally]]:
-    """Return the filled partitions with their `meanings`, and the tallies of their values."""
+    """Parse the values of the partitions that have documents. Return those, and their tallies."""
     for each in found:
-        parser.formats.observe(each.profile, each.notes.delimiters)
+        parser.formats.observe(each.profile, each.summary.delimiters)
     partitions = [each.partition for each in found if each.partition.size]
-    kinds = [each.profile.kinds for each in found]
+    tallies = [each.profile.kinds for each in found]
     if not parser.formats.has_work():
-        return partitions, kinds
+        return partitions, tallies
     parsing = partial(_parse, stage(staging.folder, parser.formats))
     parsed = staging.cluster.map(parsing, partitions, "Reading dates and numbers")
-    return [partition for partition, _ in parsed], kinds + [changes for _, changes in parsed]
+    return [partition for partition, _ in parsed], tallies + [changes for _, changes in parsed]
 
 
 def _parse(staged: Staged[ColumnFormats], partition: Partition) -> tuple[Partition, Tally]:
@@ -53,12 +53,12 @@ def matching_partitions(
     staging: Staging,
     partitions: Sequence[Partition],
     condition: Expression,
-    kinds: list[Tally],
+    tallies: list[Tally],
 ) -> list[Partition]:
-    """Return the partitions with only their documents that match. `kinds` tally their values."""
+    """Return the partitions with only their documents that match. `tallies` tally their values."""
     fields = Fields.load(session)
     if condition.names - set(PUBLIC_COLUMNS):
-        for tally in kinds:
+        for tally in tallies:
             fields.add(tally)
     columns = fields.columns()
 
@@ -69,12 +69,12 @@ def matching_partitions(
 
     comparisons = condition.check(columns, values_of)
     ((zone,),) = session.rows("cluster.time_zone")
-    test = _Test(condition.sql, condition.named(columns), zone)
-    found = zip(
-        staging.cluster.map(test.on_worker, partitions, "Matching"), partitions, strict=True
-    )
+    condition_filter = _Filter(condition.sql, condition.named(columns), zone)
+    results = staging.cluster.map(condition_filter.on_worker, partitions, "Matching")
     with condition.blamed(columns, comparisons):
-        return [matching or test.run(session, partition) for matching, partition in found]
+        # The writer filters the partitions on which a worker failed, or raises the error.
+        pairs = zip(results, partitions, strict=True)
+        return [result or condition_filter.run(session, partition) for result, partition in pairs]
 
 
 def _values(column: Column, partition: Partition) -> Staged[list[tuple[str, str]]]:
@@ -86,7 +86,9 @@ def _values(column: Column, partition: Partition) -> Staged[list[tuple[str, str]
 
 
 @dataclass(frozen=True)
-class _Test:
+class _Filter:
+    """Rewrites a partition with only the documents that match a condition."""
+
     condition: Sql
     columns: list[Column]
     time_zone: str

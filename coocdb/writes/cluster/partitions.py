@@ -115,7 +115,7 @@ class Read:
     """A partition, and all that was noticed while reading it."""
 
     partition: Partition
-    notes: Batch  # without documents
+    summary: Batch  # without documents
     profile: Profile
     has_given_tokens: bool
 
@@ -128,7 +128,7 @@ class Reader:
     takes_all: bool  # whether no document will be left out, so that it can gather the words now
 
     def __call__(self, task: ReadingTask) -> Read:
-        notes, profile, has_given_tokens = [], Profile(), False
+        summaries, profile, has_given_tokens = [], Profile(), False
 
         def batches() -> Iterator[Prepared]:
             nonlocal has_given_tokens
@@ -136,7 +136,7 @@ class Reader:
                 prepared = self.preparer.read(lazy)
                 batch = prepared.batch
                 profile.add(batch.profiled())
-                notes.append(batch.without_documents())
+                summaries.append(batch.without_documents())
                 has_given_tokens |= bool(pc.any(batch.documents["given"]).as_py())
                 yield prepared
 
@@ -144,4 +144,4 @@ class Reader:
             partition = tokenized_partition(task.path.parent, self.preparer, batches())
         else:
             partition = partition_of(task.path.parent, batches())
-        return Read(partition, joined(notes), profile, has_given_tokens)
+        return Read(partition, joined(summaries), profile, has_given_tokens)

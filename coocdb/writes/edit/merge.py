@@ -1,4 +1,8 @@
-"""Adding other stores' documents, with the tokens and counts that those already have."""
+"""`merge`: adding other stores' documents, with the tokens and counts that those already have.
+
+The documents are classified and stored as in an `add`, but nothing is tokenised. Their tokens and
+cells only have to be renumbered, since each store has its own word ids.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -53,23 +57,23 @@ def merge(
     for opening in others:
         with opening as other:
             ours, theirs = session.catalog.token_options, other.catalog.token_options
-            if unlike := differences(ours, theirs):
+            if difference := differences(ours, theirs):
                 raise OptionError(
                     f"cannot merge {other.place}, which has other tokens: "
-                    f"{session.place} was created with {unlike}"
+                    f"{session.place} was created with {difference}"
                 )
             _warn_of_baskets(session, other)
             files = stored_files(other, "all", prefix="")
             files = [file._replace(prefix=id_prefix + file.prefix) for file in files]
             session.run("sources.add_missing", files=as_table(files))
-            _merge_one(change, classifier, other, id_prefix)
+            _merge_store(change, classifier, other, id_prefix)
     classifier.refuse_conflict(NONE)
     classifier.refuse_edited_last_lines()
     remedy = "Merge these stores one at a time, or with an --id-prefix each"
     replaced, repeats = classifier.changed, find_repeats(change, classifier, True, remedy)
-    classifier.apply()
+    classifier.update_skipped()
     dropped = carry_over(change, replaced, NONE, repeats)
-    change.retract(Documents.union([replaced, repeats]))
+    change.remove(Documents.union([replaced, repeats]))
     change.finish()
     return Report(
         added=change.inserted - len(replaced) - len(repeats),
@@ -88,22 +92,21 @@ def _warn_of_baskets(session: Session, other: Session) -> None:
         )
 
 
-def _merge_one(change: Change, classifier: Classifier, other: Session, id_prefix: str) -> None:
-    """Store another store's new documents, and add its counts less those of the skipped ones."""
-    resources = change.session.resources
-    new_ids = np.full(other.catalog.next_word, UNKNOWN, np.int32)
-    has_terms = any(index.options.makes_terms for index in other.catalog.indexes)
-    has_others = other.catalog.removed_tokens or has_terms
-    words = other.table("lexicon.in_use" if has_others else "lexicon.all")
-    for batch in words.to_batches(1 << 18):
-        new_ids[numbers(batch["id"])] = change.lexicon.enter(batch["word"])
+def _merge_store(change: Change, classifier: Classifier, other: Session, id_prefix: str) -> None:
+    """Store another store's new documents, and count them into each index.
 
+    Where the other store has an index that counts alike, its counts are reused, less those of the
+    documents that are skipped. For any other index, the new documents are counted from their
+    tokens.
+    """
+    resources = change.session.resources
+    new_ids = _enter_words(change, other)
     alike = [index_counted_alike(change.session, index.options, other) for index in change.indexes]
-    shared = [place for place, theirs in enumerate(alike) if theirs]
-    lacking = [place for place, theirs in enumerate(alike) if not theirs]
+    reused = [at for at, theirs in enumerate(alike) if theirs]
+    recounted = [at for at, theirs in enumerate(alike) if not theirs]
 
     catalog = change.session.catalog
-    has_earlier = catalog.documents > 0
+    had_documents = catalog.documents > 0
 
     def work() -> Iterator[Work]:
         for batch in batches(other, matching(other), _COPIED, "Merging"):
@@ -115,22 +118,33 @@ def _merge_one(change: Change, classifier: Classifier, other: Session, id_prefix
                 .append_column("tokens", as_lists(new_ids.take(numbers(tokens)), offsets))
             )
             incoming = with_ends(incoming, catalog.segments, catalog.token_options)
-            if has_earlier:
+            if had_documents:
                 settle_from(change, incoming)
             incoming, is_skipped = classifier.classify(incoming)
             stored, skipped = incoming.filter(~is_skipped), incoming.filter(is_skipped)
             if len(stored):
                 change.insert(stored)
             rules = change.rules()
-            if len(skipped) and shared:  # the other's counts hold these too, and ours already do
-                overlap = [(skipped, [rules[place] for place in shared])]
-                count(overlap, [change.counters[place] for place in shared], resources, sign=-1)
-            yield stored, [rules[place] for place in lacking]
+            if len(skipped) and reused:  # both stores have counted these
+                overlap = [(skipped, [rules[at] for at in reused])]
+                count(overlap, [change.counters[at] for at in reused], resources, sign=-1)
+            yield stored, [rules[at] for at in recounted]
 
-    count(work(), [change.counters[place] for place in lacking], resources)
+    count(work(), [change.counters[at] for at in recounted], resources)
     for theirs, counter in zip(alike, change.counters, strict=True):
         if theirs:
             _take_counts(other, theirs, counter, new_ids)
+
+
+def _enter_words(change: Change, other: Session) -> Integers:
+    """Enter the words of another store's documents, and return the new id for each of its ids."""
+    new_ids = np.full(other.catalog.next_word, UNKNOWN, np.int32)
+    has_terms = any(index.options.makes_terms for index in other.catalog.indexes)
+    may_have_unused = other.catalog.removed_tokens or has_terms
+    words = other.table("lexicon.in_use" if may_have_unused else "lexicon.all")
+    for batch in words.to_batches(1 << 18):
+        new_ids[numbers(batch["id"])] = change.lexicon.enter(batch["word"])
+    return new_ids
 
 
 def _take_counts(other: Session, index: Index, counter: IndexCounter, new_ids: Integers) -> None:
@@ -145,6 +159,6 @@ def _renumbered(
     rows: Integers, columns: Integers, counts: Integers, new_ids: Integers, symmetric: bool
 ) -> tuple[Integers, Integers, Integers]:
     rows, columns = new_ids.take(rows), new_ids.take(columns)
-    if symmetric:
+    if symmetric:  # only the cells on and below the diagonal are stored
         rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
     return rows, columns, counts

@@ -33,15 +33,15 @@ def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.T
             source = read_values(options.table, reading)
         batch = joined([part.read() for part in source.batches])
     except (InputError, OptionError) as error:
+        # The readers word their messages for `add`, whose options `update` does not have.
         message = error.args[0].replace("--text-field", "--key")
         if isinstance(error, MissingFieldError):
             message = message.partition(". A table without a header")[0]
         raise type(error)(message.removesuffix(SKIP_BAD_HINT)) from error
     rows: dict[str, str] = {}
     has_text = False
-    for key, fields in zip(
-        *batch.documents.select(["text", "fields"]).to_pydict().values(), strict=True
-    ):
+    keys = batch.documents["text"].to_pylist()
+    for key, fields in zip(keys, batch.documents["fields"].to_pylist(), strict=True):
         if '"text"' in fields.lower() and only(record := decoded(fields), ["text"]):
             fields, has_text = encoded(without(record, ["text"])), True
         if (earlier := rows.setdefault(key or "", fields)) != fields and key:
@@ -53,7 +53,10 @@ def read_metadata(options: UpdateOptions, store_path: Path | None) -> tuple[pa.T
 
 
 def match_keys(session: Session, rows: pa.Table) -> tuple[pa.Table, list[str]]:
-    """Return `number`, `length` and `row` for each document that a key names, and unused keys."""
+    """Return `number`, `length` and `row` for each document that a key names, and unused keys.
+
+    A key is tried as an id, then as an id without the spaces around it, and last as a file's name.
+    """
     at, found = find_ids(session, rows["key"], ["length"], session.catalog.next_document)
     matches = [found.select(["number", "length"]).append_column("row", [at.astype(np.int64)])]
     unmatched: list[str] = []

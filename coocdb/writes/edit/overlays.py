@@ -1,7 +1,8 @@
-"""What becomes of the fields that `update` set, when their documents are replaced.
+"""What becomes of the fields that `update` set or unset, when their documents are replaced.
 
-They stay with the document's id. But where ids are paths or places, rows shift and files swap
-their names. There they follow the text, if exactly one old and one new document match.
+A document's *overlay* records those fields. It normally passes to the new document with the same
+id. But where ids are paths or places, rows shift and files swap their names. There it follows the
+text, if exactly one old and one new document match. The document that gets it is the *heir*.
 """
 
 from collections import defaultdict
@@ -79,12 +80,13 @@ def carry_over(
         return []
     table = session.table("changes.updated", first=change.first_new)
     updated = Documents.of(table)
-    # A skipped row with an unset field only seems unchanged: it may be another row.
+    # An unset field is left out of comparisons. So a skipped row that has one may really be
+    # another row, which differs only in that field.
     doubtful = updated[updated.among(skipped) & numbers(table["may_hide_row"])]
     if not (len(doubtful) or updated.among(outgoing).any()):
         return []
     stored = Documents.of(session.table("changes.stored_since", first=change.first_new))
-    rows = _load(session, Documents.union([outgoing, doubtful, stored[~stored.among(repeats)]]))
+    rows = _load(session, Documents.union([outgoing, doubtful, stored.without(repeats)]))
     kept = set(doubtful.numbers.tolist())
     old = [row for row in rows if row.number < change.first_new and row.number not in kept]
     new = [row for row in rows if row.number >= change.first_new]
@@ -121,12 +123,17 @@ def _load(session: Session, documents: Documents) -> list[_Row]:
 def _find_heirs(
     old: Sequence[_Row], new: Sequence[_Row], skipped: Sequence[_Row], overriding: Collection[str]
 ) -> tuple[_Heirs, list[str]]:
-    """Return who inherits what, and the ids whose updates are dropped."""
+    """Return the heirs with what they inherit, and the ids whose updates are dropped.
+
+    An overlay goes to the one new row that matches its row. Failing that, it stays with its id,
+    unless the rows of its file have shifted. Then its row is an *orphan*, and the overlay is
+    dropped.
+    """
     successors = {row.id: row for row in new}
     partners = _partners(old, new)
     follows = {a: partners[a][0] for a in old if _is_unique(a, partners)}
     matched = set(follows.values())
-    # The old rows whose place has lost their text, and the new rows that have such a text.
+    # A file has shifted if one of its texts has left its place and turns up at another.
     displaced = [
         a for a in old if a.id not in successors or successors[a.id].text_key != a.text_key
     ]
@@ -148,6 +155,7 @@ def _find_heirs(
             orphans.append(row)
             if heir and heir not in matched and heir.text_key not in lost_texts and row.unsets:
                 heirs[heir] = row, row.unsets  # it may have been edited in its place
+    # The strangers are the new rows that match no old one.
     strangers = [row for row in new if row.positional and row not in matched]
     replaced = {row.id for row in old}
     suspects = _partners(skipped, [row for row in strangers if row.id in replaced])
@@ -196,7 +204,8 @@ def _refuse_lost_unsets(
 ) -> None:
     """Refuse a change in which a new row without a match may bring back a value that was unset.
 
-    It may be any of the `orphans` of its file or with its text, or one of its `suspects`.
+    Such a row may be an edited version of any of the `orphans` of its file or with its text. Its
+    `suspects` are the skipped rows that it equals apart from their unset fields.
     `renamed` gives, for a file that has no new rows, the file that its rows went to.
     """
     erased: dict[str | int, dict[str, _Row]] = defaultdict(dict)
@@ -223,7 +232,7 @@ def _hand_on(change: Change, heirs: _Heirs, overriding: Collection[str]) -> None
 
     by_number = {heir.number: (encoded(kept), old.meanings) for heir, (old, kept) in heirs.items()}
     wanted = np.array(sorted(by_number), np.int64)
-    for batch in batches(change.session, Documents(wanted, np.zeros_like(wanted)), LAYERS):
+    for batch in batches(change.session, Documents.numbered(wanted), LAYERS):
         inherited = zip(*map(by_number.get, batch["number"].to_pylist()), strict=True)
         columns = (pa.array(column, pa.string()) for column in inherited)
         change.set_fields(batch, edit_layers(batch, inherit, *columns))

@@ -17,13 +17,14 @@ from coocdb.writes.change import Change
 def remove(
     session: Session, ids: Sequence[str] | None, where: str | None, missing_ok: bool, dry_run: bool
 ) -> Report:
+    """Remove the documents with some ids, or those that match a condition."""
     documents = chosen(session, ids, where, missing_ok, "removed")
     report = Report(removed=len(documents))
     if dry_run:
         report.ids = read(session, documents, ["id"])["id"].to_pylist()
     else:
         change = Change(session)
-        change.retract(documents)
+        change.remove(documents)
         change.finish()
     return report
 
@@ -31,11 +32,15 @@ def remove(
 def chosen(
     session: Session, ids: Sequence[str] | None, where: str | None, missing_ok: bool, verb: str
 ) -> Documents:
-    """Return the documents with some ids, or else those that match a condition, or else all."""
+    """Return the documents with some ids, or else those that match a condition, or else all.
+
+    `verb`, such as "removed", is for the message about ids that are not stored.
+    """
     if ids is None:
         if where is None or session.catalog.documents:
             return matching(session, where)
-        expression(session, where, "--where")  # the fields went with the last document
+        # An empty store has no fields for the condition to name, so only its syntax is checked.
+        expression(session, where, "--where")
         return NONE
     wanted = pa.array(ids, pa.string()).unique()
     _, found = find_ids(session, wanted, ["length"], session.catalog.next_document)

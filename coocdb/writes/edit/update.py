@@ -56,8 +56,13 @@ def _edit(
     patch_sizes: Integers,
     *more: pa.DictionaryArray,
 ) -> Report:
+    """Apply `edit` to the fields of each document, and finish the change.
+
+    `edit` takes a document's `Layers`, and then its entry in each array of `more`. `patch_sizes`
+    says how many bytes of fields each document is given.
+    """
     change, report, done = Change(session), Report(), 0
-    growth = 2 * patch_sizes  # in `fields` and in `overlay`
+    growth = 2 * patch_sizes  # a patch is stored both in `fields` and in `overlay`
     pad_rows(session, documents.numbers, growth)  # once, and not for each batch
     for batch in batches(session, documents, LAYERS, "Updating", growth):
         given = (each.slice(done, len(batch)).dictionary_decode() for each in more)
@@ -65,6 +70,7 @@ def _edit(
         report.updated += change.set_fields(batch, edited)
         done += len(batch)
     report.skipped = len(documents) - report.updated
-    session.run("changes.forget_calls")  # whose digests would confirm a guess of an old value
+    # The digests of earlier calls cover the old values, and could confirm a guess of an erased one.
+    session.run("changes.forget_calls")
     change.finish()
     return report

@@ -5,7 +5,7 @@ users gave to the old one: options, documents, vectors, and their own tables and
 from those, such as the counts and the typed columns, is computed as in any other change.
 
 Only this module, `format_1.py` and `migration.sql` know the old formats. A change of format needs a
-step in one of three places: `_options`, `_upgraded_documents` or `_move_tables`.
+step in `_options`, or in `_move_contents` for the documents and the tables that refer to them.
 """
 
 import json
@@ -109,9 +109,12 @@ def _options(old: OldStore) -> tuple[TokenOptions, dict[str, CountingOptions]]:
 
 
 def _move_contents(old: OldStore, new: Session) -> None:
+    """Fill the new store with the words, documents, sources and vectors of the old one."""
     catalog = new.catalog
     catalog.next_word, catalog.next_document = old.record["next_word"], old.new_number(0)
-    _move_words(old, new)
+    # The words keep their ids, and the stems, lemmas and phrases that they became.
+    for table in sorted(old.tables & {"_word", "_mapped", "_listed"}):
+        _copy_table(old, new, table)
     tables = TermTables(Lexicon(new))
     for index in catalog.indexes:  # in which a stopword such as `e-mail` had no effect
         tables.store_folded_readings(index.options)
@@ -122,9 +125,10 @@ def _move_contents(old: OldStore, new: Session) -> None:
 
     def work() -> Iterator[Work]:
         for batch in track(old_batches, "Upgrading", len(old.documents), len):
-            documents = _upgraded_documents(old, change, batch)
-            # No old format stored the ends of sentences. They are found now, and counted by.
-            documents = with_ends(documents, catalog.segments, catalog.token_options)
+            # No old format stored the ends of sentences, so they are found now.
+            documents = with_ends(
+                batch.drop_columns("number"), catalog.segments, catalog.token_options
+            )
             change.insert(documents)
             yield documents, change.rules()
 
@@ -133,20 +137,16 @@ def _move_contents(old: OldStore, new: Session) -> None:
         format_1.parse_fields()
     change.finish()
 
+    # It is still the same store, so its copies and vectors must be as current as they were.
     for name in ("identity", "is_copy", "revision", "fields_revision", "removed_tokens"):
         setattr(catalog, name, old.record.get(name, 0))
-    _move_tables(old, new)
+    _record_calls(old, new)
+    _record_sources(old, new)
     if format_1:
         format_1.finish()
     save_catalog(new, catalog)
     if "_embedding" in old.tables:
         _move_vectors(old, new)
-
-
-def _move_words(old: OldStore, new: Session) -> None:
-    """Copy the words with their ids, and the stems, lemmas and phrases that they became."""
-    for table in sorted(old.tables & {"_word", "_mapped", "_listed"}):
-        _copy_table(old, new, table)
 
 
 def _batches(old: OldStore) -> Iterator[pa.Table]:
@@ -157,23 +157,11 @@ def _batches(old: OldStore) -> Iterator[pa.Table]:
         yield old.session.table("migration.documents", first=first, last=last).sort_by("number")
 
 
-def _upgraded_documents(old: OldStore, change: Change, documents: pa.Table) -> pa.Table:
-    """Turn a batch of old documents into what `Change.insert` takes.
-
-    The batch has the columns of its format's `_document`. Format 1 lacks `provenance`,
-    `unterminated`, `meanings`, `overlay`, `lemmas`, `heads` and `relations`.
-    """
-    return documents.drop_columns("number")
-
-
-def _move_tables(old: OldStore, new: Session) -> None:
-    """Copy the small tables that refer to documents, which are stored by now."""
-    _record_calls(old, new)
-    new.run("sources.add_missing", files=as_table(list(_stored_files(old, new))))
-
-
 def _record_calls(old: OldStore, new: Session) -> None:
-    """Digest the calls without ids again, from what their documents hold today."""
+    """Fill the table `_call`, by which `add` notices that documents without ids come again.
+
+    The old digests were made in another way, so each call's documents are digested again.
+    """
     firsts = [old.new_number(number) for (number,) in old.session.rows("migration.calls")]
     calls = pa.table({"document": pa.array(firsts, pa.int64())})
     stored = new.table("migration.documents_of_calls", calls=calls).combine_chunks()
@@ -190,22 +178,34 @@ def _record_calls(old: OldStore, new: Session) -> None:
         )
 
 
-def _stored_files(old: OldStore, new: Session) -> Iterator[StoredFile]:
-    """Yield a row of the table of sources for each file that the documents came from.
+def _record_sources(old: OldStore, new: Session) -> None:
+    """Fill the table of sources with the files that the documents came from.
 
     No old format recorded a file's path. It is looked for beside the store, and then in the
     folders that the store and those merged into it have lain in.
+
+    Nor did they tell an upload from a file beside the store. So if not even the first part of a
+    file's name is found, its documents are marked as of unrecorded origin, and --sync leaves them.
     """
     folders, sheets = [source_name(home_of(old.path), "")], {}
     if old.version == 2:
         folders += [path for (path,) in old.session.rows("migration.folders")]
         rows = old.session.rows("migration.rows", table=Sql("_sheet"))
         sheets = {(name, prefix): sheet for prefix, name, sheet in rows}
+
+    def paths_of(name: str) -> list[str]:
+        return [source_path(name, source_path(folder, "")) for folder in folders]
+
+    files, not_found = [], []
     for name, prefix, suffix, sheet, link, opening in new.rows("migration.sources"):
-        paths = [source_path(name, source_path(folder, "")) for folder in folders]
+        paths = paths_of(name)
         path = source_name(next(filter(os.path.exists, paths), paths[0]), "")
         sheet = sheet or suffix[1:] or sheets.get((name, prefix), "")
-        yield StoredFile(name, prefix, suffix, sheet, path, link, opening)
+        files.append(StoredFile(name, prefix, suffix, sheet, path, link, opening))
+        if not any(map(os.path.exists, paths_of(name.partition("/")[0]))):
+            not_found.append(files[-1])
+    new.run("sources.add_missing", files=as_table(files))
+    new.run("migration.forget_origins", files=as_table(not_found))
 
 
 def _copy_table(old: OldStore, new: Session, table: str) -> None:
@@ -246,6 +246,7 @@ def _open_parts(session: Session, store: Path) -> list[Part]:
 
 
 def _memory_for(documents: Documents, access: AccessOptions) -> int:
+    """Return the bytes of memory that DuckDB gets for reading the old file."""
     longest = int(documents.lengths.max(initial=0))
     needed = _LEAST_MEMORY + _MEMORY_PER_TOKEN * longest + _MEMORY_PER_DOCUMENT * len(documents)
     return max(needed, access.memory_bytes // 8)

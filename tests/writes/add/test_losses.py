@@ -10,6 +10,7 @@ from support import column, ids, rows
 
 import coocdb
 from coocdb import Report
+from coocdb.sources.files.discovery import UploadFolder
 
 BASKETS = {"basket_field": "order", "token_field": "item"}
 
@@ -82,9 +83,53 @@ def test_a_moved_file_is_not_tokenised_again(store, monkeypatch):
     assert store.add_files("b.csv", equal_files="moved") == Report(moved=5)
 
 
+def test_relative_to_only_names_the_files_of_a_synced_folder(store):
+    def sync():
+        return store.add_files("corpus", relative_to="corpus", sync=True)
+
+    for name in "abc":
+        write(f"corpus/{name}.txt", f"text {name}")
+    assert sync() == Report(added=3)
+    write("corpus/a.txt", "edited")
+    Path("corpus/b.txt").unlink()
+    Path("corpus/c.txt").rename("corpus/d.txt")
+    assert sync() == Report(replaced=1, removed=1, moved=1)
+    assert sorted(ids(store)) == ["a.txt", "d.txt"]
+
+
+def test_a_name_is_no_path_from_another_base(folder):
+    write("project/b.txt", "bee")
+    with coocdb.open("project/s.duckdb") as store:
+        store.add_files(write("jan/a.txt", "owl"), relative_to="jan")
+        store.add_files("project")
+        shutil.rmtree("jan")
+        write("feb/c.txt", "elk")
+        assert store.add_files("feb", relative_to="feb", sync=True) == Report(added=1)
+        shutil.rmtree("feb")
+        assert store.add_files("project", sync=True).removed == 0
+        assert ids(store) == ["a.txt", "b.txt", "c.txt"]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "adds_first"), [(".", False), ("texts", False), ("texts", True)]
+)
+def test_sync_removes_a_file_that_was_deleted_in_a_copied_project(folder, corpus, adds_first):
+    for name in "ab":
+        write(f"original/{corpus}/{name}.txt", f"text {name}")
+    with coocdb.open("original/s.duckdb") as store:
+        store.add_files(f"original/{corpus}")
+    shutil.copytree("original", "copy")
+    Path("copy", corpus, "b.txt").unlink()
+    with coocdb.open("copy/s.duckdb") as store:
+        if adds_first:
+            store.add_files(f"copy/{corpus}")
+        assert store.add_files(f"copy/{corpus}", sync=True).removed == 1
+        assert column(store, "SELECT trim(text, chr(10)) FROM documents") == ["text a"]
+
+
 def test_uploads_are_named_sources(store):
     for name in ("a", "b", "c", "a"):
-        store.add_files(write(f"temporary/{name}.txt", "yes"), relative_to="temporary")
+        store.add_files(write(f"temporary/{name}.txt", "yes"), UploadFolder("temporary"))
         shutil.rmtree("temporary")
     assert ids(store) == ["a.txt", "b.txt", "c.txt"]
     write("d.txt", "yes")

@@ -93,6 +93,19 @@ def test_sync_leaves_the_documents_that_were_merged_before_the_upgrade(folder, v
         assert store.add_files("letters", sync=True).removed == 1
 
 
+def test_sync_leaves_what_may_have_been_uploaded_before_the_upgrade(folder):
+    path, _ = unpack(2, "settled")
+    Path("mixed.jsonl").unlink()  # format 2 stored an upload of this name just as it did the file
+    Path("letters/ben.txt").unlink()
+    Path("answers.json").unlink()
+    shutil.rmtree("shop")
+    with coocdb.open(path) as store:
+        with pytest.warns(coocdb.Notice, match="leaves 'm1', 'm2'"):
+            store.add_files(".", sync=True)
+        stored = set(column(store, "SELECT id FROM documents"))
+        assert {"m1", "m2", "m3"} <= stored and "letters/ben.txt" not in stored
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_file_that_moves_after_the_upgrade_is_noticed(folder, version):
     with coocdb.open(unpack(version, "rich")[0]) as store:
