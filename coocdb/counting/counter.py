@@ -1,6 +1,8 @@
 """Counts documents into the matrix of an index.
 
-Additions, removals, new indexes, slices and checks all go through `Counting`.
+Additions, removals, new indexes, slices and checks all go through `Counting`. It turns each batch
+into a stream of terms, has the index's context plan the jobs that pair them, and runs those jobs in
+threads. An `IndexCounter` for each index collects the cells and the words' statistics.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -64,7 +66,8 @@ class IndexCounter:
     """Collects the change that some documents make to one index.
 
     Once they are counted, read `blocks` to its end, and only then `words`: the margins are
-    usually summed from the cells as those go by.
+    usually summed from the cells while they are read. If only some cells are counted, give
+    `has_all_cells=False`, and the margins are taken from the plans instead.
     """
 
     def __init__(
@@ -77,7 +80,7 @@ class IndexCounter:
         self._sums_margins = has_all_cells and context_of(options).margins_are_sums
 
     def add_words(self, words: pa.Table, sign: int = 1) -> None:
-        """Add another count's statistics, apart from margins that `blocks` will sum from cells."""
+        """Add words' statistics from another count. Margins are skipped if `blocks` sums them."""
         self.statistics.add_table(words, OCCURRENCES if self._sums_margins else STATISTICS, sign)
 
     def blocks(self) -> Iterator[Cells]:
@@ -89,7 +92,7 @@ class IndexCounter:
         # both of its words. That sum is made once, and stored under both names.
         row, column = ("both", "both") if self.options.symmetric else ("row_sum", "column_sum")
         margins = WordStatistics(list({row, column}))
-        for block, rows, columns in self.pairs.workers.map(_with_margins, self.pairs.blocks()):
+        for block, rows, columns in self.pairs.workers.map(_block_with_sums, self.pairs.blocks()):
             margins.add(row, *rows)
             margins.add(column, *columns)
             yield block
@@ -102,7 +105,7 @@ class IndexCounter:
         return self.statistics.table()
 
 
-def _with_margins(block: Cells) -> tuple[Cells, Amounts, Amounts]:
+def _block_with_sums(block: Cells) -> tuple[Cells, Amounts, Amounts]:
     """Return the block, and what it adds to the sums of rows and of columns."""
     rows, offsets = block.row_offsets()
     counts = block.counts.astype(np.int64, copy=False)

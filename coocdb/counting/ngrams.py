@@ -53,17 +53,17 @@ class _ArrayStore:
     def __init__(self, resources: Resources) -> None:
         self._free_bytes, self._folder = resources.memory, resources.folder
         self._file: SpillFile | None = None
+        # Each array is kept as a function that returns it, from memory or from the file.
         self._groups: list[list[Callable[[], Integers]]] = []
 
     def add(self, *arrays: Integers) -> None:
         self._free_bytes -= sum(each.nbytes for each in arrays)
         if self._free_bytes >= 0:
-            self._groups.append([each.view for each in arrays])
-            return
-        file = self._file = self._file or SpillFile(self._folder)
-        self._groups.append(
-            [partial(file.read, file.append(a), a.dtype, 0, len(a)) for a in arrays]
-        )
+            loaders: list[Callable[[], Integers]] = [each.view for each in arrays]
+        else:
+            file = self._file = self._file or SpillFile(self._folder)
+            loaders = [partial(file.read, file.append(a), a.dtype, 0, len(a)) for a in arrays]
+        self._groups.append(loaders)
 
     def __iter__(self) -> Iterator[list[Integers]]:
         return ([load() for load in group] for group in self._groups)
@@ -73,11 +73,13 @@ class Corpus:
     """Keeps batches so that they can be read many times, and counts their words."""
 
     def __init__(self, batches: Iterable[SegmentedBatch], resources: Resources) -> None:
-        # Memory is shared by the words, the occurrences of two lengths, and the accumulator.
+        # Four things share the memory: the words, the occurrences of the n-grams of two lengths,
+        # and the accumulator that sums them.
         self.resources = replace(resources, memory=resources.memory // 4)
         self.frequency: Integers = np.zeros(1, np.int64)  # by id, and then a 0 for GAP
         self._batches = _ArrayStore(self.resources)
         for batch in batches:
+            # `bincount` takes no negative number, so GAP is moved to 0 and its count dropped.
             counts = np.append(np.bincount(batch.words + 1, minlength=len(self.frequency))[1:], 0)
             counts[: len(self.frequency)] += self.frequency
             self.frequency = counts
@@ -99,12 +101,11 @@ class Ngrams:
         self._occurrences: Iterable[list[Integers]] = repeat([])
         for _ in range(size - 1):
             accumulator, found = CellAccumulator(corpus.resources), _ArrayStore(corpus.resources)
-            for lasts, cells in self.map(self._extended):
+            for last_positions, cells in self.map(self._extended):
                 accumulator.add(cells)
-                found.add(lasts, cells.keys, cells.counts)
-            self._levels.append(
-                joined([EMPTY, *(b[b.counts >= min_count] for b in accumulator.blocks())])
-            )
+                found.add(last_positions, cells.keys, cells.counts)
+            frequent = (block[block.counts >= min_count] for block in accumulator.blocks())
+            self._levels.append(joined([EMPTY, *frequent]))
             self._occurrences = found
 
     def map(
@@ -118,18 +119,17 @@ class Ngrams:
         def call(work: tuple[SegmentedBatch, list[Integers]]) -> Result:
             batch, found = work
             if found:
-                lasts, keys, counts = found
+                last_positions, keys, counts = found
                 places = np.repeat(_places_in(self._levels[-1], keys), counts)
                 kept = np.flatnonzero(places >= 0)
-            else:
-                lasts = self._starts(batch.words).astype(np.int32)
-                places = batch.words.take(lasts)
+            else:  # no length has been counted yet, so the n-grams are single words
+                last_positions = self._starts(batch.words).astype(np.int32)
+                places = batch.words.take(last_positions)
                 kept = np.flatnonzero(self._is_frequent.take(places))
-            return function(batch, lasts.take(kept), places.take(kept))
+            return function(batch, last_positions.take(kept), places.take(kept))
 
-        return self._corpus.resources.workers.map(
-            call, zip(self._corpus, self._occurrences, strict=False)
-        )
+        work = zip(self._corpus, self._occurrences, strict=False)
+        return self._corpus.resources.workers.map(call, work)
 
     def counts(self, size: int) -> Integers:
         """Return how often each n-gram of a size occurs, by its place."""
@@ -152,20 +152,20 @@ class Ngrams:
         return places
 
     def _extended(
-        self, batch: SegmentedBatch, lasts: Integers, places: Integers
+        self, batch: SegmentedBatch, last_positions: Integers, places: Integers
     ) -> tuple[Integers, Cells]:
         """Extend each occurrence by the next word, if that word is frequent.
 
         Return the new last positions, in the order of their n-grams, and those n-grams' counts.
         """
-        following = batch.words[1:].take(lasts)
+        following = batch.words[1:].take(last_positions)
         kept = np.flatnonzero(self._is_frequent.take(following))
         keys = pack(places.take(kept), following.take(kept))
         order = np.argsort(keys)
         keys = keys.take(order)
         offsets = run_offsets(keys)
         cells = Cells(keys.take(offsets[:-1]), np.diff(offsets).astype(np.int32))
-        return lasts.take(kept).take(order) + 1, cells
+        return last_positions.take(kept).take(order) + 1, cells
 
 
 def _places_in(cells: Cells, keys: Integers) -> Integers:

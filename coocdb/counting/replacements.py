@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from coocdb.counting.sums.cells import pack
-from coocdb.runtime.arrays import Flags, Integers, offsets_of
+from coocdb.runtime.arrays import Flags, Integers, offsets_of, ranges
 
 _NONE = -1
 
@@ -26,10 +26,10 @@ class Sequences:
         return cls(words, offsets_of(np.array([len(each) for each in sequences], np.int64)))
 
     @classmethod
-    def joined(cls, parts: Sequence["Sequences"]) -> Self:
-        parts = [cls.of([]), *parts]
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls(np.concatenate([part.words for part in parts]), offsets_of(lengths))
+    def joined(cls, pieces: Sequence["Sequences"]) -> Self:
+        pieces = [cls.of([]), *pieces]
+        lengths = np.concatenate([piece.lengths for piece in pieces])
+        return cls(np.concatenate([piece.words for piece in pieces]), offsets_of(lengths))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -73,9 +73,7 @@ class Matches:
     @property
     def absorbed(self) -> Integers:
         """Return the positions of all the matches' words except the first of each."""
-        lengths = self.lasts - self.firsts
-        offsets = offsets_of(lengths)
-        return np.arange(offsets[-1]) + np.repeat(self.firsts + 1 - offsets[:-1], lengths)
+        return ranges(self.firsts + 1, self.lasts + 1)
 
 
 class Replacements:
@@ -90,8 +88,9 @@ class Replacements:
         self.variants, self.terms = variants, terms
         # The tables by word id have a spare last entry, which stands for all greater ids.
         size = int(variants.words.max(initial=0)) + 2
-        self._keys: list[Integers] = []  # of each node, made of its parent and its word
-        self._ends: list[Integers] = []  # the term of the variant that ends at each node
+        # These three have an array for each depth. A node is an index into that depth's keys.
+        self._keys: list[Integers] = []  # each node's parent and word, packed as a cell's key
+        self._ends: list[Integers] = []  # the term of the variant that ends at each node, or _NONE
         self._words: list[Flags] = []  # by id: whether some variant has the word at this depth
         lengths = variants.lengths
         unfinished, nodes = np.arange(len(variants)), np.zeros(len(variants), np.int64)
@@ -106,6 +105,7 @@ class Replacements:
             self._words.append(np.zeros(size, bool))
             self._words[-1][words] = True
             unfinished, nodes = unfinished[~is_last], nodes[~is_last]
+        # By id: the word's node at depth 0, which saves a search at most positions of a text.
         self._first_nodes = np.cumsum(self._words[0], dtype=np.int32) - 1
 
     @property
@@ -121,6 +121,7 @@ class Replacements:
         if not self.joins_words:
             return found
         found = found[are_unbroken(found)]
+        # The stable sort leaves the longest match at each position last, and only that one stays.
         found = found[np.argsort(found.firsts, kind="stable")]
         found = found[np.diff(found.firsts, append=len(words)) > 0]
         return found[_leftmost(found)]
@@ -143,26 +144,27 @@ class Replacements:
         nodes: Integers = self._first_nodes.take(words.take(places))
         found = []
         for depth, (keys, ends) in enumerate(zip(self._keys, self._ends, strict=True)):
-            if depth:
+            if depth:  # keep the starting places whose next word leads to a child of their node
                 places = places[: np.searchsorted(places, len(words) - depth)]
                 following = words[depth:].take(places)
-                likely = np.flatnonzero(self._words[depth].take(following, mode="clip"))
-                wanted = pack(nodes.take(likely), following.take(likely))
+                candidates = np.flatnonzero(self._words[depth].take(following, mode="clip"))
+                wanted = pack(nodes.take(candidates), following.take(candidates))
                 slots = np.searchsorted(keys, wanted)
-                held = np.flatnonzero(keys.take(slots, mode="clip") == wanted)
-                places, nodes = places.take(likely.take(held)), slots.take(held)
+                in_trie = np.flatnonzero(keys.take(slots, mode="clip") == wanted)
+                places, nodes = places.take(candidates.take(in_trie)), slots.take(in_trie)
             terms = ends.take(nodes)
             ended = np.flatnonzero(terms != _NONE)
             found.append((places[ended], places[ended] + depth, terms[ended]))
         return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def hold_any(sequences: Integers, parts: Sequences) -> Flags:
-    """Flag the rows of a table of word ids that contain one of the parts."""
-    size, holds = sequences.shape[1], np.zeros(len(sequences), bool)
-    if len(parts):
-        found = Replacements(parts, np.zeros(len(parts), np.int32)).all_matches(sequences.ravel())
-        holds[found.firsts[found.firsts // size == found.lasts // size] // size] = True
+def hold_any(rows: Integers, wanted: Sequences) -> Flags:
+    """Flag the rows of a table of word ids that contain one of the wanted sequences."""
+    width, holds = rows.shape[1], np.zeros(len(rows), bool)
+    if len(wanted):
+        found = Replacements(wanted, np.zeros(len(wanted), np.int32)).all_matches(rows.ravel())
+        first_rows, last_rows = found.firsts // width, found.lasts // width
+        holds[first_rows[first_rows == last_rows]] = True
     return holds
 
 
@@ -178,8 +180,9 @@ def _leftmost(matches: Matches) -> Flags:
     is_taken[1:count] = matches.firsts[1:] > np.maximum.accumulate(matches.lasts)[:-1]
     if is_taken.all():
         return is_taken[:count]
-    # A match that is taken leads to the first one after it. The steps double, so that a long
-    # chain of overlaps takes few rounds.
+    # So far only the matches that overlap no earlier one are taken. If a match is taken, so is the
+    # first that starts after its end. These links are followed by pointer jumping, which doubles
+    # the step in each round, so that a long chain of overlaps takes few rounds.
     following = np.append(np.searchsorted(matches.firsts, matches.lasts, side="right"), count)
     while not is_taken[reached := following[is_taken]].all():
         is_taken[reached] = True

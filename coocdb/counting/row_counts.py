@@ -50,7 +50,7 @@ class RowCounts:
     total: Cells = EMPTY
 
     def changed(self, before: "RowCounts", after: "RowCounts") -> "RowCounts":
-        """Return these counts less `before` and plus `after`, which are of a few documents."""
+        """Correct these counts for a few documents, by subtracting `before` and adding `after`."""
         fields = zip(*(vars(each).values() for each in (self, before, after)), strict=True)
         return RowCounts(*(whole.plus(merged([-old, new])) for whole, old, new in fields))
 
@@ -58,8 +58,8 @@ class RowCounts:
         """Return r, c, n, t, f1 and f2 for some of the word's cells, as `_scored` takes them."""
         of_group = pack(cells.rows, np.zeros(1, int))
         r, c, n = self.row_sum.at(of_group), self.column_sum.at(cells.keys), self.total.at(of_group)
-        t, f1, f2 = n, r, c
-        if context.margins_are_sums:  # then they count pairs, and say little of a word's own size
+        t, f1, f2 = n, r, c  # as they are where units are counted
+        if context.margins_are_sums:  # the margins count pairs, so tokens are counted separately
             t = row_sums(self.frequency).at(of_group)
             f1 = self.frequency.at(pack(cells.rows, np.array([word])))
             f2 = self.frequency.at(cells.keys)

@@ -6,7 +6,7 @@ import numpy as np
 
 from coocdb.runtime.arrays import Flags, Integers
 
-GAP = -1  # stands at a position that is taken up, but not by a term that counts
+GAP = -1  # takes up a position but makes no pair, as a stopword does with --keep-gaps
 NO_HEAD = -1
 
 
@@ -30,7 +30,7 @@ class TermStream:
     kept: Flags | None = None  # which stored tokens start a position; None if all of them do
     segment_counts: Integers | None = None  # how many segments each document has
     heads: Integers | None = None  # the position of each term's syntactic head, or NO_HEAD
-    lasts: Integers | None = None  # as in `Terms`
+    lasts: Integers | None = None  # by stored token: the last token of the term that starts there
 
     @property
     def counted(self) -> Integers:

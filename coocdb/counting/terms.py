@@ -51,16 +51,16 @@ class TermRules:
         return firsts, lasts
 
     def steps_back(self) -> list[tuple[Integers, Integers]]:
-        """Return two arrays for each step, from the last step to the first.
+        """Return the steps from last to first, for tracing terms back to their tokens.
 
-        They hold the step's results, and the first word of what each result was made from.
+        Each step is two arrays: its results, and the first word of what each result was made from.
         """
         steps = [(step.terms, step.variants.firsts) for step in reversed(self.replacements)]
         maps = (step for step in (self.base_forms, self.folded) if step is not None)
         return steps + [(step[step >= 0], np.flatnonzero(step >= 0)) for step in maps]
 
     def sources(self, words: Integers) -> Integers:
-        """Return all the tokens and supplied lemmas that become these words, and perhaps more."""
+        """Return these words, and all tokens and supplied lemmas that fold or reduce to them."""
         for step in (self.base_forms, self.folded):
             if step is not None:
                 words = np.union1d(words, np.flatnonzero(np.isin(step, words)))
@@ -147,8 +147,10 @@ class Sentences:
 
     def __init__(self, documents: pa.Table, options: TokenOptions) -> None:
         self._documents, self._options = documents, options
-        self._starts = self._offsets = flattened(documents["tokens"])[1]
-        self._is_done = np.zeros(len(documents), bool)
+        self._offsets = flattened(documents["tokens"])[1]
+        # The known starts of sentences, which at first are only those of the documents.
+        self._starts = self._offsets
+        self._is_segmented = np.zeros(len(documents), bool)
 
     def hold(self, places: Integers | None, matches: Matches) -> Flags:
         """Flag the matches that lie within one sentence. `places` is as for `_at`."""
@@ -158,11 +160,13 @@ class Sentences:
             return lie_between(offsets_of(lengths), firsts, lasts)
         rows = np.searchsorted(self._offsets, firsts, side="right") - 1
         # First rule out matches that cross into the next document.
-        holds = lasts < self._offsets[rows + 1]
-        doubtful = np.flatnonzero(holds & (firsts < lasts))
+        is_unbroken = lasts < self._offsets[rows + 1]
+        # Of the rest, only a match of several words in a document of several sentences is in doubt.
+        doubtful = np.flatnonzero(is_unbroken & (firsts < lasts))
         if len(doubtful):
             doubtful = doubtful[may_have_sentences(self._documents)[rows[doubtful]]]
             doubtful = doubtful[np.argsort(firsts[doubtful], kind="stable")]
+        # In a document with text, the doubt remains only if there is punctuation inside the match.
         is_pretokenised = numbers(self._documents["given"])[rows[doubtful]]
         if len(in_text := doubtful[~is_pretokenised]):
             first, last = (each[in_text] - self._offsets[rows[in_text]] for each in (firsts, lasts))
@@ -170,16 +174,17 @@ class Sentences:
                 self._documents, rows[in_text], first, last, self._options
             )
             doubtful = np.append(doubtful[is_pretokenised], in_text[has_mark])
-        self._find(np.unique(rows[doubtful][~self._is_done[rows[doubtful]]]))
-        holds[doubtful] = lie_between(self._starts, firsts[doubtful], lasts[doubtful])
-        return holds
+        self._find_sentences(np.unique(rows[doubtful][~self._is_segmented[rows[doubtful]]]))
+        is_unbroken[doubtful] = lie_between(self._starts, firsts[doubtful], lasts[doubtful])
+        return is_unbroken
 
-    def _find(self, rows: Integers) -> None:
+    def _find_sentences(self, rows: Integers) -> None:
         """Find the sentences of these documents, and add their starts to the known ones."""
         if len(rows):
-            self._is_done[rows] = True
+            self._is_segmented[rows] = True
             some = self._documents.select(TEXT_COLUMNS).take(rows)
             starts = offsets_of(segment_lengths(some, "sentence", self._options))[:-1]
+            # The starts count the tokens of these documents alone. Shift them to the whole batch.
             offsets = offsets_of(np.diff(self._offsets)[rows])
             owners = np.searchsorted(offsets, starts, side="right") - 1
             starts += (self._offsets[rows] - offsets[:-1])[owners]

@@ -1,4 +1,8 @@
-"""Finds the documents in which a term occurs."""
+"""Finds the documents in which a term occurs, for `kwic` and for looking up a typed word.
+
+A store has no inverted index, so this scans the stored tokens. Callers often need only the first
+few documents, so the scan starts with a small range of them and goes on to ever larger ones.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,23 +34,24 @@ class Postings:
         self._session, self._rules = session, rules
         firsts, lasts = rules.edges(np.array([term]))
         edges = [firsts] if np.array_equal(firsts, lasts) else [firsts, lasts]
-        self._sources = [rules.sources(words) for words in edges]
+        self._edge_tokens = [rules.sources(words) for words in edges]
         self._found: dict[tuple[int, int], Documents] = {}
 
     def __iter__(self) -> Iterator[Documents]:
         for bounds in _document_ranges(self._session):
             if bounds not in self._found:
-                found, *ending = (self._with_any(each, *bounds) for each in self._sources)
-                self._found[bounds] = found[found.among(ending[0])] if ending else found
+                starting, *ending = (self._with_any(each, *bounds) for each in self._edge_tokens)
+                self._found[bounds] = starting[starting.among(ending[0])] if ending else starting
             yield self._found[bounds]
 
-    def _with_any(self, sources: Integers, start: int, stop: int) -> Documents:
+    def _with_any(self, words: Integers, start: int, stop: int) -> Documents:
         """Return the documents numbered from `start` up to `stop` that hold any of these words."""
 
         def search(name: str, **wanted: object) -> Documents:
             return Documents.of(self._session.table(name, start=start, stop=stop, **wanted))
 
-        tokens = sources[sources < self._session.catalog.next_word].astype(np.int32)
+        # Greater ids are temporary, so no stored document has them.
+        tokens = words[words < self._session.catalog.next_word].astype(np.int32)
         if not len(tokens):
             found = NONE
         elif len(tokens) == 1:
@@ -55,12 +60,13 @@ class Postings:
             found = search("documents.holding_any", tokens=pa.table({"id": tokens}))
         if (supplied := self._rules.supplied) is None or not len(supplied):
             return found
-        lemmas = supplied.filter(np.isin(supplied["id"], sources))
+        lemmas = supplied.filter(np.isin(supplied["id"], words))
         return Documents.union([found, search("documents.holding_lemmas", lemmas=lemmas)])
 
 
 def occurs(session: Session, postings: Postings, rules: Rules, term: int) -> bool:
     """Say whether the term is counted anywhere, after stopwords and vocabulary are applied."""
+    # The rules keep their terms and word lists. Default options spare finding sentences or tags.
     rules = replace(rules, options=CountingOptions())
     return any(
         (stream_of(batch, rules).words == term).any()

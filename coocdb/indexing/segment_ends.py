@@ -1,4 +1,4 @@
-"""Storing the ends of sentences and paragraphs for documents that came before their index.
+"""Stores the ends of sentences and paragraphs in old documents, when a new index needs them.
 
 New documents get their ends as they are tokenised. `text/segments.py` says why they are stored.
 """
@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from coocdb.options.index import TokenOptions
 from coocdb.runtime.engine import Sql
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.part_files import rewrite_documents
@@ -20,8 +19,8 @@ from coocdb.text.segments import END_COLUMNS, TEXT_COLUMNS, with_ends
 
 # Runs a function on the paths of parts, here or on a cluster.
 PartMapper = Callable[[Callable[[Path], Part], Sequence[Path]], Iterable[Part]]
-# DuckDB keeps updated values in memory until the commit. It takes about this much for each document
-# and for each token's share of the ends, beside what it needs for the batch under way.
+# DuckDB keeps updated values in memory until the commit. These estimate the bytes that takes for
+# each document and each token, and the bytes that it needs besides for the current batch.
 _BYTES_PER_DOCUMENT, _BYTES_PER_TOKEN, _BYTES_BESIDE = 100, 1, 200 * 10**6
 
 
@@ -39,7 +38,8 @@ def store_ends(session: Session, map_parts: PartMapper | None = None) -> None:
         _update_rows(session, lacking[~is_in_part], segment)
         if parts:  # a part never changes, so it is written again
             folder = stored_parts.work_folder(session)
-            rewrite = partial(_rewritten, folder, catalog.segments, catalog.token_options)
+            add_ends = partial(with_ends, segments=catalog.segments, options=catalog.token_options)
+            rewrite = partial(rewrite_documents, folder=folder, edit=add_ends)
             paths = [stored_parts.folder_of(session) / part.name for part in parts]
             written = (map_parts or session.resources.workers.map)(rewrite, paths)
             stored_parts.substitute(session, folder, parts, list(written))
@@ -48,15 +48,11 @@ def store_ends(session: Session, map_parts: PartMapper | None = None) -> None:
 def _update_rows(session: Session, documents: Documents, segment: str) -> None:
     column, options = END_COLUMNS[segment], session.catalog.token_options
 
-    def found(batch: pa.Table) -> pa.Table:
+    def find_ends(batch: pa.Table) -> pa.Table:
         return with_ends(batch, [segment], options).select(["number", column])
 
     updated_bytes = _BYTES_PER_DOCUMENT * len(documents) + _BYTES_PER_TOKEN * documents.tokens
     session.memory.raise_limit(_BYTES_BESIDE + updated_bytes)
     read = batches(session, documents, TEXT_COLUMNS, f"Finding {segment}s")
-    for ends in session.resources.workers.map(found, read, lambda batch: batch.nbytes):
+    for ends in session.resources.workers.map(find_ends, read, lambda batch: batch.nbytes):
         session.run("documents.set_column", column=Sql(column), documents=ends, **bounds_of(ends))
-
-
-def _rewritten(folder: Path, segments: Sequence[str], options: TokenOptions, path: Path) -> Part:
-    return rewrite_documents(path, folder, partial(with_ends, segments=segments, options=options))

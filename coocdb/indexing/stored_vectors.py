@@ -1,4 +1,9 @@
-"""Saves and loads the word vectors that a store keeps."""
+"""Saves and loads the word vectors that `embed` keeps in a store.
+
+The vectors outlive changes to the documents. They are then stale, and the view `vectors` hides
+those of words that no document holds any more. For a term such as a stem, the store also lists the
+tokens that it is made from, so that the view can tell.
+"""
 
 import json
 from dataclasses import asdict, dataclass
@@ -64,7 +69,9 @@ def save_vectors(session: Session, vectors: Vectors, made_from: CorpusState) -> 
         **asdict(made_from),
     )
     if (counting := counting_of(vectors)).makes_terms:
-        session.run("embedding.insert_sources", sources=_sources(session, vectors.words, counting))
+        session.run(
+            "embedding.insert_sources", sources=_tokens_of_terms(session, vectors.words, counting)
+        )
     fit_vectors_view(session)
 
 
@@ -76,20 +83,20 @@ def counting_of(vectors: Vectors) -> CountingOptions:
 def fit_vectors_view(session: Session) -> None:
     """Define the view `vectors`, which hides words that no document holds any more.
 
-    The main index tells quickly which words remain, but only if it counts every word with a vector.
+    If the main index counts every word that has a vector, the view asks it which words remain.
     """
     if _has_vectors(session):
         all_counted = Sql(not session.rows("embedding.uncounted"))
         session.run("embedding.create_views", all_counted=all_counted)
 
 
-def _sources(session: Session, terms: list[str], counting: CountingOptions) -> pa.Table:
+def _tokens_of_terms(session: Session, terms: list[str], counting: CountingOptions) -> pa.Table:
     """Return each term (`word`) with each token (`source`) that it can be made from."""
     tables = tables_for_questions(session)
     steps = tables.rules(counting).terms.steps_back()
     ids = tables.lexicon.enter_words(terms).astype(np.int64)
     pairs = pa.table({"word": pa.array(terms, pa.string()), "id": ids})
-    for results, words in steps:
+    for results, words in steps:  # each step adds the ids that the known ones were made from
         step = pa.table({"id": results.astype(np.int64), "earlier": words.astype(np.int64)})
         earlier = pairs.join(step, "id", join_type="inner").select(["word", "earlier"])
         pairs = pa.concat_tables([pairs, earlier.rename_columns(["word", "id"])])

@@ -46,7 +46,10 @@ def apply(
 def apply_to_words(
     session: Session, index: Index, counter: IndexCounter, spellings: Sql | Query
 ) -> None:
-    """Do as `apply`, but leave the cells in the counter. Margins that it sums from them are 0."""
+    """Add a counter's change to an index's words and totals, but not to its cells.
+
+    Margins that the counter sums from its cells are 0 unless its `blocks` have been read.
+    """
     index.units += counter.units
     counts.change_words(session, index, counter.words(), spellings)
     counts.set_totals(session, index)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from coocdb.counting.document_frequency import pair_document_frequencies
+from coocdb.counting.by_document import pair_document_frequencies
 from coocdb.counting.rules import Rules
 from coocdb.options.query import Ranking, Resampling
 from coocdb.queries.intervals import with_pair_intervals

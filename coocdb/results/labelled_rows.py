@@ -1,4 +1,4 @@
-"""What matrices and vectors share: a row for each word, and comparing those rows."""
+"""The base class of `Matrix` and `Vectors`, which finds a word's row and compares rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
@@ -66,8 +66,8 @@ class LabelledRows(ABC):
         """Return the rows, here and in `other`, of the words that both have."""
         if not isinstance(other, LabelledRows):
             refuse("other", "a Matrix or Vectors", other)
-        mine = [row for row, word in enumerate(self.words) if word in other.word_index]
-        return mine, [other.word_index[self.words[row]] for row in mine]
+        own_rows = [row for row, word in enumerate(self.words) if word in other.word_index]
+        return own_rows, [other.word_index[self.words[row]] for row in own_rows]
 
     def similarity(self, a: str, b: str, metric: str = "cosine") -> float:
         """Compare two words' rows. `euclidean` is a distance; an empty row has cosine 0."""
@@ -104,6 +104,7 @@ class LabelledRows(ABC):
             rows = unit_rows(rows)
         query = rows[: len(added)].sum(axis=0) - rows[len(added) :].sum(axis=0)
         if metric == "jaccard":
+            # The query is a set of contexts, from which `minus` takes those that it outweighs.
             query = (query > 0 if subtracted else query != 0).astype(float)
         scores = _score(metric, *self._products(query, metric), query @ query)
         costs = scores if metric == "euclidean" else -scores
@@ -138,18 +139,18 @@ class LabelledRows(ABC):
         return table_html(headings, rows, styles, repr(self)[1:-1])
 
     def _spelling(self, index: Mapping[str, int], word: str) -> str:
-        """Return a typed word as `index` would spell it, whether or not it is there."""
+        """Return a typed word as it is in `index`, or else folded and stemmed as the text was."""
         if word not in index and (term := exact_term(word)):
             return term
         tokens = self.settings.get("tokens")
         if tokens is None:
             return word
         options, counting = TokenOptions.recorded(tokens), self.settings.get("counting", {})
-        words = (spelling := spelling_in(index, word, options)).split()
+        spelling = spelling_in(index, word, options)
         if spelling not in index and counting.get("stem"):
-            return " ".join(roots.stems(words, counting["stem"]))
+            return " ".join(roots.stems(spelling.split(), counting["stem"]))
         if spelling not in index and counting.get("lemmas") and roots.can_look_up_lemmas():
-            return " ".join(roots.lemmas(words, options))
+            return " ".join(roots.lemmas(spelling.split(), options))
         return spelling
 
     def _position(self, index: Mapping[str, int], word: str) -> int:
@@ -166,9 +167,10 @@ def _score(metric: str, dots: Any, squares: Any, query_square: Any) -> Any:
         return dots
     if metric == "euclidean":
         return np.sqrt(np.maximum(squares + query_square - 2 * dots, 0))
-    divisor = (
-        np.sqrt(squares * query_square) if metric == "cosine" else squares + query_square - dots
-    )
+    if metric == "cosine":
+        divisor = np.sqrt(squares * query_square)
+    else:  # for Jaccard all values are 0 or 1, so this is the size of the union
+        divisor = squares + query_square - dots
     return np.clip(dots / np.where(divisor > 0, divisor, 1), -1, 1)
 
 

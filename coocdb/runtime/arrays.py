@@ -64,6 +64,12 @@ def as_lists(items: Any, offsets: Integers) -> pa.Array:
     return pa.ListArray.from_arrays(offsets.astype(np.int32), items)
 
 
+def ranges(starts: Integers, stops: Integers) -> Integers:
+    """Return the numbers from each start up to its stop: [1, 7] and [3, 8] give [1, 2, 7]."""
+    offsets = offsets_of(stops - starts)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
+
+
 def run_offsets(values: Integers) -> Integers:
     """Return the offsets of the runs of equal values: [7, 7, 4] gives [0, 2, 3]."""
     changes = np.ones(len(values) + 1, bool)

@@ -50,11 +50,12 @@ class Context(ABC):
     columns: ClassVar[tuple[str, ...]] = ()
     # Whether the margins are the sums of the matrix's cells. If not, every plan gives them.
     margins_are_sums: ClassVar[bool] = True
-    # The statistics that say how common a pair's word and its context are: f1 and f2 in measures.
+    # The names of the statistics that the measures take as f1 and f2: how common a pair's word is,
+    # and how common its context is.
     sizes: ClassVar[tuple[str, str]] = ("frequency", "frequency")
 
     def total(self, units: int, column_sums: Integers) -> int:
-        """Return the N of the measures, from an index's units and its words' column sums."""
+        """Return the measures' total `n`, from an index's units and its words' column sums."""
         return int(column_sums.sum())
 
     def heads(self, documents: pa.Table) -> Integers | None:
@@ -78,8 +79,8 @@ class Context(ABC):
     ) -> Iterator[tuple[str, Cells]]:
         """Count one word's contexts in each group of documents, with the margins of that group.
 
-        `groups` has the group of each document. Yield pairs of a field's name in `RowCounts`
-        ("cells", "row_sum", "column_sum" or "total") and what to add to that field.
+        `groups` has the group of each document. Yield the name of an attribute of `RowCounts`
+        ("cells", "row_sum", "column_sum" or "total") with cells to add to it, as often as needed.
         """
 
     @abstractmethod

@@ -68,6 +68,7 @@ class DependencyContext(Context):
         return words[order], contexts[order]
 
     def _count_links(self, stream: TermStream) -> Cells:
+        # A symmetric matrix is counted as a triangle, so each link is taken in one direction only.
         is_triangle = self.options.symmetric
         links = links_of(stream, "right" if is_triangle else self.options.direction)
         words, contexts = stream.words[links.words], stream.contexts[links.contexts]

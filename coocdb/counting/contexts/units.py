@@ -68,7 +68,7 @@ class UnitContext(Context):
     def pair_positions(
         self, stream: TermStream, word: int, context: int
     ) -> tuple[Integers, Integers]:
-        """A unit counts once, so its pair is the first occurrence of each of the two."""
+        """Return the first occurrences of the word and the context in each unit that has both."""
         words = np.flatnonzero(stream.words == word)
         if word == context:  # no word is its own context
             return words[:0], words[:0]
@@ -89,9 +89,8 @@ class UnitContext(Context):
         self, stream: TermStream, words: Cells, contexts: Cells, margins: dict[str, Amounts]
     ) -> Plan:
         units = len(stream.segment_offsets) - 1
-        return Plan(
-            [*_product_jobs(words, contexts, units, self.options.symmetric)], margins, units
-        )
+        jobs = _product_jobs(words, contexts, units, self.options.symmetric)
+        return Plan(list(jobs), margins, units)
 
     def _refuse_huge_units(self, terms: Cells, stream: TermStream, ids: pa.ChunkedArray) -> None:
         sizes = np.bincount(terms.columns, minlength=1)
@@ -124,7 +123,7 @@ def _margins(words: Cells, contexts: Cells) -> dict[str, Amounts]:
 def _product_jobs(
     words: Cells, contexts: Cells, units: int, is_triangle: bool
 ) -> Iterator[Callable[[], Cells]]:
-    """Multiply two incidence matrices a few rows at a time: one unit can have millions of pairs."""
+    """Yield jobs that each multiply a few words' rows, as one unit can have millions of pairs."""
     if not len(words) or not len(contexts):
         return
     word_ids, by_word = _as_sparse(words, units)
@@ -138,6 +137,7 @@ def _product_jobs(
         kept = np.flatnonzero(a > b if is_triangle else a != b)
         return sum_cells(pack(a, b).take(kept), product.data.take(kept)).narrowed()
 
+    # A word has at most as many cells as its units have contexts, which sizes the jobs.
     pairs_by_word = run_sums(np.diff(by_unit.indptr)[by_word.indices], by_word.indptr)
     for rows in spans_of_about(_PAIRS_PER_JOB, np.minimum(pairs_by_word, len(context_ids))):
         yield partial(multiply, rows)

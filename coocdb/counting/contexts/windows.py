@@ -16,6 +16,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
+from math import ceil
 
 import duckdb
 import numpy as np
@@ -28,11 +29,11 @@ from coocdb.counting.sums.pairs import KeyFormat, Keys, Pairs, summed
 from coocdb.errors import Error
 from coocdb.options.index import MAX_WINDOW, CountingOptions
 from coocdb.runtime import forks
-from coocdb.runtime.arrays import Flags, Integers, offsets_of, run_offsets
+from coocdb.runtime.arrays import Flags, Integers, offsets_of, ranges, run_offsets
 from coocdb.runtime.engine import connect, statement
 
 _PAIRS_PER_JOB = 4_000_000
-_PAIRS_IN_CACHE = 1 << 17  # keys are made so many at a time, which the processor's cache holds
+_PAIRS_IN_CACHE = 1 << 17  # this many keys are made at a time, to fit the processor's cache
 _ROWS_PER_BATCH = 1 << 16
 _WEIGHTED_ID_BITS = KeyFormat.long(MAX_WINDOW.bit_length()).column_bits
 _OPPOSITE = {"left": "right", "right": "left", "both": "both"}
@@ -65,10 +66,10 @@ class WindowContext(Context):
         weights = _context_weights(stream, options, options.direction)
         column_sums = sums_by_group(groups, stream.document_offsets, stream.contexts, weights)
         yield from [("column_sum", column_sums), ("total", row_sums(column_sums))]
-        around, side = _around_word(stream, groups, word, options.window), options.direction
-        if side == "both":  # a matrix of groups by contexts is not symmetric
-            around, side = _followed_by_reverse(around), "right"
-        shape = {"window": options.window, "weighting": options.weighting, "direction": side}
+        around, direction = _around_word(stream, groups, word, options.window), options.direction
+        if direction == "both":  # which gives a triangle, and this matrix is not symmetric
+            around, direction = _followed_by_reverse(around), "right"
+        shape = {"window": options.window, "weighting": options.weighting, "direction": direction}
         for job in window_jobs(around, CountingOptions.of(shape)):
             cells = summed([job()])
             yield from [("cells", cells), ("row_sum", row_sums(cells))]
@@ -81,7 +82,7 @@ class WindowContext(Context):
         contexts = np.flatnonzero(stream.contexts == context)
         before, after = (0 if direction == side else window for side in ("right", "left"))
         firsts, stops = np.searchsorted(contexts, _windows_at(stream, words, before, after))
-        words, contexts = np.repeat(words, stops - firsts), contexts[_ranges(firsts, stops)]
+        words, contexts = np.repeat(words, stops - firsts), contexts[ranges(firsts, stops)]
         differ = words != contexts  # no token is its own context
         return words[differ], contexts[differ]
 
@@ -94,8 +95,8 @@ def window_jobs(stream: TermStream, options: CountingOptions) -> Iterator[Job]:
     if options.weighting != "none" and stream.counted.max() >= 1 << _WEIGHTED_ID_BITS:
         raise Error(f"weighted counts are limited to {1 << _WEIGHTED_ID_BITS:,} distinct words")
     total = len(stream.words)
-    jobs = -(-total * reach // _PAIRS_PER_JOB)
-    size = -(-total // jobs)
+    jobs = ceil(total * reach / _PAIRS_PER_JOB)
+    size = ceil(total / jobs)
     for start in range(0, total, size):
         yield partial(_pair_span, stream, slice(start, min(start + size, total)), reach, options)
 
@@ -123,6 +124,7 @@ def _pair_span(stream: TermStream, span: slice, reach: int, options: CountingOpt
                 rows, columns = np.maximum(rows, columns), np.minimum(rows, columns)
             else:
                 rows, columns = np.broadcast_arrays(*(columns, rows) if flip else (rows, columns))
+            # The short keys overwrite the leads that they were made from.
             ahead.view(short.dtype)[:], too_wide = _keys_of(rows, columns, short, long)
             long_keys.append(too_wide)
 
@@ -140,8 +142,8 @@ def fill_leads(terms: Integers, leads: Integers) -> None:
         # Reading the result in small batches lets DuckDB use the same memory for each.
         with cursor.sql(_leads_query(len(leads))).to_arrow_reader(_ROWS_PER_BATCH) as batches:
             for batch in batches:
-                part = leads[:, done : done + len(batch)]
-                for row, lead in zip(part, batch.columns, strict=True):
+                filled = leads[:, done : done + len(batch)]
+                for row, lead in zip(filled, batch.columns, strict=True):
                     row[:] = lead.to_numpy()[: len(row)]
                 done += len(batch)
     finally:
@@ -223,6 +225,7 @@ def _only_wanted(stream: TermStream, wanted: Flags, window: int) -> TermStream:
     near_previous[np.searchsorted(hits, stream.segment_offsets)] = False
     kept = np.flatnonzero(near_previous[:-1] | near_previous[1:])
     hits, near_previous = hits[kept], near_previous[kept]
+    # A hit that is far from the previous one follows it directly, and starts a new segment.
     ends = offsets_of(np.where(near_previous, np.diff(hits, prepend=0), 1))
     words, contexts = np.full((2, ends[-1]), GAP, np.int32)
     words[ends[1:] - 1], contexts[ends[1:] - 1] = stream.words[hits], stream.contexts[hits]
@@ -239,7 +242,7 @@ def _around_word(stream: TermStream, groups: Integers, word: int, window: int) -
     hits = np.flatnonzero(stream.words == word)
     starts, stops = _windows_at(stream, hits, window, window)
     starts[1:] = np.maximum(starts[1:], stops[:-1])  # windows may overlap
-    positions = _ranges(starts, stops)
+    positions = ranges(starts, stops)
     labels = np.full(len(positions), GAP, np.int32)
     documents = np.searchsorted(stream.document_offsets, hits, side="right") - 1
     labels[np.searchsorted(positions, hits)] = groups[documents]
@@ -263,9 +266,3 @@ def _windows_at(
         np.maximum(positions - before, stream.segment_offsets[segments]),
         np.minimum(positions + after + 1, stream.segment_offsets[segments + 1]),
     )
-
-
-def _ranges(starts: Integers, stops: Integers) -> Integers:
-    """Return the numbers from each start up to its stop, end to end."""
-    offsets = offsets_of(stops - starts)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)

@@ -91,6 +91,7 @@ class Cells:
     def narrowed(self) -> "Cells":
         """Return the cells with their counts in the smallest type that fits, often one byte."""
         largest = max(int(self.counts.max(initial=0)), -int(self.counts.min(initial=0)))
+        # Asking for a negative number gives a signed type, which a removal needs.
         return Cells(self.keys, self.counts.astype(np.min_scalar_type(-largest - 1), copy=False))
 
 
@@ -105,7 +106,7 @@ def count_keys(keys: Integers) -> Cells:
 
 def count_sorted(keys: Integers) -> Cells:
     """Count how often each of some sorted keys occurs. The keys may have any integer type."""
-    is_last = np.ones(len(keys), bool)  # of its equals
+    is_last = np.ones(len(keys), bool)  # flags the last of each run of equal keys
     np.not_equal(keys[:-1], keys[1:], out=is_last[:-1])
     size = np.count_nonzero(is_last)
     counts: Integers = np.empty(size, np.int32 if len(keys) < 1 << 31 else np.int64)
@@ -114,10 +115,10 @@ def count_sorted(keys: Integers) -> Cells:
     # the temporary arrays in the processor's cache.
     for start in range(0, len(keys), _KEYS_IN_CACHE):
         if len(lasts := np.flatnonzero(is_last[start : start + _KEYS_IN_CACHE])):
-            part = cells[done : done + len(lasts)]
-            keys[start:].take(lasts, out=part.keys, mode="clip")
-            part.counts[0] = start + lasts[0] - previous
-            np.subtract(lasts[1:], lasts[:-1], out=part.counts[1:], casting="unsafe")
+            piece = cells[done : done + len(lasts)]
+            keys[start:].take(lasts, out=piece.keys, mode="clip")
+            piece.counts[0] = start + lasts[0] - previous
+            np.subtract(lasts[1:], lasts[:-1], out=piece.counts[1:], casting="unsafe")
             done, previous = done + len(lasts), start + lasts[-1]
     return cells
 
@@ -138,11 +139,14 @@ def sum_cells(keys: Integers, counts: Integers) -> Cells:
     column_bits = (int(np.bitwise_or.reduce(keys)) & LOW_HALF).bit_length()
     tag_bits = 63 - column_bits - (last_row - first_row).bit_length()
     counts_fit = not max(int(counts.max()), -int(counts.min())) >> max(tag_bits - 1, 0)
-    if not counts_fit and len(keys).bit_length() >= tag_bits:  # half of the rows free another bit
+    if not counts_fit and len(keys).bit_length() >= tag_bits:
+        # Neither tag fits. Sum each half of the rows by itself, since that frees another bit.
         is_early = keys >> HALF <= (first_row + last_row) // 2
         return joined([sum_cells(keys[half], counts[half]) for half in (is_early, ~is_early)])
 
-    unused = (1 << HALF) - (1 << column_bits)  # the keys of each row that no column has
+    # Subtracting `unused` once for each row closes the gap between a key's row and its column. The
+    # steps work in place, since each temporary array would be as large as the keys.
+    unused = (1 << HALF) - (1 << column_bits)
     tagged = keys >> HALF
     tagged *= -unused
     tagged += keys
@@ -185,7 +189,9 @@ def sums_by_group(
     """
     first, last, width = int(groups.min()), int(groups.max()), int(ids.max(initial=0)) + 2
     if (last - first) * width <= _DENSE_CELLS_PER_ID * len(ids):
-        if first < last:  # the id -1 lands in the spare last column of the row before
+        # Number the cells of a dense table of groups by ids, row by row, and sum by those numbers.
+        # The id -1 lands in the spare last column of the row before, which is dropped.
+        if first < last:
             ids = np.repeat((groups - first) * np.int64(width), np.diff(offsets)) + ids
         places, sums = sums_by_id(ids, amounts)
         rows, columns = np.divmod(places, width)
@@ -200,18 +206,18 @@ def row_sums(cells: Cells) -> Cells:
     return Cells(rows.astype(np.int64) << HALF, run_sums(cells.counts, offsets))
 
 
-def joined(parts: Sequence[Cells]) -> Cells:
-    """Put cells end to end. The result is in order only if each part starts after the last."""
-    keys, counts = [part.keys for part in parts], [part.counts for part in parts]
+def joined(pieces: Sequence[Cells]) -> Cells:
+    """Put cells end to end. The result is in order only if each piece starts after the last."""
+    keys, counts = [piece.keys for piece in pieces], [piece.counts for piece in pieces]
     return Cells(np.concatenate(keys), np.concatenate(counts))
 
 
-def merged(parts: Sequence[Cells]) -> Cells:
+def merged(pieces: Sequence[Cells]) -> Cells:
     """Return the sum of some matrices."""
-    parts = [part for part in parts if len(part)] or [EMPTY]
-    if len(parts) == 1:
-        return parts[0]
-    cells = joined(parts)
-    if all(first.keys[-1] < second.keys[0] for first, second in pairwise(parts)):
+    pieces = [piece for piece in pieces if len(piece)] or [EMPTY]
+    if len(pieces) == 1:
+        return pieces[0]
+    cells = joined(pieces)
+    if all(first.keys[-1] < second.keys[0] for first, second in pairwise(pieces)):
         return cells
     return sum_cells(cells.keys, cells.counts)

@@ -47,7 +47,7 @@ class CellAccumulator:
         self._held_bytes = 0
         self._spilled: list[SpilledBlock] = []
         self._file: SpillFile | None = None
-        self.cells = 0  # the sum has at most this many
+        self.cells = 0  # an upper bound on the number of cells in the sum
 
     def add(self, counted: Cells | Pairs) -> None:
         if not len(counted):
@@ -75,16 +75,18 @@ class CellAccumulator:
     def _merge(self, spilled: "SpilledCells | None") -> Iterator[tuple[Cells, int]]:
         """Yield the sum of each range, and the number of input cells that went into it."""
         held, self._held, self._held_bytes = self._held, [], 0
+        # A sample of all the inputs' rows shows where to cut the ranges.
         sampled = [each.sampled_rows(_SAMPLE_STEP) for each in held]
         sampled += [block.samples >> HALF for block in spilled.blocks] if spilled else []
         rows = np.concatenate([EMPTY.keys, *sampled])
         bounds = range_bounds([Sample(rows, np.full(len(rows), _SAMPLE_STEP))], _BLOCK_CELLS)
 
         def sum_range(job: tuple[Any, ...]) -> tuple[Cells, int]:
-            (low, high), *parts = job
-            parts += spilled.between(low, high) if spilled else []
-            return summed(parts), sum(map(len, parts))
+            (low, high), *pieces = job
+            pieces += spilled.between(low, high) if spilled else []
+            return summed(pieces), sum(map(len, pieces))
 
+        # Each job gets a range's bounds, and every held input's share of that range.
         shares = [each.split(np.array(bounds)) for each in held]
         return self.workers.map(sum_range, zip(pairwise(bounds), *shares, strict=True))
 
@@ -116,16 +118,16 @@ class SpillFile:
     """A file of arrays, which any thread may append to or read."""
 
     def __init__(self, folder: Path | None, file: IO[bytes] | None = None) -> None:
-        """Use an open file in the folder, or else a nameless one, which no crash leaves behind."""
+        """Use `file` if given, or else a nameless file in `folder`, which no crash leaves there."""
         self._folder = folder or tempfile.gettempdir()
         self._lock = threading.Lock()
-        with self._naming_folder():
+        with self._explaining_errors():
             self._file = file or tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.close = weakref.finalize(self, _close_quietly, self._file)
 
     def append(self, array: Integers) -> int:
         """Write an array, and return its position in the file."""
-        with self._lock, self._naming_folder():
+        with self._lock, self._explaining_errors():
             position = self._file.seek(0, os.SEEK_END)
             self._file.write(array.data)
             self._file.flush()
@@ -138,7 +140,7 @@ class SpillFile:
             return np.frombuffer(self._file.read((stop - start) * dtype.itemsize), dtype)
 
     @contextmanager
-    def _naming_folder(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

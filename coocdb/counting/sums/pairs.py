@@ -93,12 +93,12 @@ class Pairs:
         """Sort the keys in place, drop the gaps, and sum the pairs of the commonest words."""
         kept, sums = {}, []
         cell_bytes = 8 + np.min_scalar_type(max(weights)).itemsize
-        for form, each in keys.items():
+        for key_format, each in keys.items():
             each.sort()
-            (each,) = form.split(each, np.array([0, form.row_limit]))
-            cut = _worth_summing(each, form, cell_bytes)
-            sums.append(_sum(each[:cut], form, 0, weights))
-            kept[form] = each[cut:].copy()  # the caller uses its buffer again
+            (each,) = key_format.split(each, np.array([0, key_format.row_limit]))
+            cut = _worth_summing(each, key_format, cell_bytes)
+            sums.append(_sum(each[:cut], key_format, 0, weights))
+            kept[key_format] = each[cut:].copy()  # the caller uses its buffer again
         return cls(kept, weights, merged(sums).narrowed())
 
     def __len__(self) -> int:
@@ -113,86 +113,90 @@ class Pairs:
 
     def sampled_rows(self, step: int) -> Integers:
         """Return the row of one cell in each `step`. Two keys take the memory of one cell."""
-        rows = [keys[:: 2 * step] >> form.row_shift for form, keys in self.keys.items()]
+        rows = [keys[:: 2 * step] >> key_format.row_shift for key_format, keys in self.keys.items()]
         return np.concatenate([*rows, self.cells.sampled_rows(step)], dtype=np.int64)
 
     def split(self, bounds: Integers) -> Iterator["Pairs"]:
         """Yield the pairs between each two bounds, which are keys of `Cells` that start a row."""
-        pieces = [form.split(keys, -(-bounds >> HALF)) for form, keys in self.keys.items()]
+        rows = -(-bounds >> HALF)  # rounded up, since the last bound lies past all keys
+        pieces = [key_format.split(keys, rows) for key_format, keys in self.keys.items()]
         for cells, *keys in zip(self.cells.split(bounds), *pieces, strict=True):
             yield Pairs(dict(zip(self.keys, keys, strict=True)), self.weights, cells)
 
 
-def _worth_summing(keys: Keys, form: KeyFormat, cell_bytes: int) -> int:
+def _worth_summing(keys: Keys, key_format: KeyFormat, cell_bytes: int) -> int:
     """Estimate how many of the first sorted keys repeat so much that summing halves their size."""
     step = 1 + len(keys) // _SAMPLES
-    ends_cell = (keys[:-1:step] ^ keys[1::step]) >> form.weight_bits != 0
+    # For a sample of the keys: whether the next key belongs to another cell.
+    ends_cell = (keys[:-1:step] ^ keys[1::step]) >> key_format.weight_bits != 0
+    # Summing frees each key's bytes, and a cell is charged twice its own. Cut at the best total.
     saved = offsets_of(keys.itemsize - 2 * cell_bytes * ends_cell)
     return int(saved.argmax()) * step
 
 
-def summed(parts: Sequence[Cells | Pairs]) -> Cells:
+def summed(pieces: Sequence[Cells | Pairs]) -> Cells:
     """Return the sum of some cells and pairs."""
     # Keys can be sorted together only if they have the same weights, which a removal negates.
     alike: dict[tuple[int, ...], dict[KeyFormat, list[Keys]]] = defaultdict(dict)
-    for part in parts:
-        if isinstance(part, Pairs):
-            for form, keys in part.keys.items():
+    for piece in pieces:
+        if isinstance(piece, Pairs):
+            for key_format, keys in piece.keys.items():
                 if len(keys):
-                    alike[part.weights].setdefault(form, []).append(keys)
-    sums = [part if isinstance(part, Cells) else part.cells for part in parts]
-    for weights, pieces in alike.items():
-        keys, form, first_row = _in_one_format({f: np.concatenate(pieces[f]) for f in pieces})
+                    alike[piece.weights].setdefault(key_format, []).append(keys)
+    sums = [piece if isinstance(piece, Cells) else piece.cells for piece in pieces]
+    for weights, by_format in alike.items():
+        all_keys = {key_format: np.concatenate(each) for key_format, each in by_format.items()}
+        keys, key_format, first_row = _in_one_format(all_keys)
         keys.sort()
-        sums.append(_sum(keys, form, first_row, weights))
+        sums.append(_sum(keys, key_format, first_row, weights))
     return merged(sums)
 
 
-def _sum(keys: Keys, form: KeyFormat, first_row: int, weights: tuple[int, ...]) -> Cells:
+def _sum(keys: Keys, key_format: KeyFormat, first_row: int, weights: tuple[int, ...]) -> Cells:
     """Turn sorted keys, whose rows count from `first_row`, into cells."""
     distinct = count_sorted(keys)
     cells = distinct.keys
-    if form.weight_bits:
-        amounts = np.array(weights, np.int64).take(cells & (1 << form.weight_bits) - 1)
+    if key_format.weight_bits:
+        amounts = np.array(weights, np.int64).take(cells & (1 << key_format.weight_bits) - 1)
         amounts *= distinct.counts
-        cells >>= form.weight_bits
+        cells >>= key_format.weight_bits
         offsets = run_offsets(cells)
         cells, counts = cells.take(offsets[:-1]), run_sums(amounts, offsets)
     else:
         counts = np.multiply(distinct.counts, weights[0], dtype=np.int64)
-    rows = cells >> form.column_bits
+    rows = cells >> key_format.column_bits
     rows += first_row
-    cells &= (1 << form.column_bits) - 1
+    cells &= (1 << key_format.column_bits) - 1
     return Cells(pack(rows, cells), counts)
 
 
-def _in_one_format(parts: dict[KeyFormat, Keys]) -> tuple[Keys, KeyFormat, int]:
+def _in_one_format(pieces: dict[KeyFormat, Keys]) -> tuple[Keys, KeyFormat, int]:
     """Join keys of several formats. Return them, their format, and the row that they count from.
 
     A range has few rows, so counting rows from its first one usually makes even long keys fit
-    32 bits. This overwrites the parts.
+    32 bits. This overwrites the pieces.
     """
-    (form, keys), *others = parts.items()
+    (key_format, keys), *others = pieces.items()
     if not others:
-        return keys, form, 0
-    first_row = min(int(keys.min()) >> form.row_shift for form, keys in parts.items())
-    last_row = max(int(keys.max()) >> form.row_shift for form, keys in parts.items())
+        return keys, key_format, 0
+    first_row = min(int(keys.min()) >> key_format.row_shift for key_format, keys in pieces.items())
+    last_row = max(int(keys.max()) >> key_format.row_shift for key_format, keys in pieces.items())
     row_shift = max(
-        (int(np.bitwise_or.reduce(keys)) & (1 << form.row_shift) - 1).bit_length()
-        for form, keys in parts.items()
+        (int(np.bitwise_or.reduce(keys)) & (1 << key_format.row_shift) - 1).bit_length()
+        for key_format, keys in pieces.items()
     )
-    row_shift = max(row_shift, form.weight_bits)
+    row_shift = max(row_shift, key_format.weight_bits)
     dtype = np.uint32 if (last_row - first_row).bit_length() + row_shift <= 32 else np.int64
-    joined: Keys = np.empty(sum(map(len, parts.values())), dtype)
+    joined: Keys = np.empty(sum(map(len, pieces.values())), dtype)
     done = 0
-    for form, keys in parts.items():
+    for key_format, keys in pieces.items():
         moved = joined[done : done + len(keys)]
-        np.right_shift(keys, form.row_shift, out=moved, casting="unsafe")
+        np.right_shift(keys, key_format.row_shift, out=moved, casting="unsafe")
         moved -= first_row
         moved <<= row_shift
-        keys &= (1 << form.row_shift) - 1
+        keys &= (1 << key_format.row_shift) - 1
         moved |= keys.astype(dtype, copy=False)
         done += len(keys)
-    column_bits = row_shift - form.weight_bits
-    common = KeyFormat(dtype, last_row - first_row + 1, column_bits, form.weight_bits)
+    column_bits = row_shift - key_format.weight_bits
+    common = KeyFormat(dtype, last_row - first_row + 1, column_bits, key_format.weight_bits)
     return joined, common, first_row

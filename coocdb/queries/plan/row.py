@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from coocdb.counting.document_frequency import row_document_frequencies
+from coocdb.counting.by_document import row_document_frequencies
 from coocdb.counting.row_counts import RowCounts
 from coocdb.counting.rules import Rules
 from coocdb.counting.sums.cells import Cells, pack

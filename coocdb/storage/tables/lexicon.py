@@ -1,4 +1,4 @@
-"""Gives each word an id, and finds the word of each id."""
+"""Gives each word an id, and finds the word of each id, in the table `_word` and a cache of it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.word_cache import UNKNOWN, WordCache
 
-_MEMORY_SHARE = 0.1
+_MEMORY_SHARE = 0.1  # the cache is emptied when it takes this share of --memory
 STORED_WORDS = Sql("main._word")
 
 
@@ -57,7 +57,9 @@ class Lexicon:
         if self.is_kept and self._cache.nbytes > self.session.access.memory_bytes * _MEMORY_SHARE:
             self._cache, self._caches_all = WordCache(), False
         ids, in_doubt = self._cache.find(words)
-        if len(places := np.flatnonzero(in_doubt if self._caches_all else ids == UNKNOWN)):
+        # A word is in doubt if the cache cannot tell, since another word has the same hash.
+        needs_query = in_doubt if self._caches_all else ids == UNKNOWN
+        if len(places := np.flatnonzero(needs_query)):
             wanted = pa.table({"word": words.take(places), "place": places})
             found = self.session.table("lexicon.find", wanted=wanted, spellings=self.table)
             ids[numbers(found["place"])] = numbers(found["id"])
@@ -79,7 +81,7 @@ class Lexicon:
         return ids
 
     def encode(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> pa.Array:
-        """Turn lists of indexes into `words` into lists of ids."""
+        """Return each document's tokens as ids. They come as lists of positions in `words`."""
         return self.complete(self.look_up(words, documents))
 
     def look_up(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> Lookup:
