@@ -31,6 +31,7 @@ STATISTICS = (*OCCURRENCES, "row_sum", "column_sum")
 
 # A batch of documents with their tokens as ids, and the rules of each counter that it goes to.
 Work = tuple[pa.Table, Sequence[Rules]]
+# Decides what is counted in a batch: all pairs, some of them, or only the words.
 Planner = Callable[[TermStream, pa.Table, Context], Plan]
 Triplets = tuple[Integers, Integers, Integers]  # the rows, columns and counts of some cells
 

@@ -28,7 +28,7 @@ class Rules:
     vocabulary: Integers | None = None  # the only terms that count
     terms: TermRules = TermRules()  # noqa: RUF009 (it is frozen)
     stop_runs: Replacements | None = None  # stopwords of several tokens, such as `e mail`
-    spared: tuple[int, ...] = ()  # terms that count, whatever those two lists say
+    spared: tuple[int, ...] = ()  # terms that count, whatever the stopwords and vocabulary say
     stored_segments: tuple[str, ...] = ()  # the kinds of segment whose ends every document has
 
     @property
@@ -83,20 +83,22 @@ def stream_of(documents: pa.Table, rules: Rules) -> TermStream:
     else:
         segment_counts = np.diff(np.searchsorted(segment_offsets, document_offsets))
 
-    kept = words >= 0 if rules.terms.change_words and words.min(initial=0) < 0 else None
+    # `kept` flags the tokens that take up a position, and is None as long as all of them do.
+    has_dropped = rules.terms.change_words and words.min(initial=0) < 0
+    kept = words >= 0 if has_dropped else None
     if (is_allowed := _allowed_by_lists(terms, document_offsets, rules)) is not None:
         if options.keep_gaps:
             words = np.where(is_allowed, words, GAP)
         else:
             kept = is_allowed if kept is None else kept & is_allowed
 
-    contexts = words
-    if options.context_tags:
-        contexts = np.where(_has_tag(documents, options.context_tags), words, GAP)
+    # --tags chooses the words, and the contexts too unless --context-tags chooses others.
+    of_any_tag = words
     if options.tags:
-        words = np.where(_has_tag(documents, options.tags), words, GAP)
-    if options.context_tags in ((), options.tags):
-        contexts = words
+        words = np.where(_has_tag(documents, options.tags), of_any_tag, GAP)
+    contexts = words
+    if options.context_tags not in ((), options.tags):
+        contexts = np.where(_has_tag(documents, options.context_tags), of_any_tag, GAP)
     stream = TermStream(
         words,
         contexts,
@@ -114,6 +116,7 @@ def _keep_only(stream: TermStream, kept: Flags) -> TermStream:
     positions = np.flatnonzero(kept)
     words, heads = stream.words.take(positions), stream.heads
     if heads is not None:
+        # Each head gets its new position. A link to a head that was taken out is lost.
         heads = heads.take(positions)
         heads = np.where((heads != NO_HEAD) & kept[heads], offsets_of(kept)[heads], NO_HEAD)
     return replace(
@@ -135,7 +138,7 @@ def _allowed_by_lists(terms: Terms, document_offsets: Integers, rules: Rules) ->
         allowed = ~np.any(is_stopword, axis=0)
         if terms.lasts is not None:  # a phrase counts even if it starts with a stopword
             allowed |= terms.lasts > np.arange(len(allowed))
-        if rules.stop_runs is not None:
+        if rules.stop_runs is not None:  # a phrase is left out only if both its ends are in runs
             in_run = _in_runs(terms, document_offsets, rules.stop_runs)
             allowed &= ~(in_run if terms.lasts is None else in_run & in_run[terms.lasts])
     if rules.vocabulary is not None:

@@ -1,4 +1,10 @@
-"""Takes the entries of word lists, and typed words, through the steps that tokens go through."""
+"""Turns the entries of word lists, and typed words, into the ids that they match in documents.
+
+An entry goes through the same steps as text does. First it is cut into tokens, in each of the ways
+that a document might have it: these are its *readings*. Then each token may stand as itself or as
+its stem or lemma, which gives the entry's *variants*. With stems, "oil prices" has one such
+variant for "oil price" and one for "oil prices".
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -23,14 +29,17 @@ Variant = tuple[int, ...]  # the ids of a sequence of terms that an entry stands
 BaseForms = Callable[[Integers], Integers]  # takes words to their stems or lemmas
 
 PATTERN_MARKS = frozenset("*?|")
-# In an entry of several words, a question mark is more likely to be punctuation.
+# Matches an entry with `*` or `|`, or a single word with `?`. In an entry of several words, a
+# question mark is more likely to be punctuation.
 _LIKE_PATTERN = re.compile(r"[*|]|^[^\s?]*\?\S*$")
-_AFTER_ELISION = re.compile(r"(?<=\w['’])(?=\w)")
+_AFTER_ELISION = re.compile(r"(?<=\w['’])(?=\w)")  # the place after the apostrophe of `l'eau`
 _LONGEST_MIXED = 4  # a longer phrase matches only as all base forms, or as it is written
 
 
 @dataclass(frozen=True)
 class Lists:
+    """An index's --phrases, --synonyms and --vocabulary, as ids."""
+
     replacements: tuple[Replacements, ...] = ()  # phrases, then synonyms
     vocabulary: Integers | None = None
 
@@ -41,13 +50,13 @@ def readings(
     """Return for each entry the ways in which it can appear as tokens, the likeliest first.
 
     The first is how it would be tokenised in text. The others are how pretokenised documents may
-    have it. All of them always apply: if one were a fallback, a new document could change how old
-    ones count.
+    have it. Every reading always applies, and not just the first that the store has. Otherwise a
+    new document could change which one is meant, and with it the counts of older documents.
     """
     found = []
     for entry, tokens in zip(entries, tokenize_each(entries, token_options), strict=True):
         typed = entry.split()
-        if tokens == typed:  # as most are
+        if tokens == typed:  # the usual case: the entry has no capitals or punctuation
             ways = [typed, [" ".join(typed)]]
         else:
             folded = [fold(word, token_options) for word in typed]
@@ -77,20 +86,24 @@ class ListReader:
         options: CountingOptions,
         tokens_among: Callable[[Integers], Integers] = lambda ids: ids[:0],
     ) -> None:
-        """`tokens_among` returns those of some ids that occur in stored documents.
+        """Make a reader. `tokens_among` filters ids to those that occur in stored documents.
 
-        Only a question passes it, because an index's list must mean the same whatever is stored.
+        Only a question passes that function, because the list of an index must mean the same
+        whatever is stored.
         """
         self._lexicon, self._base_forms, self._options = lexicon, base_forms, options
         self._tokens_among = tokens_among
         self._token_options = lexicon.session.catalog.token_options
-        self.ids: dict[str, int] = {}
-        self._base_ids: dict[str, int] = {}
+        self.ids: dict[str, int] = {}  # of every word met so far
+        self._base_ids: dict[str, int] = {}  # of those words' base forms
 
     def variants(
         self, entries: Sequence[str], steps: Sequence[Replacements] = (), shortest: int = 1
     ) -> list[list[Variant]]:
-        """Return the variants of each entry, the likeliest first, after the given `steps`."""
+        """Return the variants of each entry, the likeliest first, with the `steps` applied.
+
+        Readings of fewer than `shortest` tokens are left out.
+        """
         all_ways = readings(entries, self._options, self._token_options)
         all_ways = [[way for way in ways if len(way) >= shortest] for ways in all_ways]
         self._enter(word for ways in all_ways for way in ways for word in way)
@@ -110,9 +123,8 @@ class ListReader:
         tokens = tokenize_each(entries, self._token_options)
         plain = [words for words, found in zip(folded, tokens, strict=True) if words == found]
         self._enter(chain.from_iterable(plain))
-        reduced = iter(
-            self.spelled([tuple(map(self._base_ids.__getitem__, each)) for each in plain])
-        )
+        base_forms = [tuple(self._base_ids[word] for word in words) for words in plain]
+        reduced = iter(self.spelled(base_forms))
         return [
             next(reduced) if words == found else " ".join(words)
             for words, found in zip(folded, tokens, strict=True)
@@ -131,7 +143,8 @@ class ListReader:
     def _keep_whole_words(self, all_ways: Sequence[Sequence[Tokens]]) -> None:
         """Give no base form to a word that text would cut into several tokens.
 
-        The lemma of `l'eau` is `eau`, but the entry must not match `eau` alone.
+        The lemma of `l'eau` is `eau`, but the entry must not match `eau` alone. A word that stored
+        documents do have as one token keeps its base form.
         """
         wholes = {
             self.ids[way[0]]: way[0]
@@ -158,16 +171,16 @@ def compile_lists(
     """Return the options' lists as ids, and the ids of all the words in them."""
     reader, steps = ListReader(lexicon, base_forms, options), []
     found = reader.variants(options.phrases, shortest=2)
-    if idle := [entry for entry, ways in zip(options.phrases, found, strict=True) if not ways]:
-        notify(f"--phrases joins several tokens, so it has no effect on {listed(idle)}")
+    if single_tokens := [
+        entry for entry, ways in zip(options.phrases, found, strict=True) if not ways
+    ]:
+        notify(f"--phrases joins several tokens, so it has no effect on {listed(single_tokens)}")
     if phrases := list(chain.from_iterable(found)):
-        steps.append(
-            Replacements(Sequences.of(phrases), lexicon.enter_words(reader.spelled(phrases)))
-        )
+        terms = lexicon.enter_words(reader.spelled(phrases))
+        steps.append(Replacements(Sequences.of(phrases), terms))
     if synonyms := _synonyms(reader, options, steps):
-        steps.append(
-            Replacements(Sequences.of(list(synonyms)), lexicon.enter_words([*synonyms.values()]))
-        )
+        terms = lexicon.enter_words(list(synonyms.values()))
+        steps.append(Replacements(Sequences.of(list(synonyms)), terms))
     vocabulary = None
     if options.vocabulary is not None:
         token_options = lexicon.session.catalog.token_options
@@ -190,15 +203,20 @@ def _synonyms(
     given = [(term, variant) for term, variants in options.synonyms for variant in variants]
     own = [(term, term) for term in terms if PATTERN_MARKS.isdisjoint(term)]
     found = reader.variants([variant for _, variant in given + own], steps)
+    # For each variant, the term and the entry that claimed it first.
     chosen: dict[Variant, tuple[str, str]] = {}
-    for (term, variant), ways in zip(given, found, strict=False):
-        rival, rivals_variant = chosen.setdefault(ways[0], (term, variant)) if ways else (term, "")
-        if names[rival] != names[term]:
-            alike = "" if variant == rivals_variant else f" (as {rivals_variant!r})"
+    # An entry's likeliest variant may belong to only one term.
+    for (term, entry), variants in zip(given, found, strict=False):
+        if not variants:
+            continue
+        other_term, other_entry = chosen.setdefault(variants[0], (term, entry))
+        if names[other_term] != names[term]:
+            alike = "" if entry == other_entry else f" (as {other_entry!r})"
             raise OptionError(
-                f"--synonyms has {variant!r} under {term!r} and under {rival!r}{alike}: keep one"
+                f"--synonyms has {entry!r} under {term!r} and under {other_term!r}{alike}: keep one"
             )
-    for entry, ways in zip(given + own, found, strict=True):
-        for way in ways:
-            chosen.setdefault(way, entry)
+    # Every other variant goes to the first entry that has it.
+    for claim, variants in zip(given + own, found, strict=True):
+        for variant in variants:
+            chosen.setdefault(variant, claim)
     return {variant: names[term] for variant, (term, _) in chosen.items()}

@@ -2,7 +2,11 @@
 
 A removal is exact only if each token becomes the term that it became when it was added, even after
 a library has changed. So the store keeps every answer of a stemmer or lemmatiser (`_mapped`), and
-each index's phrases, synonyms and vocabulary as ids (`_listed`).
+each index's word lists as ids (`_listed`). `TermTables` reads and extends those two tables, and
+makes from them the `Rules` that `counting/` works by.
+
+A *plain* list is one whose entries are compared with tokens as they are: the stopwords, and the
+vocabulary of an index that has no stems, phrases or other terms.
 """
 
 import hashlib
@@ -30,8 +34,8 @@ from coocdb.storage.user_sql.slices import matching
 from coocdb.text import roots
 from coocdb.text.entries import single_tokens, token_runs
 
-_UNMAPPED = -3
-_FOLD, _LEMMA, _SUPPLIED = "fold", "lemma", "supplied"
+_UNMAPPED = -3  # a result that has not been worked out; -1 is GAP and -2 is DROPPED
+_FOLD, _LEMMA, _SUPPLIED = "fold", "lemma", "supplied"  # the names of steps in `_mapped`
 _TERM_TABLES = Slot["TermTables"]()
 
 
@@ -48,8 +52,9 @@ class WordMap:
 
     @property
     def results(self) -> Integers:
-        """Return the result for each id. Spare entries at the end serve the negative ids."""
-        if (lacking := self._lexicon.size - _UNMAPPED - len(self._results)) > 0:
+        """Return the result for each id, in an array that grows with the lexicon."""
+        # Three spare entries at the end let the negative ids be used as indexes too.
+        if (lacking := self._lexicon.size + abs(_UNMAPPED) - len(self._results)) > 0:
             self._results = np.append(self._results, np.full(lacking, _UNMAPPED, np.int32))
         return self._results
 
@@ -72,7 +77,7 @@ class WordMap:
 
 
 class TermTables:
-    """Makes the `Rules` to count by. New answers are stored if the lexicon's new words are."""
+    """Makes the `Rules` to count by. What it works out is stored only if the lexicon `is_kept`."""
 
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon, self._session = lexicon, lexicon.session
@@ -80,11 +85,12 @@ class TermTables:
         self._maps: dict[str, WordMap] = {}
         self._lists: dict[CountingOptions, Lists] = {}
         self._readings: dict[str, tuple[Integers, Sequences]] = {}
-        self._covered = {index.options.word_steps for index in self._session.catalog.indexes}
+        # The combinations of --fold, --stem and --lemmas that all stored words have been through.
+        self._learned_steps = {index.options.word_steps for index in self._session.catalog.indexes}
 
     def rules(self, options: CountingOptions) -> Rules:
         """Return rules that cover the stored documents, and those that `learn` has seen."""
-        if options.word_steps not in self._covered:
+        if options.word_steps not in self._learned_steps:
             self.learn_stored(options)
         terms, vocabulary = TermRules(), None
         if options.makes_terms:
@@ -106,7 +112,7 @@ class TermTables:
         return replace(rules, stored_segments=self._session.catalog.segments)
 
     def readings(self, options: CountingOptions) -> list[set[tuple[str, ...]]]:
-        """Return, for each plain list of words, what it stands for beside its own entries."""
+        """Return the results of `_readings_of` for each plain list, as words and not ids."""
         found = []
         for words in _plain_lists(options):
             singles, runs = self._readings_of(words)
@@ -116,7 +122,7 @@ class TermTables:
         return found
 
     def store_folded_readings(self, options: CountingOptions) -> None:
-        """Have an upgraded index's lists stand only for their entries as typed and as folded."""
+        """Store an upgraded index's plain lists as it counted them: not cut into tokens."""
         for words in _plain_lists(options):
             self._readings_of(words, as_text=False)
 
@@ -127,13 +133,15 @@ class TermTables:
     def _readings_of(
         self, words: Sequence[str], as_text: bool = True
     ) -> tuple[Integers, Sequences]:
-        """Return the other tokens that entries stand for, such as `the` for `The`, and their runs.
+        """Return what the entries of a plain list match besides themselves.
 
-        These are stored with an index's list, since they depend on the Unicode tables.
+        That is single tokens, such as `the` for `The`, and runs of tokens, such as `e mail` for
+        `e-mail`. Without `as_text`, entries are only folded. Both results are stored, since they
+        depend on the Unicode tables.
         """
         if (key := _key_of_words(entries := tuple(words))) not in self._readings:
             stored = self._session.table("terms.listed", key=key)
-            singles, runs = (_part(stored, name)[0] for name in ("spellings", "runs"))
+            singles, runs = (_stored_sequences(stored, name)[0] for name in ("spellings", "runs"))
             if not len(stored):
                 others = single_tokens(entries, self._token_options, as_text).difference(words)
                 singles = self._entered([sorted(others)])
@@ -149,28 +157,29 @@ class TermTables:
         ids = self.lexicon.enter_words([word for each in sequences for word in each])
         return Sequences(ids, offsets_of(np.fromiter(map(len, sequences), np.int64)))
 
-    def _store(self, key: str, name: str, part: Sequences, terms: Integers | None = None) -> None:
-        """Store one part of a list, unless these tables only serve a question."""
-        if self.lexicon.is_kept and len(part):
-            column = pa.nulls(len(part), pa.int32()) if terms is None else terms
-            rows = pa.table({"words": as_lists(part.words, part.offsets), "term": column})
+    def _store(self, key: str, name: str, words: Sequences, terms: Integers | None = None) -> None:
+        """Store sequences of words under a key and a name, unless this is only for a question."""
+        if self.lexicon.is_kept and len(words):
+            column = pa.nulls(len(words), pa.int32()) if terms is None else terms
+            rows = pa.table({"words": as_lists(words.words, words.offsets), "term": column})
             self._session.run("terms.insert_listed", key=key, list=name, rows=rows)
 
     def learn_stored(self, options: CountingOptions) -> None:
         """Call `learn` with all the stored documents."""
-        self._covered.add(options.word_steps)
+        self._learned_steps.add(options.word_steps)
         if any(options.word_steps):
-            columns = ["tokens", *["given"] * (options.fold or options.lemmas)]
-            columns += ["lemmas"] * options.lemmas
+            columns = ["tokens", "given"] if options.fold or options.lemmas else ["tokens"]
+            columns += ["lemmas"] if options.lemmas else []
             self.learn(options, batches(self._session, matching(self._session), columns))
 
     def learn(self, options: CountingOptions, documents: Iterable[pa.Table]) -> None:
         """Work out the folded form, and the stem or lemma, of each word in some documents."""
         if not any(options.word_steps):
             return
-        # For each word: whether it occurs in a pretokenised document, whether it needs a stem or a
-        # looked-up lemma there, and whether it occurs in text, where it always needs one.
-        is_supplied, pretokenised_needs, text_needs = np.zeros((3, self.lexicon.size), bool)
+        # These flag, by id, the words of text, the words of pretokenised documents, and those of
+        # the latter that came without a lemma. Only pretokenised words need folding, and only words
+        # without a supplied lemma need a base form.
+        in_text, in_pretokenised, without_lemma = np.zeros((3, self.lexicon.size), bool)
         lemmas = [pa.array([], pa.string())]
         for batch in documents:
             column, offsets = flattened(batch["tokens"])
@@ -178,30 +187,32 @@ class TermTables:
             if options.fold or options.lemmas:  # a stemmer treats all tokens alike
                 given = numbers(batch["given"])
             if options.lemmas:
-                looks_up = numbers(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
-                if looks_up.any():
+                needs_lemmas = numbers(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
+                if needs_lemmas.any():
                     roots.refuse_language_without_lemmas(self._token_options.language)
-                if (looks_up & (~given | options.fold)).any():
+                if (needs_lemmas & (~given | options.fold)).any():
                     roots.refuse_lemmas_without_case(self._token_options)
             if not given.any():
-                text_needs[tokens] = True
+                in_text[tokens] = True
                 continue
             lacks_lemma = is_pretokenised = np.repeat(given, np.diff(offsets))
             if options.lemmas:
                 lemmas.append(flattened(batch["lemmas"])[0].unique().drop_null())
                 lacks_lemma = is_pretokenised & numbers(pc.is_null(beside_tokens(batch, "lemmas")))
-            is_supplied[tokens[is_pretokenised]] = pretokenised_needs[tokens[lacks_lemma]] = True
-            text_needs[tokens[~is_pretokenised]] = True
+            in_text[tokens[~is_pretokenised]] = True
+            in_pretokenised[tokens[is_pretokenised]] = True
+            without_lemma[tokens[lacks_lemma]] = True
 
-        supplied, needing = np.flatnonzero(is_supplied), np.flatnonzero(pretokenised_needs)
+        # Calling a step makes it work out and keep its results, even if they are not used here.
+        to_fold, to_reduce = np.flatnonzero(in_pretokenised), np.flatnonzero(without_lemma)
         if options.lemmas:
             ids = self.lexicon.enter(pa.concat_arrays(lemmas).unique())
-            supplied = np.append(supplied, self._supplied()(ids))
+            to_fold = np.append(to_fold, self._supplied()(ids))
         if folding := self.folding(options):
-            folding(supplied)
-            needing = folding(needing)
+            folding(to_fold)
+            to_reduce = folding(to_reduce)
         if base_forms := self.stem_or_lemma(options):
-            base_forms(np.append(needing[needing != DROPPED], np.flatnonzero(text_needs)))
+            base_forms(np.append(to_reduce[to_reduce != DROPPED], np.flatnonzero(in_text)))
 
     def folding(self, options: CountingOptions) -> WordMap | None:
         """Return the step of --fold, if the options have it."""
@@ -227,14 +238,17 @@ class TermTables:
     def _stored_lists(self, key: str) -> Lists | None:
         if not len(rows := self._session.table("terms.listed", key=key)):
             return None
-        steps = (Replacements(*each) for name in "01" if len((each := _part(rows, name))[0]))
-        vocabulary, _ = _part(rows, "vocabulary")
+        # The steps of phrases and synonyms are stored under their positions.
+        stored = (_stored_sequences(rows, name) for name in ("0", "1"))
+        steps = (Replacements(variants, terms) for variants, terms in stored if len(variants))
+        vocabulary, _ = _stored_sequences(rows, "vocabulary")
         return Lists(tuple(steps), vocabulary.words if len(vocabulary) else None)
 
     def _new_lists(self, key: str, options: CountingOptions) -> Lists:
         lists, words = compile_lists(self.lexicon, self.stem_or_lemma(options), options)
         for at, step in enumerate(lists.replacements):
             self._store(key, str(at), step.variants, step.terms)
+        # The lists' own words are stored only so that they are never pruned from the lexicon.
         for name, ids in (("words", words), ("vocabulary", lists.vocabulary)):
             if ids is not None:
                 self._store(key, name, Sequences(ids, np.array([0, len(ids)])))
@@ -251,7 +265,7 @@ class TermTables:
 
 
 def tables_for_questions(session: Session) -> TermTables:
-    """Return tables that change nothing in the store. All parts of one call share them."""
+    """Return tables that change nothing in the store. All steps of one call share them."""
     return session.call_cache.get(
         _TERM_TABLES, session.catalog.copy(), lambda: TermTables(Lexicon(session, is_kept=False))
     )
@@ -260,8 +274,8 @@ def tables_for_questions(session: Session) -> TermTables:
 def index_counted_alike(session: Session, options: CountingOptions, other: Session) -> Index | None:
     """Return an index of the `other` store whose counts are what these options would give here.
 
-    Equal options are not enough where the stores may have had other answers from a library: for any
-    index of terms, and for lists of words that were folded differently.
+    Equal options are not enough, since the stores may have been made with different versions of a
+    library. So an index of terms never qualifies, and word lists must have had the same readings.
     """
     theirs = next((index for index in other.catalog.indexes if index.options == options), None)
     if not theirs or options.makes_terms:
@@ -277,13 +291,14 @@ def forget_unused_terms(session: Session, in_use: Sequence[CountingOptions]) -> 
     steps += [_LEMMA, _SUPPLIED] * any(each.lemmas for each in in_use)
     keys = [_key_of_lists(each) for each in in_use]
     keys += [_key_of_words(tuple(words)) for each in in_use for words in _plain_lists(each)]
+    # The empty string matches nothing, and tells DuckDB the type of a list that is otherwise empty.
     deleted = session.run("terms.forget_mapped", steps=["", *steps])
     if deleted + session.run("terms.forget_listed", keys=["", *keys]):
         prune_words(session, even_if_none_removed=True)
 
 
-def _part(rows: pa.Table, name: str) -> tuple[Sequences, Integers]:
-    """Return one part of a stored list: its sequences of words, and their terms."""
+def _stored_sequences(rows: pa.Table, name: str) -> tuple[Sequences, Integers]:
+    """Return the sequences of words that `_store` stored under a name, and their terms."""
     some = rows.filter(np.array([each == name for each in rows["list"].to_pylist()], bool))
     words, offsets = flattened(some["words"])
     return Sequences(numbers(words), offsets), numbers(some["term"].fill_null(0))
@@ -295,9 +310,8 @@ def _stem_step(options: CountingOptions) -> str:
 
 def _plain_lists(options: CountingOptions) -> list[Sequence[str]]:
     """Return the options' lists of words that are matched against tokens, and not terms."""
-    return list(
-        filter(None, [options.stopwords, None if options.makes_terms else options.vocabulary])
-    )
+    vocabulary = None if options.makes_terms else options.vocabulary
+    return [words for words in (options.stopwords, vocabulary) if words]
 
 
 @lru_cache(maxsize=8)

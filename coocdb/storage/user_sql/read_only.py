@@ -19,7 +19,7 @@ ONLY_READS = "SQL here only reads, and {}. Change a store with add, remove and i
 _ONLY_THE_STORE = "SQL here reads only the store, and no file of the machine: {}"
 
 _QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
-# Names that can be neither a file's nor one of DuckDB's own views, which describe the machine.
+# A CTE's name must not also name a file, or one of DuckDB's own views, which describe the machine.
 _CTE_NAME = re.compile(r"(?!duckdb_|pg_|pragma_|sqlite_)[\w ]+")
 
 # DuckDB's catalog says which scalar functions have side effects, but not which table functions.
@@ -47,7 +47,7 @@ _TABLE_FUNCTIONS = _SANDBOX_TABLE_FUNCTIONS.union(
 
 # Exceptions to DuckDB's catalog. It declares side effects for harmless functions whose value must
 # not be reused, such as `random`, and none for `json_serialize_plan`, which binds SQL in a string.
-_ONLY_READS = dict.fromkeys(
+_IS_HARMLESS = dict.fromkeys(
     ("error", "gen_random_uuid", "random", "setseed", "stats", "uuid", "uuidv4", "uuidv7"), True
 ) | {"json_serialize_plan": False}
 
@@ -80,14 +80,15 @@ def check_only_reads(session: Session, tree: Node, callers: frozenset[str] = fro
 
 def _check_tables(session: Session, tree: Node) -> None:
     """Refuse unknown table names, since DuckDB would read a file of that name instead."""
-    parts = list(nodes(tree))
+    all_nodes = list(nodes(tree))
     names = {
         tuple(part.lower() for part in node["qualified_name"]["path"])
-        for node in parts
+        for node in all_nodes
         if node.get("type") == "BASE_TABLE"
     }
-    # Outside its scope the name of a CTE is looked up too, so it must be safe to look up.
-    ctes = (each["key"] for node in parts for each in node.get("cte_map", {}).get("map", ()))
+    # The scope of a CTE is not checked here. Outside it, DuckDB would look the name up as a table
+    # or a file, so only names that are safe to look up are let through.
+    ctes = (each["key"] for node in all_nodes for each in node.get("cte_map", {}).get("map", ()))
     names -= {(name.lower(),) for name in ctes if _CTE_NAME.fullmatch(name.lower())}
     tables = session.rows("user_sql.tables") if names else []
     known = {*tables, *((table,) for schema, table in tables if schema == "main")}
@@ -114,10 +115,11 @@ def _check_functions(session: Session, names: set[str], callers: frozenset[str])
             if is_allowed and is_sandboxed() and name not in _SANDBOX_TABLE_FUNCTIONS:
                 raise QueryError(_ONLY_THE_STORE.format(f"{name}() is not offered"))
         else:
-            is_allowed = _ONLY_READS.get(name, has_side_effects is False)
+            is_allowed = _IS_HARMLESS.get(name, has_side_effects is False)
         if not is_allowed:
             raise QueryError(ONLY_READS.format(f"{name}() is not among the functions that do"))
-    if not callers:  # a macro's callers have yet to pass
+    # Inside a macro nothing is remembered, since calls back to its unchecked callers were skipped.
+    if not callers:
         passed.update(name for name, *_ in functions)
 
 
