@@ -1,7 +1,6 @@
 """The commands that change a store."""
 
 import glob
-import os
 import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -15,6 +14,7 @@ from coocdb.options.arguments import resolved
 from coocdb.options.ingest import ReportOptions
 from coocdb.options.query import FormatOptions
 from coocdb.reports import Report
+from coocdb.runtime.real_paths import with_home
 from coocdb.store import Store
 
 IndexName = Annotated[str, argument("NAME", "The index's name, which is its SQL schema too.")]
@@ -151,5 +151,5 @@ def _expanded(paths: Iterable[str]) -> list[str]:
 def _matches(path: str) -> list[str]:
     if sys.platform != "win32" or not {"*", "?"} & set(path):
         return []
-    pattern = os.path.expanduser(path).replace("[", "[[]")  # noqa: PTH111 (brackets are plain there)
+    pattern = with_home(path).replace("[", "[[]")  # brackets are plain there
     return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207

@@ -12,6 +12,7 @@ from coocdb.errors import Error, OptionError
 from coocdb.options.arguments import checked_path
 from coocdb.options.base import FilePath
 from coocdb.runtime.descriptors import is_duckdb_file, may_be_duckdb_file
+from coocdb.runtime.real_paths import with_home
 
 
 def check_output(path: FilePath, extensions: Collection[str], content: str) -> Path:
@@ -20,7 +21,7 @@ def check_output(path: FilePath, extensions: Collection[str], content: str) -> P
     `content` names what the file is for in messages, such as "a matrix".
     """
     path = checked_path(path, f"the file for {content}")
-    target = Path(os.path.expanduser(path))  # noqa: PTH111 (Path refuses a name such as ~a.csv)
+    target = Path(with_home(path))
     if target.suffix.lower() not in extensions:
         raise OptionError(
             f"cannot tell a format for {content} from the name {target}: "

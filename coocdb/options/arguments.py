@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from coocdb.errors import OptionError, listed
-from coocdb.runtime.real_paths import real_path
+from coocdb.runtime.real_paths import real_path, with_home
 
 Number = TypeVar("Number", int, float)
 
@@ -83,8 +83,7 @@ def checked_path(value: object, what: str) -> str:
 
 
 def resolved(path: str | os.PathLike[str]) -> Path:
-    # Path.expanduser refuses a name such as ~a.duckdb.
-    return Path(real_path(os.path.expanduser(path)))  # noqa: PTH111
+    return Path(real_path(with_home(path)))
 
 
 def checked_word(value: object, what: str = "a word") -> str:

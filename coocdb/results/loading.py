@@ -1,7 +1,6 @@
 """Reading back the `.npz` files that `exports/npz.py` writes."""
 
 import json
-import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import fields
@@ -20,13 +19,14 @@ from coocdb.options.base import FilePath
 from coocdb.results.matrix import Matrix
 from coocdb.results.vectors import Vectors
 from coocdb.runtime.descriptors import reading
+from coocdb.runtime.real_paths import with_home
 
 
 def load(path: FilePath) -> Matrix | Vectors:
     """Read a `.npz` that `save`, `export` or `embed --out` wrote."""
     path = checked_path(path, "the file to load")
     try:
-        with reading(Path(os.path.expanduser(path))) as file, NpzFile(file) as members:  # noqa: PTH111
+        with reading(Path(with_home(path))) as file, NpzFile(file) as members:
             labels = json.loads(members["labels"].tobytes())
             if "indptr" in members:
                 return _matrix(members, labels)

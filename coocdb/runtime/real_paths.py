@@ -1,6 +1,7 @@
 """Gives each file one path, however it was typed, since stores and ids are known by their paths."""
 
 import os
+import re
 import stat
 import sys
 import unicodedata
@@ -11,6 +12,14 @@ from pathlib import Path
 # macOS finds a name in any case and any Unicode form, and `realpath` keeps it as it was typed.
 # On Windows, `realpath` corrects the case itself.
 _KEEPS_TYPED_SPELLING = sys.platform == "darwin"
+
+
+def with_home(path: str | os.PathLike[str]) -> str:
+    """Replace a leading `~` by the user's home folder, and leave a name such as `~a.csv` alone."""
+    path = os.fspath(path)
+    if sys.platform == "win32" and not re.match(r"~($|[/\\])", path):
+        return path  # Python would take the rest for a user's name, though there is no such user
+    return os.path.expanduser(path)  # noqa: PTH111 (Path refuses ~a.csv, and reads "" as ".")
 
 
 def real_path(path: str) -> str:

@@ -19,6 +19,7 @@ import httpx
 import pytest
 from serving import ENDLESS, TOKEN, client_of, serving
 from support import COOCDB
+from systems import IS_WINDOWS
 
 import coocdb
 from coocdb.options.serve import ServeOptions
@@ -287,8 +288,9 @@ def test_the_command_serves_on_loopback_beside_other_processes(folder):
                     assert "memory" in refusal(client.post("/api/sql", json=huge), 400)
                     assert client.get("/api/info").status_code == 200
         finally:
-            server.send_signal(signal.SIGINT)
-    assert server.returncode == 0
+            # Windows cannot send Ctrl-C to a single process.
+            server.send_signal(signal.SIGTERM if IS_WINDOWS else signal.SIGINT)
+    assert IS_WINDOWS or server.returncode == 0
 
 
 def test_the_command_says_why_it_cannot_start(cli):
@@ -296,4 +298,5 @@ def test_the_command_says_why_it_cannot_start(cli):
     assert "other.duckdb" in cli("serve other.duckdb", status=1).err
     with socket.create_server(("127.0.0.1", 0)) as taken:
         line = f"serve s.duckdb --allow-changes --port {taken.getsockname()[1]}"
-        assert "in use" in cli(line, status=1).err
+        assert "cannot listen on" in (error := cli(line, status=1).err)
+        assert IS_WINDOWS or "in use" in error

@@ -11,7 +11,7 @@ from pathlib import Path
 from coocdb.errors import InputError
 from coocdb.options.ingest import SourceOptions
 from coocdb.runtime.descriptors import open_databases
-from coocdb.runtime.real_paths import is_link, real_path
+from coocdb.runtime.real_paths import is_link, real_path, with_home
 from coocdb.sources.files.streams import File, Meter, reading
 from coocdb.sources.origin import Origin
 
@@ -100,7 +100,7 @@ class Listing:
                 raise InputError("standard input is closed")
             yield File(origin, "", Meter(), sys.stdin.buffer)
             return
-        path = os.path.expanduser(given)  # noqa: PTH111 (a Path would read "" as ".")
+        path = with_home(given)
         with reading(Origin(printable(given) or "''", self.options), ValueError):
             status = os.stat(path)  # noqa: PTH116
         name = Path(path).name
