@@ -417,6 +417,7 @@ def test_a_random_walk_finds_controls_counts_and_downloads_true(page, served, ne
 def test_the_main_paths_in_firefox(served, news, tmp_path):
     from selenium import webdriver
     from selenium.common import StaleElementReferenceException
+    from selenium.webdriver import Keys
     from selenium.webdriver.support.wait import WebDriverWait
 
     options = webdriver.FirefoxOptions()
@@ -434,9 +435,9 @@ def test_the_main_paths_in_firefox(served, news, tmp_path):
 
         firefox.get(f"{served[1].base_url}/in/?token={TOKEN}")
         find(".facts dd", "244")
-        find("#search").send_keys("energy\n")
+        find("#search").send_keys("energy", Keys.ENTER)
         find("h1", "energy")
-        find("[name='from.year']").send_keys("2010\n")
+        find("[name='from.year']").send_keys("2010", Keys.ENTER)
         find(".chips", "year from 2010")
         count = find(".collocates .count")
         lines = count.text
