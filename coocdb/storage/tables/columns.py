@@ -27,7 +27,7 @@ from coocdb.fields.values import MISSING, NULL, NUMERAL, TEXT, Column
 from coocdb.runtime.engine import Sql, identifier, literal, statement
 from coocdb.storage.statements import Query, Statements
 
-PUBLIC_COLUMNS = ("id", "text", "length", "json_column", "added_at", "fields")
+PUBLIC_COLUMNS = ("id", "text", "length", "source", "added_at", "fields")
 OWN_COLUMNS = (*PUBLIC_COLUMNS, "_number", "_meaning")
 FIELDS = ("fields", "meanings")
 STORED = Sql("main._document")
