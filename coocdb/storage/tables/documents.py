@@ -1,7 +1,8 @@
 """Storing, updating, deleting and reading documents, in the store's file or in its parts.
 
 DuckDB handles 2,048 rows at a time, however long they are. To bound the memory that takes, a long
-document is followed by empty rows, its padding. `tables.sql` has the details.
+document is followed by empty rows, its padding. `tables.sql` has the details, and
+`parquet/stored_parts.py` explains the tombstones and patches of documents in parts.
 """
 
 import zlib
@@ -32,12 +33,12 @@ from coocdb.storage.tables.catalog import MAIN
 from coocdb.storage.tables.columns import STORED
 from coocdb.text.segments import END_COLUMNS
 
-# The columns that make two documents with one id the same or not.
 ANALYSIS = ("lemmas", "heads", "relations")
+# Two documents with one id are the same if these columns are equal.
 CONTENT = ("text", "fields", "given", "tokens", "tags", "sentences", *ANALYSIS)
-AS_GIVEN = "* EXCLUDE (number, id_hash, length, size)"  # what is needed to store one again
+AS_GIVEN = "* EXCLUDE (number, id_hash, length, size)"  # the columns that are not derived
 BATCH_TOKENS = 750_000
-_BYTES_PER_TOKEN = 10  # with its text
+_BYTES_PER_TOKEN = 10  # for its id and its share of the text
 _BYTES_PER_STRING = 16  # in DuckDB's memory, besides its characters
 _BYTES_PER_ROW = 1024  # a larger document gets padding, as tables.sql explains
 # Padding cannot be inserted between stored rows. So when documents grow, each 2,048 of them may
@@ -100,8 +101,10 @@ def find_ids(
     Only the documents with numbers below `before` are searched.
     """
     hashes = pa.table({"id_hash": id_hashes(ids)})
-    alike = Documents.of(session.table("documents.with_hashes_of", hashes=hashes, before=before))
-    return match_ids(ids, read(session, alike, ["id", *columns]))
+    candidates = Documents.of(
+        session.table("documents.with_hashes_of", hashes=hashes, before=before)
+    )
+    return match_ids(ids, read(session, candidates, ["id", *columns]))
 
 
 def match_ids(ids: pa.ChunkedArray, stored: pa.Table) -> tuple[Integers, pa.Table]:
@@ -118,10 +121,10 @@ def id_hashes(ids: pa.ChunkedArray) -> pa.Array:
     return pa.array(np.fromiter(map(zlib.crc32, encoded), np.uint32, len(encoded)))
 
 
-def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> None:
+def insert(session: Session, documents: pa.Table, growth: Integers | int = 0) -> None:
     """Store numbered documents, which count as added now unless they have `added_at`.
 
-    Each gets padding for its size, and for `room` more bytes that it is about to grow by.
+    Each gets padding for its size, and for the `growth` in bytes that it is about to have.
     """
     for name in END_COLUMNS.values():
         if name not in documents.column_names:
@@ -132,7 +135,7 @@ def insert(session: Session, documents: pa.Table, room: Integers | int = 0) -> N
     session.memory.fit()
     documents = documents.append_column("id_hash", id_hashes(documents["id"]))
     documents = documents.append_column("size", pa.array(sizes))
-    padded = sizes + room
+    padded = sizes + growth
     for span in spans_of_about(2 * BATCH_TOKENS * _BYTES_PER_TOKEN, padded):
         # The padding follows the whole span, since putting it between documents would copy them.
         owners = np.repeat(numbers(documents["number"][span]), padded[span] // _BYTES_PER_ROW)
@@ -160,11 +163,12 @@ def pad_rows(session: Session, growing: Integers, growth: Integers) -> None:
         return
     # All later documents are written again too, since rows must stand in order of number.
     later = session.table("documents.from_number", planned=planned, first=first)
-    room, done = numbers(later["growth"]), 0
-    for batch in batches(session, Documents.of(later), [AS_GIVEN], "Making room"):
-        delete(session, Documents.of(later)[done : done + len(batch)])
-        insert(session, batch, room[done : done + len(batch)])
-        done += len(batch)
+    moved, growth, done = Documents.of(later), numbers(later["growth"]), 0
+    for batch in batches(session, moved, [AS_GIVEN], "Making room"):
+        span = slice(done, done + len(batch))
+        delete(session, moved[span])
+        insert(session, batch, growth[span])
+        done = span.stop
 
 
 def delete(session: Session, documents: Documents) -> None:
@@ -174,13 +178,14 @@ def delete(session: Session, documents: Documents) -> None:
         session.run("parts.delete_patches", numbers=in_parts)
     session.run("documents.delete", numbers=gone)
     padding = session.run("documents.delete_padding", numbers=gone)
-    if padding >= max(1, catalog.largest_document // _BYTES_PER_ROW):  # perhaps the largest went
+    # If as much padding went as the largest document has, that document may have been deleted.
+    if padding >= max(1, catalog.largest_document // _BYTES_PER_ROW):
         measure_largest(session)
 
 
 def measure_largest(session: Session) -> None:
     """Set `catalog.largest_document` from the documents that are stored now."""
-    statements = ["documents.largest", *["parts.largest"] * bool(session.catalog.parts)]
+    statements = ["documents.largest"] + (["parts.largest"] if session.catalog.parts else [])
     session.catalog.largest_document = max(session.rows(name)[0][0] for name in statements)
 
 
@@ -202,7 +207,10 @@ def update(session: Session, statement: str, documents: pa.Table) -> None:
 
 
 def _take_out_of_parts(session: Session, growing: Integers, growth: Integers) -> None:
-    """Move whole parts to the store's file where their patches would come to need padding."""
+    """Move a whole part into the store's file if its patches grow too large to read at once.
+
+    Only the file's table of documents can have padding.
+    """
     if not (is_held := stored_parts.holding(session, growing)[1]).any():
         return
     planned = pa.table({"number": growing[is_held], "growth": growth[is_held]})
@@ -264,16 +272,17 @@ def _sizes(column: pa.Array | pa.ChunkedArray) -> Integers:
 
 def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.Table:
     """Return `number` and the named columns of some documents, in order of number."""
-    if len(offsets := run_offsets(documents.numbers)) <= len(documents):  # some are repeated
+    offsets = run_offsets(documents.numbers)
+    if len(offsets) - 1 < len(documents):  # some are repeated, as in a bootstrap sample
         distinct = read(session, documents[offsets[:-1]], columns)
         return distinct.take(np.repeat(np.arange(len(distinct)), np.diff(offsets)))
     first, last = documents.numbers[[0, -1]].tolist() if len(documents) else (0, -1)
     values: dict[str, Any] = {"columns": Sql(", ".join(columns)), "first": first, "last": last}
     values["rows"] = STORED
-    if session.catalog.parts:  # the view would open every part
+    if session.catalog.parts:  # read only the parts that are needed, and not the view of all
         holding, _ = stored_parts.holding(session, documents.numbers)
         values["rows"] = stored_parts.documents_in(holding)
-    if last - first + 1 > len(documents):
+    if last - first + 1 > len(documents):  # the numbers have gaps, so the range is not enough
         listed = pa.table({"number": documents.numbers})
         table = session.table("documents.read_listed", numbers=listed, **values)
     else:
@@ -294,7 +303,7 @@ def batches(
     The batches are smaller if each document is about to grow by `growth` bytes. Other statements
     may run between two batches.
     """
-    if list(columns) == ["tokens"]:  # whose size is known without asking
+    if list(columns) == ["tokens"]:  # their size follows from the lengths, without a query
         spans = spans_of_about(BATCH_TOKENS * _BYTES_PER_TOKEN, 4 * documents.lengths + 16)
     else:
         spans = batch_spans(session, documents, growth)
@@ -319,15 +328,16 @@ def documents_per_batch(session: Session) -> int:
 
 
 def counts_whole_lists(session: Session) -> bool:
-    """Return whether documents are lists of tokens, which the main index counts as wholes."""
+    """Say whether the documents came as lists of tokens, and the main index counts by document."""
     return _sample_shows(session, "are_lists")
 
 
 def holds_items(session: Session) -> bool:
-    """Return whether those lists are like baskets, which hardly ever repeat a token."""
+    """Say whether `counts_whole_lists` holds, and the lists hardly repeat a token, as baskets."""
     return _sample_shows(session, "are_items")
 
 
 def _sample_shows(session: Session, column: str) -> bool:
+    """Return a flag of `documents.lists`, which judges by the first 1,000 documents."""
     counts_documents = session.catalog.index(MAIN).options.context == "document"
     return counts_documents and bool(session.table("documents.lists")[column][0].as_py())
