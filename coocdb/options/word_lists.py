@@ -25,6 +25,7 @@ _QUOTED = r'"(?:[^"]|"")*+"'
 # `#tag` and `oil|gas` are entries. The first group is a quoted cell, which has no comment in it.
 _COMMENT = re.compile(rf"({_QUOTED})|(?:(?<!\S)(?:\||#(?![^\s#]))|^#\w[^\s,;]* +[^\s#|]).*")
 _LINE_END = re.compile(r"\r\n?|\n")
+_EXCEL_HINT = re.compile("sep=.")
 _SEPARATORS = "\t;,，、"
 _IS_ONE_ENTRY = re.compile(r"""[^\t;,，、"]*|.|[\d.]+(?:,[\d.]+)+""")  # also a mark, or 1,000
 
@@ -93,7 +94,7 @@ def _lines_in(text: str) -> list[str]:
 
 def _entries_in(lines: list[str], place: str, is_table: bool) -> list[str]:
     """Return the column of words if the first line is a header, and otherwise all the cells."""
-    lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if line.strip() and not _EXCEL_HINT.fullmatch(line)]
     header = cells(lines[0], place) if len(lines) > 1 else []
     named = [at for at, name in enumerate(header) if _HEADER.fullmatch(name)]
     if is_table and len(header) == 2 and header[1] and not header[0]:  # above the rows' numbers

@@ -135,7 +135,7 @@ def test_a_file_is_read_as_people_save_it(tmp_path, text):
         (b"oil gas\ncoal\n", "line 2: one word is no topic"),
         pytest.param(b"oil " * 4000, "5,000,000 is the most", id="huge"),
         (b"\n", "holds no topics"),
-        ("oil gas".encode("utf-16"), "not UTF-8"),
+        ("oil café".encode("cp1252"), "not UTF-8"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, data, message):

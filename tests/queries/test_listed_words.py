@@ -19,7 +19,7 @@ LISTS = {
     "r.csv": '"","x"\n"1","expert"\n"2","read"\n"3","the"\n',
     "r-table.txt": '"x"\n"1" "expert"\n"2" "read"\n"3" "the"\n',
     "pandas.csv": ",mine\n0,expert\n1,read\n2,the\n",
-    "sheet.csv": "Stop words;\r\nexpert;\r\nread;\r\nthe;\r\n;\r\n",
+    "sheet.csv": "sep=;\r\nStop words;\r\nexpert;\r\nread;\r\nthe;\r\n;\r\n",
     "words.csv": "word,frequency\nexpert,3\nread,2\nthe,1\n",
 }
 
