@@ -229,7 +229,7 @@ def test_no_encoding_is_guessed():
 
 
 def test_a_page_that_was_stored_with_its_markup_is_not_counted_twice():
-    store = stored("a.html", "<div>oil rose</div>", input_format="text")
+    store = stored("a.html", "<div>oil rose</div>", coocdb.open(ignore="none"), input_format="text")
     assert store.info()["tokens"] == 4
     with pytest.raises(coocdb.InputError, match="replace"):
         store.add_files("a.html")

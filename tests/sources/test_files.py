@@ -423,7 +423,8 @@ def test_csv_is_read_as_the_csv_module_reads_it(limit):
         rows = [f"{cell()},{cell()}" for _ in range(generator.randrange(1, 12))]
         content = generator.choice(["\n", "\r\n", "\r"]).join(["note,text", *rows])
         expected = list(csv.DictReader(io.StringIO(content, newline="")))
-        batch = read(write("a.csv", content), input_format="csv")
+        # Some of these cells have lines that look like rows, which are refused by default.
+        batch = read(write("a.csv", content), input_format="csv", trust_quotes=True)
         assert column(batch, "text") == [row["text"] for row in expected]
         assert column(batch, "fields") == [{"note": row["note"].strip()} for row in expected]
 

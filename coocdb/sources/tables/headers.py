@@ -1,4 +1,4 @@
-"""Finds a table's header, which may have a title above it and further header rows below it."""
+"""Finds the header of a CSV file or a sheet, below any title and above any further headers."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from coocdb.sources.tables.arrow import check_column_count
 Row = Sequence[str]
 
 MAX_TITLE_ROWS = 50
-_IMPORT_ID = re.compile(r""" *"?\{["']+ImportId["']+:""")
+_IMPORT_ID = re.compile(r""" *"?\{["']+ImportId["']+:""")  # in the last header row of Qualtrics
 
 
 def header_row(rows: Sequence[Row], options: SourceOptions) -> int | None:
@@ -28,6 +28,7 @@ def header_row(rows: Sequence[Row], options: SourceOptions) -> int | None:
             above = [1 if _is_comment(each) else _columns(each) for each in rows[:number]]
             is_last = number + 1 == len(rows)
             is_set_off = above[-1:] == [0] and (is_last or width(rows[number + 1]) > 0)
+            # A row that starts with a number, below other rows of several cells, is data.
             is_numbered = row[0].strip().isdigit() and max(above, default=0) > 1
             is_widest = max(above, default=0) < _columns(row) and not is_numbered
             return number if is_set_off or is_widest else None
@@ -42,7 +43,8 @@ def further_header_rows(names: Row, below: Sequence[Row]) -> int:
             return count
     if not filled:
         return 0
-    count, first = filled[0][0], filled[0][1][0].strip()
+    count, row = filled[0]
+    first = row[0].strip()
     keys = [name.replace(" ", "").lower() for name in names]
     is_qualtrics = (keys[0], first) == ("v1", "ResponseID") or (
         keys[0] == "startdate"
