@@ -16,11 +16,12 @@ from coocdb.sources.files.discovery import read_files
 
 pytestmark = pytest.mark.usefixtures("folder")
 
-MANUAL = (Path(__file__).parents[2] / "docs/reference/inputs.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/guides/cleaning.md").read_text(encoding="utf-8")
 
 
 def regex_of_manual(name):
-    return re.search(rf"(?m)^\| .*{name}.* \| `'(.*)'` \|$", MANUAL)[1].replace(r"\|", "|")
+    """Return the first --split-at after the paragraph that names this service."""
+    return re.search(rf"(?s)\n## [^#]*?{name}.*?--split-at '(.*?)'", MANUAL)[1]
 
 
 @pytest.fixture(params=[("\n", 1 << 20), ("\r\n", 64)], ids=["whole", "cut"])
