@@ -120,9 +120,15 @@ def distinct_values(
 ) -> list[tuple[str, str]]:
     """Return a text column's distinct raw values, each with its parsed value as JSON or None."""
     value = identifier(column.name)
-    meaning = _first_of(f"json_extract(meanings, {_json_pointer(name)})" for name in column.fields)
+    parsed_value = _first_of(
+        f"json_extract(meanings, {_json_pointer(name)})" for name in column.fields
+    )
     return session.rows(
-        "fields.values", rows=rows, value=value, meaning=meaning, **_typed_columns([column])
+        "fields.values",
+        rows=rows,
+        value=value,
+        parsed_value=parsed_value,
+        **_typed_columns([column]),
     )
 
 

@@ -21,7 +21,7 @@ CREATE OR REPLACE VIEW main.documents AS SELECT * EXCLUDE (_number) FROM ({typed
 -- name: values
 -- A text column's distinct raw values, each with its parsed value.
 SELECT DISTINCT {value}, _meaning::VARCHAR
-FROM (SELECT {meaning} AS _meaning {columns} FROM (SELECT * {parsed} FROM {rows}))
+FROM (SELECT {parsed_value} AS _meaning {columns} FROM (SELECT * {parsed} FROM {rows}))
 WHERE {value} IS NOT NULL
 ORDER BY ALL;
 
