@@ -3,10 +3,13 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import copy_context
+from functools import partial
 from itertools import count
-from typing import Any
+from threading import Thread
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -15,9 +18,12 @@ from coocdb.errors import Error, QueryError, StoreError
 from coocdb.runtime.engine import Failure, Sql, failure_of, interruptible, log_statement, template
 from coocdb.storage.appends import ROW_GROUP, Appends, Rows
 
+Result = TypeVar("Result")
+
 _PARAMETER = re.compile(r"\$([a-z_]+)")
 _OF_FIRST_INDEX = re.compile(r"\b(_[a-z]+_)1\b")
 _QUERY_FAULTS = (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError)
+_POLL_SECONDS = 0.1
 _input_numbers = count()
 
 _Prepared = tuple[str, dict[str, Any] | None]  # a text and its parameters
@@ -101,10 +107,35 @@ class Statements:
     def stream(self, reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         """Yield the batches of one of DuckDB's results, and translate its errors."""
         try:
-            with self.translating():
-                yield from reader
+            while (batch := self.interruptibly(partial(next, reader, None))) is not None:
+                yield batch
         except OSError as error:  # how a failure in mid-stream comes through Arrow
             raise self._lack_of_memory(error) or QueryError(str(error)) from error
+
+    def interruptibly(self, step: Callable[[], Result]) -> Result:
+        """Run one step of a streamed query on another thread, so that Ctrl-C can always stop it.
+
+        If Ctrl-C reaches DuckDB while it starts a stream, it may wait for the query to end.
+        """
+        outcome: Future[Result] = Future()
+
+        def run() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(step())
+                except BaseException as error:
+                    outcome.set_exception(error)
+
+        try:
+            Thread(target=run, daemon=True).start()
+            while not wait([outcome], _POLL_SECONDS).done:
+                pass  # On Windows, Ctrl-C takes effect only between two waits.
+        finally:
+            while not (outcome.done() or outcome.cancel()):
+                self.interrupt()  # It is repeated, since DuckDB forgets one that comes too early.
+                wait([outcome], _POLL_SECONDS)
+        with self.translating():
+            return outcome.result()
 
     @contextmanager
     def translating(self) -> Iterator[None]:

@@ -57,7 +57,7 @@ def test_empty_and_equal_documents():
 
 @pytest.mark.parametrize("options", [{"clusters": 0}, {"clusters": 241}, {"where": "false"}])
 def test_impossible_numbers_are_refused(options):
-    with pytest.raises(coocdb.Error, match="`clusters`"):
+    with pytest.raises(coocdb.Error, match=r"`clusters(=\d+)?`"):
         news().cluster(**options)
 
 

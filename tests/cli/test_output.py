@@ -128,7 +128,8 @@ def test_values_that_arrow_cannot_spell_read_as_in_sql(cli, store, value):
     assert (plain, nested) == (text, [{"BIT": text}, None])
     printed = cli("sql s.duckdb --format tsv", query).out.splitlines()
     assert printed[0].split("\t") == ["a", "a", "nested"]
-    assert printed[1].split("\t")[1] == text
+    # A spreadsheet would take text that starts with a minus for a formula.
+    assert printed[1].split("\t")[1] == ("'" + text if text.startswith("-") else text)
     assert cli("sql s.duckdb", query).out.count(text) == 3
 
 

@@ -139,8 +139,9 @@ def test_a_long_call_shows_progress_and_can_be_interrupted(kernel):
     assert kernel.value(state)["text/plain"] == "(1, 2, True)"
 
 
-def test_interrupting_a_query_stops_it(kernel):
-    query = "SELECT sum(hash(range)) FROM range(1_000_000_000_000)"
+@pytest.mark.parametrize("where", ["hash(range) = 1", "range < 300_000 OR hash(range) = 1"])
+def test_interrupting_a_query_stops_it_before_or_after_its_first_rows(kernel, where):
+    query = f"FROM range(1_000_000_000_000) WHERE {where}"
     kernel.run("s = coocdb.open(); s.add(['oil rose']); s.sql('SELECT 1')")
     timer = Timer(0.5, kernel.manager.interrupt_kernel)
     kernel.run(f"print(flush=True); s.sql({query!r})", lambda _: timer.ident or timer.start())

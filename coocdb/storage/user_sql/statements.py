@@ -97,8 +97,7 @@ def query_reader(
     relation = reading_relation(session, query, parameters)
     if {"text", "fields"} & {*relation.columns}:
         size = min(size, documents_per_batch(session))
-    with session.translating():
-        reader = _fit_for_arrow(relation).to_arrow_reader(size)
+    reader = session.interruptibly(lambda: _fit_for_arrow(relation).to_arrow_reader(size))
 
     def batches() -> Iterator[pa.RecordBatch]:
         remaining = limit
