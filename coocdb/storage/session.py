@@ -40,15 +40,15 @@ class Session(Statements):
     def __init__(
         self,
         cursor: duckdb.DuckDBPyConnection,
-        place: str,
+        place: str,  # how messages name the store
         path: Path | None,
         file: Path | None,
         cache: Cache,
         memory_limit: MemoryLimit,
     ) -> None:
         super().__init__(cursor, place)
-        self.path = path  # None for a store in memory
-        self.file = file  # the same, unless a temporary copy is read in the store's place
+        self.path = path  # the store's path, or None for a store in memory
+        self.file = file  # the attached file: the store, or an upgraded copy of it
         self.cache, self.call_cache = cache, Cache()
         self.access = _DEFAULT_ACCESS
         self.writing = False
@@ -60,7 +60,7 @@ class Session(Statements):
         """Give the session its catalog and its memory, once its transaction has begun."""
         self.catalog, self.access, self.writing = catalog, access, writing
         self.memory = SessionMemory(self, self._memory_limit, catalog, access.memory_bytes, writing)
-        self.memory.fit()
+        self.memory.fit()  # sets DuckDB's memory limit
 
     @property
     def resources(self) -> Resources:
@@ -77,7 +77,10 @@ class Session(Statements):
         return self._process != os.getpid()
 
     def append(self, name: str, rows: pa.Table, /, **values: Any) -> None:
-        """Run an INSERT of `{rows}` in the background. Any other statement first waits for it."""
+        """Run the INSERT statement called `name` in the background, with `rows` as its `{rows}`.
+
+        Any other statement of this session first waits for it.
+        """
         self.writes += 1
         buffer_bytes = int(self.access.memory_bytes * APPENDS_SHARE)
         self.appends.add(name, rows, values, self.resources.workers.executor, buffer_bytes)
@@ -88,6 +91,7 @@ class Session(Statements):
 
     @contextmanager
     def translating(self) -> Iterator[None]:
+        """Turn DuckDB's errors into coocdb's. Every statement runs here, so a stop is seen here."""
         if self.is_stopped:
             raise KeyboardInterrupt  # as DuckDB does if it is stopped during a statement
         with super().translating():

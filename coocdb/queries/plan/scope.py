@@ -39,6 +39,7 @@ from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.storage.user_sql.slices import grouped, matching, sampling_units
 
 _Cached = TypeVar("_Cached")
+# The place in the session's cache for the values of `Scope.cached`.
 _RESULTS = Slot[dict[Hashable, Any]]()
 
 
@@ -76,25 +77,27 @@ class Scope:
         return self._with_terms(typed) if self.finder.may_have_patterns(typed) else self
 
     def about_each_listed(self) -> list[Self]:
-        """Divide the list of --words among scopes, so that no entry takes another's tokens.
+        """Return scopes that share out the entries of --words, so that none has two that overlap.
 
-        In one count, the phrase `climate change` would leave `change` only its other occurrences.
+        If `climate change` and `change` were counted together, the phrase would use up tokens of
+        the word. So each entry joins the first scope whose entries match none of its words.
         """
         typed = self.selection.words or ()
         if not (whole := self.about_list(typed)).patterns:
             return [whole]
-        taken: list[set[int]] = []  # for each part of the list, the words that its entries match
-        part_of: dict[int, int] = {}
+        words_of_groups: list[set[int]] = []
+        group_of_term: dict[int, int] = {}
         for term in whole.terms.values():
             words = {term.id, *(term.matches.words.tolist() if term.matches else ())}
-            free = next((at for at, each in enumerate(taken) if each.isdisjoint(words)), len(taken))
-            if part_of.setdefault(term.id, free) == len(taken):
-                taken.append(set())
-            taken[part_of[term.id]] |= words
-        parts: list[list[str]] = [[] for _ in taken]
+            free = (at for at, taken in enumerate(words_of_groups) if taken.isdisjoint(words))
+            group = group_of_term.setdefault(term.id, next(free, len(words_of_groups)))
+            if group == len(words_of_groups):
+                words_of_groups.append(set())
+            words_of_groups[group] |= words
+        groups: list[list[str]] = [[] for _ in words_of_groups]
         for word in typed:
-            parts[part_of[whole.terms[word].id] if word in whole.terms else 0].append(word)
-        return [self.with_options(self.request.replacing(words=p)).about_list(p) for p in parts]
+            groups[group_of_term[whole.terms[word].id] if word in whole.terms else 0].append(word)
+        return [self.with_options(self.request.replacing(words=g)).about_list(g) for g in groups]
 
     def with_options(self, request: ScopeOptions) -> Self:
         """Return a scope with other options, under which the same typed words are resolved."""
@@ -116,7 +119,8 @@ class Scope:
     def allowing_phrases(self) -> Self:
         """Return a scope for a question that pairs no words, and so may be about a phrase.
 
-        Dependency links join single tokens, so an index of them would refuse the phrase.
+        Dependency links join single tokens, so an index of them would refuse the phrase. The scope
+        gets a window instead, which makes no difference where no pairs are counted.
         """
         if self.counting.context != "dependency":
             return self
@@ -158,7 +162,10 @@ class Scope:
         return grouped(self.session, group_by, within)
 
     def postings(self, term: int) -> Postings:
-        """Return the documents of the whole store that may contain a term, ignoring --where."""
+        """Find the documents that may contain a term, ignoring --where.
+
+        They come in chunks, one for each range of the store. All terms use the same ranges.
+        """
         return self.finder.postings(term, self.patterns.get(term))
 
     def documents_with(self, *terms: QueryTerm) -> Iterator[Documents]:
@@ -222,6 +229,7 @@ class Scope:
         `oil*`, the pattern takes in `oils` but not `oil`.
         """
         plain = [term.id for term in self.terms.values() if term.id not in self.patterns]
+        # A match is a sequence of words. Drop those that are just one of the plain words.
         patterns = {
             id: matches[(matches.lengths > 1) | ~np.isin(matches.firsts, plain)]
             for id, matches in self.patterns.items()
@@ -237,7 +245,8 @@ class Scope:
         if not self.counting.stopwords and self.counting.vocabulary is None:
             return True
         rules = self.rules
-        if rules.terms.change_words:  # the lists name tokens, so the term's id does not tell
+        if rules.terms.change_words:
+            # Stopwords are taken out before stemming, so only a stem's occurrences can tell.
             return occurs(self.session, self.postings(term.id), rules, term.id)
         is_stopword = rules.stopwords is not None and term.id in rules.stopwords
         return not is_stopword and (rules.vocabulary is None or term.id in rules.vocabulary)
@@ -292,7 +301,7 @@ class Scope:
 
     def cached(self, key: Hashable, compute: Callable[[], _Cached]) -> _Cached:
         """Compute a value once for all of a call's scopes. The key names what it depends on."""
-        results = self.session.call_cache.get(_RESULTS, None, dict)
+        results = self.session.call_cache.get(_RESULTS, key=None, compute=dict)
         if key not in results:
             results[key] = compute()
         value: _Cached = results[key]

@@ -9,6 +9,7 @@ cursor with a snapshot of the store. These are the rules:
   its outermost call or `transaction` block ends.
 - An attached file locks other processes out. So the file is attached when a call needs it, and is
   detached once it has been idle for a moment, or as soon as another process waits for it.
+- A writer that is always busy also detaches it every few seconds, to give other processes a turn.
 - The file is attached, detached or replaced only while no session is open.
 
 `attachment.py` does the attaching and committing, and `locks.py` the waiting for other processes.
@@ -100,9 +101,9 @@ class Database:
         With `needs_sound_parts`, the call is refused if a Parquet file of the store is damaged.
         """
         if write or self.is_in_transaction:
-            opening = self._writers_session(access, write, new_store)
+            opening = self._writer_call(access, write, new_store)
         else:
-            opening = self._session_in_transaction(access, Wait(access.wait), write=False)
+            opening = self._snapshot_session(access, Wait(access.wait), write=False)
         with opening as session, stoppable(session):
             try:
                 if needs_sound_parts:
@@ -114,7 +115,7 @@ class Database:
     @contextmanager
     def transaction(self, access: AccessOptions) -> Iterator[None]:
         """Make this thread's calls in a block one transaction, which begins with the first call."""
-        with self._joined_transaction(Wait(access.wait)) as transaction:
+        with self._writer_transaction(Wait(access.wait)) as transaction:
             try:
                 yield
             except BaseException:
@@ -143,7 +144,7 @@ class Database:
     @contextmanager
     def autocommitting(self, access: AccessOptions) -> Iterator[Session]:
         """Yield a session outside any transaction, which can read the store and write a copy."""
-        with self._session(Wait(access.wait), write=False) as session:
+        with self._attached_session(Wait(access.wait), write=False) as session:
             session.configure(self._attachment.catalog_of(session), access, writing=False)
             stored_parts.locate(session)
             stored_parts.verify(session)
@@ -155,7 +156,7 @@ class Database:
         with self.between_transactions(access):
             if not os.path.lexists(path):
                 raise missing(path)
-            self.release()  # a process that began its own replacement first needs the file
+            self.release()  # Another process may be compacting, and needs the file to finish.
             with Replacement.begin(path, access.wait) as replacement:
                 try:
                     self._is_rewriting = True
@@ -172,35 +173,37 @@ class Database:
     # The writer
 
     @contextmanager
-    def _writers_session(
+    def _writer_call(
         self, access: AccessOptions, write: bool, new_store: NewStore | None
     ) -> Iterator[Session]:
         """Yield the session of this thread's transaction, and note whether the call spoils it."""
         wait, is_nested = Wait(access.wait), self.is_in_transaction
-        with self._joined_transaction(wait) as transaction:
+        with self._writer_transaction(wait) as transaction:
             if transaction.has_failed:
                 raise StoreError("an earlier call in this transaction failed, so it is undone")
             if write and transaction.open_calls:
                 raise _changed_while_read()
             if not transaction.session:
                 transaction.session = transaction.ending.enter_context(
-                    self._session_in_transaction(access, wait, True, new_store)
+                    self._snapshot_session(access, wait, True, new_store)
                 )
             session, earlier_writes = transaction.session, transaction.session.writes
             transaction.open_calls += 1
             try:
                 yield session
             except BaseException:
-                # A block may catch the error and go on, but only if the call changed nothing.
-                transaction.has_failed = True
-                if is_nested and not (write and session.writes > earlier_writes):
+                # A `transaction` block may catch the error and go on, but only if the call has
+                # written nothing and DuckDB has not aborted the transaction.
+                has_written = write and session.writes > earlier_writes
+                transaction.has_failed = True  # in case the check below is interrupted
+                if is_nested and not has_written:
                     transaction.has_failed = session.is_aborted()
                 raise
             finally:
                 transaction.open_calls -= 1
 
     @contextmanager
-    def _joined_transaction(self, wait: Wait) -> Iterator[_Transaction]:
+    def _writer_transaction(self, wait: Wait) -> Iterator[_Transaction]:
         """Yield this thread's transaction. If it has none, become the writer and start one."""
         if self.is_in_transaction and self._transaction:
             yield self._transaction
@@ -242,17 +245,18 @@ class Database:
     # Sessions, and the attachment that they share
 
     @contextmanager
-    def _session_in_transaction(
+    def _snapshot_session(
         self, access: AccessOptions, wait: Wait, write: bool, new_store: NewStore | None = None
     ) -> Iterator[Session]:
+        """Yield a new session that has begun a DuckDB transaction, and end that after the block."""
         with (
-            self._session(wait, write, new_store) as session,
+            self._attached_session(wait, write, new_store) as session,
             self._attachment.transaction(session, access, write),
         ):
             yield session
 
     @contextmanager
-    def _session(
+    def _attached_session(
         self, wait: Wait, write: bool, new_store: NewStore | None = None
     ) -> Iterator[Session]:
         """Yield a new session, after attaching the file anew if that is needed."""
@@ -285,9 +289,9 @@ class Database:
         if self._is_rewriting or any(session.writing for session in self._sessions):
             return True  # the change keeps the file anyway, so a reader delays nobody
         if attachment.is_newer_than(wait):
-            return True  # another thread has waited for the file on behalf of this call too
+            return True  # it was attached while this call waited, so this is the call's own turn
         if attachment.is_due_to_pause and not self._sessions:
-            return False
+            return False  # it is time to give other processes a turn
         return not attachment.keeps_others_waiting()
 
     def _open_session(self, closing: ExitStack) -> Session:
@@ -351,6 +355,11 @@ class Database:
             self._wait_until(lambda: open_now.isdisjoint(self._sessions), wait)
 
     def _wait_until(self, is_ready: Callable[[], bool], wait: Wait, at_least: float = 0) -> None:
+        """Wait for a condition, or raise `BusyError`.
+
+        `at_least` is given when waiting for a thread that attaches the file. That thread may
+        itself be waiting for another process.
+        """
         with self._state:
             if not self._state.wait_for(is_ready, max(wait.remaining, at_least)):
                 holder = "another thread or process" if at_least else "another thread"
