@@ -42,7 +42,7 @@ def permutation_tests(run):
 
     def of_numbers(here, there, axis):
         each = [excess(matrix[rows].sum(axis=0), sizes[rows].sum()) for rows in np.atleast_2d(here)]
-        return np.transpose(each).squeeze()
+        return np.squeeze(each)
 
     test = partial(stats.permutation_test, vectorized=True, alternative="greater")
     # The dense matrix takes seconds for each shuffle, so a few are timed.
