@@ -170,3 +170,10 @@ def test_a_store_is_embedded_from_the_page(client, store):
     assert "are ready" in finished(client, client.post("/changes/embed", data={"word": "oil"}))
     nearest = store.similar("oil")["word"][0].as_py()
     assert f"cosine {nearest}" in text_of(client.get("/word/similar?word=oil"))
+
+
+@pytest.mark.parametrize("existing", ["", "both"])
+def test_an_upload_never_looks_like_an_earlier_one_that_has_moved(client, store, existing):
+    for name in ("alice.txt", "bob.txt"):
+        added(client, uploaded(client, {name: "yes"}), existing=existing)
+    assert texts(store) == ["yes", "yes"]
