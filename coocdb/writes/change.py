@@ -187,8 +187,9 @@ class Change:
     def set_fields(self, before: pa.Table, after: pa.Table) -> int:
         """Change the fields of stored documents, and return how many now show other values.
 
-        Both tables are sorted by `number`, and have the LAYERS: the raw values, the parsed ones,
-        and the record of what `update` set. Users see only the first two, which are the FIELDS.
+        Both tables are sorted by `number`, and have the three columns in LAYERS: `fields` (the raw
+        values), `meanings` (the parsed ones) and `overlay` (what `update` set). Users see only the
+        first two, which are the FIELDS.
         """
         is_visible = differing(before, after, FIELDS)
         self._field_changes.replace(before.filter(is_visible), after.filter(is_visible))
@@ -201,6 +202,7 @@ class Change:
         """Write the LAYERS of documents, each of which grows by so many bytes."""
         session, catalog = self.session, self.session.catalog
         changed = Documents.numbered(numbers(documents["number"]))
+        # DuckDB loads 2,048 rows at a time, so long documents need empty rows between them.
         pad_rows(session, changed.numbers, growth)
         self._updated_bytes += documents.nbytes
         most = int(session.access.memory_bytes * _UPDATES_SHARE)
@@ -217,7 +219,11 @@ class Change:
             update(self.session, statement, documents)
             catalog = self.session.catalog
             catalog.fields_revision = next_revision(catalog.fields_revision)
-            catalog.is_copy = False  # `compact --to` must not overwrite a copy that has changed
+            self._mark_as_original()
+
+    def _mark_as_original(self) -> None:
+        """Note that this store is no longer a mere copy, which `compact --to` may overwrite."""
+        self.session.catalog.is_copy = False
 
     def mark_as_feed(self, may_merge: bool, is_over: bool) -> None:
         """Let a feed choose whether deltas are merged. Until it is over, other writers do not."""
@@ -232,7 +238,7 @@ class Change:
                 updates.apply(session, index, counter)
             if catalog.removed_tokens > catalog.tokens * _PRUNING_SHARE:
                 prune_words(session)
-            catalog.is_copy = False
+            self._mark_as_original()
             catalog.revision = next_revision(catalog.revision)
             self.merge_deltas()
         if any(self._field_changes.tally.values()):

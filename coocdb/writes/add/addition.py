@@ -6,8 +6,20 @@
 3. Write: the remaining documents are stored, beside those that they replace.
 4. Count: the new documents are added to the counts, and the outgoing ones subtracted and deleted.
 
-This module only decides. An `Executor` holds the documents between the steps and does the bulk
-work, here or on a cluster. An error in any step rolls the whole transaction back.
+The rules, which docs/reference/changes.md gives in full:
+
+- A document is known by its id. An id that is stored with other content is a *conflict*, which
+  refuses the call unless --replace or --sync is given.
+- A document without an id of its own gets its file's name and its *place* there, as in `a.csv:7`.
+  So a moved file looks new. If a new file equals a gone one, the user must say whether it moved.
+- Only --replace and --sync remove documents: those that the files no longer give. A document is
+  *withheld* from removal if its file could not be read in full.
+- --sync refuses a *suspicious loss*: so many removals that a disk may be missing.
+
+This module only decides, with three helpers. The `Call` has the options and the list of files. The
+`Executor` holds the documents between the steps and does the bulk work, here or on a cluster. The
+`Survey`, made after reading, tells which files were read and which stored files are gone. An error
+in any step rolls the whole transaction back.
 """
 
 from dataclasses import dataclass, field
@@ -51,9 +63,10 @@ class Plan:
     # one of these, it was kept out on purpose, and does not count toward a suspicious loss.
     seen_unfiltered: list[Documents] = field(default_factory=list)
     # The documents of gone files that equal a new file, where the user said `--equal-files new`.
+    # They are someone else's, so the new documents inherit none of their updates.
     lookalikes: Documents = NONE
-    replaced: Documents = NONE
-    removals: Removals = field(default_factory=Removals)
+    replaced: Documents = NONE  # each has a successor, a new document with the same id
+    removals: Removals = field(default_factory=Removals)  # what is removed, and what is withheld
 
     @property
     def outgoing(self) -> Documents:
@@ -78,8 +91,10 @@ def add_documents(change: Change, call: Call, incoming: Input, executor: Executo
         executor.write()
     survey.save_sources()
 
-    # The store now holds both versions of each replaced document, so SQL can compare them.
+    # The store now holds both versions of each replaced document, so SQL can compare them. A plain
+    # `add` may replace a file's unfinished last line, but only by a longer version of it.
     plan.classifier.refuse_edited_last_lines()
+    # If the input gave a document twice, both copies were written. The later one is deleted below.
     repeats = find_repeats(change, plan.classifier, executor.may_repeat_ids, _REPEAT_REMEDY)
     checks_items = incoming.baskets and not (call.options.extend or call.options.allow_removals)
     if checks_items and len(plan.outgoing):
@@ -190,7 +205,9 @@ def _plan_removals(
         plan.removals = settle_partly_read(
             session, survey, classifier, plan.removals, executor.keys_of
         )
-    if plan.removals.frozen_files:  # these files stay as they were stored
+    # If such a file's rows have also shifted, nothing shows which old row is which new one. The
+    # file is then *frozen*: its incoming rows are dropped, and its stored ones stay.
+    if plan.removals.frozen_files:
         executor.drop_rows_of(plan.removals.frozen_files)
         plan.replaced = plan.replaced.without(plan.removals.withheld)
     if sync and not options.replace:

@@ -45,9 +45,8 @@ def plan_replace(session: Session, survey: Survey, classifier: Classifier) -> Re
 
 def refuse_renumbered_rows(session: Session, survey: Survey) -> None:
     """Refuse to add rows under the ids of a pandas index, if they are stored under row numbers."""
-    files = [
-        survey.files_read[name] for name in survey.summary.indexed if name in survey.files_read
-    ]
+    indexed = set(survey.summary.indexed)
+    files = [file for name, file in survey.files_read.items() if name in indexed]
     if files and len(stored := documents_of(session, files)):
         raise InputError(
             f"{files[stored['file'][0].as_py()].name} is stored with its rows numbered, but has "

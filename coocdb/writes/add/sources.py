@@ -81,9 +81,8 @@ class InputFiles:
             # Map the folders too, since the call lists an archive where the store has its members.
             stored_names |= zip(ancestors(listed), ancestors(name), strict=False)
         files = [file for file in self.input.files if file.origin.name in stored_names]
-        known = {
-            row.name for row in self.stored_rows(session, [file.origin.name for file in files])
-        }
+        names = [file.origin.name for file in files]
+        known = {row.name for row in self.stored_rows(session, names)}
         for file in files:
             if (listed := file.origin.name) not in known:
                 self._listed_as[stored_names[listed]] = listed
@@ -149,7 +148,7 @@ class Survey:
         self._roots = {source_name(root, "").rstrip("/"): None for root in roots}
 
     def save_sources(self) -> None:
-        """Enter the files that gave documents in the table of sources, unless they are in it."""
+        """Enter the files that gave documents in the table of sources, or update their rows."""
         files = [file for file in self.files_read.values() if file.name in self.summary.giving]
         stored = set(self._files.stored_rows(self._session, [file.name for file in files]))
         if changed := [file for file in files if file not in stored]:
@@ -260,11 +259,8 @@ class Survey:
     @cached_property
     def _unread(self) -> set[str]:
         """The paths of the files and folders that were passed over, or have bad rows."""
-        names = [
-            *self._files.input.passed_over,
-            *self.summary.partly_read,
-            *self.summary.passed_over,
-        ]
+        summary = self.summary
+        names = [*self._files.input.passed_over, *summary.partly_read, *summary.passed_over]
         return set(map(self._files.path_of, names))
 
     @cached_property
