@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 from coocdb.errors import InputError, OptionError, notify
 from coocdb.options.arguments import checked_path, checked_word, checked_words, refuse
 from coocdb.options.base import FilePath, flag
@@ -42,8 +44,6 @@ def exact_term(typed: str) -> str | None:
 
 def read_lines(path: FilePath, what: str) -> list[str]:
     """Return the lines of a file, without their comments."""
-    import webencodings
-
     try:
         if Path(path).is_file() and is_duckdb_file(Path(path)):  # opening it would drop its lock
             raise InputError(f"{what}: {path} is a DuckDB database, not a text file")
