@@ -11,7 +11,7 @@ from coocdb.errors import OptionError, collecting_notices
 from coocdb.options.arguments import native, one_or_many, refuse
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.options.query import PAIR_SHAPERS
-from coocdb.runtime.arrays import numbers, offsets_of, pc
+from coocdb.runtime.arrays import offsets_of, pc, to_numpy
 from coocdb.runtime.extras import require
 from coocdb.store import Store
 
@@ -70,7 +70,7 @@ class DocumentVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             counts = store.matrix(rows="documents")
         columns = pc.index_in(pa.array(counts.contexts, pa.string()), self._space.words["word"])
         cells = counts.csr
-        tokens = np.repeat(numbers(columns.fill_null(-1))[cells.indices], cells.data)
+        tokens = np.repeat(to_numpy(columns.fill_null(-1))[cells.indices], cells.data)
         tfidf = self._space.tfidf(tokens, offsets_of(cells.sum(axis=1)))
         return np.asarray(self._space.embeddings(tfidf), np.float32)
 

@@ -13,7 +13,7 @@ from coocdb.analysis.word_vectors import vectors_for
 from coocdb.errors import OptionError, notify
 from coocdb.matrices.rows import Floats
 from coocdb.queries.plan.scope import Scope
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 from coocdb.storage.tables.documents import read
 
 # Centres and names come from a sample of this size; then every document joins the nearest.
@@ -67,7 +67,7 @@ def _labels(embeddings: Floats, centres: Floats) -> Integers:
 def _names(scope: Scope, space: DocumentSpace, members: csr_array, tfidf: csr_array) -> pa.Array:
     """Return each cluster's name: content words that are heavier and more widespread in it."""
     words = content_words(scope, _NAMING_CANDIDATES, space.words)["word"]
-    tfidf = tfidf[:, numbers(pc.index_in(words, space.words["word"]))]
+    tfidf = tfidf[:, to_numpy(pc.index_in(words, space.words["word"]))]
     names = []
     # By weight alone, a rare word in a few documents would name the whole cluster.
     for weight, share in zip(

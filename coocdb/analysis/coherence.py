@@ -18,7 +18,7 @@ from coocdb.matrices.rows import Floats
 from coocdb.options.analysis import CoherenceMeasure
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up_typed, word_table
-from coocdb.runtime.arrays import Integers, numbers, offsets_of
+from coocdb.runtime.arrays import Integers, offsets_of, to_numpy
 from coocdb.storage.tables.documents import Documents
 from coocdb.storage.tables.word_cache import UNKNOWN
 
@@ -101,7 +101,7 @@ def _looked_up(scope: Scope, topics: Sequence[Sequence[str]]) -> list[dict[str, 
     """Return each topic's distinct words as the store spells them, with their ids."""
     whole = scope.whole_store()
     found = look_up_typed(whole, word_table(whole), [word for each in topics for word in each])
-    ids = np.where(np.isin(numbers(found["id"]), whole.hidden.ids), UNKNOWN, numbers(found["id"]))
+    ids = np.where(np.isin(to_numpy(found["id"]), whole.hidden.ids), UNKNOWN, to_numpy(found["id"]))
     words = zip(found["word"].to_pylist(), ids.tolist(), strict=True)
     return [dict(islice(words, len(topic))) for topic in topics]
 

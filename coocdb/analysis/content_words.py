@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import top_words
-from coocdb.runtime.arrays import Flags, Integers, numbers, pc
+from coocdb.runtime.arrays import Flags, Integers, pc, to_numpy
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.storage.tables.documents import holds_items
 
@@ -31,15 +31,15 @@ def content_words(scope: Scope, most: int, words: pa.Table | None = None) -> pa.
     """
     considered = 2 * most + _COMMON_WORDS
     words = top_words(scope, considered) if words is None else words
-    words = words.filter(numbers(words["frequency"]) > 0)
+    words = words.filter(to_numpy(words["frequency"]) > 0)
     if scope.selection.words is not None:
         return words
-    order = np.argsort(-numbers(words["frequency"]), kind="stable")
+    order = np.argsort(-to_numpy(words["frequency"]), kind="stable")
     words = words.take(order[:considered])
     if holds_items(scope.session):
         return words.slice(0, most)
     spellings = [word.lower() for word in words["word"].to_pylist()]
-    frequencies = numbers(words["frequency"])
+    frequencies = to_numpy(words["frequency"])
     is_content = ~are_stopwords(spellings, frequencies)
     usual = _USUAL_SHARE * frequencies.sum()
     if frequencies[~is_content].sum() < usual and not scope.counting.takes_words_out:
@@ -77,8 +77,8 @@ def _act_as_function_words(scope: Scope, words: pa.Table) -> Flags:
     """Return which of the commonest words are short, and evenly spread over the documents."""
     suspects = words[:_SUSPECTS]
     frequencies, document_frequencies = (
-        numbers(suspects["frequency"]),
-        numbers(suspects["documents"]),
+        to_numpy(suspects["frequency"]),
+        to_numpy(suspects["documents"]),
     )
     # The test needs a large vocabulary, and words that repeat within documents.
     if len(words) < _LEAST_VOCABULARY or np.array_equal(frequencies, document_frequencies):
@@ -86,7 +86,7 @@ def _act_as_function_words(scope: Scope, words: pa.Table) -> Flags:
     lengths, documents = np.unique(scope.documents.lengths, return_counts=True)
     shares = frequencies / scope.documents.tokens
     by_chance = np.array([documents @ -np.expm1(-share * lengths) for share in shares])
-    letters = numbers(pc.utf8_length(words["word"][:_COMMON_WORDS]))
+    letters = to_numpy(pc.utf8_length(words["word"][:_COMMON_WORDS]))
     is_short = letters[:_SUSPECTS] <= max(1, _SHORT * letters.mean())
     is_function_word: Flags = is_short & (document_frequencies >= _EVEN_SPREAD * by_chance)
     return is_function_word

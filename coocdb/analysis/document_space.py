@@ -25,7 +25,7 @@ from coocdb.queries.cells import positions_by_id, term_counts
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
 from coocdb.results.vectors import Vectors
-from coocdb.runtime.arrays import Integers, numbers, offsets_of, pc, spans_of_about
+from coocdb.runtime.arrays import Integers, offsets_of, pc, spans_of_about, to_numpy
 from coocdb.runtime.parallel import Result
 from coocdb.runtime.progress import track
 from coocdb.storage.session import Session
@@ -54,11 +54,11 @@ class DocumentSpace:
 
     def __init__(self, words: pa.Table, documents: int, vectors: Vectors) -> None:
         """`words` has a row for each column: its `word`, and how many `documents` contain it."""
-        self.words, document_frequency = words, numbers(words["documents"])
+        self.words, document_frequency = words, to_numpy(words["documents"])
         self._idf = np.log((documents + 1) / np.maximum(document_frequency, 1)).astype(np.float32)
         # The words that have no vector all point to an extra row of zeros.
         rows = pc.index_in(self.words["word"], pa.array(vectors.words, pa.string()))
-        self._vector_of = numbers(rows.fill_null(len(vectors)))
+        self._vector_of = to_numpy(rows.fill_null(len(vectors)))
         weights, mass = np.zeros((2, len(vectors) + 1), np.float32)
         weights[self._vector_of] = self._idf**_EXTRA_IDF_POWER
         mass[self._vector_of] = document_frequency * self._idf ** (1 + _EXTRA_IDF_POWER)
@@ -111,7 +111,7 @@ class DocumentSpace:
 
     def tfidf_of_terms(self, terms: pa.Array) -> csr_array:
         """Return the row of one document, given the spellings of its terms."""
-        columns = numbers(pc.index_in(terms, self.words["word"]).fill_null(-1))
+        columns = to_numpy(pc.index_in(terms, self.words["word"]).fill_null(-1))
         return self.tfidf(columns, np.array([0, len(columns)]))
 
     def _sums(

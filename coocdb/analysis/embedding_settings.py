@@ -24,7 +24,7 @@ from coocdb.queries.matrix import scope_matrix
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
 from coocdb.results.matrix import Matrix
-from coocdb.runtime.arrays import Integers, numbers
+from coocdb.runtime.arrays import Integers, to_numpy
 
 DIMENSIONS = 100
 WEIGHTS = ("values", "smoothing", "shift", "exponent")
@@ -49,9 +49,9 @@ def choose_settings(scope: Scope, options: EmbedOptions) -> tuple[Scope, dict[st
     selected = select_words(scope)
     rows, columns = selected.rows, selected.columns
     if picks_words:
-        min_count = _default_min_count(numbers(rows["frequency"]))
+        min_count = _default_min_count(to_numpy(rows["frequency"]))
         request = request.replacing(min_count=min_count)
-        rows = rows.filter(numbers(rows["frequency"]) >= min_count)
+        rows = rows.filter(to_numpy(rows["frequency"]) >= min_count)
         columns = rows if selected.is_square else columns
 
     recounts = False

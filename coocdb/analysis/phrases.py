@@ -22,7 +22,7 @@ from coocdb.options.index import CountingOptions
 from coocdb.queries.plan.hidden import HiddenTerms
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.words import spell_ngrams
-from coocdb.runtime.arrays import Flags, Integers, as_lists, flattened, numbers, offsets_of, pc
+from coocdb.runtime.arrays import Flags, Integers, as_lists, flattened, offsets_of, pc, to_numpy
 from coocdb.stopwords import languages, stopwords_of
 from coocdb.storage.tables.documents import batches
 from coocdb.text.languages import without_region
@@ -74,7 +74,7 @@ def phrases(scope: Scope, limit: int | None) -> pa.Table:
                 np.maximum.at(longer[stop - start], parts[parts >= 0], counts[parts >= 0])
     best = scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
     ids, offsets = flattened(best["words"])
-    counts = numbers(best["count"]) + _punctuated(scope, corpus, Sequences(numbers(ids), offsets))
+    counts = to_numpy(best["count"]) + _punctuated(scope, corpus, Sequences(to_numpy(ids), offsets))
     return pa.table({"phrase": best["phrase"], "count": counts, "score": best["score"]})
 
 
@@ -104,7 +104,7 @@ def _punctuated(scope: Scope, corpus: Corpus, phrases: Sequences) -> Integers:
     owners = np.searchsorted(starts, matches.firsts, side="right") - 1
 
     def in_sentences(batch: pa.Table) -> Integers:
-        rows = np.searchsorted(scope.documents.numbers, numbers(batch["number"]))
+        rows = np.searchsorted(scope.documents.numbers, to_numpy(batch["number"]))
         own = np.flatnonzero((owners >= rows[0]) & (owners <= rows[-1]))
         shifts = (flattened(batch["tokens"])[1][:-1] - starts[rows])[rows.searchsorted(owners[own])]
         some = Matches(
@@ -126,7 +126,7 @@ def _clauses(scope: Scope) -> Corpus:
     def prepared(documents: pa.Table) -> SegmentedBatch:
         tokens, offsets = flattened(documents["tokens"])
         clauses = clause_offsets(documents, session.catalog.token_options)
-        return SegmentedBatch.of(numbers(tokens), clauses, offsets)
+        return SegmentedBatch.of(to_numpy(tokens), clauses, offsets)
 
     read = batches(session, scope.documents, TEXT_COLUMNS, "Counting")
     workers = session.resources.workers
@@ -147,7 +147,7 @@ def _roles(scope: Scope, frequency: Integers, least: int, hidden: HiddenTerms) -
 
     def by_id(flags: pa.ChunkedArray) -> Flags:
         marked = np.zeros(len(frequency), bool)
-        marked[ids] = numbers(flags)
+        marked[ids] = to_numpy(flags)
         return marked
 
     inside = by_id(pc.match_substring_regex(words, _BARE_WORD))
@@ -180,4 +180,4 @@ def _cohesive(
     scored = scope.session.table(
         "phrases.cohesive", splits=pa.concat_tables(splits), tokens=scope.documents.tokens
     )
-    return numbers(scored["place"]), numbers(scored["score"])
+    return to_numpy(scored["place"]), to_numpy(scored["score"])

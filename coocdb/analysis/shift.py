@@ -37,7 +37,7 @@ from coocdb.queries.plan.resampling import SamplingUnits, word_counts
 from coocdb.queries.plan.scope import Scope, open_scope
 from coocdb.queries.plan.selection import look_up, select_words, word_table
 from coocdb.queries.significance import LEVEL, adjusted
-from coocdb.runtime.arrays import Flags, Integers, numbers, run_offsets
+from coocdb.runtime.arrays import Flags, Integers, run_offsets, to_numpy
 from coocdb.storage.tables.documents import Documents
 
 _MOST_USES = 250  # of one word on one side; a commoner word is judged by a random sample
@@ -88,7 +88,7 @@ def shift(
     units, units_here = np.argsort(order)[units], int(is_here.sum())
 
     words = select_words(scope, documents).rows
-    words = words.filter(numbers(words["documents"]) >= 2 * min_documents)
+    words = words.filter(to_numpy(words["documents"]) >= 2 * min_documents)
     words, uses = _choose_uses(scope, words, documents, units, units_here, min_documents)
     if not len(words):
         notify(
@@ -98,15 +98,15 @@ def shift(
         return _COLUMNS.empty_table()
 
     contexts = _context_words(scope)
-    blocks = _count_contexts(scope, documents, units, numbers(words["id"]), uses, contexts.ids)
+    blocks = _count_contexts(scope, documents, units, to_numpy(words["id"]), uses, contexts.ids)
     with one_blas_thread():
         compared = scope.session.resources.workers.map(partial(_compare_block, contexts), blocks)
         found = list(chain.from_iterable(compared))
     listed = words.drop_columns("id").to_pylist()
     rows = pa.Table.from_pylist([listed[row] | figures for row, figures in found], _COLUMNS)
-    q = adjusted(numbers(rows["p"]))
+    q = adjusted(to_numpy(rows["p"]))
     rows = rows.set_column(_COLUMNS.get_field_index("q"), "q", pa.array(q))
-    return rows.take(np.lexsort((q, -numbers(rows["distance"]), q >= LEVEL)))
+    return rows.take(np.lexsort((q, -to_numpy(rows["distance"]), q >= LEVEL)))
 
 
 def _choose_uses(
@@ -122,7 +122,7 @@ def _choose_uses(
     A use is a cell of a word's row in that table and a unit. Its count is its place among the
     word's uses: from 1 on the first side, and from _MOST_USES + 1 on the second.
     """
-    counts, rows = word_counts(scope, documents, numbers(words["id"])).by_unit(documents, units)
+    counts, rows = word_counts(scope, documents, to_numpy(words["id"])).by_unit(documents, units)
     sides = counts[:, :units_here][rows], counts[:, units_here:][rows]
     is_common = np.minimum(*(np.diff(side.indptr) for side in sides)) >= min_documents
     words, uses = words.select(["id", "word"]).filter(is_common), []
@@ -143,7 +143,7 @@ def _context_words(scope: Scope) -> ContextWords:
     whole = open_scope(scope.session, request)
     vectors = temporary_vectors(whole)
     words = look_up(scope.session, word_table(whole), vectors.words)
-    ids, frequencies = numbers(words["id"]), numbers(words["frequency"])
+    ids, frequencies = to_numpy(words["id"]), to_numpy(words["frequency"])
     shares = frequencies / frequencies.sum()
     weights = _HALF_WEIGHT_SHARE / (_HALF_WEIGHT_SHARE + shares)
     directions = unit_rows(vectors.array)

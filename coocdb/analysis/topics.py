@@ -17,7 +17,7 @@ from coocdb.queries.cells import word_matrix
 from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
 from coocdb.results.matrix import Matrix
-from coocdb.runtime.arrays import Integers, numbers
+from coocdb.runtime.arrays import Integers, to_numpy
 from coocdb.storage.tables.documents import Documents
 
 _WORDS = 2000
@@ -40,7 +40,7 @@ def topics(scope: Scope, how_many: int | None, topic_words: int) -> pa.Table:
     groups = []
     if words:
         counts = _counts_among(words, scope, sample).csr.astype(np.float32).toarray()
-        found = _find_topics(counts, numbers(candidates["frequency"]), wanted, topic_words)
+        found = _find_topics(counts, to_numpy(candidates["frequency"]), wanted, topic_words)
         groups = [[words[row] for row in rows] for rows in found]
     if len(groups) < (how_many or 1):
         possible = f"more topics than {len(groups)}" if groups else "any topic"
@@ -59,7 +59,7 @@ def _candidates(scope: Scope, how_many: int | None, topic_words: int) -> pa.Tabl
     words = content_words(scope, min(most, _MOST_WORDS))
     if len(words) > _MOST_WORDS:
         notify(f"topics are made of the first {_MOST_WORDS:,} of the words that were listed")
-    common = words.filter(numbers(words["frequency"]) >= _LEAST_FREQUENCY)
+    common = words.filter(to_numpy(words["frequency"]) >= _LEAST_FREQUENCY)
     has_enough = len(common) >= 10 * topic_words
     return (common if has_enough and not scope.selection.hides_words else words)[:_MOST_WORDS]
 

@@ -27,14 +27,14 @@ from coocdb.counting.sums.cells import (
 )
 from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.counting.sums.pairs import summed
-from coocdb.runtime.arrays import Flags, Integers, numbers
+from coocdb.runtime.arrays import Flags, Integers, to_numpy
 from coocdb.runtime.parallel import Resources
 
 
 def count_terms(batch: pa.Table, rules: Rules, wanted: Flags) -> Cells:
     """Count the wanted terms, as a matrix with a row for each document's stored number."""
     stream = stream_of(batch, rules)
-    documents = np.repeat(numbers(batch["number"]), np.diff(stream.document_offsets))
+    documents = np.repeat(to_numpy(batch["number"]), np.diff(stream.document_offsets))
     return count_keys(pack(documents, stream.counted)[wanted.take(stream.counted)])
 
 
@@ -55,7 +55,7 @@ class DocumentPairs:
         document_of = np.append(np.arange(len(batch)), keys >> HALF)
 
         # These have an entry for each label.
-        self.documents: Integers = numbers(batch["number"])[document_of]
+        self.documents: Integers = to_numpy(batch["number"])[document_of]
         self.terms: Integers = np.append(np.full(len(batch), GAP, np.int32), keys.astype(np.int32))
         self._is_word, self._is_context = words.take(self.terms), contexts.take(self.terms)
 

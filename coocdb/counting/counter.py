@@ -22,7 +22,7 @@ from coocdb.counting.sums.cells import HALF, LOW_HALF, Cells, pack, sum_cells
 from coocdb.counting.sums.external_sort import CellAccumulator
 from coocdb.counting.sums.pairs import Pairs
 from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import Flags, Integers, numbers, run_offsets
+from coocdb.runtime.arrays import Flags, Integers, run_offsets, to_numpy
 from coocdb.runtime.parallel import Resources, TaskQueue
 
 # What an index keeps for each word: how often it occurs, in how many documents, and its margins.
@@ -54,7 +54,7 @@ class WordStatistics:
     def add_table(self, words: pa.Table, names: Sequence[str] = STATISTICS, sign: int = 1) -> None:
         """Add the named columns of a table that has a row for each `id`."""
         for name in names:
-            self.add(name, numbers(words["id"]), sign * numbers(words[name]))
+            self.add(name, to_numpy(words["id"]), sign * to_numpy(words[name]))
 
     def table(self) -> pa.Table:
         """Return the `id` and the sums of each word that has a sum other than 0."""
@@ -98,8 +98,8 @@ class IndexCounter:
             margins.add(column, *columns)
             yield block
         sums = margins.table()
-        self.statistics.add("row_sum", numbers(sums["id"]), numbers(sums[row]))
-        self.statistics.add("column_sum", numbers(sums["id"]), numbers(sums[column]))
+        self.statistics.add("row_sum", to_numpy(sums["id"]), to_numpy(sums[row]))
+        self.statistics.add("column_sum", to_numpy(sums["id"]), to_numpy(sums[column]))
 
     def words(self) -> pa.Table:
         """Return the words whose STATISTICS have changed, and by how much."""
@@ -241,7 +241,7 @@ def add_cells(
     """
 
     def sort(batch: pa.RecordBatch) -> Cells:
-        rows, columns, counts = map(numbers, batch.columns)
+        rows, columns, counts = map(to_numpy, batch.columns)
         if transform:
             rows, columns, counts = transform(rows, columns, counts)
         keys = pack(rows, columns)

@@ -14,7 +14,7 @@ from coocdb.counting.replacements import Replacements, lie_between
 from coocdb.counting.stream import GAP, NO_HEAD, TermStream
 from coocdb.counting.terms import TermRules, Terms, beside_tokens, terms_of
 from coocdb.options.index import CountingOptions, TokenOptions
-from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
+from coocdb.runtime.arrays import Flags, Integers, flattened, offsets_of, pc, to_numpy
 from coocdb.text.segments import columns_for_ends, segment_lengths
 
 
@@ -161,4 +161,4 @@ def _in_runs(terms: Terms, document_offsets: Integers, runs: Replacements) -> Fl
 
 
 def _has_tag(documents: pa.Table, tags: Sequence[str]) -> Flags:
-    return numbers(pc.is_in(beside_tokens(documents, "tags"), pa.array(tags, pa.string())))
+    return to_numpy(pc.is_in(beside_tokens(documents, "tags"), pa.array(tags, pa.string())))

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from coocdb.counting.replacements import Matches, Replacements, lie_between
 from coocdb.options.index import TokenOptions
-from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, offsets_of, pc
+from coocdb.runtime.arrays import Flags, Integers, flattened, offsets_of, pc, to_numpy
 from coocdb.text.segments import (
     END_COLUMNS,
     TEXT_COLUMNS,
@@ -80,9 +80,9 @@ class Terms:
 def terms_of(documents: pa.Table, rules: TermRules, token_options: TokenOptions) -> Terms:
     """Take the tokens of a batch of documents through all the steps."""
     tokens, offsets = flattened(documents["tokens"])
-    forms = [words := numbers(tokens)]
+    forms = [words := to_numpy(tokens)]
     if rules.folded is not None:
-        is_pretokenised = np.repeat(numbers(documents["given"]), np.diff(offsets))
+        is_pretokenised = np.repeat(to_numpy(documents["given"]), np.diff(offsets))
         forms.append(words := np.where(is_pretokenised, rules.folded.take(words), words))
     if rules.base_forms is not None:
         is_dropped, words = words == DROPPED, rules.base_forms.take(words)
@@ -114,7 +114,7 @@ def beside_tokens(documents: pa.Table, column: str) -> pa.Array:
     if not documents[column].null_count:
         return values
     lengths = np.diff(flattened(documents["tokens"])[1])
-    has_value = np.repeat(numbers(documents[column].is_valid()), lengths)
+    has_value = np.repeat(to_numpy(documents[column].is_valid()), lengths)
     return values.take(pa.array(offsets_of(has_value)[:-1], mask=~has_value))
 
 
@@ -123,12 +123,12 @@ def _put_supplied_lemmas(words: Integers, documents: pa.Table, rules: TermRules)
     assert rules.supplied is not None
     if documents["lemmas"].null_count < len(documents):
         places = pc.index_in(beside_tokens(documents, "lemmas"), rules.supplied["word"])
-        lemmas = numbers(rules.supplied["id"].take(places.drop_null()))
-        has_lemma = np.flatnonzero(numbers(places.is_valid()))
+        lemmas = to_numpy(rules.supplied["id"].take(places.drop_null()))
+        has_lemma = np.flatnonzero(to_numpy(places.is_valid()))
         if rules.folded is not None:
             lemmas = rules.folded.take(lemmas)
             # A word whose lemma is a mark, as "&" may be for "and", is still a word.
-            tokens = numbers(flattened(documents["tokens"])[0])[has_lemma]
+            tokens = to_numpy(flattened(documents["tokens"])[0])[has_lemma]
             lemmas = np.where(lemmas == DROPPED, rules.folded.take(tokens), lemmas)
         words[has_lemma] = lemmas
 
@@ -167,7 +167,7 @@ class Sentences:
             doubtful = doubtful[may_have_sentences(self._documents)[rows[doubtful]]]
             doubtful = doubtful[np.argsort(firsts[doubtful], kind="stable")]
         # In a document with text, the doubt remains only if there is punctuation inside the match.
-        is_pretokenised = numbers(self._documents["given"])[rows[doubtful]]
+        is_pretokenised = to_numpy(self._documents["given"])[rows[doubtful]]
         if len(in_text := doubtful[~is_pretokenised]):
             first, last = (each[in_text] - self._offsets[rows[in_text]] for each in (firsts, lasts))
             has_mark = may_cross_sentences(

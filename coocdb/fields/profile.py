@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.fields.values import Fraction, decode_fields, field_readings, kind_of, split_object
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 
 FileName = str | None  # None for Python values and standard input
 Tally = Counter[tuple[str, str]]  # how many documents give each field a value of each kind
@@ -57,7 +57,7 @@ class FieldValues(NamedTuple):
         values = pc.split_pattern(pa.array([joined], pa.large_string()), "\0").values
         encoded = values.dictionary_encode()
         rows = np.repeat(np.arange(len(records)), [*map(len, records)])
-        return cls(list(names), encoded.dictionary, rows, columns, numbers(encoded.indices))
+        return cls(list(names), encoded.dictionary, rows, columns, to_numpy(encoded.indices))
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Profile:
 
         # The first localised value of each file, column and class is its example.
         localised = np.flatnonzero(np.array([bool(each.conventions) for each in classes])[class_at])
-        file_of_row = numbers(files.dictionary_encode(null_encoding="encode").indices)
+        file_of_row = to_numpy(files.dictionary_encode(null_encoding="encode").indices)
         triples = file_of_row[rows[localised]].astype(np.int64) * len(counts) + pairs[localised]
         for first in localised[np.unique(triples, return_index=True)[1]]:
             file, name = files[rows[first]].as_py(), names[columns[first]]
@@ -109,7 +109,7 @@ class Profile:
         # Tally the rows that have two fields whose names differ only in case.
         folded = pa.array([name.casefold() for name in names]).dictionary_encode()
         if len(folded.dictionary) < len(names):
-            keys = rows * len(names) + numbers(folded.indices)[columns]
+            keys = rows * len(names) + to_numpy(folded.indices)[columns]
             _, key_at, in_row = np.unique(keys, return_inverse=True, return_counts=True)
             for column, times in enumerate(np.bincount(columns, weights * (in_row[key_at] > 1))):
                 if times:
@@ -134,7 +134,7 @@ def _classify(values: pa.Array) -> tuple[list[_ValueClass], Integers]:
 
     found = np.full(len(values), -1)
     for pattern, example in _LIKE_NUMBERS.items():
-        found[numbers(pc.match_substring_regex(values, pattern))] = class_of(example)
+        found[to_numpy(pc.match_substring_regex(values, pattern))] = class_of(example)
     others = values.filter(found < 0).to_pylist()
     found[found < 0] = [class_of(value) for value in decode_fields(f"[{','.join(others)}]")]
     return [_ValueClass(*key) for key in classes], found

@@ -21,7 +21,7 @@ from coocdb.indexing.listed_terms import ListReader
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.base import flag
 from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about
+from coocdb.runtime.arrays import run_offsets, spans_of_about, to_numpy
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import BATCH_TOKENS, NONE, Documents, batches
 from coocdb.text.entries import token_runs
@@ -61,7 +61,7 @@ def grouped_work(
     # `members` now has each document once for each of its groups, and `labels` has those groups.
     distinct = Documents(members, lengths)[run_offsets(members)[:-1]]
     for batch in batches(session, distinct, columns_for([rules]), "Counting"):
-        read = numbers(batch["number"])
+        read = to_numpy(batch["number"])
         here = slice(*np.searchsorted(members, [read[0], read[-1] + 1]))
         if len(labels[here]) == len(batch):  # no document of this batch is in two groups
             yield batch, labels[here]

@@ -17,7 +17,7 @@ from coocdb.errors import Error, notify
 from coocdb.indexing.terms import tables_for_questions
 from coocdb.options.index import CountingOptions
 from coocdb.results.vectors import Vectors
-from coocdb.runtime.arrays import numbers, whole
+from coocdb.runtime.arrays import to_numpy, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
@@ -100,7 +100,7 @@ def _tokens_of_terms(session: Session, terms: list[str], counting: CountingOptio
         step = pa.table({"id": results.astype(np.int64), "earlier": words.astype(np.int64)})
         earlier = pairs.join(step, "id", join_type="inner").select(["word", "earlier"])
         pairs = pa.concat_tables([pairs, earlier.rename_columns(["word", "id"])])
-    return pa.table({"word": pairs["word"], "source": tables.lexicon.spell(numbers(pairs["id"]))})
+    return pa.table({"word": pairs["word"], "source": tables.lexicon.spell(to_numpy(pairs["id"]))})
 
 
 def stored_vectors(session: Session) -> StoredVectors | None:
@@ -113,7 +113,7 @@ def stored_vectors(session: Session) -> StoredVectors | None:
         table = session.table("embedding.vectors")
         if len(hidden := session.table("embedding.hidden")):
             table = table.filter(~np.isin(table["place"], hidden["place"]))
-        array = numbers(whole(table["vector"]).flatten()).reshape(len(table), len(singular_values))
+        array = to_numpy(whole(table["vector"]).flatten()).reshape(len(table), len(singular_values))
         array.flags.writeable = False  # every caller shares it
         vectors = Vectors(array, table["word"].to_pylist(), singular_values, json.loads(settings))
         return StoredVectors(vectors, CorpusState(*state))

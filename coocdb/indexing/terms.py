@@ -24,7 +24,7 @@ from coocdb.counting.rules import Rules
 from coocdb.counting.terms import DROPPED, TermRules, beside_tokens
 from coocdb.indexing.listed_terms import Lists, compile_lists
 from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, offsets_of, pc
+from coocdb.runtime.arrays import Integers, as_lists, flattened, offsets_of, pc, to_numpy
 from coocdb.storage.cache import Slot
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import Index
@@ -48,7 +48,7 @@ class WordMap:
         self._lexicon, self._step, self._function = lexicon, step, function
         self._results = np.empty(0, np.int32)
         stored = lexicon.session.table("terms.mapped", step=step)
-        self.results[numbers(stored["word"])] = numbers(stored["result"].fill_null(DROPPED))
+        self.results[to_numpy(stored["word"])] = to_numpy(stored["result"].fill_null(DROPPED))
 
     @property
     def results(self) -> Integers:
@@ -69,7 +69,7 @@ class WordMap:
             answers = pa.array(self._function(self._lexicon.spell(new).to_pylist()), pa.string())
             encoded = answers.dictionary_encode()
             results = pa.array(self._lexicon.enter(encoded.dictionary)).take(encoded.indices)
-            self.results[new] = numbers(results.fill_null(DROPPED))
+            self.results[new] = to_numpy(results.fill_null(DROPPED))
             if self._lexicon.is_kept:
                 rows = pa.table({"word": new, "result": results})
                 self._lexicon.session.run("terms.insert_mapped", step=self._step, rows=rows)
@@ -183,11 +183,11 @@ class TermTables:
         lemmas = [pa.array([], pa.string())]
         for batch in documents:
             column, offsets = flattened(batch["tokens"])
-            tokens, given = numbers(column), np.zeros(len(batch), bool)
+            tokens, given = to_numpy(column), np.zeros(len(batch), bool)
             if options.fold or options.lemmas:  # a stemmer treats all tokens alike
-                given = numbers(batch["given"])
+                given = to_numpy(batch["given"])
             if options.lemmas:
-                needs_lemmas = numbers(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
+                needs_lemmas = to_numpy(batch["lemmas"].is_null()) & (np.diff(offsets) > 0)
                 if needs_lemmas.any():
                     roots.refuse_language_without_lemmas(self._token_options.language)
                 if (needs_lemmas & (~given | options.fold)).any():
@@ -198,7 +198,7 @@ class TermTables:
             lacks_lemma = is_pretokenised = np.repeat(given, np.diff(offsets))
             if options.lemmas:
                 lemmas.append(flattened(batch["lemmas"])[0].unique().drop_null())
-                lacks_lemma = is_pretokenised & numbers(pc.is_null(beside_tokens(batch, "lemmas")))
+                lacks_lemma = is_pretokenised & to_numpy(pc.is_null(beside_tokens(batch, "lemmas")))
             in_text[tokens[~is_pretokenised]] = True
             in_pretokenised[tokens[is_pretokenised]] = True
             without_lemma[tokens[lacks_lemma]] = True
@@ -301,7 +301,7 @@ def _stored_sequences(rows: pa.Table, name: str) -> tuple[Sequences, Integers]:
     """Return the sequences of words that `_store` stored under a name, and their terms."""
     some = rows.filter(np.array([each == name for each in rows["list"].to_pylist()], bool))
     words, offsets = flattened(some["words"])
-    return Sequences(numbers(words), offsets), numbers(some["term"].fill_null(0))
+    return Sequences(to_numpy(words), offsets), to_numpy(some["term"].fill_null(0))
 
 
 def _stem_step(options: CountingOptions) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.matrices.rows import Floats
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 
 _STEPS = 300
 
@@ -31,7 +31,9 @@ class Network:
 
 def edge_nodes(edges: pa.Table, words: pa.Array) -> Integers:
     """Return the positions in `words` of each edge's two words."""
-    return np.column_stack([numbers(pc.index_in(edges[end], words)) for end in ("word", "context")])
+    return np.column_stack(
+        [to_numpy(pc.index_in(edges[end], words)) for end in ("word", "context")]
+    )
 
 
 def positions(distances: Floats, locality: float) -> Floats:

@@ -23,7 +23,7 @@ from coocdb.plots.figure import (
     style_chart,
 )
 from coocdb.plots.fonts import font_keywords
-from coocdb.runtime.arrays import Integers, numbers
+from coocdb.runtime.arrays import Integers, to_numpy
 
 _LARGEST_CELL = 0.45  # inches, which is room for its value
 
@@ -109,7 +109,7 @@ def plot_zipf(spectra: Mapping[str, pa.Table]) -> Plot:
     axes = figure.add_subplot(xscale="log", yscale="log")
     for number, (name, spectrum) in enumerate(spectra.items()):
         if len(spectrum):
-            counts, items = numbers(spectrum["count"]), numbers(spectrum["items"])
+            counts, items = to_numpy(spectrum["count"]), to_numpy(spectrum["items"])
             # Items with equal counts make a flat step, from their first rank to their last.
             last = items.cumsum()
             ranks = np.column_stack([last - items + 1, last]).ravel()

@@ -22,7 +22,7 @@ from coocdb.plots.figure import (
     tint,
 )
 from coocdb.plots.maps import draw_map
-from coocdb.runtime.arrays import numbers
+from coocdb.runtime.arrays import to_numpy
 
 # In points: the least and greatest width of a line and radius of a dot, and the legends' height.
 _WIDTHS, _RADII = (0.6, 4), (5, 12)
@@ -32,11 +32,11 @@ _LEGEND_ROOM = 56
 def plot_network(network: Network, counting: CountingOptions, highlighted: str | None) -> Plot:
     """Draw a network. A line's width grows with the measure, and a dot's size with frequency."""
     nodes = network.nodes
-    strengths, frequencies = numbers(network.edges[network.by]), numbers(nodes["frequency"])
-    groups = numbers(nodes["community"]) - 1
+    strengths, frequencies = to_numpy(network.edges[network.by]), to_numpy(nodes["frequency"])
+    groups = to_numpy(nodes["community"]) - 1
     figure = draw_map(
         nodes["word"].to_pylist(),
-        np.column_stack([numbers(nodes["x"]), numbers(nodes["y"])]),
+        np.column_stack([to_numpy(nodes["x"]), to_numpy(nodes["y"])]),
         groups,
         _sizes(frequencies, frequencies, _RADII),
         network.links,

@@ -21,7 +21,7 @@ from coocdb.options.index import CountingOptions
 from coocdb.queries.plan.counts import Counts
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
-from coocdb.runtime.arrays import Integers, numbers
+from coocdb.runtime.arrays import Integers, to_numpy
 from coocdb.runtime.machine import fits_in_memory, refuse_matrix
 from coocdb.storage.tables.documents import read
 
@@ -55,7 +55,7 @@ def word_matrix(
         _as_csr(cells.blocks("Building the matrix"), len(rows), len(columns), scope.counting),
         _settings(scope, "words"),
         None if include_self else _margins(counts),
-        numbers(rows["frequency"]),
+        to_numpy(rows["frequency"]),
         most_cells,
     )
 
@@ -63,7 +63,7 @@ def word_matrix(
 def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
     """Return how often each selected word occurs in each of the scope's documents."""
     session, documents, columns = scope.session, scope.documents, select_words(scope).columns
-    cells = int(numbers(columns["documents"]).sum())
+    cells = int(to_numpy(columns["documents"]).sum())
     if must_fit and not fits_in_memory(cells):
         refuse_matrix((len(documents), len(columns)), cells)
     column_of = positions_by_id(columns["id"], scope.lexicon.size)
@@ -104,15 +104,15 @@ def positions_by_id(ids: pa.ChunkedArray, size: int) -> Integers:
     One more entry at its end maps the id -1 to -1.
     """
     positions = np.full(size + 1, -1, np.int32)
-    positions[numbers(ids)] = np.arange(len(ids))
+    positions[to_numpy(ids)] = np.arange(len(ids))
     positions[-1] = -1
     return positions
 
 
 def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptions) -> Cells:
     """Return the cells that --include-self adds: each word's frequency, in its own column."""
-    own = numbers(rows[context_of(options).sizes[0]]) * options.scale
-    keys = pack(np.arange(len(rows)), column_of[numbers(rows["id"])])
+    own = to_numpy(rows[context_of(options).sizes[0]]) * options.scale
+    keys = pack(np.arange(len(rows)), column_of[to_numpy(rows["id"])])
     return sum_cells(keys[keys >= 0], own[keys >= 0])
 
 
@@ -145,14 +145,14 @@ def _margins(counts: Counts) -> Margins:
 
     def of(words: pa.Table, side: str) -> NDArray[np.float64]:
         by_id = np.zeros(counts.scope.lexicon.size + 1)  # the last entry serves the id UNKNOWN
-        by_id[numbers(sums["id"])] = numbers(sums[side])
-        return by_id.take(numbers(words["id"]))
+        by_id[to_numpy(sums["id"])] = to_numpy(sums[side])
+        return by_id.take(to_numpy(words["id"]))
 
     return Margins(
         of(counts.words.rows, "r"),
         of(counts.words.columns, "c"),
         sums["total"][0].as_py() if len(sums) else 0.0,
-        np.sort(numbers(sums["c"])),
+        np.sort(to_numpy(sums["c"])),
     )
 
 

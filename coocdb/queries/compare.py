@@ -19,7 +19,7 @@ from coocdb.queries.plan.row import count_row, only_selected, with_margins
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import pair_rules, select_words
 from coocdb.queries.significance import permutation_tests, with_tests
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 from coocdb.runtime.engine import Sql
 from coocdb.storage.tables.counts import totals_of
 from coocdb.storage.tables.documents import Documents
@@ -147,7 +147,7 @@ def _tested(
 
     def ids_in(column: str) -> Integers:
         spellings = rows[column].unique()
-        return scope.lexicon.find(spellings).take(numbers(pc.index_in(rows[column], spellings)))
+        return scope.lexicon.find(spellings).take(to_numpy(pc.index_in(rows[column], spellings)))
 
     both = Documents.union(slices)
     if word is None:

@@ -23,7 +23,7 @@ from coocdb.queries.plan.resampling import (
 )
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import pair_rules, select_words
-from coocdb.runtime.arrays import Integers, numbers, spans_of_about
+from coocdb.runtime.arrays import Integers, spans_of_about, to_numpy
 from coocdb.runtime.engine import Sql
 from coocdb.runtime.progress import track
 from coocdb.storage.tables.documents import Documents
@@ -92,7 +92,7 @@ def _measure(scope: Scope, measure: str, sums: Mapping[str, Values]) -> Values:
     occurs = sums["count"] > 0
     cells = pa.table({name: each[occurs] for name, each in sums.items()})
     values = np.full(occurs.shape, -np.inf)
-    values[occurs] = numbers(scope.session.table("matrix", measure=Sql(measure), cells=cells)[0])
+    values[occurs] = to_numpy(scope.session.table("matrix", measure=Sql(measure), cells=cells)[0])
     return values
 
 
@@ -109,7 +109,7 @@ def _intervals(
     A row has no bounds if its count is 0 or its group is one unit, since no resample then differs.
     """
     sampling, resamples = SamplingUnits(scope, scope.documents, resampling.by), resampling.resamples
-    group_of = numbers(rows["group"]) if groups else np.zeros(len(rows), int)
+    group_of = to_numpy(rows["group"]) if groups else np.zeros(len(rows), int)
     groups = groups or [scope.documents]
     bounds, uncertain = np.full((len(rows), 2), np.nan), 0
     outside = max((resamples + 1) // _TAIL - 1, 0)  # how many resamples lie beyond each bound

@@ -13,7 +13,7 @@ from coocdb.queries.plan.row import with_group_values
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
 from coocdb.queries.significance import Probabilities, adjusted, permutation_tests, with_tests
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 from coocdb.storage.tables.documents import Documents
 
 
@@ -42,12 +42,12 @@ def keywords(
         if reference is None and group_by is None:
             reference = other_slice(scope, None)
         tested = [
-            _test_all_words(part, resampling, numbers(words["id"]), groups, reference)
+            _test_all_words(part, resampling, to_numpy(words["id"]), groups, reference)
             for part, (words, _) in zip(parts, selected, strict=True)
         ]
         p = np.hstack(tested).ravel()
         labels = pa.concat_tables(words for words, _ in selected)["word"]
-        shown = numbers(rows["group"]) * len(labels) + numbers(pc.index_in(rows["word"], labels))
+        shown = to_numpy(rows["group"]) * len(labels) + to_numpy(pc.index_in(rows["word"], labels))
         rows = with_tests(rows, p[shown], adjusted(p)[shown])
     return with_group_values(rows, values)
 
@@ -64,9 +64,9 @@ def _count(
     """Count on both sides the words that can be among the `first` or the `last` of a group."""
     sides = groups if reference is None else [*groups, reference]
     frequency = recount_row(scope.session, sides, scope.rules.unpaired(), None).frequency
-    ids, totals = numbers(words["id"]), np.array([group.tokens for group in groups], np.int64)
+    ids, totals = to_numpy(words["id"]), np.array([group.tokens for group in groups], np.int64)
     if reference is None:  # the rest is not counted: it is the whole, less the group
-        elsewhere, other_totals = numbers(words["frequency"]), all_tokens - totals
+        elsewhere, other_totals = to_numpy(words["frequency"]), all_tokens - totals
     else:
         elsewhere = frequency.at(ids + np.int64(len(groups) << HALF))
         other_totals = np.full(len(groups), reference.tokens)

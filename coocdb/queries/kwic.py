@@ -21,7 +21,7 @@ from coocdb.queries.lines import HITS, LINES, OFFSETS, lines
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up, pair_rules
 from coocdb.queries.plan.typed_words import QueryTerm
-from coocdb.runtime.arrays import Integers, flattened, numbers, offsets_of, pc, run_offsets
+from coocdb.runtime.arrays import Integers, flattened, offsets_of, pc, run_offsets, to_numpy
 from coocdb.runtime.engine import Sql, identifier
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -56,7 +56,7 @@ def kwic(
     chunks = _find_hits(scope, word, near, neighbours, None if needs_all else limit)
     if needs_all:
         hits = pa.concat_tables(chunks).combine_chunks()
-        totals = totals or (len(hits), len(run_offsets(numbers(hits["number"]))) - 1)
+        totals = totals or (len(hits), len(run_offsets(to_numpy(hits["number"]))) - 1)
         if options.sample is not None:
             drawn = np.argsort(_random_keys(hits), kind="stable")[: options.sample]
             hits = hits.take(np.sort(drawn))
@@ -147,12 +147,12 @@ def _hits_in(
     in_batch = np.array([*stream.tokens_at(words), *stream.tokens_at(nears)])
     rows = np.searchsorted(offsets, in_batch[0], side="right") - 1
     first, last, near_first, near_last = in_batch - offsets[rows]
-    number, id_hash = (numbers(batch[name])[rows] for name in ("number", "id_hash"))
+    number, id_hash = (to_numpy(batch[name])[rows] for name in ("number", "id_hash"))
     lengths = np.diff(offsets)[rows]
     columns = [number, lengths, first, last, near_first, near_last, id_hash]
     for side, distance in (_NEIGHBOUR.findall(name.upper())[0] for name in neighbours):
         at = last + int(distance) if side == "R" else first - int(distance or 0)
-        beside = numbers(tokens).take(offsets[rows] + at, mode="clip")
+        beside = to_numpy(tokens).take(offsets[rows] + at, mode="clip")
         columns.append(np.where((at >= 0) & (at < lengths), beside, _NO_TOKEN))
     return np.array(columns, np.int64)
 
@@ -164,7 +164,7 @@ def _random_keys(hits: pa.Table) -> Integers:
     """
     mixed = np.zeros(len(hits), np.uint64)
     for name in ("id_hash", "first", "near_first"):
-        mixed += numbers(hits[name]).astype(np.uint64)
+        mixed += to_numpy(hits[name]).astype(np.uint64)
         for _ in range(3):
             mixed = (mixed ^ mixed >> 32) * _MIXER
     return mixed.view(np.int64)
@@ -176,7 +176,7 @@ def _sort_order(scope: Scope, hits: pa.Table, keys: Sequence[str], limit: int | 
     def values(key: str) -> pa.Array:
         if not _NEIGHBOUR.fullmatch(key):
             return next(iter(_field_values(scope.session, hits, [key], "--sort").values()))
-        ids = numbers(hits[key])
+        ids = to_numpy(hits[key])
         is_token = ids != _NO_TOKEN
         words = pc.utf8_lower(scope.lexicon.spell(ids[is_token]))
         return words.take(pa.array(offsets_of(is_token)[:-1], mask=~is_token)).fill_null("")
@@ -201,7 +201,7 @@ def _field_values(
             f"There are {also}{listed(known.values(), 40)}"
         )
     names = list(dict.fromkeys(known[name.lower()] for name in typed))
-    distinct, places = np.unique(numbers(hits["number"]), return_inverse=True)
+    distinct, places = np.unique(to_numpy(hits["number"]), return_inverse=True)
     rows = Query("slices.listed", numbers=pa.table({"number": distinct}))
     values = session.table(
         "kwic.fields",

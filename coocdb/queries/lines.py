@@ -15,9 +15,9 @@ from coocdb.runtime.arrays import (
     as_lists,
     bytes_of,
     flattened,
-    numbers,
     pc,
     run_offsets,
+    to_numpy,
     whole,
 )
 from coocdb.storage.tables.documents import Documents, batches, read
@@ -51,15 +51,15 @@ _LAST_SPACE = ord(" ")  # bytes up to this one count as whitespace
 
 def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
     """Return a line for each hit, in the hits' order, with `width` tokens on each side."""
-    session, order = lexicon.session, np.argsort(numbers(hits["number"]), kind="stable")
+    session, order = lexicon.session, np.argsort(to_numpy(hits["number"]), kind="stable")
     hits = hits.select(HITS).take(order)
-    numbers_of_hits = numbers(hits["number"])
+    numbers_of_hits = to_numpy(hits["number"])
     documents = Documents.of(hits)[run_offsets(numbers_of_hits)[:-1]]
     token_options = session.catalog.token_options
 
     def work() -> Iterator[_Texts]:
         for batch in batches(session, documents, ["id", "text", "given"]):
-            given = numbers(batch["given"])
+            given = to_numpy(batch["given"])
             if not given.all():
                 texts = whole((found := batch.filter(~given))["text"])
                 yield found, texts, partial(_token_spans, texts, token_options)
@@ -67,7 +67,7 @@ def lines(lexicon: Lexicon, hits: pa.Table, width: int) -> pa.Table:
                 yield _pretokenised_texts(lexicon, batch.filter(given))
 
     def cut(texts: _Texts) -> tuple[Integers, pa.Table]:
-        in_batch = numbers(texts[0]["number"])
+        in_batch = to_numpy(texts[0]["number"])
         start, stop = np.searchsorted(numbers_of_hits, [in_batch[0], in_batch[-1] + 1])
         rows = start + np.flatnonzero(np.isin(numbers_of_hits[start:stop], in_batch))
         return order[rows], _cut(*texts, hits.take(rows), width)
@@ -89,9 +89,9 @@ def _pretokenised_texts(lexicon: Lexicon, batch: pa.Table) -> _Texts:
     It is the document's text if that spells the tokens, whitespace aside. Otherwise it is the
     tokens, with spaces between them.
     """
-    documents = Documents(numbers(batch["number"]), np.zeros(len(batch), np.int64))
+    documents = Documents(to_numpy(batch["number"]), np.zeros(len(batch), np.int64))
     tokens, firsts = flattened(read(lexicon.session, documents, ["tokens"])["tokens"])
-    words = lexicon.spell(numbers(tokens))
+    words = lexicon.spell(to_numpy(tokens))
     shown, texts = pc.binary_join(as_lists(words, firsts), " "), whole(batch["text"])
     if texts.null_count < len(texts):
         is_spelled = pc.equal(_without_spaces(texts), _without_spaces(shown))
@@ -122,8 +122,8 @@ def _spelled_spans(
 
 def _cut(batch: pa.Table, texts: pa.Array, spans: _Spans, hits: pa.Table, width: int) -> pa.Table:
     """Cut the lines of some hits out of their documents' texts, which all lie in this batch."""
-    number, length, first, last, near_first, near_last = map(numbers, hits.columns)
-    rows = np.searchsorted(numbers(batch["number"]), number)
+    number, length, first, last, near_first, near_last = map(to_numpy, hits.columns)
+    rows = np.searchsorted(to_numpy(batch["number"]), number)
     left = np.minimum(first - width, near_first).clip(min=0)
     right = np.minimum(np.maximum(last + width, near_last), length - 1)
     wanted = np.concatenate([left, first, near_first, right, last, near_last])

@@ -18,7 +18,7 @@ from coocdb.options.query import PAIR_SHAPERS, MatrixOptions, ScopeOptions
 from coocdb.queries.cells import document_term_matrix, word_matrix
 from coocdb.queries.plan.counts import Counts, counts_of
 from coocdb.queries.plan.scope import Scope, open_scope
-from coocdb.runtime.arrays import numbers
+from coocdb.runtime.arrays import to_numpy
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -101,7 +101,7 @@ def _as_measure(
     row_frequencies, column_frequencies, tokens = margins.rows, margins.columns, margins.total
     if counts:
         sides = counts.words.rows, counts.words.columns
-        row_frequencies, column_frequencies = (numbers(side["frequency"]) for side in sides)
+        row_frequencies, column_frequencies = (to_numpy(side["frequency"]) for side in sides)
         _, tokens = totals_of(session, counts.index)
 
     def blocks() -> Iterator[csr_array]:
@@ -118,7 +118,7 @@ def _as_measure(
             }
             cells = pa.table({name: np.asarray(each, float) for name, each in table.items()})
             values = session.table("matrix", measure=Sql(measure), cells=cells)
-            yield with_values(block, numbers(values[0]).copy())
+            yield with_values(block, to_numpy(values[0]).copy())
 
     settings = stream.settings | {"values": measure}
     return replace(stream, blocks=blocks(), settings=settings, margins=None)
@@ -161,7 +161,7 @@ def _query_blocks(session: Session, height: int, width: int) -> Iterator[csr_arr
     first = 0
     for (last,) in [*session.rows("user_sql.page_ends", size=_CELLS_AT_A_TIME), (height,)]:
         cells: pa.Table = session.table("user_sql.page", first=first, last=last)
-        rows, columns, values = map(numbers, cells.columns)
+        rows, columns, values = map(to_numpy, cells.columns)
         offsets = np.searchsorted(rows, np.arange(first, last + 1)).astype(np.int32)
         yield csr_array((values.copy(), columns.copy(), offsets), (last - first, width))
         first = last

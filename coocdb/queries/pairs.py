@@ -12,7 +12,7 @@ from coocdb.queries.intervals import with_pair_intervals
 from coocdb.queries.plan.counts import counts_of
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import look_up_typed, pair_rules
-from coocdb.runtime.arrays import numbers, whole
+from coocdb.runtime.arrays import to_numpy, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.statements import Query
 from coocdb.storage.tables.layout import CELLS
@@ -75,5 +75,5 @@ def score(
         rows = scope.session.table("score", index=counts.index.key, pairs=wanted)
     if not resampling:
         return rows
-    ids = numbers(wanted["a"]), numbers(wanted["b"])
+    ids = to_numpy(wanted["a"]), to_numpy(wanted["b"])
     return with_pair_intervals(scope, resampling, rows, *ids, by or "logdice")

@@ -13,7 +13,7 @@ from coocdb.queries.plan.resampling import word_counts
 from coocdb.queries.plan.row import row_table, with_group_values
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.typed_words import QueryTerm
-from coocdb.runtime.arrays import numbers
+from coocdb.runtime.arrays import to_numpy
 from coocdb.storage.tables.documents import Documents
 
 
@@ -36,7 +36,7 @@ def trend(
     cells = row_table(scope, word, groups, contexts)
     rows = scope.session.table("trend", points=points, cells=cells)
     if resampling:
-        pairs = np.full(len(rows), word.id), numbers(points["id"])
+        pairs = np.full(len(rows), word.id), to_numpy(points["id"])
         rows = with_pair_intervals(scope, resampling, rows, *pairs, resampled, groups)
     return with_group_values(rows, values)
 
@@ -51,17 +51,17 @@ def word_trend(
     narrowed = scope.narrow_groups(groups, [word.id for word in words])
     frequency = recount_row(scope.session, narrowed, scope.rules.unpaired(), None).frequency
     points = _points(groups, words)
-    counts = frequency.at(pack(numbers(points["group"]), numbers(points["id"])))
+    counts = frequency.at(pack(to_numpy(points["group"]), to_numpy(points["id"])))
     columns = {
         "group": points["group"],
         "word": points["term"],
         "count": counts.astype(np.int64),
         "tokens": points["tokens"],
-        "per_million": counts * (1e6 / np.maximum(numbers(points["tokens"]), 1)),
+        "per_million": counts * (1e6 / np.maximum(to_numpy(points["tokens"]), 1)),
     }
     rows = pa.table(columns)
     if resampling:
-        by_document = word_counts(scope, Documents.union(narrowed), numbers(points["id"]))
+        by_document = word_counts(scope, Documents.union(narrowed), to_numpy(points["id"]))
         rows = with_rate_intervals(scope, resampling, rows, by_document, groups)
     return with_group_values(rows, values)
 

@@ -19,7 +19,7 @@ from coocdb.queries.intervals import with_rate_intervals
 from coocdb.queries.plan.resampling import DocumentCounts
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words, top_words
-from coocdb.runtime.arrays import Integers, as_lists, numbers, pc
+from coocdb.runtime.arrays import Integers, as_lists, pc, to_numpy
 from coocdb.storage.tables.documents import Documents
 
 # In prose, the k-th commonest trigram occurs more than once in k times this many tokens.
@@ -87,7 +87,7 @@ def _list_words(
     elif len(parts) > 1:
         typed = scope.selection.words or ()
         terms = pa.array(chain.from_iterable(scope.about_list(typed).spellings(typed)))
-        rows = rows.take(np.argsort(numbers(pc.index_in(rows["word"], terms))))
+        rows = rows.take(np.argsort(to_numpy(pc.index_in(rows["word"], terms))))
     return rows.slice(0, limit)
 
 
@@ -104,9 +104,9 @@ def _list_part(
     else:
         listed = select_words(scope).rows
     if only is not None:
-        listed = listed.filter(np.isin(numbers(listed["id"]), only))
+        listed = listed.filter(np.isin(to_numpy(listed["id"]), only))
     listed = listed.slice(0, limit)
-    ids = numbers(listed["id"])
+    ids = to_numpy(listed["id"])
     # Each id's row of the list, or -1. The last entry serves all greater ids, and GAP.
     row_of = np.full(ids.max(initial=0) + 2, -1, np.int32)
     row_of[ids] = np.arange(len(ids))
@@ -157,7 +157,7 @@ def _list_ngrams(
     listed = _commonest_ngrams(scope, ngrams, size, places, most)
     listed = (listed.sort_by("word") if options.order == "word" else listed).slice(0, limit)
     row_of = np.full(len(ngrams.counts(size)), -1, np.int32)
-    row_of[numbers(listed["place"])] = np.arange(len(listed))
+    row_of[to_numpy(listed["place"])] = np.arange(len(listed))
     counts = ngrams.map(lambda batch, at, found: _count_by_document(batch, at, row_of.take(found)))
     return _with_dispersion(scope, documents, listed, counts, resampling)
 
@@ -218,7 +218,7 @@ def _with_dispersion(
     half the sum of |a - b| over all documents. That equals 1 less the sum of min(a, b), to which
     only the documents that contain the item add.
     """
-    frequency, tokens = numbers(listed["frequency"]), max(scope.documents.tokens, 1)
+    frequency, tokens = to_numpy(listed["frequency"]), max(scope.documents.tokens, 1)
     document_frequency, overlap = np.zeros(len(listed), np.int64), np.zeros(len(listed))
     by_document = []
     for cells, batch_size in counts:

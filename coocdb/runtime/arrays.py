@@ -33,7 +33,7 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+def to_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Convert a column without nulls to a NumPy array, which may be read-only."""
     array: NDArray[Any] = whole(column).to_numpy(zero_copy_only=False)
     return array
@@ -56,7 +56,7 @@ def offsets_of(lengths: Integers | Flags) -> Integers:
 def flattened(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Integers]:
     """Return the items of a column of lists, and the lists' offsets among them."""
     lists = whole(lists)
-    return lists.flatten(), offsets_of(numbers(lists.value_lengths().fill_null(0)))
+    return lists.flatten(), offsets_of(to_numpy(lists.value_lengths().fill_null(0)))
 
 
 def as_lists(items: Any, offsets: Integers) -> pa.Array:

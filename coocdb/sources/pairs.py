@@ -10,7 +10,7 @@ import pyarrow as pa
 from coocdb.errors import InputError, OptionError
 from coocdb.options.arguments import checked_path, checked_words, native
 from coocdb.options.ingest import TABLES, SourceOptions
-from coocdb.runtime.arrays import numbers, pc
+from coocdb.runtime.arrays import pc, to_numpy
 from coocdb.sources.batch import joined
 from coocdb.sources.files.discovery import read_files
 from coocdb.sources.formats import COMPRESSED, FORMAT_OF_SUFFIX
@@ -75,7 +75,7 @@ def _from_file(path: str, encoding: str | None) -> pa.Table:
         raise InputError(error.args[0].removesuffix(SKIP_BAD_HINT)) from error
     words, contexts = (pc.utf8_trim_whitespace(rows[name].fill_null("")) for name in ("text", "id"))
     # A row without a context has been given its place as its id.
-    is_partial = numbers(rows["positional"]) | numbers(pc.equal(words, ""))
+    is_partial = to_numpy(rows["positional"]) | to_numpy(pc.equal(words, ""))
     if is_partial.any():
         raise InputError(f"{path}: pair {is_partial.argmax() + 1:,} lacks its word or its context")
     return pa.table([words, contexts], schema=PAIRS)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from coocdb.fields.overlay import Record
 from coocdb.runtime.arrays import Flags, Integers
-from coocdb.runtime.arrays import numbers as as_numpy
+from coocdb.runtime.arrays import to_numpy as as_numpy
 from coocdb.sources.batch import DOCUMENTS, MAX_DOCUMENT_BYTES, Batch
 from coocdb.sources.fields import fields_column, items_of
 from coocdb.sources.files.decoding import check_utf8

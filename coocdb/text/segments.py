@@ -25,10 +25,10 @@ from coocdb.runtime.arrays import (
     bytes_of,
     distinct,
     flattened,
-    numbers,
     offsets_of,
     pc,
     run_sums,
+    to_numpy,
     whole,
 )
 from coocdb.runtime.extras import require
@@ -73,7 +73,7 @@ def with_ends(documents: pa.Table, segments: Iterable[str], options: TokenOption
         name = END_COLUMNS[segment]
         if name not in documents.column_names:
             documents = documents.append_column(name, pa.nulls(len(documents), pa.binary()))
-        if (is_lacking := numbers(documents[name].is_null())).any():
+        if (is_lacking := to_numpy(documents[name].is_null())).any():
             lacking = documents.select(TEXT_COLUMNS)
             lacking = lacking if is_lacking.all() else lacking.filter(is_lacking)
             found = _encoded(_find_offsets(lacking, segment, options), _document_offsets(lacking))
@@ -95,7 +95,7 @@ def supplied_sentence_offsets(documents: pa.Table) -> Integers:
     """Return the token offsets of the documents, and of the sentences that came with tokens."""
     document_offsets = _document_offsets(documents)
     lengths, offsets = flattened(documents["sentences"])
-    starts = offsets_of(numbers(lengths))
+    starts = offsets_of(to_numpy(lengths))
     shifts = document_offsets[:-1] - starts[offsets[:-1]]
     return distinct(np.append(document_offsets, starts[:-1] + np.repeat(shifts, np.diff(offsets))))
 
@@ -103,7 +103,7 @@ def supplied_sentence_offsets(documents: pa.Table) -> Integers:
 def may_have_sentences(documents: pa.Table) -> Flags:
     """Return False for each document that is surely one sentence, which is quick to tell."""
     has_mark = pc.match_substring_regex(documents["text"], _INNER_MARK).fill_null(False)
-    return numbers(pc.if_else(documents["given"], documents["sentences"].is_valid(), has_mark))
+    return to_numpy(pc.if_else(documents["given"], documents["sentences"].is_valid(), has_mark))
 
 
 def may_cross_sentences(
@@ -126,7 +126,7 @@ def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
     A clause is a stretch without punctuation, within which `phrases` looks. No index counts by
     clauses, so they are never stored.
     """
-    lengths = numbers(whole(documents["tokens"]).value_lengths())
+    lengths = to_numpy(whole(documents["tokens"]).value_lengths())
     document_offsets, rows = offsets_of(lengths), _with_marks(documents, options)
     texts, firsts = whole(documents["text"].take(rows)), offsets_of(lengths[rows])
     owners = np.repeat(np.arange(len(rows), dtype=np.int32), lengths[rows])
@@ -137,7 +137,7 @@ def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
     pieces = stretches(texts, np.append(edges, edges.max(initial=0)))
     gaps = pieces.take(np.arange(1, len(edges), 2)).dictionary_encode()
     is_cut = np.array([not _JOINER.fullmatch(gap) for gap in gaps.dictionary.to_pylist()], bool)
-    lasts = np.flatnonzero(is_cut[numbers(gaps.indices)])
+    lasts = np.flatnonzero(is_cut[to_numpy(gaps.indices)])
     ends = document_offsets[rows[owners[lasts]]] + positions[lasts] + 1
     return distinct(np.append(supplied_sentence_offsets(documents), ends))
 
@@ -145,16 +145,16 @@ def clause_offsets(documents: pa.Table, options: TokenOptions) -> Integers:
 def _with_marks(documents: pa.Table, options: TokenOptions) -> Integers:
     """Return the rows whose text may have more than spaces between its tokens."""
     if options.ignored_patterns or "numbers" in options.ignore:
-        return np.flatnonzero(~numbers(documents["given"]))
+        return np.flatnonzero(~to_numpy(documents["given"]))
     data, offsets = bytes_of(whole(documents["text"]))
     codes = np.frombuffer(data, np.uint8)[: offsets[-1]]
     is_mark = ((codes | 32) - ord("a") > 25) & (codes - ord("0") > 9) & (codes != ord(" "))
     marks = np.diff(np.searchsorted(np.flatnonzero(is_mark), offsets))
-    return np.flatnonzero((marks > 0) & ~numbers(documents["given"]))
+    return np.flatnonzero((marks > 0) & ~to_numpy(documents["given"]))
 
 
 def _document_offsets(documents: pa.Table) -> Integers:
-    return offsets_of(numbers(whole(documents["tokens"]).value_lengths()))
+    return offsets_of(to_numpy(whole(documents["tokens"]).value_lengths()))
 
 
 def _encoded(offsets: Integers, document_offsets: Integers) -> pa.Array:
@@ -183,7 +183,7 @@ def _find_offsets(documents: pa.Table, segment: str, options: TokenOptions) -> I
     document_offsets = _document_offsets(documents)
     supplied = supplied_sentence_offsets(documents) if segment == "sentence" else document_offsets
 
-    rows = np.flatnonzero(~numbers(documents["given"]) & may_have_sentences(documents))
+    rows = np.flatnonzero(~to_numpy(documents["given"]) & may_have_sentences(documents))
     written = whole(documents["text"].take(rows))
     # Paragraphs are found as they were written, since a line that is ignored would look blank.
     texts, (pieces, sizes) = blanked(written, options), _paragraphs(written)
@@ -202,7 +202,7 @@ def _find_offsets(documents: pa.Table, segment: str, options: TokenOptions) -> I
     torn_texts = texts.take(np.flatnonzero(is_cut)[torn]).to_pylist()
     for place, starts in zip(torn, _token_starts(torn_texts, options), strict=True):
         own = slice(firsts[place], firsts[place + 1])
-        characters = np.cumsum(numbers(pc.utf8_length(pieces[own])))
+        characters = np.cumsum(to_numpy(pc.utf8_length(pieces[own])))
         tokens[own] = np.diff(np.searchsorted(starts, characters), prepend=0)
     totals = offsets_of(tokens)
     ends = totals[1:] - np.repeat(totals[firsts[:-1]], sizes)
@@ -213,8 +213,8 @@ def _find_offsets(documents: pa.Table, segment: str, options: TokenOptions) -> I
 
 def _paragraphs(texts: pa.Array) -> tuple[pa.Array, Integers]:
     """Return the paragraphs, which join up to the texts again, and how many each text has."""
-    firsts, sizes = offsets_of(numbers(pc.utf8_length(texts))), np.ones(len(texts), np.int64)
-    rows = np.flatnonzero(numbers(pc.match_substring_regex(texts, _HAS_LINES)))
+    firsts, sizes = offsets_of(to_numpy(pc.utf8_length(texts))), np.ones(len(texts), np.int64)
+    rows = np.flatnonzero(to_numpy(pc.match_substring_regex(texts, _HAS_LINES)))
     ends = [
         [*map(re.Match.end, _PARAGRAPH_START.finditer(t))] for t in texts.take(rows).to_pylist()
     ]
@@ -246,7 +246,7 @@ def _as_prose(texts: pa.Array, options: TokenOptions) -> list[str]:
     prose: list[str] = pa.StringArray.from_buffers(
         len(texts), pa.py_buffer(offsets), spaced
     ).to_pylist()
-    for row in np.flatnonzero(numbers(pc.match_substring_regex(texts, _HAS_URL_OR_ODD_SPACE))):
+    for row in np.flatnonzero(to_numpy(pc.match_substring_regex(texts, _HAS_URL_OR_ODD_SPACE))):
         text = _SPACE.sub(" ", prose[row])
         prose[row] = with_urls_as_words(text) if options.finds_words else text
     return prose

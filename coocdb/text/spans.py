@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.options.index import TokenOptions
-from coocdb.runtime.arrays import Integers, bytes_of, flattened, numbers, offsets_of, pc
+from coocdb.runtime.arrays import Integers, bytes_of, flattened, offsets_of, pc, to_numpy
 from coocdb.text.folding import Replacer, fold_text
 from coocdb.text.tokenizer import Tokens, chunked, tokenize
 from coocdb.text.words import find_tokens, have_letters
@@ -58,13 +58,13 @@ def byte_spans(
     for start, chunk_starts, chunks in chunked(texts):
         kinds, first_chunks = flattened(chunks.documents)
         in_chunks = tokenize(chunks.words, options)
-        first_tokens = offsets_of(in_chunks.lengths().take(numbers(kinds)))
+        first_tokens = offsets_of(in_chunks.lengths().take(to_numpy(kinds)))
         firsts = first_tokens[first_chunks]
         lengths = np.diff(firsts)[rows]
         here = np.flatnonzero((remaining >= 0) & (remaining < lengths))
         tokens = firsts[rows[here]] + remaining[here]
         at = np.searchsorted(first_tokens, tokens, side="right") - 1
-        wanted, places = numbers(kinds).take(at), tokens - first_tokens.take(at)
+        wanted, places = to_numpy(kinds).take(at), tokens - first_tokens.take(at)
         inner = _bare_spans(chunks.words, in_chunks).take(wanted, axis=1)
         others = np.flatnonzero(inner[1] == 0)
         inner[:, others] = _spans_in(chunks.words, wanted[others], places[others], options)
@@ -81,11 +81,11 @@ def _bare_spans(chunks: pa.Array, tokens: Tokens) -> Integers:
     """
     from_start = pc.utf8_ltrim(chunks, _EDGES)
     cores = pc.utf8_rtrim(from_start, _EDGES)
-    sizes = [numbers(pc.binary_length(each)) for each in (chunks, from_start, cores)]
+    sizes = [to_numpy(pc.binary_length(each)) for each in (chunks, from_start, cores)]
     places, offsets = flattened(tokens.documents)
     singles = np.flatnonzero(np.diff(offsets) == 1)
     own = tokens.words.take(places.take(offsets[singles]))
-    bare = singles[numbers(pc.equal(pc.utf8_lower(own), pc.utf8_lower(cores.take(singles))))]
+    bare = singles[to_numpy(pc.equal(pc.utf8_lower(own), pc.utf8_lower(cores.take(singles))))]
     spans = np.zeros((2, len(chunks)), np.int64)
     spans[:, bare] = (sizes[0] - sizes[1])[bare]
     spans[1, bare] += sizes[2][bare]
@@ -135,7 +135,7 @@ def token_spans(text: str, options: TokenOptions) -> tuple[Integers, Integers]:
     folded = lead + fold_text(text, options, edit)
     tokens, starts = find_tokens(folded.replace("\n", " ") if lead else folded, options)
     starts = starts - len(lead)
-    ends = starts + numbers(pc.utf8_length(tokens))
+    ends = starts + to_numpy(pc.utf8_length(tokens))
     if "numbers" in options.ignore:
         is_kept = have_letters(tokens)
         starts, ends = starts[is_kept], ends[is_kept]

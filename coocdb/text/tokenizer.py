@@ -21,9 +21,9 @@ from coocdb.runtime.arrays import (
     as_lists,
     bytes_of,
     flattened,
-    numbers,
     offsets_of,
     pc,
+    to_numpy,
 )
 from coocdb.text.folding import code_points, fold_text
 from coocdb.text.languages import has_dotless_i
@@ -63,7 +63,7 @@ class Tokens:
 
     def lengths(self) -> Integers:
         """Return each document's number of tokens."""
-        return numbers(self.documents.value_lengths())
+        return to_numpy(self.documents.value_lengths())
 
     def only(self, is_kept: Flags) -> "Tokens":
         """Keep the tokens that are flagged, in a row of flags for all the documents' tokens."""
@@ -79,7 +79,7 @@ def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
         passages = [_tokenize_chunks(chunks, options) for *_, chunks in chunked(texts)]
         tokens = passages[0] if len(passages) == 1 else _join_passages(passages)
     if "numbers" in options.ignore:
-        return tokens.only(have_letters(tokens.words).take(numbers(tokens.documents.flatten())))
+        return tokens.only(have_letters(tokens.words).take(to_numpy(tokens.documents.flatten())))
     return tokens
 
 
@@ -121,7 +121,7 @@ def _tokenize_chunks(chunks: Tokens, options: TokenOptions) -> Tokens:
             analysed.words, as_lists(analysed.documents.values.take(chunk_numbers), chunk_offsets)
         )
     by_chunk = analysed.documents.take(chunk_numbers)
-    offsets = numbers(by_chunk.offsets)[chunk_offsets]
+    offsets = to_numpy(by_chunk.offsets)[chunk_offsets]
     return Tokens(analysed.words, as_lists(by_chunk.values, offsets))
 
 
@@ -163,10 +163,10 @@ def _analyse(chunks: pa.Array, options: TokenOptions) -> pa.Array:
     if options.pattern is not None:
         return _split(fold_text(_as_lines(chunks), options), options)
     trimmed = pc.ascii_trim(chunks, _ASCII_EDGES) if options.finds_words else chunks
-    is_plain = numbers(pc.ascii_is_alnum(trimmed))
+    is_plain = to_numpy(pc.ascii_is_alnum(trimmed))
     if has_dotless_i(options.language):
-        is_plain = is_plain & ~numbers(pc.match_substring(trimmed, "I"))
-    is_other = ~is_plain & (numbers(pc.binary_length(trimmed)) > 0)
+        is_plain = is_plain & ~to_numpy(pc.match_substring(trimmed, "I"))
+    is_other = ~is_plain & (to_numpy(pc.binary_length(trimmed)) > 0)
     plain = trimmed.filter(is_plain)
     plain = plain if options.keep_case else pc.ascii_lower(plain)
     return _interleave(is_plain, plain, is_other, _fold_and_split(chunks.filter(is_other), options))
@@ -181,7 +181,7 @@ def _fold_and_split(chunks: pa.Array, options: TokenOptions) -> pa.Array:
         return _split(folded, options)
     chunks = pc.split_pattern(pa.array([folded], pa.string()), "\n").values[:-1]
     trimmed = pc.utf8_trim(chunks, _OTHER_EDGES) if options.finds_words else chunks
-    is_word = numbers(pc.match_substring_regex(trimmed, _ONE_WORD))
+    is_word = to_numpy(pc.match_substring_regex(trimmed, _ONE_WORD))
     others = _split(_as_lines(chunks.filter(~is_word)), options)
     return _interleave(is_word, trimmed.filter(is_word), ~is_word, others)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.options.index import TokenOptions
-from coocdb.runtime.arrays import Flags, Integers, bytes_of, numbers, offsets_of, pc, whole
+from coocdb.runtime.arrays import Flags, Integers, bytes_of, offsets_of, pc, to_numpy, whole
 from coocdb.text.folding import unicode_pattern
 from coocdb.text.languages import elision
 
@@ -41,7 +41,7 @@ def find_tokens(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]
 
 def have_letters(tokens: pa.Array) -> Flags:
     """Flag the tokens that --ignore numbers keeps."""
-    return numbers(pc.match_substring_regex(tokens, r"\pL"))
+    return to_numpy(pc.match_substring_regex(tokens, r"\pL"))
 
 
 def with_urls_as_words(text: str) -> str:
@@ -71,28 +71,28 @@ def _words(folded: str, options: TokenOptions) -> tuple[pa.Array, Integers]:
     if options.keep_hyphens:
         pieces = _join_at_hyphens(pieces)
     # Most pieces are a space or an ASCII word, so only the others need the slower pattern.
-    is_token = numbers(pc.ascii_is_alnum(pieces))
-    unsure = ~is_token & ~numbers(pc.equal(pieces, " "))
-    is_token[unsure] = numbers(pc.match_substring_regex(pieces.filter(unsure), _IN_TOKEN))
-    lengths, pieces = numbers(pc.utf8_length(pieces)), pieces.filter(is_token)
+    is_token = to_numpy(pc.ascii_is_alnum(pieces))
+    unsure = ~is_token & ~to_numpy(pc.equal(pieces, " "))
+    is_token[unsure] = to_numpy(pc.match_substring_regex(pieces.filter(unsure), _IN_TOKEN))
+    lengths, pieces = to_numpy(pc.utf8_length(pieces)), pieces.filter(is_token)
     # ICU attaches a stray combining character to the space before it.
     from_start = pc.ascii_ltrim(pieces, " _")
     tokens = pc.ascii_rtrim(from_start, "_")
-    starts = np.cumsum(lengths)[is_token] - numbers(pc.utf8_length(from_start))
+    starts = np.cumsum(lengths)[is_token] - to_numpy(pc.utf8_length(from_start))
     if protected:
         is_placeholder, originals = pc.equal(tokens, _PLACEHOLDER), as_column(protected)
         tokens = pc.replace_with_mask(tokens, is_placeholder, originals)
         growth = np.zeros(len(tokens), np.int64)
-        growth[numbers(is_placeholder)] = numbers(pc.utf8_length(originals)) - 1
+        growth[to_numpy(is_placeholder)] = to_numpy(pc.utf8_length(originals)) - 1
         starts += offsets_of(growth)[:-1]
     return tokens, starts
 
 
 def _join_at_hyphens(pieces: pa.Array) -> pa.Array:
     """Join each hyphen that stands between two words to both of them."""
-    hyphens = 1 + np.flatnonzero(numbers(pc.equal(pieces, "-"))[1:-1])
-    is_inner = numbers(pc.match_substring_regex(pieces.take(hyphens - 1), r"[\pL\pN]\pM*$"))
-    is_inner &= numbers(pc.match_substring_regex(pieces.take(hyphens + 1), r"^[\pL\pN]"))
+    hyphens = 1 + np.flatnonzero(to_numpy(pc.equal(pieces, "-"))[1:-1])
+    is_inner = to_numpy(pc.match_substring_regex(pieces.take(hyphens - 1), r"[\pL\pN]\pM*$"))
+    is_inner &= to_numpy(pc.match_substring_regex(pieces.take(hyphens + 1), r"^[\pL\pN]"))
     data, offsets = bytes_of(pieces)
     offsets = np.delete(offsets, np.append(hyphens[is_inner], hyphens[is_inner] + 1))
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), data)

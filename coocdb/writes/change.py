@@ -20,7 +20,7 @@ from coocdb.fields.overlay import LAYERS
 from coocdb.fields.profile import Profile, changes_by_parsing
 from coocdb.indexing import updates
 from coocdb.indexing.terms import TermTables
-from coocdb.runtime.arrays import Flags, Integers, numbers, pc, whole
+from coocdb.runtime.arrays import Flags, Integers, pc, to_numpy, whole
 from coocdb.sources.batch import DOCUMENTS
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.part_files import WrittenDocuments
@@ -131,7 +131,7 @@ class Change:
         numbered = documents.append_column("number", pa.arange(first, first + len(documents)))
         insert(self.session, numbered)
         self.learn_terms([documents])
-        tokens = numbers(whole(documents["tokens"]).value_lengths()).sum()
+        tokens = to_numpy(whole(documents["tokens"]).value_lengths()).sum()
         self._add_to_totals(len(documents), int(tokens))
         self._field_changes.add((profile or Profile.of(documents["fields"])).kinds)
         self._field_changes.add(changes_by_parsing(documents))
@@ -201,7 +201,7 @@ class Change:
     def _store_fields(self, documents: pa.Table, growth: Integers) -> None:
         """Write the LAYERS of documents, each of which grows by so many bytes."""
         session, catalog = self.session, self.session.catalog
-        changed = Documents.numbered(numbers(documents["number"]))
+        changed = Documents.numbered(to_numpy(documents["number"]))
         # DuckDB loads 2,048 rows at a time, so long documents need empty rows between them.
         pad_rows(session, changed.numbers, growth)
         self._updated_bytes += documents.nbytes
@@ -209,7 +209,7 @@ class Change:
         session.memory.raise_limit(min(_ROOM_BESIDE_UPDATES + 2 * self._updated_bytes, most))
         self.set_columns("fields.set", documents.append_column("growth", [growth]))
         if growth.max() > 0:  # DuckDB's share of the memory follows the largest document
-            sizes = numbers(read(session, changed, ["size"])["size"])
+            sizes = to_numpy(read(session, changed, ["size"])["size"])
             catalog.largest_document = max(catalog.largest_document, int(sizes.max()))
             session.memory.fit()
 
@@ -257,7 +257,7 @@ def _bytes_of(backlog: Iterable[Work]) -> int:
 
 
 def _bytes_of_layers(documents: pa.Table) -> Integers:
-    lengths = [numbers(pc.binary_length(documents[name]).fill_null(0)) for name in LAYERS]
+    lengths = [to_numpy(pc.binary_length(documents[name]).fill_null(0)) for name in LAYERS]
     total: Integers = np.sum(lengths, axis=0, dtype=np.int64)
     return total
 
@@ -272,5 +272,5 @@ def differing(first: pa.Table, second: pa.Table, columns: Iterable[str]) -> Flag
     differs = np.zeros(len(first), bool)
     for name in columns:
         if not (a := first[name]).equals(b := second[name]):
-            differs |= numbers(pc.coalesce(pc.not_equal(a, b), pc.xor(a.is_null(), b.is_null())))
+            differs |= to_numpy(pc.coalesce(pc.not_equal(a, b), pc.xor(a.is_null(), b.is_null())))
     return differs

@@ -11,7 +11,7 @@ from coocdb.counting.contexts.base import Amounts, Context, Plan
 from coocdb.counting.stream import GAP, NO_HEAD, TermStream
 from coocdb.counting.sums.cells import Cells, count_keys, pack, row_sums, sums_by_id
 from coocdb.counting.terms import beside_tokens
-from coocdb.runtime.arrays import Flags, Integers, numbers, offsets_of, pc
+from coocdb.runtime.arrays import Flags, Integers, offsets_of, pc, to_numpy
 from coocdb.text.segments import supplied_sentence_offsets
 
 
@@ -22,12 +22,12 @@ class DependencyContext(Context):
 
     def heads(self, documents: pa.Table) -> Integers:
         # A stored head counts from 1 within its sentence, and is 0 for a root.
-        heads = numbers(beside_tokens(documents, "heads").fill_null(0))
+        heads = to_numpy(beside_tokens(documents, "heads").fill_null(0))
         is_link = heads > 0
         if wanted := self.options.relations:
             relations = beside_tokens(documents, "relations")
             names = [each for each in relations.unique().to_pylist() if is_covered(each, wanted)]
-            is_link &= numbers(pc.is_in(relations, pa.array(names, pa.string())))
+            is_link &= to_numpy(pc.is_in(relations, pa.array(names, pa.string())))
         # Only pretokenised documents have heads, so no text needs cutting into sentences.
         lengths = np.diff(supplied_sentence_offsets(documents))
         return np.where(is_link, np.repeat(offsets_of(lengths)[:-1], lengths) + heads - 1, NO_HEAD)

@@ -18,7 +18,7 @@ from coocdb.counting.rules import Rules
 from coocdb.errors import OptionError
 from coocdb.indexing.listed_terms import PATTERN_MARKS, ListReader, readings
 from coocdb.indexing.terms import TermTables
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 from coocdb.text.folding import fold
 from coocdb.text.roots import can_look_up_lemmas
 from coocdb.text.tokenizer import tokenize_each
@@ -74,7 +74,7 @@ class Patterns:
         """
         terms, options = self._rules.terms, self._rules.token_options
         results = [results for results, _ in terms.steps_back()]
-        results += [] if terms.supplied is None else [numbers(terms.supplied["id"])]
+        results += [] if terms.supplied is None else [to_numpy(terms.supplied["id"])]
         ways = pa.array([way for word in typed for way in (word, fold(word, options))], pa.string())
         ids = self._lexicon.find(ways).reshape(-1, 2)
         is_term = np.isin(ids, np.concatenate(results))
@@ -130,7 +130,7 @@ class Patterns:
             ids = self._lexicon.enter_words([word])
             return np.union1d(ids, self._stems_or_lemmas(ids))
         like, spellings = word.translate(_AS_LIKE), self._lexicon.table
-        ids = numbers(self._session.table("lexicon.like", like=like, spellings=spellings)["id"])
+        ids = to_numpy(self._session.table("lexicon.like", like=like, spellings=spellings)["id"])
         if not self._options.makes_terms:
             return ids
         # The lexicon also has terms and removed words. Only tokens of stored documents may match.
@@ -144,7 +144,7 @@ class Patterns:
     def _stored_tokens(self, words: Integers) -> Integers:
         """Return the tokens of stored documents that fold to one of these words."""
         wanted = pa.table({"id": self._unfolded(words).astype(np.int32)})
-        return numbers(self._session.table("lexicon.occurring", wanted=wanted)["id"])
+        return to_numpy(self._session.table("lexicon.occurring", wanted=wanted)["id"])
 
     def _tokens_among(self, words: Integers) -> Integers:
         """Return those of the folded words that occur as tokens of stored documents."""
@@ -175,8 +175,8 @@ class Patterns:
         if supplied is None or not len(supplied):
             return tokens[:0], tokens[:0]
         pairs = self._session.table("terms.supplied_lemmas", tokens=pa.table({"id": tokens}))
-        lemmas = numbers(supplied["id"].take(pc.index_in(pairs["lemma"], supplied["word"])))
-        return numbers(pairs["id"]), self._folded(lemmas)
+        lemmas = to_numpy(supplied["id"].take(pc.index_in(pairs["lemma"], supplied["word"])))
+        return to_numpy(pairs["id"]), self._folded(lemmas)
 
     def _unfolded(self, words: Integers) -> Integers:
         """Return these words, and the tokens that --fold turns into them."""

@@ -21,7 +21,7 @@ from coocdb.options.query import ALL
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import SelectedWords, pair_rules, select_words
 from coocdb.queries.plan.typed_words import QueryTerm
-from coocdb.runtime.arrays import numbers
+from coocdb.runtime.arrays import to_numpy
 from coocdb.runtime.progress import track
 from coocdb.storage.tables.documents import NONE, Documents
 
@@ -98,7 +98,7 @@ def count_row(
 
 def only_selected(cells: Cells, selected: SelectedWords | None) -> Cells:
     """Keep the cells whose contexts are selected. `None` selects all."""
-    return cells[np.isin(cells.columns, numbers(selected.columns["id"]))] if selected else cells
+    return cells[np.isin(cells.columns, to_numpy(selected.columns["id"]))] if selected else cells
 
 
 def with_margins(scope: Scope, word: QueryTerm, counts: RowCounts, cells: Cells) -> pa.Table:
@@ -119,8 +119,8 @@ def with_group_values(rows: pa.Table, values: pa.Array | None) -> pa.Table:
 def _with_stored_margins(scope: Scope, counts: RowCounts) -> RowCounts:
     """Give these counts the margins of the stored index, which saves reading every document."""
     words = scope.session.table("index.statistics", index=scope.index.key)
-    ids = numbers(words["id"]).astype(np.int64)
-    sums = {name: Cells(ids, numbers(words[name])) for name in words.column_names[1:]}
+    ids = to_numpy(words["id"]).astype(np.int64)
+    sums = {name: Cells(ids, to_numpy(words[name])) for name in words.column_names[1:]}
     sums = {name: cells[cells.counts != 0] for name, cells in sums.items()}
     total = scope.rules.context.total(scope.index.units, sums["column_sum"].counts)
     return replace(counts, **sums, total=Cells(np.zeros(1, np.int64), np.array([total])))
@@ -151,4 +151,4 @@ def _only_top_words(scope: Scope, counts: RowCounts, groups: Sequence[Documents]
         rank_by=options.rank_by,
         max_words=options.max_words,
     )
-    return cells[np.isin(cells.keys, pack(numbers(top["group"]), numbers(top["id"])))]
+    return cells[np.isin(cells.keys, pack(to_numpy(top["group"]), to_numpy(top["id"])))]

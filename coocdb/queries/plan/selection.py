@@ -18,7 +18,7 @@ from coocdb.indexing.recount import recount
 from coocdb.options.query import ALL, PAIR_SHAPERS, SelectionOptions
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.typed_words import QueryTerm
-from coocdb.runtime.arrays import Integers, numbers, pc
+from coocdb.runtime.arrays import Integers, pc, to_numpy
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -48,7 +48,7 @@ class SelectedWords:
     @property
     def ids(self) -> Integers:
         """The ids of the counted words on either side. An id may come twice."""
-        ids = np.concatenate([numbers(self.rows["id"]), numbers(self.columns["id"])])
+        ids = np.concatenate([to_numpy(self.rows["id"]), to_numpy(self.columns["id"])])
         return np.extract(ids != UNKNOWN, ids)
 
     def with_statistics_of(self, session: Session, words: WordTable) -> "SelectedWords":

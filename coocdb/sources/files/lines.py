@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coocdb.runtime.arrays import Flags, Integers, bytes_of
-from coocdb.runtime.arrays import numbers as as_numpy
+from coocdb.runtime.arrays import to_numpy as as_numpy
 
 LF, CR = b"\n\r"
 

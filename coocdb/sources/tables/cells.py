@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from coocdb.fields.profile import FieldValues, Profile
 from coocdb.fields.values import encode_fields
-from coocdb.runtime.arrays import as_lists, numbers, offsets_of, pc, whole
+from coocdb.runtime.arrays import as_lists, offsets_of, pc, to_numpy, whole
 from coocdb.sources.batch import MAX_DOCUMENT_BYTES, Batch
 from coocdb.sources.fields import cells_as_json, shared_names, typed
 from coocdb.sources.files.lines import sizes
@@ -73,17 +73,17 @@ class Cells(RawRows):
     def _fields(self, column: pa.Array) -> list[Any]:
         encoded = column.dictionary_encode()
         values = [typed(cell) for cell in encoded.dictionary.to_pylist()]
-        return [values[index] for index in numbers(encoded.indices).tolist()]
+        return [values[index] for index in to_numpy(encoded.indices).tolist()]
 
 
 def _encode(table: dict[str, pa.Array]) -> FieldValues:
     """Type the cells of these columns, and list them row by row."""
     cells = pa.concat_arrays(table.values()).dictionary_encode()
     values = cells_as_json(cells.dictionary)
-    places = numbers(cells.indices).reshape(len(table), -1).T
+    places = to_numpy(cells.indices).reshape(len(table), -1).T
     # Spreadsheets pad their rows with unnamed, empty cells, which are no fields.
     is_unnamed = np.array([name.startswith(UNNAMED) for name in table])
-    is_field = ~(numbers(pc.equal(values, "null"))[places] & is_unnamed)
+    is_field = ~(to_numpy(pc.equal(values, "null"))[places] & is_unnamed)
     rows, columns = np.nonzero(is_field)
     return FieldValues(list(table), values, rows, columns, places[is_field])
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.runtime.arrays import Flags, Integers, numbers
+from coocdb.runtime.arrays import Flags, Integers, to_numpy
 from coocdb.sources.files.lines import Lines, between
 
 # `_row_ends` gives these in place of a last line. A quoted cell goes on after its closing quote, is
@@ -115,7 +115,7 @@ def _row_ends(texts: pa.Array, at: Integers, delimiter: str, files: Integers | N
     leaves_open = f'(?:{cell}{mark})*"{inside}'  # whole cells, and then an unclosed one
 
     def match(pattern: str, some: pa.Array) -> Flags:
-        return numbers(pc.match_substring_regex(some, f"^(?:{pattern})$"))
+        return to_numpy(pc.match_substring_regex(some, f"^(?:{pattern})$"))
 
     is_row = match(cell + rest_of_row, texts)
     ends = np.where(is_row, at, _STRAY)
@@ -149,7 +149,7 @@ def merged_rows(
         texts = all_texts.take(some)
         if punctuation:
             texts = pc.replace_substring_regex(texts, punctuation, "")
-        return numbers(pc.count_substring(texts, delimiter))
+        return to_numpy(pc.count_substring(texts, delimiter))
 
     rows = np.flatnonzero(np.diff(bounds) > 1)
     rows = rows[delimiters_in(bounds[rows + 1] - 1) == per_row]

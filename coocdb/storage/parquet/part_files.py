@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.runtime.arrays import Integers, numbers, offsets_of, run_offsets, spans_of_about, whole
+from coocdb.runtime.arrays import Integers, offsets_of, run_offsets, spans_of_about, to_numpy, whole
 from coocdb.storage.parquet.parts import Part, checksum, writing_in
 from coocdb.storage.tables.columns import Fields
 from coocdb.storage.tables.documents import NONE, id_hashes, sizes_of
@@ -87,8 +87,8 @@ def write_documents(
         nonlocal tokens, largest
         for batch in filter(len, batches):
             documents = _with_all_columns(batch, added_at)
-            tokens += int(numbers(documents["length"]).sum())
-            largest = max(largest, int(numbers(documents["size"]).max()))
+            tokens += int(to_numpy(documents["length"]).sum())
+            largest = max(largest, int(to_numpy(documents["size"]).max()))
             fields.count(documents)
             yield documents
 
@@ -121,7 +121,7 @@ def read_documents(
         for group in range(file.num_row_groups):
             documents = file.read_row_group(group, ["number", *columns], use_threads=False)
             if len(without):
-                documents = documents.filter(~np.isin(numbers(documents["number"]), without))
+                documents = documents.filter(~np.isin(to_numpy(documents["number"]), without))
             if len(documents):
                 yield documents
 
@@ -133,7 +133,7 @@ def read_cells(path: Path, low: int, high: int) -> Iterator[pa.RecordBatch]:
             bounds = file.metadata.row_group(group).column(0).statistics
             if bounds.min < high and bounds.max >= low:
                 cells = file.read_row_group(group, use_threads=False)
-                rows = numbers(cells["a"])
+                rows = to_numpy(cells["a"])
                 yield from cells.filter((rows >= low) & (rows < high)).to_batches()
 
 
@@ -163,7 +163,7 @@ def _groups_of_documents(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting = DOCUMENTS.empty_table()
     for batch in batches:
         waiting = pa.concat_tables([waiting, batch])
-        *full, rest = spans_of_about(_ROW_GROUP_BYTES, numbers(waiting["size"]))
+        *full, rest = spans_of_about(_ROW_GROUP_BYTES, to_numpy(waiting["size"]))
         yield from (waiting[span] for span in full)
         waiting = waiting[rest]
     if len(waiting):
@@ -189,14 +189,14 @@ def _groups_of_cells(blocks: Iterable[CellBlock]) -> Iterator[pa.RecordBatch]:
 
 def _cut_by_column(strip: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     """Cut a strip into groups of about `_CELLS_PER_GROUP` cells with neighbouring `b`."""
-    columns = numbers(strip["b"])
+    columns = to_numpy(strip["b"])
     # The ids are binned on a log scale, since small ids have most cells. The leading bits of a
     # float are a quick logarithm, here with 32 steps to each doubling.
     steps = columns.astype(np.float32).view(np.int32) >> 18
     cells_before_step = offsets_of(np.bincount(steps))
     group_of_step = (cells_before_step[:-1] // _CELLS_PER_GROUP).astype(np.int16)
     order = np.argsort(group_of_step.take(steps), stable=True)
-    cells = [numbers(column) for column in strip.columns]
+    cells = [to_numpy(column) for column in strip.columns]
     for places in np.split(order, cells_before_step[run_offsets(group_of_step)[1:-1]]):
         yield pa.record_batch([each.take(places) for each in cells], schema=CELLS)
 
@@ -221,7 +221,7 @@ def _write(
             with pq.ParquetWriter(file, schema, store_schema=False, **encodings) as writer:
                 for group in filter(len, groups):
                     writer.write(group, row_group_size=len(group))
-                    keys = numbers(group.column(0))
+                    keys = to_numpy(group.column(0))
                     rows += len(group)
                     bounds += [int(keys.min()), int(keys.max())]
             os.fsync(file.fileno())

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.errors import OptionError, StoreError
-from coocdb.runtime.arrays import Flags, Integers, numbers
+from coocdb.runtime.arrays import Flags, Integers, to_numpy
 from coocdb.runtime.descriptors import is_same_file
 from coocdb.runtime.engine import Sql, literal, statement
 from coocdb.runtime.parallel import threads
@@ -212,7 +212,7 @@ def document_parts(session: Session) -> list[tuple[Path, Part, Integers]]:
     """Return each part of documents with its path, and the numbers of its removed documents."""
     if not (listed := session.catalog.document_parts):
         return []
-    folder, removed = folder_of(session), numbers(session.table("parts.removed")["number"])
+    folder, removed = folder_of(session), to_numpy(session.table("parts.removed")["number"])
     return [
         (folder / p.name, p, removed[slice(*np.searchsorted(removed, [p.first, p.last + 1]))])
         for p in listed

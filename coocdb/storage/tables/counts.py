@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from coocdb.options.index import CountingOptions, TokenOptions
-from coocdb.runtime.arrays import numbers
+from coocdb.runtime.arrays import to_numpy
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.storage.parquet import stored_parts
 from coocdb.storage.parquet.parts import Part
@@ -220,5 +220,5 @@ def change_words(session: Session, index: Index, changes: pa.Table, spellings: S
     updated = session.run("index.update_words", changes=changes, index=index.key)
     if updated < len(changes):
         session.run("index.insert_words", changes=changes, spellings=spellings, index=index.key)
-    if (numbers(changes["frequency"]) < 0).any():
+    if (to_numpy(changes["frequency"]) < 0).any():
         session.run("index.delete_unused_words", index=index.key)

@@ -17,11 +17,11 @@ from coocdb.runtime.arrays import (
     Flags,
     Integers,
     flattened,
-    numbers,
     pc,
     run_offsets,
     run_sums,
     spans_of_about,
+    to_numpy,
     whole,
 )
 from coocdb.runtime.engine import Sql
@@ -58,7 +58,7 @@ class Documents:
 
     @classmethod
     def of(cls, table: pa.Table) -> "Documents":
-        return cls(numbers(table["number"]), numbers(table["length"]))
+        return cls(to_numpy(table["number"]), to_numpy(table["length"]))
 
     @classmethod
     def numbered(cls, wanted: Integers) -> "Documents":
@@ -112,7 +112,7 @@ def match_ids(ids: pa.ChunkedArray, stored: pa.Table) -> tuple[Integers, pa.Tabl
     if stored["id"].equals(pa.chunked_array([whole(ids)])):  # as when a file is added again
         return np.arange(len(ids)), stored
     places = pc.index_in(ids, stored["id"])
-    return np.flatnonzero(numbers(places.is_valid())), stored.take(places.drop_null())
+    return np.flatnonzero(to_numpy(places.is_valid())), stored.take(places.drop_null())
 
 
 def id_hashes(ids: pa.ChunkedArray) -> pa.Array:
@@ -138,7 +138,7 @@ def insert(session: Session, documents: pa.Table, growth: Integers | int = 0) ->
     padded = sizes + growth
     for span in spans_of_about(2 * BATCH_TOKENS * _BYTES_PER_TOKEN, padded):
         # The padding follows the whole span, since putting it between documents would copy them.
-        owners = np.repeat(numbers(documents["number"][span]), padded[span] // _BYTES_PER_ROW)
+        owners = np.repeat(to_numpy(documents["number"][span]), padded[span] // _BYTES_PER_ROW)
         rows = [documents[span], pa.table({"padding_of": owners})]
         session.append(
             "documents.insert",
@@ -163,7 +163,7 @@ def pad_rows(session: Session, growing: Integers, growth: Integers) -> None:
         return
     # All later documents are written again too, since rows must stand in order of number.
     later = session.table("documents.from_number", planned=planned, first=first)
-    moved, growth, done = Documents.of(later), numbers(later["growth"]), 0
+    moved, growth, done = Documents.of(later), to_numpy(later["growth"]), 0
     for batch in batches(session, moved, [AS_GIVEN], "Making room"):
         span = slice(done, done + len(batch))
         delete(session, moved[span])
@@ -194,12 +194,12 @@ def update(session: Session, statement: str, documents: pa.Table) -> None:
 
     A part never changes, so a document in a part gets a patch, and the statement updates that.
     """
-    wanted = numbers(documents["number"])
+    wanted = to_numpy(documents["number"])
     values = {"documents": documents, **bounds_of(documents)}
     session.run(statement, rows=Sql("main._document_row"), **values)
     if len(in_parts := _add_tombstones(session, documents)):
         new = session.table("parts.unpatched", numbers=in_parts, **values)
-        if holding := stored_parts.holding(session, numbers(new["number"]))[0]:
+        if holding := stored_parts.holding(session, to_numpy(new["number"]))[0]:
             files = stored_parts.scan(holding)
             session.run("parts.add_patches", files=files, numbers=new, **values)
         session.run(statement, rows=Sql("main._patch"), **values)
@@ -216,7 +216,7 @@ def _take_out_of_parts(session: Session, growing: Integers, growth: Integers) ->
     planned = pa.table({"number": growing[is_held], "growth": growth[is_held]})
     allowance = _PADDING_ALLOWANCE * _BYTES_PER_ROW
     long = session.table("parts.long", planned=planned, allowance=allowance, **bounds_of(planned))
-    for part in stored_parts.holding(session, numbers(long["number"]))[0]:
+    for part in stored_parts.holding(session, to_numpy(long["number"]))[0]:
         for batch in batches(session, in_part(session, part), [AS_GIVEN], "Making room"):
             insert(session, batch)
         stored_parts.retire(session, [part])
@@ -232,7 +232,7 @@ def in_part(session: Session, part: Part) -> Documents:
 
 def _add_tombstones(session: Session, documents: pa.Table) -> pa.Table:
     """Give a tombstone to each document that lies in a part, and return their `number`s."""
-    holding, is_held = stored_parts.holding(session, numbers(documents["number"]))
+    holding, is_held = stored_parts.holding(session, to_numpy(documents["number"]))
     in_parts = documents.select(["number"]).filter(is_held)
     if holding:
         session.run("parts.add_tombstones", numbers=in_parts, **bounds_of(in_parts))
@@ -242,7 +242,7 @@ def _add_tombstones(session: Session, documents: pa.Table) -> pa.Table:
 
 def bounds_of(documents: pa.Table) -> dict[str, Any]:
     """Return the `first` and `last` number of some documents, by which a scan skips the rest."""
-    wanted = numbers(documents["number"])
+    wanted = to_numpy(documents["number"])
     return {"first": int(wanted.min()), "last": int(wanted.max())}
 
 
@@ -267,7 +267,7 @@ def _sizes(column: pa.Array | pa.ChunkedArray) -> Integers:
         return run_sums(_sizes(items), offsets)
     if pa.types.is_primitive(column.type):
         return np.full(len(column), 8)
-    return numbers(pc.binary_length(column).fill_null(0)).astype(np.int64) + _BYTES_PER_STRING
+    return to_numpy(pc.binary_length(column).fill_null(0)).astype(np.int64) + _BYTES_PER_STRING
 
 
 def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.Table:
@@ -287,7 +287,7 @@ def read(session: Session, documents: Documents, columns: Sequence[str]) -> pa.T
         table = session.table("documents.read_listed", numbers=listed, **values)
     else:
         table = session.table("documents.read", **values)
-    is_in_order = np.array_equal(numbers(table["number"]), documents.numbers)
+    is_in_order = np.array_equal(to_numpy(table["number"]), documents.numbers)
     return table if is_in_order else table.sort_by("number")
 
 
@@ -317,7 +317,7 @@ def batch_spans(session: Session, documents: Documents, growth: Integers | int =
     batch_bytes = BATCH_TOKENS * _BYTES_PER_TOKEN
     sizes = np.full(len(documents), session.catalog.largest_document) + growth
     if sizes.sum() > batch_bytes:  # otherwise all fit in one batch
-        sizes = numbers(read(session, documents, ["size"])["size"]) + growth
+        sizes = to_numpy(read(session, documents, ["size"])["size"]) + growth
     return spans_of_about(batch_bytes, sizes)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, whole
+from coocdb.runtime.arrays import Integers, as_lists, flattened, to_numpy, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -62,8 +62,8 @@ class Lexicon:
         if len(places := np.flatnonzero(needs_query)):
             wanted = pa.table({"word": words.take(places), "place": places})
             found = self.session.table("lexicon.find", wanted=wanted, spellings=self.table)
-            ids[numbers(found["place"])] = numbers(found["id"])
-            self._cache.add(whole(found["word"]), numbers(found["id"]))
+            ids[to_numpy(found["place"])] = to_numpy(found["id"])
+            self._cache.add(whole(found["word"]), to_numpy(found["id"]))
         return ids
 
     def enter(self, words: pa.Array) -> Integers:
@@ -87,9 +87,9 @@ class Lexicon:
     def look_up(self, words: pa.Array, documents: pa.Array | pa.ChunkedArray) -> Lookup:
         """Do the first half of `encode`, which only reads the cache and so suits any thread."""
         positions, offsets = flattened(documents)
-        tokens = self._cache.find(words)[0].take(numbers(positions))
+        tokens = self._cache.find(words)[0].take(to_numpy(positions))
         places = np.flatnonzero(tokens == UNKNOWN)
-        unknown = numbers(positions).take(places)
+        unknown = to_numpy(positions).take(places)
         frequencies = np.bincount(unknown, minlength=len(words))
         # Common words get small ids, which pack tighter and keep their cells together.
         wanted = np.flatnonzero(frequencies)
@@ -106,7 +106,7 @@ class Lexicon:
     def enter_words(self, words: Sequence[str]) -> Integers:
         """Do as `enter`, for words that may repeat."""
         encoded = pa.array(words, pa.string()).dictionary_encode()
-        return self.enter(encoded.dictionary).take(numbers(encoded.indices))
+        return self.enter(encoded.dictionary).take(to_numpy(encoded.indices))
 
     def known(self, words: Sequence[str]) -> Integers:
         """Return the ids of those of the words that have one."""

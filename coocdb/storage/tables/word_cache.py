@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from coocdb.runtime.arrays import Flags, Integers, bytes_of, numbers, pc
+from coocdb.runtime.arrays import Flags, Integers, bytes_of, pc, to_numpy
 
 UNKNOWN = -1
 _HASHED_BYTES = 256
@@ -110,7 +110,7 @@ class WordCache:
         _, entries = known.probe(hashes_of(words))
         buffers = [None, pa.py_buffer(known.offsets), pa.py_buffer(known.spellings)]
         spellings = pa.Array.from_buffers(pa.large_string(), known.size, buffers)
-        differs = numbers(pc.not_equal(spellings.take(entries), words))
+        differs = to_numpy(pc.not_equal(spellings.take(entries), words))
         ids = known.ids.take(entries)
         ids[differs] = UNKNOWN
         return ids, differs & (entries > 0)

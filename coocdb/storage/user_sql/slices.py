@@ -14,7 +14,7 @@ from coocdb.errors import QueryError, listed, notify
 from coocdb.fields.comparisons import Comparisons, ValuesOf
 from coocdb.fields.uses import all_uses
 from coocdb.fields.values import MISSING, NULL, Column
-from coocdb.runtime.arrays import Integers, flattened, numbers
+from coocdb.runtime.arrays import Integers, flattened, to_numpy
 from coocdb.runtime.engine import Sql
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query
@@ -103,7 +103,7 @@ def grouped(
     """Return the sorted values of a user's expression, and the documents that have each."""
     groups = _evaluate(session, "slices.grouped", group_by, "--group-by", among)
     (members, offsets), (lengths, _) = flattened(groups["numbers"]), flattened(groups["lengths"])
-    every = Documents(numbers(members), numbers(lengths))
+    every = Documents(to_numpy(members), to_numpy(lengths))
     return groups["group"], [every[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
@@ -114,9 +114,9 @@ def sampling_units(session: Session, documents: Documents, resample_by: str | No
     ranked = _evaluate(session, "slices.sampling_units", value, "--resample-by", among)
     if len(ranked) != len(documents):
         raise QueryError(f"--resample-by {value!r} must give one value for each document")
-    if alone := numbers(ranked["is_alone"]).sum():
+    if alone := to_numpy(ranked["is_alone"]).sum():
         notify(f"documents with no value of {value!r} are resampled one by one: {alone:,}")
-    return numbers(ranked["unit"])
+    return to_numpy(ranked["unit"])
 
 
 def _evaluate(

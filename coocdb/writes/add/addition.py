@@ -29,7 +29,7 @@ import pyarrow as pa
 from coocdb.errors import listed, notify
 from coocdb.indexing.recount import refuse_missing_annotations
 from coocdb.reports import Report
-from coocdb.runtime.arrays import numbers
+from coocdb.runtime.arrays import to_numpy
 from coocdb.sources.chunks import Input
 from coocdb.storage.tables.documents import NONE, Documents, read
 from coocdb.storage.user_sql.slices import Expression
@@ -241,7 +241,7 @@ def _report(change: Change, call: Call, survey: Survey, plan: Plan, repeats: Doc
 def _count_moved(call: Call, survey: Survey, classifier: Classifier) -> int:
     """Count the unchanged documents that were renamed, or that came from a file which is gone."""
     relabelled = classifier.former_files()
-    is_gone = numbers(map_distinct(survey.is_gone, relabelled["former"]).cast(pa.bool_()))
+    is_gone = to_numpy(map_distinct(survey.is_gone, relabelled["former"]).cast(pa.bool_()))
     moved = Documents.union([*call.moved, Documents.of(relabelled)[is_gone]])
     return int(moved.among(classifier.same).sum())
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from coocdb.errors import ConflictError, InputError, listed, notify
 from coocdb.fields.overlay import LAYERS, Layers, decoded, edit_layers, same_fields, without
 from coocdb.options.ingest import SourceOptions
-from coocdb.runtime.arrays import Flags, Integers, flattened, numbers, pc, run_sums, whole
+from coocdb.runtime.arrays import Flags, Integers, flattened, pc, run_sums, to_numpy, whole
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Query, Statements
 from coocdb.storage.tables.documents import (
@@ -102,7 +102,7 @@ class Classifier:
         is_same = _same_fields(stored, again, self._same_texts(stored, again, compared))
         self._plan_overrides(stored, again, is_same)
         if incomplete:
-            is_same |= numbers(pc.is_in(again["id"], pa.array(incomplete)))
+            is_same |= to_numpy(pc.is_in(again["id"], pa.array(incomplete)))
         self._record(stored, again, is_same)
         self._plan_labels(stored, again, is_same)
         is_skipped[rows[is_same]] = True
@@ -197,7 +197,7 @@ class Classifier:
         if self._may_replace:
             return
         # Without --replace, only the unfinished last line of the same file may change.
-        may_grow = numbers(stored["unterminated"].fill_null(False))
+        may_grow = to_numpy(stored["unterminated"].fill_null(False))
         may_grow = may_grow & ~differing(stored, again, ["source"])
         self._last_lines.append(documents[may_grow & ~is_same])
         if self.conflict is None and not (is_allowed := is_same | may_grow).all():
@@ -211,8 +211,8 @@ class Classifier:
         before = stored.select(["number", "length", *LABELS]).take(rows)
         after = again.select(LABELS).take(rows)
         was_file = map_distinct(lambda each: Provenance.parse(each).is_path, before["provenance"])
-        has_left = differing(before, after, ["source"]) & numbers(after["source"].is_valid())
-        former = pc.if_else(has_left & numbers(was_file), before["source"], None)
+        has_left = differing(before, after, ["source"]) & to_numpy(after["source"].is_valid())
+        former = pc.if_else(has_left & to_numpy(was_file), before["source"], None)
         labels = after.append_column("former", former)
         for name in ("number", "length"):
             labels = labels.append_column(name, before[name])
@@ -220,7 +220,7 @@ class Classifier:
 
     def _plan_overrides(self, stored: pa.Table, again: pa.Table, is_same: Flags) -> None:
         """Plan that the fields of --set overrule what `update` set on the skipped documents."""
-        is_overridden = is_same & numbers(stored["overlay"].is_valid())
+        is_overridden = is_same & to_numpy(stored["overlay"].is_valid())
         if self._overriding and is_overridden.any():
             rows = _last_rows(stored, is_overridden)
             given = again.select(["fields", "meanings"]).take(rows)
@@ -254,9 +254,9 @@ def find_repeats(change: Change, classifier: Classifier, may_exist: bool, remedy
     if change.inserted < 2 or not may_exist:
         return NONE
     repeats = session.table("changes.repeated", first=change.first_new)
-    first_copies, columns = numbers(repeats["first"]), [*CONTENT, *_LABEL_COLUMNS]
+    first_copies, columns = to_numpy(repeats["first"]), [*CONTENT, *_LABEL_COLUMNS]
     for later in batches(session, Documents.of(repeats), ["id", *columns]):
-        wanted = first_copies[np.searchsorted(numbers(repeats["number"]), later["number"])]
+        wanted = first_copies[np.searchsorted(to_numpy(repeats["number"]), later["number"])]
         distinct, places = np.unique(wanted, return_inverse=True)
         earlier = read(session, Documents.numbered(distinct), columns).take(places)
         is_same = _same_fields(earlier, later, _same(earlier, later, TEXT_AND_TOKENS))
@@ -289,7 +289,7 @@ def numbers_table(documents: Documents) -> pa.Table:
 def _last_rows(stored: pa.Table, among: Flags) -> Integers:
     """Return the last of the rows `among` for each document, in order of `number`."""
     rows = np.flatnonzero(among)[::-1]
-    return rows[np.unique(numbers(stored["number"])[rows], return_index=True)[1]]
+    return rows[np.unique(to_numpy(stored["number"])[rows], return_index=True)[1]]
 
 
 def _same_fields(stored: pa.Table, again: pa.Table, among: Flags) -> Flags:
@@ -298,7 +298,7 @@ def _same_fields(stored: pa.Table, again: pa.Table, among: Flags) -> Flags:
     A merged document may have an overlay of its own, whose fields are compared.
     """
     is_same = among.copy()
-    rows = np.flatnonzero(among & numbers(pc.not_equal(stored["fields"], again["fields"])))
+    rows = np.flatnonzero(among & to_numpy(pc.not_equal(stored["fields"], again["fields"])))
     columns = [
         table[name].take(rows).to_pylist() if name in table.column_names else [None] * len(rows)
         for name in ("fields", "overlay")
@@ -314,7 +314,7 @@ def _same_fields(stored: pa.Table, again: pa.Table, among: Flags) -> Flags:
 
 
 def _lack_analysis(documents: pa.Table) -> Flags:
-    lack: Flags = np.all([numbers(documents[name].is_null()) for name in ANALYSIS], axis=0)
+    lack: Flags = np.all([to_numpy(documents[name].is_null()) for name in ANALYSIS], axis=0)
     return lack
 
 
@@ -328,7 +328,7 @@ def _equal(first: pa.Array, second: pa.Array) -> Flags:
     """Compare two arrays of values or of lists, element by element. Null equals null."""
     if not pa.types.is_list(first.type):
         both_null = pc.and_(first.is_null(), second.is_null())
-        return numbers(pc.coalesce(pc.equal(first, second), both_null))
+        return to_numpy(pc.coalesce(pc.equal(first, second), both_null))
     equal = _equal(first.value_lengths(), second.value_lengths())
     (items, offsets), (others, _) = flattened(first.filter(equal)), flattened(second.filter(equal))
     equal[equal] = run_sums(~_equal(items, others), offsets) == 0

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from coocdb.errors import ConflictError, Error, InputError, QueryError, notify
 from coocdb.reports import Report
-from coocdb.runtime.arrays import Flags, numbers, pc, whole
+from coocdb.runtime.arrays import Flags, pc, to_numpy, whole
 from coocdb.sources.batch import Batch, joined
 from coocdb.sources.chunks import Input
 from coocdb.sources.origin import SKIP_BAD_HINT
@@ -59,7 +59,7 @@ class Commits:
             except (InputError, QueryError) as refusal:
                 batch = joined(batches)
                 ids = refusal.ids if isinstance(refusal, ConflictError) else ()
-                is_conflicting = _has_id(batch, ids) & ~numbers(batch.documents["positional"])
+                is_conflicting = _has_id(batch, ids) & ~to_numpy(batch.documents["positional"])
                 if is_conflicting.any():
                     if self._call.reading.skip_bad:
                         batch.bad_rows += _conflicts_in(batch.documents.filter(is_conflicting))
@@ -113,7 +113,7 @@ class Commits:
 
 
 def _has_id(batch: Batch, ids: Iterable[str]) -> Flags:
-    return numbers(pc.is_in(batch.documents["id"], pa.array(ids, pa.string())))
+    return to_numpy(pc.is_in(batch.documents["id"], pa.array(ids, pa.string())))
 
 
 def _without(batch: Batch, is_dropped: Flags) -> Batch:
@@ -134,6 +134,6 @@ def _in_two(batch: Batch) -> tuple[Batch, Batch]:
     if len(ids.dictionary) == len(ids):
         return batch.split(len(ids) // 2)
     is_repeat = np.ones(len(ids), bool)
-    is_repeat[np.unique(numbers(ids.indices), return_index=True)[1]] = False
+    is_repeat[np.unique(to_numpy(ids.indices), return_index=True)[1]] = False
     reordered = batch.documents.take(np.argsort(is_repeat, stable=True))
     return replace(batch, documents=reordered).split(len(ids.dictionary))

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from coocdb.errors import InputError, listed, notify
 from coocdb.options.ingest import AddOptions
-from coocdb.runtime.arrays import Integers, numbers, pc, whole
+from coocdb.runtime.arrays import Integers, pc, to_numpy, whole
 from coocdb.runtime.engine import literal
 from coocdb.sources.formats import COMPRESSED
 from coocdb.storage.session import Session
@@ -71,9 +71,9 @@ def find_equal_files(
         return None
     if None not in (openings := {file.opening for file in gone}):  # None may be any opening
         new = [file for file in new if file.opening in openings]
-    old_keys = numbers(stored_text_keys(session, Documents.of(documents), prefix)["place_key"])
+    old_keys = to_numpy(stored_text_keys(session, Documents.of(documents), prefix)["place_key"])
     matcher = _Matcher(new, keys_of([file.name for file in new]))
-    matches = matcher.match(gone, _by_file(old_keys, numbers(documents["file"]), len(gone)))
+    matches = matcher.match(gone, _by_file(old_keys, to_numpy(documents["file"]), len(gone)))
     if not matches:
         return None
     pair = pc.index_in(documents["file"], pa.array(matches, pa.int64()))
@@ -164,7 +164,7 @@ class _Matcher:
 
     def __init__(self, files: Sequence[StoredFile], keys: pa.Table) -> None:
         # A row is the hash of a text and its place, and its owner is its file's position.
-        owners, rows = numbers(keys["file"]), numbers(whole(keys["place_key"]))
+        owners, rows = to_numpy(keys["file"]), to_numpy(whole(keys["place_key"]))
         order = np.argsort(rows, stable=True)
         self._files, self._rows, self._owners = files, rows[order], owners[order]
         self._rows_of = _by_file(rows, owners, len(files))

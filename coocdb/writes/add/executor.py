@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from coocdb.errors import InputError
 from coocdb.options.ingest import AddOptions, SourceOptions
-from coocdb.runtime.arrays import flattened, numbers, pc, whole
+from coocdb.runtime.arrays import flattened, pc, to_numpy, whole
 from coocdb.runtime.progress import track
 from coocdb.sources.baskets import gathered
 from coocdb.sources.batch import NO_DOCUMENTS, Batch, joined
@@ -238,12 +238,12 @@ class CallDigest:
     def update(self, documents: pa.Table) -> None:
         """Take in a batch whose tokens are word ids."""
         tokens, offsets = flattened(documents["tokens"])
-        columns: list[Any] = [numbers(tokens), offsets[1:] - offsets[:-1]]
+        columns: list[Any] = [to_numpy(tokens), offsets[1:] - offsets[:-1]]
         for name in ("text", "fields"):
             strings = whole(documents[name]).fill_null("").cast(pa.binary())
             everything = pa.ListArray.from_arrays([0, len(strings)], strings)
             columns += [pc.binary_join(everything, b"")[0].as_buffer()]
-            columns += [numbers(pc.binary_length(strings))]
+            columns += [to_numpy(pc.binary_length(strings))]
         for digest, column in zip(self._digests, columns, strict=True):
             digest.update(column)
         self._is_empty = False

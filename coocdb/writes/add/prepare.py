@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.options.index import TokenOptions
-from coocdb.runtime.arrays import as_lists, flattened, numbers, pc, whole
+from coocdb.runtime.arrays import as_lists, flattened, pc, to_numpy, whole
 from coocdb.sources.batch import Batch
 from coocdb.sources.chunks import ChunkGroup, LazyBatch
 from coocdb.sources.fields import items_of
@@ -53,7 +53,7 @@ class Preparer:
         batch = lazy.read()
         batch.profiled()
         prepared = Prepared(self.labeller(with_working_columns(batch)))
-        can_wait = self.defers and not numbers(prepared.batch.documents["given"]).any()
+        can_wait = self.defers and not to_numpy(prepared.batch.documents["given"]).any()
         return prepared if can_wait else self.tokenized(prepared)
 
     def tokenized(self, prepared: Prepared) -> Prepared:
@@ -76,7 +76,7 @@ def with_working_columns(batch: Batch) -> Batch:
 
 def _tokens_of(batch: Batch, options: TokenOptions) -> Tokens:
     """Tokenise the texts of a batch, and take the tokens of the documents that were given some."""
-    documents, given = batch.documents, numbers(batch.documents["given"])
+    documents, given = batch.documents, to_numpy(batch.documents["given"])
     groups = []
     if not given.all() or not len(given):
         texts = documents["text"].filter(~given) if given.any() else documents["text"]
@@ -86,7 +86,7 @@ def _tokens_of(batch: Batch, options: TokenOptions) -> Tokens:
         groups.append(Tokens.of_lists(_folded(lists, options) if batch.has_keywords else lists))
     tokens = groups[0] if len(groups) == 1 else _interleaved(groups, np.argsort(given, stable=True))
     if batch.outside_book and "gutenberg" in options.ignore:
-        is_outside = numbers(pc.is_in(documents["id"], pa.array(batch.outside_book)))
+        is_outside = to_numpy(pc.is_in(documents["id"], pa.array(batch.outside_book)))
         return tokens.only(np.repeat(~is_outside, tokens.lengths()))
     return tokens
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from coocdb.errors import ConflictError, InputError, listed, notify
-from coocdb.runtime.arrays import numbers, offsets_of, whole
+from coocdb.runtime.arrays import offsets_of, to_numpy, whole
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import NONE, Documents, read
 from coocdb.writes.add.classify import Classifier, stored_text_keys
@@ -39,7 +39,7 @@ def plan_replace(session: Session, survey: Survey, classifier: Classifier) -> Re
     table = documents_of(session, files)
     documents, partly_read = Documents.of(table), set(survey.summary.partly_read)
     is_absent = ~documents.among(Documents.union([classifier.same, classifier.changed]))
-    is_unread = np.array([file.name in partly_read for file in files])[numbers(table["file"])]
+    is_unread = np.array([file.name in partly_read for file in files])[to_numpy(table["file"])]
     return Removals(documents[is_absent & ~is_unread], documents[is_absent & is_unread])
 
 
@@ -71,8 +71,8 @@ class Sync:
         self._session, self._survey, self._sheet = session, survey, sheet
         groups = session.table("sources.groups")
         lists = [whole(groups[name]) for name in ("numbers", "lengths")]
-        self._stored = Documents(*(numbers(each.flatten()) for each in lists))
-        self._sources = list(self._named(groups, offsets_of(numbers(lists[0].value_lengths()))))
+        self._stored = Documents(*(to_numpy(each.flatten()) for each in lists))
+        self._sources = list(self._named(groups, offsets_of(to_numpy(lists[0].value_lengths()))))
 
     def plan(self, classifier: Classifier) -> Removals:
         """Plan to remove the documents that the named sources gave before, and no longer give."""
@@ -183,7 +183,7 @@ def settle_partly_read(
     )
     if not is_in_doubt.any():
         return removals
-    old, files = Documents.of(table)[is_in_doubt], numbers(table["file"])[is_in_doubt]
+    old, files = Documents.of(table)[is_in_doubt], to_numpy(table["file"])[is_in_doubt]
     new = keys_of(names).to_pydict()
     incoming = Counter(zip(new["file"], new["text_key"], strict=True))
     keys = stored_text_keys(session, old)["text_key"].to_pylist()

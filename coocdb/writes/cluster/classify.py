@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from coocdb.counting.sums.cells import count_keys
 from coocdb.counting.sums.external_sort import PAST_ALL_KEYS, Sample
-from coocdb.runtime.arrays import Integers, numbers, run_offsets
+from coocdb.runtime.arrays import Integers, run_offsets, to_numpy
 from coocdb.storage.session import Session
 from coocdb.storage.statements import Statements
 from coocdb.storage.tables.documents import NONE, Documents, batches, read
@@ -67,7 +67,7 @@ def classify_partitions(
         incoming, of_parts = digests.load()
         stored = None if extends else _with_digests(session, candidates[at], of_parts)
         incoming, is_skipped = classifier.classify(incoming, incomplete, stored)
-        rows = numbers(incoming["number"])  # the positions of the documents to leave out
+        rows = to_numpy(incoming["number"])  # the positions of the documents to leave out
         if extends:  # the writer has joined these to the stored baskets, and will store them
             extended.append(incoming.filter(~is_skipped).drop_columns("number"))
         else:
@@ -93,9 +93,9 @@ def stored_candidates(
     owners = np.repeat(np.arange(len(hashes), dtype=np.int32), [*map(len, hashes)])
     wanted = pa.table({"wide_hash": pa.chunked_array(hashes, pa.int64()), "partition": owners})
     found = session.table("cluster.candidates", hashes=wanted)
-    for start, stop in pairwise(run_offsets(numbers(found["partition"])).tolist()):
+    for start, stop in pairwise(run_offsets(to_numpy(found["partition"])).tolist()):
         rows = found[start:stop]
-        yield rows["partition"][0].as_py(), Documents.of(rows), np.sort(numbers(rows["wide_hash"]))
+        yield rows["partition"][0].as_py(), Documents.of(rows), np.sort(to_numpy(rows["wide_hash"]))
 
 
 def _id_hashes(partition: Partition) -> Staged[pa.Array]:
@@ -135,7 +135,7 @@ def _with_digests(session: Session, documents: Documents, of_parts: list[pa.Tabl
 
     `of_parts` has the digests that workers made from the parts. The writer makes the others.
     """
-    done = np.concatenate([NONE.numbers, *(numbers(each["number"]) for each in of_parts)])
+    done = np.concatenate([NONE.numbers, *(to_numpy(each["number"]) for each in of_parts)])
     others = documents[~np.isin(documents.numbers, done)]
     of_file = _digested(session, batches(session, others, TEXT_AND_TOKENS, "Comparing"))
     digests = pa.concat_tables([*of_parts, *of_file]).sort_by("number")
@@ -146,7 +146,7 @@ def _with_digests(session: Session, documents: Documents, of_parts: list[pa.Tabl
 
 
 def _wide_hashes(statements: Statements, ids: pa.ChunkedArray) -> Integers:
-    return numbers(statements.table("cluster.id_hashes", ids=pa.table({"id": ids}))[0])
+    return to_numpy(statements.table("cluster.id_hashes", ids=pa.table({"id": ids}))[0])
 
 
 def hash_ids(folder: Path, ids: pa.ChunkedArray) -> HashedIds:

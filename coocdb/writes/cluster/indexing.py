@@ -14,7 +14,7 @@ from coocdb.indexing import updates
 from coocdb.indexing.segment_ends import store_ends
 from coocdb.indexing.terms import TermTables
 from coocdb.options.index import CountingOptions
-from coocdb.runtime.arrays import as_lists, flattened, numbers, whole
+from coocdb.runtime.arrays import as_lists, flattened, to_numpy, whole
 from coocdb.storage.session import Session
 from coocdb.storage.tables import counts
 from coocdb.storage.tables.catalog import Index, save_catalog
@@ -71,9 +71,9 @@ def examples(
     )
     forms = staging.cluster.reduce(_merge_forms, found).load()
     offsets = pa.array(np.arange(len(forms) + 1, dtype=np.int32))
-    lack_lemmas = pa.array(~numbers(forms["has_lemmas"]))
+    lack_lemmas = pa.array(~to_numpy(forms["has_lemmas"]))
     lemmas = pa.ListArray.from_arrays(offsets, whole(forms["lemma"]), mask=lack_lemmas)
-    tokens = as_lists(whole(forms["token"]), numbers(offsets))
+    tokens = as_lists(whole(forms["token"]), to_numpy(offsets))
     return [pa.table({"tokens": tokens, "given": forms["given"], "lemmas": lemmas})]
 
 
@@ -85,12 +85,12 @@ def _find_forms(folder: Path, columns: list[str], partition: HasDocuments) -> St
 def _forms_of(documents: pa.Table) -> pa.Table:
     """Return the distinct forms in a batch. Tokens that were found in texts have no lemmas."""
     tokens, offsets = flattened(documents["tokens"])
-    if not numbers(documents["given"]).any():
+    if not to_numpy(documents["given"]).any():
         tokens = tokens.unique()
         never = np.zeros(len(tokens), bool)
         return pa.table([tokens, never, never, pa.nulls(len(tokens), pa.string())], schema=_FORMS)
     flags = documents["given"], documents["lemmas"].is_valid()
-    by_token = (np.repeat(numbers(each), np.diff(offsets)) for each in flags)
+    by_token = (np.repeat(to_numpy(each), np.diff(offsets)) for each in flags)
     return _distinct(
         pa.table([tokens, *by_token, beside_tokens(documents, "lemmas")], schema=_FORMS)
     )

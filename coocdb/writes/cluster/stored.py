@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from coocdb.runtime.arrays import Flags, Integers, numbers, spans_of_about
+from coocdb.runtime.arrays import Flags, Integers, spans_of_about, to_numpy
 from coocdb.storage.parquet.part_files import read_documents
 from coocdb.storage.parquet.stored_parts import document_parts, folder_of, holding
 from coocdb.storage.session import Session
@@ -45,7 +45,7 @@ class _SomeInPart:
     def documents(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         wanted = self.wanted.load()
         for batch in read_documents(self.path, columns):
-            if (is_wanted := among(numbers(batch["number"]), wanted)).any():
+            if (is_wanted := among(to_numpy(batch["number"]), wanted)).any():
                 yield batch.filter(is_wanted)
 
 

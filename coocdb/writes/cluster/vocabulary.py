@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from coocdb.runtime.arrays import Integers, flattened, numbers, offsets_of
+from coocdb.runtime.arrays import Integers, flattened, offsets_of, to_numpy
 from coocdb.storage.tables.lexicon import Lexicon
 from coocdb.storage.tables.word_cache import UNKNOWN
 from coocdb.writes.add.prepare import Prepared
@@ -36,7 +36,7 @@ def load_ids(chain: WordIds) -> Integers:
 def vocabulary_of(prepared: Prepared) -> Vocabulary:
     assert prepared.words is not None
     tokens, _ = flattened(prepared.batch.documents["tokens"])
-    return Vocabulary(prepared.words, np.bincount(numbers(tokens), minlength=len(prepared.words)))
+    return Vocabulary(prepared.words, np.bincount(to_numpy(tokens), minlength=len(prepared.words)))
 
 
 def merge_into(
@@ -45,7 +45,7 @@ def merge_into(
     """Stage the union of vocabularies, commonest first, and return where their words are in it."""
     encoded = pa.chunked_array([each.words for each in vocabularies]).dictionary_encode()
     encoded = encoded.combine_chunks()
-    words, places = encoded.dictionary, numbers(encoded.indices)
+    words, places = encoded.dictionary, to_numpy(encoded.indices)
     frequencies = np.zeros(len(words), np.int64)
     np.add.at(frequencies, places, np.concatenate([each.frequencies for each in vocabularies]))
     order = np.argsort(-frequencies, stable=True)

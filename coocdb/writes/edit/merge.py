@@ -16,7 +16,7 @@ from coocdb.errors import OptionError, notify
 from coocdb.indexing.terms import index_counted_alike
 from coocdb.options.index import differences
 from coocdb.reports import Report
-from coocdb.runtime.arrays import Integers, as_lists, flattened, numbers, pc
+from coocdb.runtime.arrays import Integers, as_lists, flattened, pc, to_numpy
 from coocdb.storage.session import Session
 from coocdb.storage.tables.catalog import MAIN, Index
 from coocdb.storage.tables.counts import stored_cells
@@ -115,7 +115,7 @@ def _merge_store(change: Change, classifier: Classifier, other: Session, id_pref
                 batch.drop_columns(["number", "id", "tokens", "provenance"])
                 .append_column("provenance", as_merged(batch["provenance"], id_prefix))
                 .append_column("id", pc.binary_join_element_wise(id_prefix, batch["id"], ""))
-                .append_column("tokens", as_lists(new_ids.take(numbers(tokens)), offsets))
+                .append_column("tokens", as_lists(new_ids.take(to_numpy(tokens)), offsets))
             )
             incoming = with_ends(incoming, catalog.segments, catalog.token_options)
             if had_documents:
@@ -143,13 +143,13 @@ def _enter_words(change: Change, other: Session) -> Integers:
     may_have_unused = other.catalog.removed_tokens or has_terms
     words = other.table("lexicon.in_use" if may_have_unused else "lexicon.all")
     for batch in words.to_batches(1 << 18):
-        new_ids[numbers(batch["id"])] = change.lexicon.enter(batch["word"])
+        new_ids[to_numpy(batch["id"])] = change.lexicon.enter(batch["word"])
     return new_ids
 
 
 def _take_counts(other: Session, index: Index, counter: IndexCounter, new_ids: Integers) -> None:
     words = other.table("index.words", index=index.key)
-    counter.add_words(words.set_column(0, "id", pa.array(new_ids[numbers(words["id"])])))
+    counter.add_words(words.set_column(0, "id", pa.array(new_ids[to_numpy(words["id"])])))
     counter.units += index.units
     renumber = partial(_renumbered, new_ids=new_ids, symmetric=index.options.symmetric)
     add_cells(counter.pairs, stored_cells(other, index), renumber)

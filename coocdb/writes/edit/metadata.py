@@ -11,7 +11,7 @@ import pyarrow as pa
 from coocdb.errors import InputError, OptionError, listed, notify
 from coocdb.fields.overlay import decoded, encoded, only, same_fields, without
 from coocdb.options.ingest import SourceOptions, UpdateOptions
-from coocdb.runtime.arrays import numbers, pc
+from coocdb.runtime.arrays import pc, to_numpy
 from coocdb.sources.batch import joined
 from coocdb.sources.files.discovery import read_files
 from coocdb.sources.formats import COMPRESSED
@@ -70,7 +70,7 @@ def match_keys(session: Session, rows: pa.Table) -> tuple[pa.Table, list[str]]:
         taken = pa.concat_tables(matches)["number"]
         matches.append(by_file.filter(pc.invert(pc.is_in(by_file["number"], taken))))
     table = pa.concat_tables(matches).sort_by("number")
-    is_repeat = np.diff(numbers(table["number"]), prepend=-1) == 0
+    is_repeat = np.diff(to_numpy(table["number"]), prepend=-1) == 0
     for place in np.flatnonzero(is_repeat):
         a, b = rows.take(table["row"][place - 1 : place + 1]).to_pylist()
         cause = f"the keys {a['key']!r} and {b['key']!r} mean one document, but their rows differ"

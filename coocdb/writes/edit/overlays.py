@@ -26,7 +26,7 @@ from coocdb.fields.overlay import (
     only,
     without,
 )
-from coocdb.runtime.arrays import numbers, pc
+from coocdb.runtime.arrays import pc, to_numpy
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, batches, read
 from coocdb.writes.add.classify import numbers_table, stored_text_keys
@@ -82,7 +82,7 @@ def carry_over(
     updated = Documents.of(table)
     # An unset field is left out of comparisons. So a skipped row that has one may really be
     # another row, which differs only in that field.
-    doubtful = updated[updated.among(skipped) & numbers(table["may_hide_row"])]
+    doubtful = updated[updated.among(skipped) & to_numpy(table["may_hide_row"])]
     if not (len(doubtful) or updated.among(outgoing).any()):
         return []
     stored = Documents.of(session.table("changes.stored_since", first=change.first_new))
@@ -107,14 +107,14 @@ def _load(session: Session, documents: Documents) -> list[_Row]:
     """
     table = read(session, documents, ["id", "source", '"positional"', *LAYERS])
     updated = table.filter(table["overlay"].is_valid())
-    is_placed = numbers(table["positional"])
-    is_near = numbers(pc.is_in(table["id"], updated["id"]))
+    is_placed = to_numpy(table["positional"])
+    is_near = to_numpy(pc.is_in(table["id"], updated["id"]))
     keys = np.zeros(len(table), np.uint64)
     if len(files := updated["source"].filter(updated["positional"])):
-        keys[is_placed] = numbers(stored_text_keys(session, documents[is_placed])["text_key"])
-        is_near = is_near | (is_placed & numbers(pc.is_in(table["source"], files)))
+        keys[is_placed] = to_numpy(stored_text_keys(session, documents[is_placed])["text_key"])
+        is_near = is_near | (is_placed & to_numpy(pc.is_in(table["source"], files)))
         files = table["source"].filter(is_placed & np.isin(keys, keys[is_near & is_placed]))
-        is_near |= is_placed & numbers(pc.is_in(table["source"], files))
+        is_near |= is_placed & to_numpy(pc.is_in(table["source"], files))
     return [
         _Row(**row) for row in table.append_column("text_key", [keys]).filter(is_near).to_pylist()
     ]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from coocdb.fields.overlay import LAYERS, Layers, edit_layers, encoded
 from coocdb.options.ingest import LocaleOptions, SourceOptions, UpdateOptions
 from coocdb.reports import Report
-from coocdb.runtime.arrays import Integers, numbers, pc, whole
+from coocdb.runtime.arrays import Integers, pc, to_numpy, whole
 from coocdb.sources.fields import constants
 from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, batches, pad_rows
@@ -38,7 +38,7 @@ def update_from(
     """Give each row's `fields` to the documents that its `key` stands for."""
     matches, unmatched = match_keys(session, rows)
     parsed_json, unparsed = parse_table(rows["fields"], delimiter, options)
-    sizes = numbers(pc.binary_length(rows["fields"]).take(matches["row"])).astype(np.int64)
+    sizes = to_numpy(pc.binary_length(rows["fields"]).take(matches["row"])).astype(np.int64)
     # One row may stand for all the documents of a file, so it is copied only a batch at a time.
     patches = (
         pa.DictionaryArray.from_arrays(whole(matches["row"]), whole(each))

@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from coocdb.runtime.arrays import numbers, spans_of_about, whole
+from coocdb.runtime.arrays import spans_of_about, to_numpy, whole
 from coocdb.runtime.engine import Sql
 from coocdb.storage.file.paths import delete_database
 from coocdb.storage.session import Session
@@ -48,7 +48,7 @@ class Format1:
     def _retokenized(self, batch: pa.Table) -> pa.Table:
         """Tokenise the texts again. Supplied tokens, and those of a pattern, stay as they are."""
         stored, options = whole(batch["tokens"]), self._new.catalog.token_options
-        is_text = ~numbers(batch["given"])
+        is_text = ~to_numpy(batch["given"])
         if not (options.finds_words and is_text.any()):
             return batch
         found = tokenize(whole(batch["text"].filter(is_text)), options)

@@ -27,7 +27,7 @@ from coocdb.indexing.terms import TermTables
 from coocdb.options.access import AccessOptions
 from coocdb.options.index import CountingOptions, TokenOptions
 from coocdb.results.vectors import Vectors
-from coocdb.runtime.arrays import numbers, run_offsets, spans_of_about, whole
+from coocdb.runtime.arrays import run_offsets, spans_of_about, to_numpy, whole
 from coocdb.runtime.engine import Sql, identifier, literal
 from coocdb.runtime.progress import track
 from coocdb.sources.files.listing import home_of, source_name, source_path
@@ -151,7 +151,7 @@ def _move_contents(old: OldStore, new: Session) -> None:
 
 def _batches(old: OldStore) -> Iterator[pa.Table]:
     """Read the documents of format 2 in order, with all their columns."""
-    sizes = numbers(old.session.table("migration.sizes")["size"])
+    sizes = to_numpy(old.session.table("migration.sizes")["size"])
     for span in spans_of_about(_BATCH_BYTES, sizes):
         first, last = old.documents.numbers[span][[0, -1]].tolist()
         yield old.session.table("migration.documents", first=first, last=last).sort_by("number")
@@ -167,8 +167,8 @@ def _record_calls(old: OldStore, new: Session) -> None:
     stored = new.table("migration.documents_of_calls", calls=calls).combine_chunks()
     digests: dict[int, CallDigest] = defaultdict(CallDigest)
     for batch in batches(new, Documents.of(stored), ["tokens", "text", "fields"]):
-        places = np.searchsorted(numbers(stored["number"]), numbers(batch["number"]))
-        owners = numbers(stored["call"])[places]
+        places = np.searchsorted(to_numpy(stored["number"]), to_numpy(batch["number"]))
+        owners = to_numpy(stored["call"])[places]
         for start, stop in pairwise(run_offsets(owners).tolist()):
             digests[int(owners[start])].update(batch[start:stop])
     if digests:
@@ -217,7 +217,7 @@ def _copy_table(old: OldStore, new: Session, table: str) -> None:
 def _move_vectors(old: OldStore, new: Session) -> None:
     ((made_at, singular_values, settings, *state),) = old.session.rows("migration.embedding")
     table = old.session.table("migration.vectors")
-    array = numbers(whole(table["vector"]).flatten()).reshape(len(table), len(singular_values))
+    array = to_numpy(whole(table["vector"]).flatten()).reshape(len(table), len(singular_values))
     vectors = Vectors(array, table["word"].to_pylist(), singular_values, json.loads(settings))
     # `embed` refreshes vectors only if their settings are complete, so later options are filled in.
     vectors.settings.setdefault("hide", None)
