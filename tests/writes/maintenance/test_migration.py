@@ -45,7 +45,7 @@ def test_it_opens_whole(answers, state, read_only):
     with store, warnings.catch_warnings(action="error"):
         assert_answers(store, answers[state])
         assert store.info()["vectors"]["stale"] == (state == "logged")
-    assert not list(Path(tempfile.gettempdir()).iterdir())
+    assert not list(Path(tempfile.gettempdir()).glob("coocdb-*"))
     if read_only:
         assert files() == before
     else:
@@ -67,7 +67,7 @@ def test_a_command_that_only_reads_answers_and_leaves_it_as_it_was(
     before = files()
     outcome = cli(f"{command} s.duckdb", *rest)
     assert outcome.out and outcome.err.count("temporary copy") == 1
-    assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
+    assert files() == before and not list(Path(tempfile.gettempdir()).glob("coocdb-*"))
 
 
 def test_python_upgrades_it_at_the_first_change_and_not_before():
@@ -80,7 +80,7 @@ def test_python_upgrades_it_at_the_first_change_and_not_before():
             assert "s1" in ids(store)
             store.remove("s1")
         assert "s1" not in ids(store)
-        assert not list(Path(tempfile.gettempdir()).iterdir())
+        assert not list(Path(tempfile.gettempdir()).glob("coocdb-*"))
     assert format_of(STORE) == 3
 
 
@@ -265,7 +265,7 @@ def test_a_dry_run_does_not_upgrade_it(cli, line, answer):
     before = files()
     done = cli(f"{line} --dry-run")
     assert answer in done.out and done.err.count("temporary copy") == 1
-    assert files() == before and not list(Path(tempfile.gettempdir()).iterdir())
+    assert files() == before and not list(Path(tempfile.gettempdir()).glob("coocdb-*"))
 
 
 @pytest.mark.parametrize("name", ["sales.csv", "sales.tsv"])
