@@ -45,11 +45,11 @@ def permutation_tests(run):
         return np.squeeze(each)
 
     test = partial(stats.permutation_test, vectorized=True, alternative="greater")
-    # The dense matrix takes seconds for each shuffle, so a few are timed.
+    # The dense matrix is slow to shuffle, so this times the real sides and three shuffles.
     sides = np.array_split(matrix.astype(np.int16).toarray(), 2)
-    few, more = (once(test, sides, of_rows, n_resamples=n, batch=1) for n in (1, 4))
+    each = min(once(test, sides, of_rows, n_resamples=3, batch=1) for _ in range(2)) / 4
     yield Figure("`keywords --resamples 999`", ours, at_most=1)
-    yield Figure("SciPy shuffles the rows", ours, (more - few) / 3 * RESAMPLES, times_as_fast=10)
+    yield Figure("SciPy shuffles the rows", ours, each * RESAMPLES, times_as_fast=10)
     numbers = np.array_split(np.arange(len(sizes)), 2)
     shuffled = once(test, numbers, of_numbers, n_resamples=RESAMPLES)
     yield Figure("SciPy shuffles the rows' numbers", ours, shuffled)
