@@ -71,7 +71,7 @@ def _has_date_out_of_range(dates: pa.Array) -> bool:
 def _holds_text(kind: pa.DataType) -> bool:
     """Say whether values of a type may need quotes, or a guard against being run as formulas."""
     plain = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
-    return not any(is_plain(kind) for is_plain in (*plain, pa.types.is_interval))
+    return not any(is_plain(kind) for is_plain in plain)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
