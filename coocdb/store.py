@@ -670,7 +670,7 @@ class Store:
         With `near`, there is a line for each time that the two words form a pair. Any `sample` is
         drawn first, then the lines are sorted, and then the first `limit` are kept.
 
-        `offsets` adds two columns that say where the near word starts and ends in the line.
+        `offsets` adds columns for where the near word lies in the line, and the word in the text.
         `totals` puts the numbers of all `hits` and of their `documents` in the schema's metadata.
         """
         import pyarrow as pa

@@ -94,19 +94,37 @@ def upload(run):
     yield Figure("95% of answers within", percentile_95(times), at_most=0.5)
 
 
-@case("english.tok.txt")
-def word_page(run):
-    """A word's page in Chromium, until its network is drawn."""
+@contextmanager
+def browsing(link: str) -> Iterator[Callable[[str], None]]:
+    """Give a function that loads a page in Chromium, and waits for all but its slowest panels."""
     from playwright.sync_api import sync_playwright
 
-    with serving(run.store()) as (link, words), sync_playwright() as playwright:
+    with sync_playwright() as playwright:
         chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
         page = playwright.chromium.launch(executable_path=chromium).new_page()
 
-        def load(word: str) -> None:
-            page.goto(link.replace("/?", f"/word?word={word}&"))
-            page.wait_for_function("() => document.querySelector('.network svg')")
+        def load(address: str) -> None:
+            page.goto(link.replace("/?", f"{address}&"))
+            awaited = "[data-source]:not([data-turn='2'], .phrases)"
+            page.wait_for_function("awaited => !document.querySelector(awaited)", arg=awaited)
+            expect(page.locator(".network svg").count(), f"{address} has no network")
 
-        load(words[50])
-        slowest = max(once(load, word) for word in WORDS if word in words)
+        yield load
+
+
+@case("english.txt")
+def word_page(run):
+    """A word's page in Chromium, until it is complete."""
+    with serving(run.store()) as (link, words), browsing(link) as load:
+        load(f"/word?word={words[50]}")
+        slowest = max(once(load, f"/word?word={word}") for word in WORDS if word in words)
     yield Figure("The slowest of six words", slowest, at_most=0.5)
+
+
+@case("english.txt")
+def corpus_page(run):
+    """The Corpus page in Chromium, until all but its phrases have come."""
+    with serving(run.store()) as (link, words), browsing(link) as load:
+        load(f"/word?word={words[50]}")
+        seconds = once(load, "/?index=main")
+    yield Figure("The Corpus page", seconds, at_most=1.5)

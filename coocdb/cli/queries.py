@@ -15,7 +15,13 @@ from coocdb.cli.tables import show_table
 from coocdb.cli.terminal import say, show
 from coocdb.display.values import harmless
 from coocdb.options.arguments import checked_choice
-from coocdb.options.query import WORD_CHOOSERS, FormatOptions, LimitOptions
+from coocdb.options.query import (
+    FAVOUR_RARE_PAIRS,
+    LEAST_COUNTS,
+    WORD_CHOOSERS,
+    FormatOptions,
+    LimitOptions,
+)
 from coocdb.store import Store
 
 if TYPE_CHECKING:
@@ -27,10 +33,6 @@ _ROWS_PER_GROUP = 10
 # A terminal has room for some of the measures; the other formats have them all.
 _SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_million", "low", "high")
 _SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
-# These measures rank rare pairs first, so a table hides the pairs seen fewer than 5 times. If no
-# pair is that common, it tries 2.
-FAVOUR_RARE_PAIRS = ("pmi", "npmi", "mi", "lift")
-LEAST_COUNTS = (5, 2)
 _CHOOSERS = {*WORD_CHOOSERS, "sql"}
 
 

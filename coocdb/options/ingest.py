@@ -47,7 +47,7 @@ _CELLS = ("csv", "tsv", "xlsx")
 TABLES = ("jsonl", "json", "parquet", *_CELLS, "ris", "pubmed")
 
 # The options that mean something to some formats only. Other files of the call ignore them.
-_FORMATS_OF = {
+FORMATS_OF = {
     "split": ("text", *get_args(_Prose)),
     "split_at": ("text", *get_args(_Prose)),
     "text_field": TABLES,
@@ -218,7 +218,7 @@ class SourceOptions(LocaleOptions, heading="Sources"):
 
     def check_formats(self, formats: Set[str]) -> None:
         """Refuse an option that none of a call's formats has a use for."""
-        for name, fitting in _FORMATS_OF.items():
+        for name, fitting in FORMATS_OF.items():
             if getattr(self, name) not in (None, False) and formats.isdisjoint(fitting):
                 raise OptionError(
                     f"{flag(name)} is for {', '.join(fitting)} files, but the input is read as "

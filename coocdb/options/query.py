@@ -177,6 +177,10 @@ Measure = Literal[
 ]
 Ranking = Literal["count", Measure]
 MEASURES: tuple[str, ...] = typing.get_args(Measure)
+# These measures rank rare pairs first, so a table hides the pairs seen fewer than 5 times. If no
+# pair is that common, it tries 2.
+FAVOUR_RARE_PAIRS = ("pmi", "npmi", "mi", "lift")
+LEAST_COUNTS = (5, 2)
 
 # Options that several queries take, each as a parameter of its own.
 By = Annotated[Ranking | None, Option(f"Rank by count, {', '.join(MEASURES)}.", metavar="MEASURE")]

@@ -30,7 +30,7 @@ from coocdb.web.fields import decoded
 from coocdb.web.pages import Page, Pages
 from coocdb.web.rendering import render
 from coocdb.web.responses import Refusal, for_client, json_response
-from coocdb.web.uploads import column_examples, first_documents, receive_files
+from coocdb.web.uploads import column_examples, first_documents, options_for, receive_files
 from coocdb.web.view import address
 
 _FINISHED_JOBS_KEPT = 100
@@ -289,6 +289,8 @@ def _add_files(store: Store, paths: list[Path], form: QueryParams) -> Report:
             if path.name in taken:
                 free = next(n for n in others if n not in taken and not (folder / n).exists())
                 paths[at] = path = path.rename(folder / free)
-            prefix = f"{path.name}:" if options["id_field"] != "" else ""
-            report.include(store.add_files(path, UploadFolder(folder), id_prefix=prefix, **options))
+            own = options_for(path, options)
+            has_own_ids = not all(first_documents([path], own)["positional"].to_pylist())
+            own["id_prefix"] = f"{path.name}:" if has_own_ids else ""
+            report.include(store.add_files(path, UploadFolder(folder), **own))
     return report

@@ -14,8 +14,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coocdb.cli.queries import FAVOUR_RARE_PAIRS, LEAST_COUNTS
 from coocdb.errors import OptionError, notify
+from coocdb.options.query import FAVOUR_RARE_PAIRS, LEAST_COUNTS
 from coocdb.runtime.engine import statement, template
 from coocdb.store import Store
 from coocdb.web.calls import Calls
@@ -103,11 +103,12 @@ def _network(question: Question) -> Content:
     view, store = question.view, question.store
     words = [view.word] if view.word else None
     network = store.network(words=words, limit=_NETWORK_EDGES, **view.pair_keywords)
-    edges, centre = network.edges.to_pylist(), view.word.casefold().split()
-    if view.is_pattern or len(centre) > 1:
-        # The network counted the phrase as one token, which brings its neighbours closer to each
+    edges = network.edges.to_pylist()
+    if view.is_pattern or not all(map(str.isalnum, view.word.removeprefix("="))):
+        centre = _totals(store.kwic(view.word, totals=True, limit=0, index=view.index))["term"]
+        # The network counts a phrase as one token, which brings its neighbours closer to each
         # other. Their own pages and lines do not, so their pairs are scored as they are there.
-        apart = [e for e in edges if centre not in (e[k].casefold().split() for k in [*e][:2])]
+        apart = [e for e in edges if centre not in (e["word"], e["context"])]
         pairs = [(view.typed(edge["word"]), view.typed(edge["context"])) for edge in apart]
         scores = store.score(pairs, **view.pair_keywords).to_pylist() if pairs else []
         for edge, scored in zip(apart, scores, strict=True):
@@ -136,16 +137,18 @@ def _answer_stream(question: Question) -> Stream:
 
 
 def _matches(question: Question) -> Content:
-    """Count the word, and list the terms that it stands for unless it simply is one."""
+    """Count the word, and list its matches if it is a pattern."""
     view, store = question.view, question.store
     totals = _totals(store.kwic(view.word, totals=True, limit=0, **view.word_keywords))
-    if not (view.is_pattern or view.counting.makes_terms) or not totals["hits"]:
+    if not (view.is_pattern and totals["hits"]):
         return totals
     return totals | question.top(24, partial(store.words, view.word, **view.word_keywords))
 
 
 def _totals(lines: pa.Table) -> Content:
-    return {name: int(lines.schema.metadata[name.encode()]) for name in ("hits", "documents")}
+    """Return a concordance's numbers of `hits` and `documents`, and the `term` that it is of."""
+    found = {name.decode(): value.decode() for name, value in lines.schema.metadata.items()}
+    return found | {name: int(found[name]) for name in ("hits", "documents")}
 
 
 def _collocates(question: Question) -> Content:

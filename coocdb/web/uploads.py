@@ -14,9 +14,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from coocdb.errors import InputError, OptionError
-from coocdb.options.ingest import SourceOptions
+from coocdb.options.ingest import FORMATS_OF, SourceOptions
 from coocdb.sources.batch import NO_DOCUMENTS
 from coocdb.sources.files.discovery import read_files
+from coocdb.sources.formats import FORMAT_OF_SUFFIX, PACKED
 from coocdb.sources.origin import MissingFieldError
 
 _MOST_FILES = 10_000
@@ -67,6 +68,14 @@ async def receive_files(request: Request, folder: Path) -> list[Path]:
     if not (paths and is_complete):
         raise OptionError("send the files as one whole multipart/form-data body")
     return list(paths)
+
+
+def options_for(path: Path, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that a file's format has a use for. An archive may hold any format."""
+    if path.suffix.lower() in PACKED:
+        return dict(options)
+    format = FORMAT_OF_SUFFIX.get(path.suffix.lower(), "text")
+    return {name: v for name, v in options.items() if format in FORMATS_OF.get(name, [format])}
 
 
 def first_documents(paths: Sequence[Path], options: dict[str, Any]) -> pa.Table:

@@ -97,6 +97,14 @@ def test_two_files_with_the_same_ids_are_both_kept(client, store, name):
     assert len(store.sql("SELECT DISTINCT source FROM documents")) == 2
 
 
+def test_files_of_several_formats_are_all_kept_beside_their_namesakes(client, store):
+    files = {"survey.csv": SURVEY, "notes.txt": "a note"}
+    for existing in ["new", "both"]:
+        added(client, uploaded(client, files), existing=existing, text_field="text", split="lines")
+    ids = store.sql("SELECT id FROM documents WHERE text IN ('a note', 'wrong row')")["id"]
+    assert set(ids.to_pylist()) == {"3", "notes.txt:1", "survey (2).csv:3", "notes (2).txt:1"}
+
+
 def test_a_replacement_that_fails_removes_nothing_and_names_its_control(client, store):
     added(client, uploaded(client, {"a.jsonl": '{"text": "oil"}\n'}))
     job = uploaded(client, {"a.jsonl": '{"text": "gas"}\n{"text\n'})

@@ -387,8 +387,13 @@ def test_the_second_slice_stays_when_a_word_is_followed(client, side, labels):
 def test_a_phrases_network_has_as_many_lines_as_each_edge_says(large):
     client, _ = large
     page = shown(client, "/word?word=red fox&window=3&panel=network")
+    assert "river with bank" in page or "bank with river" in page
+    check_edges(client, page)
+
+
+def check_edges(client, page):
     edges = re.findall(r'href="(/word/lines[^"]+)"[^>]*>\s*<title>(.*?): (\d+)<', page)
-    assert any("red fox" not in tip for _, tip, _ in edges)
+    assert edges
     for address, tip, count in edges:
         assert len(downloaded(client, html.unescape(address), "lines")) == int(count), tip
 
@@ -400,6 +405,18 @@ def test_a_phrases_network_has_as_many_lines_as_each_edge_says(large):
 def test_a_pattern_lists_its_matches(large, pattern, matches):
     page = shown(large[0], "/word", word=pattern, panel="matches")
     assert dict(zip(column(page, "<bdi>"), column(page, 'lines">'), strict=True)) == matches
+
+
+@pytest.mark.parametrize("stem", [None, "en"])
+def test_matches_and_edges_lead_to_their_lines_across_sentences_and_stems(stem):
+    store = coocdb.open(stem=stem)
+    store.add(
+        ["The wars. We went on, as wars we fight agreed. Universities agreed, wars went."] * 6
+    )
+    with serving(store) as client:
+        for address in ["/word?word=war* w*&panel=matches", "/word?word=wars", "/?panel=words"]:
+            check_counts(client, shown(client, address))
+        check_edges(client, shown(client, "/word?word=wars we&window=3&panel=network"))
 
 
 def test_a_words_page_gives_its_frequency_and_its_term():
