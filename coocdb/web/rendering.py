@@ -28,7 +28,7 @@ LABELS = {
     "delimiter": "Between cells",
     "ignore_quotes": "Quotation marks are plain text",
     "trust_quotes": "A quoted cell may hold many lines",
-    "column_names": "Names for a table without a header",
+    "column_names": "Column names",
     "day_first": "Dates",
     "month_first": "Dates",
     "decimal_mark": "Decimal mark",
@@ -47,7 +47,7 @@ _ASIDE = re.compile(r" \((?:`|--)([\w-]+)[^()]*\)")  # such as " (`skip_bad` lea
 _ADVICE = re.compile(r"(?i)\W*(add|coocdb|drop|give|or|raise|run|see|set|store|to|try|use|with)\b")
 _REWORDINGS = {
     rf"`(where|against|group_by)` {_QUOTED}": "this slice",
-    r"Add the files that are like it in a call of their own, with (`\w+`)[^.]*": r"Choose its \1",
+    r"(?<=\. )[^.`]*`encoding`[^.]*": "Choose its `encoding`",
     r"too few resamples for any q.*": "the shuffles are too few to single out any of so many words",
     r"`stopwords` or `vocabulary`": "this index",
     r"\n+LINE \d+:(.|\n)*|\b\w+ Error: ": "",
