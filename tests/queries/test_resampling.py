@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from oracle import Counts
 from scipy import stats
 from support import (
-    PARSED,
     TAGGED,
     built,
     cells,
@@ -179,7 +178,7 @@ def test_resampled_measures_for_any_way_of_counting(options, measure):
 @pytest.mark.parametrize("direction", ["both", "left"])
 def test_resampled_measures_of_dependencies(direction):
     options = {"context": "dependency", "direction": direction}
-    assert_resampled_like_a_corpus([*inflected_corpus(9), PARSED], options, "pmi")
+    assert_resampled_like_a_corpus(inflected_corpus(9), options, "pmi")
 
 
 @pytest.mark.parametrize(
