@@ -24,12 +24,17 @@ Synonyms = tuple[tuple[str, tuple[str, ...]], ...]
 # What R, pandas, spreadsheets and coocdb call a column of words.
 _HEADER = re.compile(r"(?i)(?:(?:stop|key)?[ _-]?word|term|token|phrase|value)s?|vocabulary|x|v1|0")
 _QUOTED = r'"(?:[^"]|"")*+"'
-# `#tag` and `oil|gas` are entries. The first group is a quoted cell, which has no comment in it.
+# A comment starts at a `|` or a lone `#` that follows a space or starts the line, or it is a whole
+# line such as `#My list`. So `#tag` and `oil|gas` are entries. The first group matches a quoted
+# cell, which is put back, so that no comment starts inside one.
 _COMMENT = re.compile(rf"({_QUOTED})|(?:(?<!\S)(?:\||#(?![^\s#]))|^#\w[^\s,;]* +[^\s#|]).*")
 _LINE_END = re.compile(r"\r\n?|\n")
-_EXCEL_HINT = re.compile("sep=.")
+_EXCEL_HINT = re.compile("sep=.")  # a first line that tells Excel the separator
 _SEPARATORS = "\t;,，、"
-_IS_ONE_ENTRY = re.compile(r"""[^\t;,，、"]*|.|[\d.]+(?:,[\d.]+)+""")  # also a mark, or 1,000
+# A line is not split if it has no separator or quote, is one mark, or is a number such as 1,000.
+_IS_ONE_ENTRY = re.compile(r"""[^\t;,，、"]*|.|[\d.]+(?:,[\d.]+)+""")
+# R's write.table puts a quoted row name before each word, and no header above those names.
+_HAS_ROW_NAME = re.compile(rf"{_QUOTED}[ \t,;]{_QUOTED}")
 
 
 def exact(term: str) -> str:
@@ -70,12 +75,9 @@ def typed_entries(text: str, option: str) -> list[str]:
     return list(filter(None, cells(text, flag(option), ",")))
 
 
-def cells(line: str, place: str, separators: str = _SEPARATORS) -> list[str]:
-    """Split a line as a row of CSV, at the first of the separators that it has outside quotes."""
-    outside = re.sub(_QUOTED, '"', line)
-    # R's write.table puts only a space between quoted cells.
-    fallback = " " if '" "' in outside else ","
-    delimiter = next((each for each in separators if each in outside), fallback)
+def cells(line: str, place: str, separator: str | None = None) -> list[str]:
+    """Split a line as a row of CSV. `place` names the line in an error."""
+    delimiter = separator or _separator_of(line)
     try:
         (row,) = csv.reader(
             [line.strip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True
@@ -87,7 +89,16 @@ def cells(line: str, place: str, separators: str = _SEPARATORS) -> list[str]:
     return [cell.strip() for cell in row]
 
 
+def _separator_of(line: str) -> str:
+    """Return the first of the _SEPARATORS that a line has outside quotes."""
+    outside = re.sub(_QUOTED, '"', line)
+    # R's write.table puts only a space between quoted cells.
+    fallback = " " if '" "' in outside else ","
+    return next((each for each in _SEPARATORS if each in outside), fallback)
+
+
 def _lines_in(text: str) -> list[str]:
+    """Split text into lines, and drop comments, byte-order marks and DOS's end-of-file mark."""
     lines = _LINE_END.split(text.replace("\ufeff", "").removesuffix("\x1a"))
     return [_COMMENT.sub(r"\1", line) if "#" in line or "|" in line else line for line in lines]
 
@@ -96,25 +107,39 @@ def _entries_in(lines: list[str], place: str, is_table: bool) -> list[str]:
     """Return the column of words if the first line is a header, and otherwise all the cells."""
     lines = [line for line in lines if line.strip() and not _EXCEL_HINT.fullmatch(line)]
     header = cells(lines[0], place) if len(lines) > 1 else []
-    named = [at for at, name in enumerate(header) if _HEADER.fullmatch(name)]
-    if is_table and len(header) == 2 and header[1] and not header[0]:  # above the rows' numbers
-        named = [1]
-    if named and (is_table or ('"' in lines[0] and sum(map(bool, header)) == 1)):
-        rows = [cells(line, place) for line in lines[1:]]
-        if len(header) == 1 and '" "' not in lines[1]:
-            return [cell for row in rows for cell in row if cell]
-        # R's write.table has no name above the rows' numbers.
-        at = named[0] + (len(rows[0]) > len(header))
-        return [cell for row in rows for cell in row[at : at + 1] if cell]
+    column = _column_of_words(header, is_table)
+    # Outside a .csv or .tsv file, only R's way of writing a header counts: one name, in quotes.
+    if column is not None and (is_table or ('"' in lines[0] and sum(map(bool, header)) == 1)):
+        if len(header) == 1 and not _HAS_ROW_NAME.fullmatch(lines[1].strip()):
+            return _all_cells(lines[1:], place)
+        # One separator serves all rows, so that a word such as `;` in a row is no separator.
+        separator = _separator_of(lines[0] if len(header) > 1 else lines[1])
+        rows = [cells(line, place, separator) for line in lines[1:]]
+        if len(rows[0]) > len(header):  # the first cells are R's row names
+            column += 1
+        return [cell for row in rows for cell in row[column : column + 1] if cell]
     if is_table and header:
         notify(
             f"{place}: the first line, {lines[0][:40]!r}, is read as part of the list. "
             "If it is a header, call the column of words 'word'"
         )
-    rows = [[x] if _IS_ONE_ENTRY.fullmatch(x) else cells(x, place) for x in map(str.strip, lines)]
-    if not (entries := [cell for row in rows for cell in row if cell]):
+    if not (entries := _all_cells(lines, place)):
         notify(f"{place} lists no words")
     return entries
+
+
+def _column_of_words(header: list[str], is_table: bool) -> int | None:
+    """Return the position of the column that a header names as that of the words, if any."""
+    # R and pandas leave the column of row numbers unnamed. The only other one has the words.
+    if is_table and len(header) == 2 and header[1] and not header[0]:
+        return 1
+    return next((at for at, name in enumerate(header) if _HEADER.fullmatch(name)), None)
+
+
+def _all_cells(lines: list[str], place: str) -> list[str]:
+    stripped = map(str.strip, lines)
+    rows = ([line] if _IS_ONE_ENTRY.fullmatch(line) else cells(line, place) for line in stripped)
+    return [cell for row in rows for cell in row if cell]
 
 
 def named_stopwords(name: FilePath) -> list[str]:
@@ -134,13 +159,14 @@ def named_words(name: FilePath, option: str) -> list[str]:
     text = os.fspath(name)
     if text in languages():
         return stopwords_of(text)
-    if not isinstance(name, str) or os.path.isfile(text) or text.lower().endswith((".txt", ".csv")):  # noqa: PTH113 (Path raises for too long a name)
+    is_file = os.path.isfile(text)  # noqa: PTH113 (Path raises for too long a name)
+    if is_file or not isinstance(name, str) or text.lower().endswith((".txt", ".csv")):
         return read_word_file(text, option)
     return typed_entries(text, option)
 
 
 def checked_synonyms(given: Any) -> Synonyms:
-    """Each term with its variants, in order. They come as a dict, as its items, or in a file."""
+    """Return each term with its variants, sorted, given a dict, a dict's items or a file."""
     if isinstance(given, str | os.PathLike):
         given = _synonyms_in(checked_path(given, "--synonyms"))
     items = list(given.items()) if isinstance(given, Mapping) else given
@@ -159,10 +185,10 @@ def checked_synonyms(given: Any) -> Synonyms:
 def _synonyms_in(path: FilePath) -> list[tuple[str, list[str]]]:
     found = []
     for line in filter(None, map(str.strip, read_lines(path, "--synonyms"))):
-        # A colon within a term, as in 9:00, has no space after it.
-        term, *variants = re.split(
-            r"[:：]\s" if re.search(r"[:：]\s", line) else "[:：]", line, maxsplit=1
-        )
+        # Split at the first colon that has a space after it, so that a term such as 9:00 stays
+        # whole. If there is no such colon, split at the first one.
+        colon = r"[:：]\s" if re.search(r"[:：]\s", line) else "[:：]"
+        term, *variants = re.split(colon, line, maxsplit=1)
         if not (term.strip() and variants):
             raise InputError(
                 f"--synonyms: {path} has the line {line[:80]!r}. "

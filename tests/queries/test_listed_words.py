@@ -18,6 +18,7 @@ LISTS = {
     "r.txt": '"x"\n"expert"\n"read"\n"the"\n',
     "r.csv": '"","x"\n"1","expert"\n"2","read"\n"3","the"\n',
     "r-table.txt": '"x"\n"1" "expert"\n"2" "read"\n"3" "the"\n',
+    "r-tabs.txt": '"x"\n"1"\t"expert"\n"2"\t"read"\n"3"\t"the"\n',
     "pandas.csv": ",mine\n0,expert\n1,read\n2,the\n",
     "sheet.csv": "sep=;\r\nStop words;\r\nexpert;\r\nread;\r\nthe;\r\n;\r\n",
     "words.csv": "word,frequency\nexpert,3\nread,2\nthe,1\n",
@@ -47,6 +48,12 @@ def test_entries_that_look_like_syntax_stay_entries(folder):
         "oil | gas",
     ]
     assert typed_entries(LISTS["snowball.txt"], "hide") == ["expert", "read", "the"]
+
+
+@pytest.mark.parametrize("text", ["word,count\n;,3\n;-),2\nthe,1\n", 'word\n;\n";-)"\nthe\n'])
+def test_a_word_of_a_table_may_hold_another_separator(folder, text):
+    Path("a.csv").write_text(text)
+    assert read_word_file("a.csv", "hide") == [";", ";-)", "the"]
 
 
 def test_every_option_reads_its_file_in_the_same_way(folder):
