@@ -26,8 +26,8 @@ from coocdb.options.access import AccessOptions, ProgressOptions
 from coocdb.options.analysis import EmbedOptions, PlotOptions
 from coocdb.options.base import FilePath, Word, declared
 from coocdb.options.index import CountingOptions, TokenOptions
-from coocdb.options.ingest import AddOptions, SourceOptions, UpdateOptions
-from coocdb.options.query import KwicOptions, MatrixOptions, SelectionOptions
+from coocdb.options.ingest import AddOptions, InputFormat, SourceOptions, UpdateOptions
+from coocdb.options.query import CellValues, KwicOptions, MatrixOptions, Ranking, SelectionOptions
 from coocdb.options.signatures import options_of
 
 ROOT = Path(__file__).parent.parent
@@ -41,7 +41,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from coocdb.options.base import FilePath, Word, Words
+from coocdb.options.ingest import InputFormat
+from coocdb.options.query import CellValues, Ranking
 '''
+# Long lists of choices are written by their names.
+NAMED = {InputFormat: "InputFormat", CellValues: "CellValues", Ranking: "Ranking"}
 SELECTION = dict(declared(SelectionOptions))
 WHERE = {"where": SELECTION.pop("where")}  # apart, since `compare` requires it
 EMBED = declared(EmbedOptions)
@@ -68,7 +72,7 @@ def keyword_type(option):
     if option.python:
         source = option.python
     elif option.choices:
-        source = f"Literal{list(option.choices)}"
+        source = NAMED.get(kind, f"Literal{list(option.choices)}")
     elif typing.get_origin(kind) is Sequence:
         source = "Words | FilePath | Iterable[Word | FilePath]" if option.files else "Words"
     else:

@@ -19,17 +19,17 @@ from coocdb.storage.tables.documents import read
 # Centres and names come from a sample of this size; then every document joins the nearest.
 _SAMPLE_TOKENS = 5_000_000
 _SAMPLE_DOCUMENTS = 30_000
-_NAMING_CANDIDATES = 20_000
+_NAMING_CANDIDATES = 20_000  # names are taken from this many of the commonest content words
 _NAME_LENGTH = 5  # words
 _LEAST_EXCESS = 0.01  # so that words which are in every document are still ranked by weight
-_NOWHERE = -1  # the label of a document that has no embedding
+_NO_CLUSTER = -1  # the label of a document that has no embedding
 
 
 def cluster(scope: Scope, clusters: int) -> pa.Table:
     """Return each document's id, its cluster (1 is the largest), and that cluster's words."""
-    session, whole, documents = scope.session, scope.whole_store(), scope.documents
+    session, whole_store, documents = scope.session, scope.whole_store(), scope.documents
     _refuse_too_few(len(documents), clusters, "documents")
-    space = StoreSpace(whole, vectors_for(whole, make_if_missing=True))
+    space = StoreSpace(whole_store, vectors_for(whole_store, make_if_missing=True))
     # Very long documents must not leave the sample smaller than the number of clusters.
     tokens = max(_SAMPLE_TOKENS, 20 * clusters * documents.tokens // len(documents))
     batches = in_batches(sample_of(documents, tokens, _SAMPLE_DOCUMENTS))
@@ -40,17 +40,18 @@ def cluster(scope: Scope, clusters: int) -> pa.Table:
     centres = find_centres(embeddings[is_embedded], clusters)
     tfidf = vstack([tfidf for tfidf, _ in sample], "csr")[is_embedded]
     members = membership(nearest(embeddings[is_embedded], centres), clusters)
-    names = _names(whole, space, members, tfidf)
+    names = _names(whole_store, space, members, tfidf)
 
-    everywhere = space.map(space.embeddings, session, in_batches(documents))
-    labels = np.concatenate([_labels(embeddings, centres) for embeddings in everywhere])
-    sizes = np.bincount(labels[labels != _NOWHERE], minlength=clusters)
+    all_embeddings = space.map(space.embeddings, session, in_batches(documents))
+    labels = np.concatenate([_labels(embeddings, centres) for embeddings in all_embeddings])
+    sizes = np.bincount(labels[labels != _NO_CLUSTER], minlength=clusters)
     if (filled := np.count_nonzero(sizes)) < clusters:
         notify(f"the documents are too much alike for more clusters than {filled}")
-    if left_out := np.count_nonzero(labels == _NOWHERE):
+    if left_out := np.count_nonzero(labels == _NO_CLUSTER):
         notify(f"documents with no word that has a vector are in no cluster: {left_out:,}")
+    # Number the clusters by their size.
     ranks = pa.array(np.argsort(np.argsort(-sizes, kind="stable")) + 1)
-    found = pa.array(labels, mask=labels == _NOWHERE)
+    found = pa.array(labels, mask=labels == _NO_CLUSTER)
     ids = read(session, documents, ["id"])["id"]
     return pa.table({"id": ids, "cluster": ranks.take(found), "words": names.take(found)})
 
@@ -61,7 +62,7 @@ def _refuse_too_few(found: int, clusters: int, what: str) -> None:
 
 
 def _labels(embeddings: Floats, centres: Floats) -> Integers:
-    return np.where(embeddings.any(axis=1), nearest(embeddings, centres), _NOWHERE)
+    return np.where(embeddings.any(axis=1), nearest(embeddings, centres), _NO_CLUSTER)
 
 
 def _names(scope: Scope, space: DocumentSpace, members: csr_array, tfidf: csr_array) -> pa.Array:

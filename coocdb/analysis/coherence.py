@@ -6,7 +6,7 @@ one token at a time, and a document that is no longer than the window is a singl
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +23,12 @@ from coocdb.storage.tables.documents import Documents
 from coocdb.storage.tables.word_cache import UNKNOWN
 
 _EPSILON = 1e-12  # as in the paper; it keeps the logarithm finite for a pair that never meets
-_WHOLE = 1 << 40  # a window longer than any document
+_WHOLE_DOCUMENT = 1 << 40  # a window longer than any document
 _COLUMNS = {"topic": pa.int64(), "words": pa.list_(pa.string()), "coherence": pa.float64()}
 
 
 def _npmi_matrix(joint: Floats) -> Floats:
+    """Return the NPMI of each two words of a topic."""
     alone = joint.diagonal()
     scores: Floats = np.log((joint + _EPSILON) / np.outer(alone, alone)) / -np.log(joint + _EPSILON)
     # For words that are in every window this is 0 / 0, which ε would turn into the worst score.
@@ -35,10 +36,12 @@ def _npmi_matrix(joint: Floats) -> Floats:
 
 
 def _npmi(joint: Floats) -> float:
+    """Return the mean NPMI of the topic's pairs of words."""
     return float(_npmi_matrix(joint)[np.tril_indices(len(joint), -1)].mean())
 
 
 def _c_v(joint: Floats) -> float:
+    """Return the mean cosine between each word's row of NPMIs and the sum of all those rows."""
     vectors = _npmi_matrix(joint)
     topic = vectors.sum(axis=0)
     lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(topic)
@@ -46,6 +49,7 @@ def _c_v(joint: Floats) -> float:
 
 
 def _umass(joint: Floats) -> float:
+    """Return the mean log probability of each word, given one that is listed before it."""
     later, earlier = np.tril_indices(len(joint), -1)
     return float(np.log((joint[later, earlier] + _EPSILON) / joint[earlier, earlier]).mean())
 
@@ -55,7 +59,7 @@ def _umass(joint: Floats) -> float:
 _MEASURES: dict[str, tuple[int, Callable[[Floats], float]]] = {
     "npmi": (10, _npmi),
     "c_v": (110, _c_v),
-    "umass": (_WHOLE, _umass),
+    "umass": (_WHOLE_DOCUMENT, _umass),
 }
 
 
@@ -73,11 +77,11 @@ def coherence(
     joints = _probabilities(
         scope, scope.documents if documents is None else documents, rules, ids, width
     )
-    scored, scores, absent = [], [], []
+    scored, scores, absent = [], [], list[str]()
     for words, joint in zip(found, joints, strict=True):
         occurs = joint.diagonal() > 0
-        scored.append([word for word, does in zip(words, occurs, strict=True) if does])
-        absent += [word for word, does in zip(words, occurs, strict=True) if not does]
+        scored.append(list(compress(words, occurs)))
+        absent += compress(words, ~occurs)
         scores.append(score(joint[np.ix_(occurs, occurs)]) if occurs.sum() > 1 else None)
     if absent:
         notify(
@@ -94,7 +98,7 @@ def _windows_for(scope: Scope, usual: int) -> tuple[Rules, int]:
         raise OptionError("coherence is taken in windows or units, not with --context dependency")
     width = given.window if scope.request.gives("window") else usual
     options = replace(rules.options, context=given.context, boundary=given.boundary)
-    return replace(rules, options=options), _WHOLE if given.counts_units else width
+    return replace(rules, options=options), _WHOLE_DOCUMENT if given.counts_units else width
 
 
 def _looked_up(scope: Scope, topics: Sequence[Sequence[str]]) -> list[dict[str, int]]:
@@ -137,11 +141,9 @@ def _intervals(stream: TermStream, ids: Integers, width: int) -> tuple[int, list
     firsts = offsets_of(np.maximum(np.diff(offsets) - width + 1, 1))  # each segment's first window
     hits = np.flatnonzero(np.isin(tokens, ids, kind="table"))
     segments = np.repeat(np.arange(len(offsets) - 1), np.diff(hits.searchsorted(offsets)))
-    at = hits - offsets[segments] + firsts[segments]
-    starts, ends = (
-        np.maximum(at - width + 1, firsts[segments]),
-        np.minimum(at + 1, firsts[segments + 1]),
-    )
+    at = hits - offsets[segments] + firsts[segments]  # the window that would start at each hit
+    starts = np.maximum(at - width + 1, firsts[segments])
+    ends = np.minimum(at + 1, firsts[segments + 1])
 
     # Sort the intervals by word, and join those that overlap. NumPy sorts narrow integers faster.
     words = ids.searchsorted(tokens[hits]).astype(np.min_scalar_type(len(ids)))

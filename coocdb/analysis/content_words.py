@@ -1,4 +1,8 @@
-"""Tells content words from function words, in a corpus of any language."""
+"""Tells content words from function words, in a corpus of any language.
+
+Topics, clusters and plots show only content words. Function words are found by the stop lists of
+the corpus's languages and, if those cover too little of the text, by their statistics.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -42,9 +46,11 @@ def content_words(scope: Scope, most: int, words: pa.Table | None = None) -> pa.
     frequencies = to_numpy(words["frequency"])
     is_content = ~are_stopwords(spellings, frequencies)
     usual = _USUAL_SHARE * frequencies.sum()
-    if frequencies[~is_content].sum() < usual and not scope.counting.takes_words_out:
+    lists_cover_little = frequencies[~is_content].sum() < usual
+    if lists_cover_little and not scope.counting.takes_words_out:
         suspects = np.flatnonzero(_act_as_function_words(scope, words))
-        # If they cover little, the real function words were taken out before the text was added.
+        # Suspects that make up little of the text stay as content words: the real function words
+        # were then taken out before the text was added.
         if frequencies[suspects].sum() >= usual:
             is_content[suspects] = False
     is_spelled_out = np.array([_is_spelled_out(word) for word in spellings], bool)
@@ -76,15 +82,14 @@ def are_stopwords(words: list[str], frequencies: Integers) -> Flags:
 def _act_as_function_words(scope: Scope, words: pa.Table) -> Flags:
     """Return which of the commonest words are short, and evenly spread over the documents."""
     suspects = words[:_SUSPECTS]
-    frequencies, document_frequencies = (
-        to_numpy(suspects["frequency"]),
-        to_numpy(suspects["documents"]),
-    )
+    frequencies = to_numpy(suspects["frequency"])
+    document_frequencies = to_numpy(suspects["documents"])
     # The test needs a large vocabulary, and words that repeat within documents.
     if len(words) < _LEAST_VOCABULARY or np.array_equal(frequencies, document_frequencies):
         return np.zeros(len(suspects), bool)
     lengths, documents = np.unique(scope.documents.lengths, return_counts=True)
     shares = frequencies / scope.documents.tokens
+    # By chance, a document of n tokens has a word with the probability 1 - exp(-share · n).
     by_chance = np.array([documents @ -np.expm1(-share * lengths) for share in shares])
     letters = to_numpy(pc.utf8_length(words["word"][:_COMMON_WORDS]))
     is_short = letters[:_SUSPECTS] <= max(1, _SHORT * letters.mean())

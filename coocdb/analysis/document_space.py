@@ -21,9 +21,9 @@ from coocdb.counting.rules import columns_for, stream_of
 from coocdb.matrices.blocks import for_each_cell
 from coocdb.matrices.rows import Floats, row_lengths, unit_rows
 from coocdb.matrices.svd import main_axes, one_blas_thread
-from coocdb.queries.cells import positions_by_id, term_counts
+from coocdb.queries.cells import term_counts
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.plan.selection import select_words
+from coocdb.queries.plan.selection import positions_by_id, select_words
 from coocdb.results.vectors import Vectors
 from coocdb.runtime.arrays import Integers, offsets_of, pc, spans_of_about, to_numpy
 from coocdb.runtime.parallel import Result
@@ -37,7 +37,7 @@ _EXTRA_IDF_POWER = 0.5
 # A document's results take about as much memory as the work on this many tokens.
 _TOKENS_PER_DOCUMENT = 20
 _MAIN_AXES = 16
-_WORDS_FOR_AXES = 4096
+_WORDS_FOR_AXES = 4096  # the principal axes are those of this many of the commonest words
 _ROUNDING_ERROR = 1e-4
 
 
@@ -101,6 +101,8 @@ class DocumentSpace:
     def tfidf(self, tokens: Integers, offsets: Integers) -> csr_array:
         """Return a row for the tokens between each two offsets. A token is a column, or else -1."""
         tfidf = term_counts(tokens, offsets, len(self.words))
+        # A cell is (1 + log count) · IDF, and each row is then scaled to length 1. The squares are
+        # put into the matrix for a moment, so that SciPy sums them by row.
         weights = np.log(tfidf.data, dtype=np.float32)
         weights += 1
         weights *= self._idf.take(tfidf.indices)
@@ -124,12 +126,15 @@ class DocumentSpace:
 
 
 class StoreSpace(DocumentSpace):
-    """The space of a scope's selected words, which can read stored documents until they change."""
+    """The space of a scope's selected words. It also turns stored documents into TF-IDF rows.
+
+    It holds word ids, so it is valid only until the store's documents change.
+    """
 
     def __init__(self, scope: Scope, vectors: Vectors) -> None:
         super().__init__(select_words(scope).rows, scope.session.catalog.documents, vectors)
         self._rules = scope.rules
-        self._column_of = positions_by_id(self.words["id"], scope.lexicon.size)
+        self._column_of = positions_by_id(scope, to_numpy(self.words["id"]))
 
     def map(
         self, function: Callable[[csr_array], Result], session: Session, batches: list[Documents]
@@ -169,6 +174,7 @@ class Comparison:
         self._space, self._documents = query.space, documents
         self._products = documents.tfidf @ query.products
         self.overlaps = documents.tfidf @ query.tfidf
+        # A shorter length raises only a positive cosine, so a negative one is bounded by 0.
         bounds = self._blend(slice(None), documents.least_lengths, lowest_cosine=0)
         self.bounds = bounds + _ROUNDING_ERROR
 

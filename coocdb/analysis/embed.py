@@ -37,7 +37,7 @@ class Embedding:
     matrix: Matrix | None  # None if the earlier vectors are already the answer
 
     def vectors(self) -> Vectors:
-        """Compute the vectors."""
+        """Compute the vectors, or copy the stored ones, and rotate them to match any target."""
         if self.matrix is not None:
             vectors = self._factorised(self.matrix)
         else:
@@ -46,6 +46,7 @@ class Embedding:
         return vectors if self.target is None else vectors.align(self.target)
 
     def _factorised(self, matrix: Matrix) -> Vectors:
+        """Take the SVD. It starts from the stored vectors, if they have the same settings."""
         settings, earlier, start, rounds = self.settings, self.earlier, None, _ROUNDS
         if earlier is not None and earlier.vectors.settings == settings:
             start = _in_order_of(matrix, earlier.vectors)
@@ -93,6 +94,7 @@ def prepare_embedding(scope: Scope, options: EmbedOptions, is_refresh: bool = Fa
         options = replace(options, dimensions=target.dimensions)
     starts_afresh = options.from_scratch or not scope.has_all_documents
     earlier = None if starts_afresh else stored_vectors(scope.session)
+    # A refresh repeats the stored vectors' weighting, unless it asks for other dimensions.
     if earlier and is_refresh and options.dimensions in (None, earlier.vectors.dimensions):
         options = _options_of(earlier.vectors, options)
         scope, settings = choose_settings(scope, options)
@@ -103,6 +105,7 @@ def prepare_embedding(scope: Scope, options: EmbedOptions, is_refresh: bool = Fa
     if earlier and earlier.made_from == state and earlier.vectors.settings == settings:
         return Embedding(settings, state, earlier, target, None)
     matrix = weighted_matrix(scope, options)
+    # Without --align-to, the new vectors keep the orientation of those that they replace.
     if earlier and target is None:
         target = _if_comparable(earlier.vectors, matrix, settings["dimensions"])
     return Embedding(settings, state, earlier, target, matrix)
@@ -124,7 +127,11 @@ def _alignment_target(options: EmbedOptions) -> Vectors | None:
 
 
 def _options_of(earlier: Vectors, options: EmbedOptions) -> EmbedOptions:
-    """Return the options that made the earlier vectors. Default dimensions stay open."""
+    """Return the options that made the earlier vectors.
+
+    If they had the default number of dimensions, the number is left open, since the default grows
+    with a small vocabulary.
+    """
     is_default = min(DIMENSIONS, len(earlier)) <= earlier.dimensions <= DIMENSIONS
     dimensions = options.dimensions or (None if is_default else earlier.dimensions)
     return replace(options, dimensions=dimensions, **{k: earlier.settings[k] for k in WEIGHTS})
@@ -136,7 +143,7 @@ def _refuse_dropped_options(earlier: Vectors, settings: dict[str, Any]) -> None:
     They cannot be applied again, because only a digest is stored of a list of words.
     """
     differing = {k for k, value in settings.items() if earlier.settings.get(k) != value}
-    if differing - {"min_count", "dimensions"}:  # whose defaults follow the corpus
+    if differing - {"min_count", "dimensions"}:  # their defaults change with the corpus
         raise OptionError(
             "the stored vectors were made with other counting or selection options, which `info` "
             "shows. Give those again to refresh them, or --from-scratch to replace them"

@@ -28,7 +28,7 @@ from coocdb.runtime.arrays import Integers, to_numpy
 
 DIMENSIONS = 100
 WEIGHTS = ("values", "smoothing", "shift", "exponent")
-_COUNTING = CountingOptions(window=8, weighting="harmonic")
+_BEST_COUNTING = CountingOptions(window=8, weighting="harmonic")
 _MIN_COUNT = 5
 _TOKENS_KEPT = 0.8  # the minimum count is lowered until the words left cover this share
 _MAX_WORDS = 100_000
@@ -41,6 +41,7 @@ def choose_settings(scope: Scope, options: EmbedOptions) -> tuple[Scope, dict[st
 
     The settings are stored with the vectors. Equal settings give equal vectors of one corpus.
     """
+    # Choose the words, unless the call does.
     request, picks_words = scope.request, not scope.request.gives(*WORD_CHOOSERS)
     if picks_words:
         request = request.replacing(max_words=_MAX_WORDS)
@@ -54,25 +55,27 @@ def choose_settings(scope: Scope, options: EmbedOptions) -> tuple[Scope, dict[st
         rows = rows.filter(to_numpy(rows["frequency"]) >= min_count)
         columns = rows if selected.is_square else columns
 
+    # Choose the window, unless the call or the index does. Some other index may already have it.
     recounts = False
     picks_counting = not request.gives("index", *declared(CountingOptions))
     if options.values == "sqrt" and picks_counting and scope.counting == CountingOptions():
-        # _COUNTING gives better vectors than the default window. Some index may already have it.
-        indexes = scope.session.catalog.indexes
-        if ready := [index.name for index in indexes if index.options == _COUNTING]:
+        indexes, best = scope.session.catalog.indexes, _BEST_COUNTING
+        if ready := [index.name for index in indexes if index.options == best]:
             request = request.replacing(index=ready[0])
         else:
-            request = request.replacing(window=_COUNTING.window, weighting=_COUNTING.weighting)
+            request = request.replacing(window=best.window, weighting=best.weighting)
             recounts = True
     settings = _settings(scope.with_options(request), options)
 
-    # The lists below follow from the settings and the corpus, so the settings leave them out.
+    # Cut a large vocabulary. The two lists follow from the settings and the corpus, so the
+    # settings need not record them.
     if options.values == "sqrt" and selected.is_square and len(rows) > _CONTEXTS:
         columns = rows.sort_by([("frequency", "descending"), ("word", "ascending")])[:_CONTEXTS]
         request = request.replacing(contexts=columns["word"].to_pylist())
     is_huge = selected.is_square and len(rows) >= _MAX_WORDS
     if recounts and is_huge and not scope.closes_gaps:
-        # Most cells of a huge corpus are of rarer words, which hardly change these words' sums.
+        # Count only the selected words. Most cells of a huge corpus are of rarer ones, and those
+        # hardly change the selected words' sums.
         request = request.replacing(vocabulary=rows["word"].to_pylist(), keep_gaps=True)
     settings["dimensions"] = _dimensions(options.dimensions, len(rows), len(columns))
     return scope.with_options(request), settings
@@ -105,13 +108,13 @@ def _dimensions(asked: int | None, words: int, contexts: int) -> int:
 
 
 def _settings(scope: Scope, options: EmbedOptions) -> dict[str, Any]:
+    """Return the record of how vectors are made, as JSON values."""
     selection = asdict(scope.selection)
     del selection["index"], selection["words_file"]
     selection["hide"] = selection["hide"] or None
     for name in ("words", "contexts", "hide"):
-        if isinstance(
-            selection[name], tuple
-        ):  # a digest, so that no removed word stays in the file
+        # Record a list by its digest, so that no word of a removed document stays in the file.
+        if isinstance(selection[name], tuple):
             digest = hashlib.sha256(json.dumps(selection[name]).encode()).hexdigest()
             selection[name] = f"a list of {len(selection[name])}, sha256 {digest[:16]}"
     return {

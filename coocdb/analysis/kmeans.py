@@ -19,6 +19,7 @@ def find_centres(points: Floats, clusters: int) -> Floats:
     axes = main_axes(points, max(2 * clusters, _FEWEST_AXES))
     points = unit_rows(points @ axes)
     random = np.random.default_rng(0)
+    # Beyond 20 clusters, make fewer starts, so that the time does not grow with the clusters.
     starts = min(_STARTS, max(1, 20 * _STARTS // clusters))
     fits = (_refined(points, _seeds(points, clusters, random)) for _ in range(starts))
     centres: Floats = max(fits, key=lambda fit: fit[0])[1] @ axes.T

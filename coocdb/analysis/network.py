@@ -22,13 +22,15 @@ _FARTHEST = 4.0  # in edge lengths; also the distance between words that no path
 def network(scope: Scope, by: Ranking | None, min_pair_count: float, limit: int) -> Network:
     """Return the graph whose edges are the `limit` strongest pairs among the plotted words."""
     plotted = PlottedWords(scope)
+    # Choose fewer words than edges, so that the graph is connected. The collocates of one word meet
+    # each other often, so still fewer of those are needed.
     chosen = plotted.words(max(2, limit // 3 if plotted.centre else 3 * limit // 4))
     scope = plotted.selecting(chosen, contexts=scope.selection.contexts)
     by = by or "log_likelihood"
     # A pair may come twice, once for each direction, and each word may pair with itself.
     with pairs_reader(scope, by, min_pair_count, None, 2 * limit + len(chosen)) as reader:
         top = reader.read_all()
-    chance = 1 if by == "lift" else 0  # words that avoid each other get no edge
+    chance = 1 if by == "lift" else 0  # an edge needs a score above that of chance
     edges = _distinct(top.filter(pc.greater(top[by], chance)))[:limit]
     if not len(edges):
         lower = "lower --min-pair-count, " if min_pair_count else ""

@@ -38,7 +38,7 @@ _SPELLED_OUT = r"\pL.|.\pL|\p{Lo}"  # a letter and another character, or a lette
 
 
 @dataclass(frozen=True)
-class _Roles:
+class _AllowedWords:
     """Where each word may stand in a phrase, by its id."""
 
     inside: Flags  # any word that is not hidden and has no punctuation at its edges
@@ -50,15 +50,17 @@ def phrases(scope: Scope, limit: int | None) -> pa.Table:
     """Return the likeliest phrases, with their counts and scores."""
     corpus, tables = _clauses(scope), tables_for_questions(scope.session)
     hidden = HiddenTerms(tables, tables.rules(CountingOptions()), scope.selection.hide)
-    least = _MIN_COUNT if scope.selection.min_count is None else scope.selection.min_count
-    roles = _roles(scope, corpus.frequency, least, hidden)
+    min_count = _MIN_COUNT if scope.selection.min_count is None else scope.selection.min_count
+    allowed = _allowed_words(scope, corpus.frequency, min_count, hidden)
     # N-grams of one word more show which of the longest phrases are fragments of a stock sentence.
-    ngrams = Ngrams(corpus, _LONGEST + 1, least, lambda ids: np.flatnonzero(roles.at_end.take(ids)))
+    ngrams = Ngrams(
+        corpus, _LONGEST + 1, min_count, lambda ids: np.flatnonzero(allowed.at_end.take(ids))
+    )
     # For each n-gram, the highest count of a longer phrase that contains it.
     longer = {size: np.zeros(len(ngrams.counts(size)), np.int64) for size in range(2, _LONGEST + 2)}
     found = []
     for size in reversed(longer):
-        places, scores = _cohesive(scope, ngrams, size, roles)
+        places, scores = _cohesive(scope, ngrams, size, allowed)
         counts = ngrams.counts(size)[places].astype(np.int64)
         is_whole = longer[size][places] <= _FRAGMENT_SHARE * counts
         words, counts = ngrams.words(size, places[is_whole]), counts[is_whole]
@@ -67,24 +69,28 @@ def phrases(scope: Scope, limit: int | None) -> pa.Table:
             columns = [spell_ngrams(scope, words), counts, scores[is_whole], lists]
             rows = pa.table(columns, ["phrase", "count", "score", "words"])
             found.append(rows.filter(~hidden.are_in(words)))
-        # Record these counts for the n-grams inside. The extra length serves only the longest.
+        # Record each phrase's count for the shorter n-grams inside it. An n-gram of the extra
+        # length is no phrase itself, so it marks only those of the longest length as fragments.
         for start, stop in combinations(range(size + 1), 2):
             if (2 if size <= _LONGEST else _LONGEST) <= stop - start < size:
                 parts = ngrams.places(words[:, start:stop])
                 np.maximum.at(longer[stop - start], parts[parts >= 0], counts[parts >= 0])
     best = scope.session.table("phrases.best", phrases=pa.concat_tables(found), limit=limit)
     ids, offsets = flattened(best["words"])
-    counts = to_numpy(best["count"]) + _punctuated(scope, corpus, Sequences(to_numpy(ids), offsets))
+    punctuated = _count_across_punctuation(scope, corpus, Sequences(to_numpy(ids), offsets))
+    counts = to_numpy(best["count"]) + punctuated
     return pa.table({"phrase": best["phrase"], "count": counts, "score": best["score"]})
 
 
-def _punctuated(scope: Scope, corpus: Corpus, phrases: Sequences) -> Integers:
+def _count_across_punctuation(scope: Scope, corpus: Corpus, phrases: Sequences) -> Integers:
     """Count each phrase's occurrences that have punctuation inside, but lie within a sentence.
 
     They are no evidence for the phrase. But `kwic` and --phrases match them, so its count has them.
     """
     finder = Replacements(phrases, np.arange(len(phrases)))
 
+    # A GAP stands between two clauses. Match the phrases with the gaps left out, and keep the
+    # matches that had one inside and lie within one document.
     def across_clauses(batch: SegmentedBatch) -> tuple[Matches, int]:
         places = np.flatnonzero(batch.words != GAP)
         found = finder.all_matches(batch.words.take(places))
@@ -106,6 +112,7 @@ def _punctuated(scope: Scope, corpus: Corpus, phrases: Sequences) -> Integers:
     def in_sentences(batch: pa.Table) -> Integers:
         rows = np.searchsorted(scope.documents.numbers, to_numpy(batch["number"]))
         own = np.flatnonzero((owners >= rows[0]) & (owners <= rows[-1]))
+        # Turn positions among all the scope's tokens into positions in this batch.
         shifts = (flattened(batch["tokens"])[1][:-1] - starts[rows])[rows.searchsorted(owners[own])]
         some = Matches(
             matches.firsts[own] + shifts, matches.lasts[own] + shifts, matches.terms[own]
@@ -133,10 +140,15 @@ def _clauses(scope: Scope) -> Corpus:
     return Corpus(workers.map(prepared, read, lambda each: each.nbytes), session.resources)
 
 
-def _roles(scope: Scope, frequency: Integers, least: int, hidden: HiddenTerms) -> _Roles:
-    """Work out the words' roles. The stopwords of the index and the language are function words."""
+def _allowed_words(
+    scope: Scope, frequency: Integers, min_count: int, hidden: HiddenTerms
+) -> _AllowedWords:
+    """Work out where each word may stand in a phrase.
+
+    The stopwords of the index, and those of the corpus's languages, are the function words.
+    """
     session = scope.session
-    ids = np.flatnonzero(frequency >= max(least, 1))
+    ids = np.flatnonzero(frequency >= max(min_count, 1))
     words = pc.utf8_lower(scope.lexicon.spell(ids))
     common = np.argsort(-frequency[ids], kind="stable")[:_COMMON_WORDS]
     spellings = words.take(common).to_pylist()
@@ -153,11 +165,12 @@ def _roles(scope: Scope, frequency: Integers, least: int, hidden: HiddenTerms) -
     inside = by_id(pc.match_substring_regex(words, _BARE_WORD))
     inside &= ~by_id(pc.is_in(words, pc.utf8_lower(pa.array(hidden.terms, pa.string()))))
     at_end = inside & ~by_id(pc.is_in(words, pa.array(listed, pa.string())))
-    return _Roles(inside, at_end, at_end & by_id(pc.match_substring_regex(words, _SPELLED_OUT)))
+    at_start = at_end & by_id(pc.match_substring_regex(words, _SPELLED_OUT))
+    return _AllowedWords(inside, at_end, at_start)
 
 
 def _cohesive(
-    scope: Scope, ngrams: Ngrams, size: int, roles: _Roles
+    scope: Scope, ngrams: Ngrams, size: int, allowed: _AllowedWords
 ) -> tuple[Integers, NDArray[np.float64]]:
     """Return the places and scores of the n-grams whose parts attract each other.
 
@@ -165,13 +178,14 @@ def _cohesive(
     """
     counts = ngrams.counts(size)
     words = ngrams.words(size, np.arange(len(counts)))
-    is_content = roles.at_end[words]
-    may_be = roles.at_start[words[:, 0]] & is_content[:, -1] & roles.inside[words].all(axis=1)
+    is_content = allowed.at_end[words]
+    may_be = allowed.at_start[words[:, 0]] & is_content[:, -1] & allowed.inside[words].all(axis=1)
     splits = []
     for left, right in combinations(range(size), 2):
         has_content_between = is_content[:, left + 1 : right].any(axis=1)
         adjoin = is_content[:, left] & is_content[:, right] & ~has_content_between
         places = np.flatnonzero(may_be & adjoin)
+        # `r` and `c` are the counts of the left part and of the right part.
         r, c = (
             ngrams.counts(part.shape[1])[ngrams.places(part)].astype(float)
             for part in (words[places, : left + 1], words[places, right:])

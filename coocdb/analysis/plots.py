@@ -65,6 +65,7 @@ def plot(scope: Scope, kind: str, options: PlotOptions) -> Plot:
 
 
 def _words(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    """Draw a map of the selected words' vectors, or of one word and its nearest neighbours."""
     limit, centre, typed = options.limit, plotted.centre, plotted.scope.selection.words
     words = plotted.words(limit or 60) if centre is None else [centre]
     vectors = vectors_for(plotted.scope)
@@ -106,11 +107,13 @@ def _zipf(plotted: PlottedWords, options: PlotOptions) -> Plot:
             "words": counts.scope.session.table("info.word_spectrum", **counts.placeholders),
             "pairs": counts.scope.session.table("info.pair_spectrum", **counts.placeholders),
         }
+    # Refuse an empty plot. This kind has no upper limit on its words.
     check_size(min(len(spectra["words"]), 1))
     return plot_zipf(spectra)
 
 
 def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
+    """Draw a line for each word's own rate, or for the first word's pair with each context."""
     selection, group_by = plotted.scope.selection, options.group_by
     if not selection.words or group_by is None:
         raise OptionError(
@@ -121,6 +124,7 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
     resampling = Resampling.of(options.resamples, options.resample_by)
     if resampling and column == "count":
         raise OptionError("--resamples gives intervals of rates and measures: drop --by count")
+    # One word by itself is drawn with its own rate, unless an option asks for its pairs.
     asks_for_pairs = options.limit or options.by not in (None, "count") or selection.contexts
     if options.separately or (plotted.centre and not asks_for_pairs):
         if asks_for_pairs:
@@ -129,7 +133,8 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
         points = _series(
             scope, selection.words, lambda s, each: word_trend(s, each, group_by, resampling)
         )
-        heading, y_label = "", "occurrences" + " per million tokens" * (column != "count")
+        heading = ""
+        y_label = "occurrences" if column == "count" else "occurrences per million tokens"
     else:
         if plotted.centre:
             word, *contexts = map(plotted.typed, plotted.words((options.limit or 4) + 1))
@@ -143,9 +148,8 @@ def _trend(plotted: PlottedWords, options: PlotOptions) -> Plot:
         y_label = f"{measure_name(column)},\n{pair_meaning(scope.counting)}"
     if resampling:
         y_label += ",\nwith 95% intervals"
-    trends = {
-        name: points.filter(pc.equal(points[1], name)) for name in points[1].unique().to_pylist()
-    }
+    names = points[1]  # the column `word` or `context`, which names the line of each point
+    trends = {name: points.filter(pc.equal(names, name)) for name in names.unique().to_pylist()}
     known = {name: rows.filter(pc.is_valid(rows["group"])) for name, rows in trends.items()}
     if not any(map(len, known.values())):
         raise OptionError(

@@ -31,7 +31,7 @@ class PlottedWords:
             self.centre = self.scope.terms[words[0]].text
 
     def typed(self, term: str) -> str:
-        """Return the word that resolves to a term: the call's own, which may be a pattern."""
+        """Return what to type to mean a term: the call's own word or pattern, or else `=term`."""
         own = (word for word, found in self.scope.terms.items() if found.text == term)
         return next(own, exact(term))
 

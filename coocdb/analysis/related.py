@@ -1,7 +1,12 @@
-"""Finds the documents that are most like a stored one, or like a typed text."""
+"""Finds the documents that are most like a stored one, or like a typed text.
+
+`document_space.py` defines the similarity, and a quick upper bound for it. The search here takes
+the bounds of all documents, a batch at a time, and the exact similarity of only the few that could
+be among the best.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
 import numpy as np
@@ -25,7 +30,7 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, id_hashes
 
 _LIMIT = 20
-_FIRST_CANDIDATES = 8  # for each row of the answer, how many exact similarities come first
+_FIRST_CANDIDATES = 8  # the first step scores this many documents for each row of the answer
 _MEMORY_PER_BATCH = 60 * 10**6  # one more batch may wait for each so many bytes of --memory
 _CACHE_SHARE = 0.25  # of --memory
 _SEARCHABLE = Slot["_SearchableDocuments"]()
@@ -48,19 +53,20 @@ class _SearchableDocuments:
             is_match = np.zeros(session.catalog.next_document, bool)
             is_match[scope.documents.numbers] = True
             matches = [is_match[batch.numbers] for batch in self.batches]
+        # The first batches are kept, as far as they fit. A token or a document takes about 8 bytes.
         sizes = np.cumsum([8 * (len(batch) + batch.tokens) for batch in self.batches])
         fits = sizes <= session.access.memory_bytes * _CACHE_SHARE
         wanted = [at for at, flags in enumerate(matches) if flags.any()]
         # A batch that will be kept is read whole. Of any other, only the matches are read.
-        parts = {at: slice(None) if fits[at] else matches[at] for at in wanted}
+        rows_to_read = {at: slice(None) if fits[at] else matches[at] for at in wanted}
         ready = self.kept.copy()  # because searches in other threads add to it
-        missing = [self.batches[at][parts[at]] for at in wanted if at not in ready]
+        missing = [self.batches[at][rows_to_read[at]] for at in wanted if at not in ready]
         fresh = self.space.map(self.space.rows, session, missing)
-        for at, part in parts.items():
+        for at, read in rows_to_read.items():
             rows = ready.get(at) or next(fresh)
             if fits[at]:
                 self.kept[at] = rows
-            yield self.batches[at].numbers[part], rows, matches[at][part]
+            yield self.batches[at].numbers[read], rows, matches[at][read]
 
 
 def related(scope: Scope, id: str | None, text: str | None, limit: int | None) -> pa.Table:
@@ -104,6 +110,8 @@ def _nearest(
         bounds, step = compared.bounds, _FIRST_CANDIDATES * limit
         waiting = np.flatnonzero(matches & (bounds >= floor))
         waiting = waiting[documents[waiting] != left_out]
+        # Score the documents with the highest bounds first, in ever larger steps. Each step may
+        # raise the floor, and so rule out more of those that wait.
         while len(waiting := waiting[bounds[waiting] >= floor]):
             waiting = waiting[np.argsort(-bounds[waiting])]
             rows, waiting, step = waiting[:step], waiting[step:], _FIRST_CANDIDATES * step
@@ -119,18 +127,18 @@ def _nearest(
 def _searchable(scope: Scope) -> _SearchableDocuments:
     """Return the store's documents, ready to search. The open store keeps them for later calls."""
     session, vectors = scope.session, vectors_for(scope)
-    memory = session.access.memory_bytes
     # The cached value holds on to its vectors, so no other object can get their id meanwhile.
-    key = replace(session.catalog, indexes=[]), scope.counting, scope.selection, memory, id(vectors)
+    key = scope.counting, scope.selection, session.access.memory_bytes, id(vectors)
 
     def prepare() -> _SearchableDocuments:
         space = StoreSpace(scope, vectors)
         return _SearchableDocuments(vectors, space, in_batches(scope.documents))
 
-    return session.cache.get(_SEARCHABLE, key, prepare, keep=not session.writing)
+    return session.cached_until_change(_SEARCHABLE, key, prepare)
 
 
 def _with_id(session: Session, id: str) -> Documents:
+    """Return the one document that has this id, or raise an `InputError`."""
     (id_hash,) = id_hashes(pa.chunked_array([[id]])).to_pylist()
     found = Documents.of(session.table("related.with_id", id=id, id_hash=id_hash))
     if not len(found):

@@ -31,11 +31,10 @@ from coocdb.matrices.rows import Floats, unit_rows
 from coocdb.matrices.svd import one_blas_thread
 from coocdb.options.base import declared
 from coocdb.options.query import SelectionOptions
-from coocdb.queries.cells import positions_by_id
 from coocdb.queries.compare import other_slice
 from coocdb.queries.plan.resampling import SamplingUnits, word_counts
 from coocdb.queries.plan.scope import Scope, open_scope
-from coocdb.queries.plan.selection import look_up, select_words, word_table
+from coocdb.queries.plan.selection import look_up, positions_by_id, select_words, word_table
 from coocdb.queries.significance import LEVEL, adjusted
 from coocdb.runtime.arrays import Flags, Integers, run_offsets, to_numpy
 from coocdb.storage.tables.documents import Documents
@@ -83,7 +82,8 @@ def shift(
     here, there = scope.documents, other_slice(scope, against)
     sampling = SamplingUnits(scope, Documents.union([here, there]), resample_by)
     documents, units, is_here = sampling.of_sides(here, there)
-    # Number the units at random, but those of the first side first.
+    # Number the units anew: those of the first side first, and at random within each side. A word's
+    # first uses on a side are then a random sample of them.
     order = np.lexsort((np.random.default_rng(0).random(len(is_here)), ~is_here))
     units, units_here = np.argsort(order)[units], int(is_here.sum())
 
@@ -117,10 +117,11 @@ def _choose_uses(
     units_here: int,
     min_documents: int,
 ) -> tuple[pa.Table, Cells]:
-    """Return the words that enough units have on each side, and the uses to judge them by.
+    """Return the words that are in enough units on each side, and the uses to judge them by.
 
-    A use is a cell of a word's row in that table and a unit. Its count is its place among the
-    word's uses: from 1 on the first side, and from _MOST_USES + 1 on the second.
+    The uses come as cells. A cell's row is the word's position in the returned table, and its
+    column is the unit. In place of a count it has the use's place among those of the word: from 1
+    on the first side, and from _MOST_USES + 1 on the second.
     """
     counts, rows = word_counts(scope, documents, to_numpy(words["id"])).by_unit(documents, units)
     sides = counts[:, :units_here][rows], counts[:, units_here:][rows]
@@ -149,7 +150,8 @@ def _context_words(scope: Scope) -> ContextWords:
     directions = unit_rows(vectors.array)
     # What all contexts have in common tells no two uses apart.
     centred = directions - np.average(directions, axis=0, weights=shares * weights)
-    is_hidden = are_stopwords(vectors.words, frequencies) | np.isin(ids, scope.hidden.ids)
+    lower_case = [word.lower() for word in vectors.words]  # as the stop lists are
+    is_hidden = are_stopwords(lower_case, frequencies) | np.isin(ids, scope.hidden.ids)
     weighted = (centred * weights[:, None]).astype(np.float32)
     return ContextWords(vectors.words, ids, weights.astype(np.float32), weighted, ~is_hidden)
 
@@ -167,14 +169,16 @@ def _count_contexts(
     A cell's row is the word's. Its column is the use's place times the number of contexts, plus the
     context's position among those.
     """
-    rules, resources, size = scope.rules, scope.session.resources, scope.lexicon.size
-    row_of, column_of = (positions_by_id(pa.array(ids), size) for ids in (words, contexts))
+    rules, resources = scope.rules, scope.session.resources
+    row_of, column_of = positions_by_id(scope, words), positions_by_id(scope, contexts)
 
     def count(batch: pa.Table) -> list[Cells]:
+        # `pairs` gives each term in each document a label. `rows`, `columns`, `places` and `starts`
+        # have an entry for each label, and `a` and `b` below are labels.
         pairs, parts = DocumentPairs(batch, rules, row_of >= 0, column_of >= 0), []
         rows, columns = row_of[pairs.terms], column_of[pairs.terms]
         places = uses.at(pack(rows, units[np.searchsorted(documents.numbers, pairs.documents)])) - 1
-        starts = pack(rows, places * len(contexts))  # negative where the label is of no chosen use
+        starts = pack(rows, places * len(contexts))  # negative where the use was not chosen
         for a, b, counts in pairs.cells():
             kept = np.flatnonzero(starts.take(a) >= 0)
             keys = starts.take(a.take(kept)) + columns.take(b.take(kept))
@@ -198,7 +202,7 @@ def _compare_block(contexts: ContextWords, block: Cells) -> list[tuple[int, dict
     found = []
     for start, stop in pairwise(run_offsets(rows).tolist()):
         middle = start + int(is_here[start:stop].sum())
-        if min(middle - start, stop - middle) < _FEWEST_USES:  # its other uses have no contexts
+        if min(middle - start, stop - middle) < _FEWEST_USES:  # as when most uses have no contexts
             continue
         here, there = uses[start:middle], uses[middle:stop]
         distance, direction = _distance(here, there), here.mean(axis=0) - there.mean(axis=0)
@@ -270,6 +274,8 @@ def _telling_contexts(
     """
     found, places = np.unique(np.concatenate(sides), return_inverse=True)
     uses = [np.bincount(each, minlength=len(found)) for each in np.split(places, [len(sides[0])])]
+    # `excess` is how much more of the first side's uses have a context, and `pull` is how far its
+    # vector points towards that side. Both are negative for the second side's contexts.
     excess, pull = uses[0] / sizes[0] - uses[1] / sizes[1], contexts.vectors[found] @ direction
     telling = []
     for sign, own in zip((1, -1), uses, strict=True):

@@ -1,4 +1,8 @@
-"""Finds topics, as the non-negative factors of the co-occurrence matrix of content words."""
+"""Finds topics, as the non-negative factors of the co-occurrence matrix of content words.
+
+The commonest content words are counted in a wide window. Their counts become affinities, which are
+factorised. Each word then joins the topic on which it loads most, and each topic is scored.
+"""
 
 import math
 
@@ -25,7 +29,8 @@ _MOST_WORDS = 5000
 _LEAST_FREQUENCY = 3
 # With only content words left in the text, this window spans a few sentences.
 _WINDOW = 15
-# The window in which coherence is scored. A whole book has every word, and ten tokens too few.
+# Coherence is scored in windows of this many tokens. Nearly all words would meet in a whole book,
+# and nearly none in ten tokens.
 _PASSAGE = 110
 _MOST_TOKENS = 30_000_000  # a larger corpus is sampled
 _UPDATES = 60
@@ -35,6 +40,7 @@ _FREQUENCY_POWER = 0.2  # favours the commoner words of a topic, which name it b
 def topics(scope: Scope, how_many: int | None, topic_words: int) -> pa.Table:
     """Return each topic's words and its coherence, the largest topic first."""
     candidates = _candidates(scope, how_many, topic_words)
+    # By default the number of topics grows with the vocabulary: 2,000 words give 15.
     wanted = how_many or math.ceil(math.sqrt(len(candidates)) / 3)
     words, sample = candidates["word"].to_pylist(), sample_of(scope.documents, _MOST_TOKENS)
     groups = []
@@ -94,6 +100,7 @@ def _affinities(counts: Floats) -> Floats:
     np.fill_diagonal(observed, 0)
     sums = np.maximum(observed.sum(axis=1), 1e-9)
     excess = np.maximum(np.sqrt(observed) - np.sqrt(np.outer(sums, sums / sums.sum())), 0)
+    # Damp the commonest words, whose excess is large only because their counts are.
     excess /= np.outer(sums**0.125, sums**0.125)
     # Scale by degree, as regularised spectral clustering does, so that neither words with many
     # partners nor tiny cliques take all the topics.

@@ -108,6 +108,7 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the work is done
     except KeyboardInterrupt:  # before or after Typer listens for it
         status = 128 + signal.SIGINT
+    # Spare the interpreter a last collection of garbage as it exits.
     gc.freeze()
     try:
         sys.stdout.flush()

@@ -79,6 +79,7 @@ def cluster(store: Store, **options: Any) -> None:
     rows = store.cluster(**options)
 
     def show_with_summary(first_rows: "pa.Table") -> None:
+        # Each cluster's words are the same in all its rows, so take them from its first.
         numbered = rows.append_column("row", [range(len(rows))]).drop_null()
         groups = numbered.group_by("cluster").aggregate([("row", "min"), ("row", "count")])
         summary = groups.select(["cluster", "row_count"]).rename_columns(["cluster", "documents"])

@@ -1,4 +1,8 @@
-"""Turns a function and the options of a `Store` method into a command."""
+"""Turns a function and the options of a `Store` method into a Typer command.
+
+Typer reads a command's options from a function's signature. So `Command.register` makes a function
+whose signature lists the store, the command's own arguments, and every option.
+"""
 
 import inspect
 import typing

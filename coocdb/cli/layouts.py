@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from coocdb.cli.tables import bold, clipped, padded, width_of
-from coocdb.cli.terminal import byte_size, show
+from coocdb.cli.terminal import show
 from coocdb.display.values import cell_text, harmless
 from coocdb.options.index import CountingOptions, TokenOptions, spelled
 
@@ -14,15 +14,19 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SPACES = re.compile(r"\s+")
-_LEADER = re.compile(r"([.·_=*-])(?: ?\1){5,}")  # as in a table of contents, or a ruled line
+# A long row of one mark, as in a table of contents, is shortened to three.
+_LEADER = re.compile(r"([.·_=*-])(?: ?\1){5,}")
 _LONGEST_LABEL = 28
 
 
 def show_info(info: dict[str, Any]) -> None:
+    """Print what `Store.info` returns, with a line for each figure."""
+
     def share(name: str) -> str:
         return "" if info[name] is None else f" ({info[name]:.1%} seen once)"
 
     tokens = vars(TokenOptions.of(info["settings"]))
+    sparse, dense = size_text(info["sparse_bytes"]), size_text(info["dense_bytes"])
     lines = {
         "documents": f"{info['documents']:,}",
         "tokens": f"{info['tokens']:,}",
@@ -30,14 +34,21 @@ def show_info(info: dict[str, Any]) -> None:
         "pairs": f"{info['pairs']:,}{share('pairs_seen_once')}",
         "density": f"{info['density']:.3g}",
         "zipf slope": "none" if info["zipf_slope"] is None else f"{info['zipf_slope']:.2f}",
-        "matrix": ", ".join(f"{byte_size(info[f'{k}_bytes'])} {k}" for k in ("sparse", "dense")),
+        "matrix": f"{sparse} sparse, {dense} dense",
         "tokenizing": " ".join(spelled(name, value) for name, value in tokens.items() if value),
         "counting": CountingOptions.of(info["settings"]).summary(),
         "indexes": ", ".join(info["indexes"]),
         "vectors": _vectors(info["vectors"]),
-        "size": f"{byte_size(info['size'] or 0)}, format version {info['format_version']}",
+        "size": f"{size_text(info['size'] or 0)}, format version {info['format_version']}",
     }
     show("\n".join(f"{name:<12}{harmless(value)}" for name, value in lines.items()))
+
+
+def size_text(size: int) -> str:
+    """Return a number of bytes as people read it, such as "1.5 MB"."""
+    from rich.filesize import decimal
+
+    return decimal(size)
 
 
 def _vectors(vectors: dict[str, Any] | None) -> str:

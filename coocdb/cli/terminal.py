@@ -1,4 +1,9 @@
-"""Writes to standard output and standard error, so that users' text cannot control a terminal."""
+"""Writes results to standard output, and messages to standard error.
+
+Control characters in users' text could command a terminal. `say` and `write_delimited` escape them.
+`show` cannot, since its text may have the codes for bold, so its callers must first pass users'
+text through `harmless`.
+"""
 
 import errno
 import io
@@ -9,6 +14,7 @@ from contextlib import suppress
 from coocdb.display.values import harmless
 from coocdb.errors import Error
 
+# Windows reports a write to a closed pipe as an invalid argument.
 _CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
@@ -26,19 +32,20 @@ def say(message: str) -> None:
 
 
 def show(text: str) -> None:
-    """Print a result for people to read."""
+    """Print a result for people to read. Users' text in it must already be `harmless`."""
     encoding = sys.stdout.encoding or "utf-8"
-    write(text.encode(encoding, "backslashreplace") + b"\n")
+    _write(text.encode(encoding, "backslashreplace") + b"\n")
 
 
 def write_delimited(data: bytes) -> None:
     """Print CSV, TSV or JSON Lines: exactly, except that a terminal gets no control codes."""
     if sys.stdout.isatty():
+        # Escape everything but the tabs and line feeds, which separate the cells and rows.
         data = re.sub("[^\t\n]+", lambda match: harmless(match[0]), data.decode()).encode()
-    write(data)
+    _write(data)
 
 
-def write(data: bytes | memoryview) -> None:
+def _write(data: bytes) -> None:
     try:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -46,11 +53,3 @@ def write(data: bytes | memoryview) -> None:
         if error.errno in _CLOSED_PIPE:  # as under `head`: the reader has all that it wants
             raise SystemExit(0) from None
         raise Error(f"cannot write to standard output: {error.strerror}") from error
-
-
-def byte_size(size: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if size < 1000:
-            return f"{size:,.{0 if unit == 'bytes' else 1}f} {unit}"
-        size /= 1000
-    return f"{size:,.1f} TB"

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 from coocdb.cli.commands import argument, command
+from coocdb.cli.layouts import size_text
 from coocdb.cli.output import ReportPrinter, RowPrinter
-from coocdb.cli.terminal import byte_size, say
+from coocdb.cli.terminal import say
 from coocdb.display.values import harmless
 from coocdb.errors import StoreError, listed
 from coocdb.options.arguments import resolved
@@ -100,7 +101,7 @@ def compact(store: Store, to: str | None = None, overwrite: bool = False, **opti
     store.compact(to, overwrite=overwrite)
     if written := to or store.path:
         size = resolved(written).stat().st_size
-        text = f"{harmless(str(written))}: {byte_size(size)}"
+        text = f"{harmless(str(written))}: {size_text(size)}"
         printer.report(Report(), text, path=str(written), bytes=size)
 
 
@@ -151,5 +152,5 @@ def _expanded(paths: Iterable[str]) -> list[str]:
 def _matches(path: str) -> list[str]:
     if sys.platform != "win32" or not {"*", "?"} & set(path):
         return []
-    pattern = with_home(path).replace("[", "[[]")  # brackets are plain there
+    pattern = with_home(path).replace("[", "[[]")  # on Windows, a bracket is no wildcard
     return sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207

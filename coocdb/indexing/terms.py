@@ -324,5 +324,5 @@ def _key_of_lists(options: CountingOptions) -> str:
     lists_words = options.phrases or options.synonyms or options.vocabulary is not None
     if not (lists_words and options.makes_terms):
         return ""
-    text = json.dumps([*options.steps, options.vocabulary, bool(options.needs_single_tokens)])
+    text = json.dumps([*options.term_steps, options.vocabulary, bool(options.needs_single_tokens)])
     return hashlib.sha256(text.encode()).hexdigest()

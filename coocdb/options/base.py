@@ -117,6 +117,7 @@ def option_in(annotation: Any, name: str, default: Any, heading: str = "") -> Op
         default=default,
         heading=declaration.heading or heading,
     )
+    # `errors.py` needs the options' names and choices to spell flags as Python keywords.
     OPTION_CHOICES.setdefault(name, set()).update(option.choices)
     return option
 

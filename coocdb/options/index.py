@@ -82,7 +82,7 @@ class TokenOptions(Options, heading="Tokens"):
         --ignore gets no defaults yet, since those depend on the tokenizer of the store.
         """
         given = {name: cls.declared[name].checked(v) for name, v in cls.given(keywords).items()}
-        cls(**given)
+        cls(**given)  # raises if the options contradict each other
         return given
 
     def as_json(self) -> dict[str, Any]:
@@ -109,16 +109,19 @@ def _all_ignored(given: Sequence[str], finds_words: bool) -> tuple[str, ...]:
         values |= names if names <= _IGNORE_NAMES else {_checked_pattern(value)}
     defaults = _IGNORED_BY_DEFAULT if finds_words else frozenset()
     values = values - {"none"} if "none" in values else values | defaults
-    return (*([] if values and values >= defaults else ["none"]), *sorted(values))
+    needs_none = not values or not values >= defaults
+    return ("none", *sorted(values)) if needs_none else tuple(sorted(values))
 
 
 def _checked_pattern(value: str) -> str:
-    for name in _IGNORE_NAMES:
-        if value.lower().removesuffix("s") == name.removesuffix("s"):
-            raise OptionError(f"--ignore {value!r} would be a regex. Did you mean {name}?")
+    """Return a regex of --ignore. Refuse one that looks like a misspelt name or list of names."""
+    names = {name.removesuffix("s"): name for name in _IGNORE_NAMES}
+    typed = (each.strip().lower().removesuffix("s") for each in value.split(","))
+    if meant := ",".join(names[each] for each in typed if each in names):
+        raise OptionError(f"--ignore {value!r} would be a regex. Did you mean {meant}?")
     if not value:
         raise OptionError("--ignore '' matches nothing. To ignore nothing, give none")
-    UserRegex(value, "--ignore")
+    UserRegex(value, "--ignore")  # raises if the regex is not valid
     return value
 
 
@@ -127,7 +130,7 @@ def _standard_code(code: str) -> str | None:
     if not (match := re.fullmatch(r"([A-Za-z]{2,3})([-_]\w+)?", code)):
         return None
     language, region = match[1].lower(), match[2] or ""
-    if language not in languages():  # which spares most calls the import
+    if language not in languages():  # a common code is known without the slow import
         import langcodes
 
         if not langcodes.tag_is_valid(language):
@@ -138,6 +141,7 @@ def _standard_code(code: str) -> str | None:
 
 
 def _stemmer_code(code: str) -> str:
+    """Return the code by which Snowball knows a language, such as `pt` for `pt-BR`."""
     stemmers = require("Stemmer", "stem", "--stem")
     language = re.split("[-_](?=..$)", code.lower())[0]
     language = "no" if language in ("nb", "nn") else language
@@ -154,7 +158,7 @@ def _stemmer_code(code: str) -> str:
 MAX_WINDOW = 1000
 TERM_STEPS = ("fold", "lemmas", "stem", "phrases", "synonyms")
 # The options that shape each context's pairs. Units have none.
-_SHAPERS = {
+_OPTIONS_OF_CONTEXT = {
     "window": ("window", "direction", "weighting", "boundary", "keep_gaps"),
     "dependency": ("direction", "relations"),
 }
@@ -250,7 +254,11 @@ class CountingOptions(Options, heading="Counting"):
     @classmethod
     def chooses_context(cls, keywords: Mapping[str, Any]) -> bool:
         """Return whether the keywords give --context, or an option of one, such as --window."""
-        return not cls.given(keywords).keys().isdisjoint(["context", *chain(*_SHAPERS.values())])
+        return (
+            not cls.given(keywords)
+            .keys()
+            .isdisjoint(["context", *chain(*_OPTIONS_OF_CONTEXT.values())])
+        )
 
     def overridden(self, keywords: Mapping[str, Any]) -> Self:
         """Return a copy in which the keywords replace these options.
@@ -260,13 +268,14 @@ class CountingOptions(Options, heading="Counting"):
         if not (given := self.checked(keywords)):
             return self
         merged = vars(self) | given
-        for name in (*_SHAPERS["window"], "relations"):
-            if name in _SHAPERS.get(merged["context"], ()):
+        for name in (*_OPTIONS_OF_CONTEXT["window"], "relations"):
+            if name in _OPTIONS_OF_CONTEXT.get(merged["context"], ()):
                 continue
             default = getattr(CountingOptions, name)
             if name in given and (name == "window" or given[name] != default):
                 raise _misplaced(name, merged["context"])
             merged[name] = default
+        # --lemmas replaces the index's --stem, and --stem its --lemmas.
         for name, rival in (("lemmas", "stem"), ("stem", "lemmas")):
             if given.get(name) and rival not in given:
                 merged[rival] = getattr(CountingOptions, rival)
@@ -286,11 +295,11 @@ class CountingOptions(Options, heading="Counting"):
 
     @property
     def counts_units(self) -> bool:
-        return self.context not in _SHAPERS
+        return self.context not in _OPTIONS_OF_CONTEXT
 
     @property
     def makes_terms(self) -> bool:
-        return any(self.steps)
+        return any(self.term_steps)
 
     @property
     def word_steps(self) -> tuple[bool, bool, str]:
@@ -298,7 +307,7 @@ class CountingOptions(Options, heading="Counting"):
         return self.fold, self.lemmas, self.stem
 
     @property
-    def steps(self) -> tuple[Any, ...]:
+    def term_steps(self) -> tuple[Any, ...]:
         """The values of all options that turn tokens into terms."""
         return tuple(getattr(self, name) for name in TERM_STEPS)
 
@@ -399,6 +408,7 @@ def differences(stored: Options, asked: Options) -> str:
 
 
 def _expanded(entry: str | os.PathLike[str], name: str) -> list[str]:
+    """Return the words that one value of a list stands for: itself, or those of its file."""
     if isinstance(entry, str):
         return [entry]
     return named_stopwords(entry) if name == "stopwords" else read_word_file(entry, name)

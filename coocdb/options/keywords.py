@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from coocdb.options.base import FilePath, Word, Words
+from coocdb.options.ingest import InputFormat
+from coocdb.options.query import CellValues, Ranking
 
 
 class AccessKeywords(TypedDict, total=False):
@@ -44,7 +46,7 @@ class CountingKeywords(AccessKeywords, total=False):
     stopwords: Words | FilePath | Iterable[Word | FilePath] | None
     """Take these words out first. Repeatable."""
     vocabulary: Words | FilePath | Iterable[Word | FilePath] | None
-    """Count only the words in this file, one a line. Repeatable."""
+    """Count only the words in this file. Repeatable."""
     keep_gaps: bool | None
     """Words taken out still take up a position."""
     tags: Words | None
@@ -105,30 +107,7 @@ class AddKeywords(StoreKeywords, total=False):
     """Put this before every id."""
     set: str | Iterable[str] | Mapping[str, Any] | None
     """Give every document this field. Repeatable."""
-    input_format: (
-        Literal[
-            "text",
-            "jsonl",
-            "json",
-            "csv",
-            "tsv",
-            "parquet",
-            "xlsx",
-            "ris",
-            "pubmed",
-            "conllu",
-            "vertical",
-            "baskets",
-            "html",
-            "xml",
-            "srt",
-            "vtt",
-            "ass",
-            "docx",
-            "pdf",
-        ]
-        | None
-    )
+    input_format: InputFormat | None
     """Read as this, whatever the extension."""
     encoding: str | None
     """The text's encoding, if not UTF-8."""
@@ -197,7 +176,7 @@ class SelectionKeywords(CountingKeywords, total=False):
     words: Words | None
     """Exactly these words, in this order."""
     words_file: FilePath | None
-    """The same from a file, one a line."""
+    """The same from a file."""
     contexts: Words | None
     """The columns, where they differ from the rows; or all."""
     hide: Words | FilePath | Iterable[Word | FilePath] | None
@@ -214,28 +193,7 @@ class ScopeKeywords(SelectionKeywords, total=False):
 
 
 class MatrixKeywords(ScopeKeywords, total=False):
-    values: (
-        Literal[
-            "count",
-            "binary",
-            "ppmi",
-            "tfidf",
-            "expected",
-            "pmi",
-            "npmi",
-            "lift",
-            "support",
-            "confidence",
-            "t_score",
-            "log_likelihood",
-            "chi_square",
-            "jaccard",
-            "logdice",
-            "mi",
-            "mi3",
-        ]
-        | None
-    )
+    values: CellValues | None
     """What the cells hold: count, binary, ppmi, tfidf or a measure. Default: count."""
     rows: Literal["words", "documents"] | None
     """Documents give a document-term matrix. Default: words."""
@@ -290,25 +248,7 @@ class EmbedKeywords(ScopeKeywords, total=False):
 
 
 class PlotKeywords(ScopeKeywords, total=False):
-    by: (
-        Literal[
-            "count",
-            "expected",
-            "pmi",
-            "npmi",
-            "lift",
-            "support",
-            "confidence",
-            "t_score",
-            "log_likelihood",
-            "chi_square",
-            "jaccard",
-            "logdice",
-            "mi",
-            "mi3",
-        ]
-        | None
-    )
+    by: Ranking | None
     """For network, heatmap and trend: count or a measure."""
     group_by: str | None
     """Count each value of this apart."""

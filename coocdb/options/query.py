@@ -3,16 +3,18 @@
 import typing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from coocdb.errors import OptionError
 from coocdb.options.arguments import checked_text, checked_word
 from coocdb.options.base import FilePath, Option, Options, declared, flag
 from coocdb.options.index import CountingOptions
-from coocdb.options.keywords import ScopeKeywords
 from coocdb.options.word_lists import named_words, read_word_file, typed_entries
 
-ALL = "all"
+if TYPE_CHECKING:
+    from coocdb.options.keywords import ScopeKeywords
+
+ALL = "all"  # the value of --contexts that means every word
 WORD_CHOOSERS = ("min_count", "max_words", "words", "words_file")
 PAIR_SHAPERS = ("context", "window", "direction", "weighting", "boundary", "keep_gaps", "relations")
 
@@ -117,7 +119,7 @@ class ScopeOptions:
         """Return an index's counting options, with the caller's in their place."""
         return stored.overridden(self._values())
 
-    def replacing(self, **changes: Unpack[ScopeKeywords]) -> Self:
+    def replacing(self, **changes: "Unpack[ScopeKeywords]") -> Self:
         """Return a copy with these options changed. A value of `None` removes an option."""
         return self.of({**self._values(), **changes})
 
@@ -176,6 +178,7 @@ Measure = Literal[
     "mi3",
 ]
 Ranking = Literal["count", Measure]
+CellValues = Literal["count", "binary", "ppmi", "tfidf", Measure]
 MEASURES: tuple[str, ...] = typing.get_args(Measure)
 # These measures rank rare pairs first, so a table hides the pairs seen fewer than 5 times. If no
 # pair is that common, it tries 2.
@@ -245,7 +248,7 @@ class MatrixOptions(Options, heading="Matrix"):
     """What the rows and cells of a matrix are."""
 
     values: Annotated[
-        Literal["count", "binary", "ppmi", "tfidf", Measure],
+        CellValues,
         Option("What the cells hold: count, binary, ppmi, tfidf or a measure.", metavar="NAME"),
     ] = "count"
     rows: Annotated[

@@ -56,7 +56,8 @@ def takes(
         signature = _public_signature(function, parameters, rest, options.offered)
         names = [name for name in signature.parameters if name != "self"]
         positional = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
-        # The method itself says what is missing, better than a TypeError would.
+        # A required keyword that is missing arrives as None, so that the method can raise an error
+        # that says more than Python's TypeError.
         required = {p.name: None for p in parameters if p.kind is _BY_NAME and p.default is p.empty}
 
         def checked(name: str, value: Any) -> Any:

@@ -20,7 +20,7 @@ from coocdb.matrices.stream import Margins, MatrixStream
 from coocdb.options.index import CountingOptions
 from coocdb.queries.plan.counts import Counts
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.plan.selection import select_words
+from coocdb.queries.plan.selection import positions_by_id, select_words
 from coocdb.runtime.arrays import Integers, to_numpy
 from coocdb.runtime.machine import fits_in_memory, refuse_matrix
 from coocdb.storage.tables.documents import read
@@ -34,9 +34,7 @@ def word_matrix(
     rows, columns = selected.rows, selected.columns
     if must_fit:
         _refuse_too_many_cells(counts, min_pair_count)
-    row_of, column_of = (
-        positions_by_id(side["id"], scope.lexicon.size) for side in (rows, columns)
-    )
+    row_of, column_of = (positions_by_id(scope, to_numpy(side["id"])) for side in (rows, columns))
 
     def in_matrix(a: Integers, b: Integers, values: Integers) -> Triplets:
         if scope.counting.symmetric:  # then only one triangle is stored
@@ -66,7 +64,7 @@ def document_term_matrix(scope: Scope, must_fit: bool) -> MatrixStream:
     cells = int(to_numpy(columns["documents"]).sum())
     if must_fit and not fits_in_memory(cells):
         refuse_matrix((len(documents), len(columns)), cells)
-    column_of = positions_by_id(columns["id"], scope.lexicon.size)
+    column_of = positions_by_id(scope, to_numpy(columns["id"]))
     work = stored_work(session, documents, [scope.rules])
     return MatrixStream(
         read(session, documents, ["id"])["id"].to_pylist(),
@@ -96,17 +94,6 @@ def _as_csr(
         yield block_of(cells, first, stop)
         first = stop
     yield block_of(EMPTY, first, height)
-
-
-def positions_by_id(ids: pa.ChunkedArray, size: int) -> Integers:
-    """Return an array that maps each id below `size` to its position in `ids`, or else to -1.
-
-    One more entry at its end maps the id -1 to -1.
-    """
-    positions = np.full(size + 1, -1, np.int32)
-    positions[to_numpy(ids)] = np.arange(len(ids))
-    positions[-1] = -1
-    return positions
 
 
 def _own_frequencies(rows: pa.Table, column_of: Integers, options: CountingOptions) -> Cells:

@@ -25,7 +25,8 @@ from coocdb.storage.tables.counts import totals_of
 from coocdb.storage.tables.documents import Documents
 from coocdb.storage.user_sql.slices import matching
 
-_HIGH_COUNT = 20  # few cells reach it, so a search among those is quick
+# The commonest absent pairs are first looked for among the few cells with this count or more.
+_HIGH_COUNT = 20
 _FROM_TOP = {"down": Sql("DESC"), "up": Sql("ASC")}
 _FROM_BOTTOM = {"down": Sql("ASC"), "up": Sql("DESC")}
 
@@ -64,6 +65,7 @@ def compare(
     selected = select_words(scope, Documents.union(slices)) if scope.selection.hides_cells else None
     rules = pair_rules(scope, selected, keep=[word])
     counts = count_row(scope, word, slices, rules)
+    # The sum of the word's row in each of the two slices.
     sums = counts.row_sum.at(pack(np.arange(2), np.zeros(2, int)))
     totals = (sums / scope.counting.scale).tolist()
     others = "do not match --where" if against is None else "match --against"
@@ -94,19 +96,23 @@ def compare_pairs(
     both_ends: bool,
     resampling: Resampling | None = None,
 ) -> pa.Table:
-    """Rank whole pairs."""
-    session, whole = scope.session, scope.whole_store()
+    """Rank whole pairs, by counting a matrix for each slice and joining the two in SQL."""
+    session, whole_store = scope.session, scope.whole_store()
     # If the index has the whole store's counts, the rest needs no counting: subtract the slice.
-    subtracts = against is None and whole.is_stored
+    subtracts = against is None and whole_store.is_stored
     others = None if subtracts else other_slice(scope, against)
     # Both slices must show the same words, or a hidden one would pass for an absent one.
     selected = None
-    if scope.selection.hides_cells or not whole.is_stored:
+    if scope.selection.hides_cells or not whole_store.is_stored:
+        # Without --against, the two slices make up the whole store, for which None stands.
         both = None
         if against is not None and others is not None:
             both = Documents.union([scope.documents, others])
-        selected = select_words(whole, both)
-    with counts_of(scope, None, selected) as here, counts_of(whole, others, selected) as there:
+        selected = select_words(whole_store, both)
+    with (
+        counts_of(scope, None, selected) as here,
+        counts_of(whole_store, others, selected) as there,
+    ):
         here_total, there_total = (totals_of(session, each.index)[0] for each in (here, there))
         if subtracts:
             there_total -= here_total
@@ -117,8 +123,8 @@ def compare_pairs(
             "here": Sql(f"_cells_{here.index.key}"),
             "there": Sql(f"_cells_{there.index.key}"),
             "both": Sql("_both"),
-            "rows": selected.rows if selected else whole.index.words,
-            "columns": selected.columns if selected else whole.index.words,
+            "rows": selected.rows if selected else whole_store.index.words,
+            "columns": selected.columns if selected else whole_store.index.words,
             "once": scope.counting.symmetric and scope.selection.contexts is None,
             "subtracts": subtracts,
             "scale": scope.counting.scale,

@@ -28,7 +28,8 @@ from coocdb.runtime.engine import Sql
 from coocdb.runtime.progress import track
 from coocdb.storage.tables.documents import Documents
 
-_TAIL = 40  # one resample in so many lies below the interval, and one above it
+# Of 40 resamples, one lies below a 95% interval and one above it.
+_TAIL = 40
 # More units than this are dealt at random into so many pools, which are drawn in their place. Sums
 # of pools vary as sums of their units do, and a resample of a large corpus needs far fewer draws.
 _MOST_UNITS = 2500
@@ -111,7 +112,7 @@ def _intervals(
     sampling, resamples = SamplingUnits(scope, scope.documents, resampling.by), resampling.resamples
     group_of = to_numpy(rows["group"]) if groups else np.zeros(len(rows), int)
     groups = groups or [scope.documents]
-    bounds, uncertain = np.full((len(rows), 2), np.nan), 0
+    bounds, unreliable = np.full((len(rows), 2), np.nan), 0
     outside = max((resamples + 1) // _TAIL - 1, 0)  # how many resamples lie beyond each bound
     for position in track(np.unique(group_of), "Resampling", len(groups), lambda _: 1):
         group, own = groups[position], np.flatnonzero(group_of == position)
@@ -120,18 +121,20 @@ def _intervals(
         units, weights = _draw(sampling.of(group), resamples)
         counts = {name: each[own].by_unit(group, units) for name, each in counts_in(group).items()}
         by_unit, places = counts["count"]
-        holders = np.diff(by_unit.indptr)[places]
-        uncertain += int(np.count_nonzero((holders > 0) & (holders < FEW_UNITS)))
-        varying = np.flatnonzero((holders > 0) & (len(weights) > 1))
+        units_with_count = np.diff(by_unit.indptr)[places]
+        unreliable += int(np.count_nonzero((units_with_count > 0) & (units_with_count < FEW_UNITS)))
+        varying = np.flatnonzero((units_with_count > 0) & (len(weights) > 1))
+        # Sum each count in all resamples, for a few rows at a time. Rows often share a count, such
+        # as the number of tokens, so each distinct one is multiplied only once.
         for span in spans_of_about(_SUMS_AT_A_TIME, np.full(len(varying), resamples)):
             sums = {}
             for name, (by_unit, places) in counts.items():
                 distinct, repeats = np.unique(places[varying[span]], return_inverse=True)
                 sums[name] = (by_unit[distinct] @ weights)[repeats]
             bounds[own[varying[span]]] = np.sort(figure(sums))[:, [outside, -1 - outside]]
-    if uncertain:
+    if unreliable:
         notify(
-            f"too few {sampling.name} to rely on {uncertain:,} of the {len(rows):,} intervals: "
+            f"too few {sampling.name} to rely on {unreliable:,} of the {len(rows):,} intervals: "
             f"their counts come from fewer than {FEW_UNITS}"
         )
     if resamples + 1 < _TAIL:
@@ -147,6 +150,7 @@ def _draw(units: Integers, resamples: int) -> tuple[Integers, Values]:
     weights = np.zeros((size, resamples))
     for span in spans_of_about(_SUMS_AT_A_TIME, np.full(resamples, size)):
         width = span.stop - span.start
+        # Number each draw by its cell in this block of `weights`, so that one bincount fills it.
         drawn = random.integers(size, size=(size, width)) * width + np.arange(width)
         weights[:, span] = np.bincount(drawn.ravel(), minlength=size * width).reshape(size, width)
     return units, weights

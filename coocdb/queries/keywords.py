@@ -31,20 +31,22 @@ def keywords(
     values, groups = scope.groups(group_by)
     reference = None if against is None else other_slice(scope, against)
     first, last = ranking_ends(limit, both_ends)
-    parts = scope.about_each_listed()
-    selected = [_words_of_both_sides(each, reference, group_by is not None) for each in parts]
+    # There is one scope, unless --words lists patterns that overlap and so are counted apart.
+    scopes = scope.about_each_listed()
+    selected = [_words_of_both_sides(each, reference, group_by is not None) for each in scopes]
     counts = pa.concat_tables(
-        _count(part, groups, reference, words, all_tokens, first, last)
-        for part, (words, all_tokens) in zip(parts, selected, strict=True)
+        _count(each, groups, reference, words, all_tokens, first, last)
+        for each, (words, all_tokens) in zip(scopes, selected, strict=True)
     )
     rows = scope.session.table("keywords", counts=counts, first=first, last=last)
     if resampling:
         if reference is None and group_by is None:
             reference = other_slice(scope, None)
         tested = [
-            _test_all_words(part, resampling, to_numpy(words["id"]), groups, reference)
-            for part, (words, _) in zip(parts, selected, strict=True)
+            _test_all_words(each, resampling, to_numpy(words["id"]), groups, reference)
+            for each, (words, _) in zip(scopes, selected, strict=True)
         ]
+        # `p` has a value for each group and word, since q must allow for all tests, shown or not.
         p = np.hstack(tested).ravel()
         labels = pa.concat_tables(words for words, _ in selected)["word"]
         shown = to_numpy(rows["group"]) * len(labels) + to_numpy(pc.index_in(rows["word"], labels))
@@ -68,6 +70,7 @@ def _count(
     if reference is None:  # the rest is not counted: it is the whole, less the group
         elsewhere, other_totals = to_numpy(words["frequency"]), all_tokens - totals
     else:
+        # The reference was counted as one more group, after the others.
         elsewhere = frequency.at(ids + np.int64(len(groups) << HALF))
         other_totals = np.full(len(groups), reference.tokens)
     if totals.any() and not other_totals.all():

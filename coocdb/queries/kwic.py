@@ -47,10 +47,8 @@ def kwic(
     else:
         scope = scope.about(typed, options.near, allow_uncounted=True)
         near = scope.terms[options.near]
-    word, neighbours = (
-        scope.terms[typed],
-        [*dict.fromkeys(filter(_NEIGHBOUR.fullmatch, options.sort))],
-    )
+    word = scope.terms[typed]
+    neighbours = [*dict.fromkeys(filter(_NEIGHBOUR.fullmatch, options.sort))]
     totals = _stored_totals(scope, word) if with_totals and not near else None
     needs_all = options.sort or options.sample is not None or (with_totals and not totals)
     chunks = _find_hits(scope, word, near, neighbours, None if needs_all else limit)
@@ -68,6 +66,7 @@ def kwic(
         table = lines(scope.lexicon, hits, options.width)
         shown = _field_values(scope.session, hits, options.show, "--show")
         for position, name in enumerate((name for name in shown if name != "id"), 1):
+            # A field that is named like a column of the lines, such as `word`, gets an underscore.
             table = table.add_column(position, name + "_" * (name in LINES.names), shown[name])
         if with_totals and totals:
             metadata = {"hits": str(totals[0]), "documents": str(totals[1]), "term": word.text}
@@ -114,6 +113,7 @@ def _find_hits(
     else:
         rules = scope.rules.unpaired().keeping_all
     names, columns = [*HITS, "id_hash", *neighbours], [*columns_for([rules]), "id_hash"]
+    # With a limit, read small batches first, since those may already have enough hits.
     read = batches if limit is None else growing
     found = (read(scope.session, each, columns) for each in scope.documents_with(*terms))
     no_hits = np.zeros((len(names), 0), np.int64)

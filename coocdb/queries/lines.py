@@ -127,18 +127,20 @@ def _cut(batch: pa.Table, texts: pa.Array, spans: _Spans, hits: pa.Table, width:
     left = np.minimum(first - width, near_first).clip(min=0)
     right = np.minimum(np.maximum(last + width, near_last), length - 1)
     wanted = np.concatenate([left, first, near_first, right, last, near_last])
+    # Each of `starts` and `ends` has six rows, for the six tokens of a line in `wanted`.
     starts, ends = spans(np.tile(rows, 6), wanted).reshape(2, 6, -1)
+    (left_start, word_start, near_start), (right_end, word_end, near_end) = starts[:3], ends[3:]
     buffer, offsets = bytes_of(texts)
     # A line that reaches an end of its document also shows the punctuation there.
-    start = np.where(left > 0, starts[0], offsets[rows])
-    end = np.where(right < length - 1, ends[3], offsets[rows + 1])
+    start = np.where(left > 0, left_start, offsets[rows])
+    end = np.where(right < length - 1, right_end, offsets[rows + 1])
     data = buffer.to_pybytes()
 
     def between(starts: Integers, ends: Integers) -> pa.Array:
         pieces = [data[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
         return pa.array(pieces, pa.string())
 
-    sides = [between(start, starts[1]), between(starts[1], ends[4]), between(ends[4], end)]
-    near = [pc.utf8_length(between(start, edge)) for edge in (starts[2], ends[5])]
-    columns = [batch["id"].take(rows), *sides, *near, starts[1] - offsets[rows]]
+    sides = [between(start, word_start), between(word_start, word_end), between(word_end, end)]
+    near = [pc.utf8_length(between(start, edge)) for edge in (near_start, near_end)]
+    columns = [batch["id"].take(rows), *sides, *near, word_start - offsets[rows]]
     return pa.table(columns, LINES.names).cast(LINES)

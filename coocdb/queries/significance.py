@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 LEVEL = 0.05  # the q below which a difference counts as found
 _SHUFFLES_PER_TASK = 128
 _MOST_WEIGHTS = 1 << 24  # a task makes fewer shuffles if there are very many units
-_ITEMS_IN_CACHE = 1024
+_ITEMS_IN_CACHE = 1024  # the statistics of this many items fit in the processor's cache
 _ROUNDING_ERROR = 1e-12  # as a share of an item's count; statistics that differ less are a tie
 _EXACT_IN_FLOAT32 = 1 << 24
 
@@ -95,6 +95,7 @@ def _p_values(
     totals = counts.sum(axis=1)
     rates = totals / sizes.sum()
     observed = np.abs(counts @ is_here - rates * sizes[is_here].sum()) - _ROUNDING_ERROR * totals
+    # Single precision is quicker, and sums whole numbers exactly up to a limit.
     kind = np.float32 if totals.max(initial=0) < _EXACT_IN_FLOAT32 else np.float64
     spans = [slice(at, at + _ITEMS_IN_CACHE) for at in range(0, len(totals), _ITEMS_IN_CACHE)]
     parts = [counts[span].astype(kind) for span in spans]
@@ -119,11 +120,11 @@ def _p_values(
 def _notify_of_too_few_resamples(p: Probabilities, q: Probabilities, resamples: int) -> None:
     """Say so if nothing is found, and more shuffles might change that."""
     tests, least = int(np.count_nonzero(~np.isnan(p))), 1 / (1 + resamples)
-    at_least = int(np.count_nonzero(p == least))
-    if tests and not (q < LEVEL).any() and (at_least or least >= LEVEL):
-        enough = math.ceil(tests / max(at_least, 1) / LEVEL)
+    at_minimum = int(np.count_nonzero(p == least))
+    if tests and not (q < LEVEL).any() and (at_minimum or least >= LEVEL):
+        enough = math.ceil(tests / max(at_minimum, 1) / LEVEL)
         notify(
-            f"too few resamples for any q to reach {LEVEL}: {at_least:,} of the {tests:,} tested "
+            f"too few resamples for any q to reach {LEVEL}: {at_minimum:,} of the {tests:,} tested "
             f"rows have the least p that --resamples {resamples} can give. It would take "
             f"{enough:,} or more, or else fewer rows, as with a higher --min-count"
         )

@@ -11,14 +11,14 @@ import pyarrow as pa
 from coocdb.counting.ngrams import Corpus, Ngrams, Result, SegmentedBatch
 from coocdb.counting.replacements import Sequences, hold_any
 from coocdb.counting.rules import Rules, stream_of
-from coocdb.counting.stream import GAP, owners
+from coocdb.counting.stream import owners
 from coocdb.counting.sums.cells import Cells, count_keys, pack
 from coocdb.errors import notify
 from coocdb.options.query import Resampling
 from coocdb.queries.intervals import with_rate_intervals
 from coocdb.queries.plan.resampling import DocumentCounts
 from coocdb.queries.plan.scope import Scope
-from coocdb.queries.plan.selection import select_words, top_words
+from coocdb.queries.plan.selection import positions_by_id, select_words, top_words
 from coocdb.runtime.arrays import Integers, as_lists, pc, to_numpy
 from coocdb.storage.tables.documents import Documents
 
@@ -80,18 +80,21 @@ def _list_words(
     resampling: Resampling | None,
 ) -> pa.Table:
     """List the selected words, or those of them whose ids are in `only`."""
-    parts = scope.about_each_listed()
-    rows = pa.concat_tables(_list_part(each, documents, only, limit, resampling) for each in parts)
-    if len(parts) > 1 and scope.selection.order == "word":
+    scopes = scope.about_each_listed()
+    rows = pa.concat_tables(
+        _list_counted_together(each, documents, only, limit, resampling) for each in scopes
+    )
+    if len(scopes) > 1 and scope.selection.order == "word":
         rows = rows.sort_by("word")
-    elif len(parts) > 1:
+    elif len(scopes) > 1:
+        # Put the rows of the several scopes back into the order of --words.
         typed = scope.selection.words or ()
         terms = pa.array(chain.from_iterable(scope.about_list(typed).spellings(typed)))
         rows = rows.take(np.argsort(to_numpy(pc.index_in(rows["word"], terms))))
     return rows.slice(0, limit)
 
 
-def _list_part(
+def _list_counted_together(
     scope: Scope,
     documents: Documents,
     only: Integers | None,
@@ -106,18 +109,15 @@ def _list_part(
     if only is not None:
         listed = listed.filter(np.isin(to_numpy(listed["id"]), only))
     listed = listed.slice(0, limit)
-    ids = to_numpy(listed["id"])
-    # Each id's row of the list, or -1. The last entry serves all greater ids, and GAP.
-    row_of = np.full(ids.max(initial=0) + 2, -1, np.int32)
-    row_of[ids] = np.arange(len(ids))
-    row_of[GAP] = -1
+    rules = scope.rules.unpaired()  # this comes first, since it may give ids to new terms
+    row_of = positions_by_id(scope, to_numpy(listed["id"]))
 
     def count(batch: SegmentedBatch) -> _BatchCounts:
-        rows = row_of.take(np.minimum(batch.words, len(row_of) - 1))
+        rows = row_of.take(batch.words)
         positions = np.flatnonzero(rows >= 0)
         return _count_by_document(batch, positions, rows.take(positions))
 
-    counts = _map_batches(scope, documents, scope.rules.unpaired(), count) if len(listed) else ()
+    counts = _map_batches(scope, documents, rules, count) if len(listed) else ()
     return _with_dispersion(scope, documents, listed, counts, resampling)
 
 
@@ -135,6 +135,8 @@ def _list_ngrams(
     bounds = [options.max_words, limit if options.order == "frequency" else None]
     most = min((each for each in bounds if each is not None), default=None)
     rules = scope.rules.unpaired(boundary="sentence")
+    # An n-gram is a run of the text as it stands. So it keeps its stopwords, and any other word
+    # that is taken out leaves a gap that no n-gram crosses.
     rules = replace(rules, options=replace(rules.options, keep_gaps=True), stopwords=None)
     corpus = Corpus(_map_batches(scope, documents, rules, lambda batch: batch), session.resources)
 

@@ -1,8 +1,9 @@
 """One transaction's view of a store: a DuckDB cursor, and the catalog of what that cursor sees."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from coocdb.options.access import AccessOptions
 from coocdb.runtime.parallel import CORES, Resources, threads
-from coocdb.storage.cache import Cache
+from coocdb.storage.cache import Cache, Slot, Value
 from coocdb.storage.memory import (
     APPENDS_SHARE,
     BYTES_PER_COUNTING_THREAD,
@@ -75,6 +76,16 @@ class Session(Statements):
     def is_inherited(self) -> bool:
         """Whether this is a forked child, which must leave its parent's transaction alone."""
         return self._process != os.getpid()
+
+    def cached_until_change(
+        self, slot: Slot[Value], key: object, compute: Callable[[], Value]
+    ) -> Value:
+        """Compute a value, or reuse an earlier call's if its key and the documents are the same.
+
+        A change of the indexes alone keeps the value, so `key` must hold any counting options.
+        """
+        documents = replace(self.catalog, indexes=[])
+        return self.cache.get(slot, (documents, key), compute, keep=not self.writing)
 
     def append(self, name: str, rows: pa.Table, /, **values: Any) -> None:
         """Run the INSERT statement called `name` in the background, with `rows` as its `{rows}`.

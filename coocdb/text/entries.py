@@ -1,7 +1,8 @@
-"""Works out which tokens the entries of a word list stand for.
+"""Works out which tokens the entries of a word list, such as --stopwords, stand for.
 
-All of an entry's readings always apply. If one were a fallback, a new document could change how
-the old ones count.
+An entry can be read in several ways: as typed, as folded, and as the tokenizer would split it. All
+these readings apply at once, whatever the store holds. If a reading were used only where another
+finds nothing, a new document could change how the old ones count.
 """
 
 import re
@@ -15,8 +16,10 @@ from coocdb.text.folding import fold
 from coocdb.text.languages import elided_forms, elision
 from coocdb.text.tokenizer import tokenize_each
 
-_PLAIN_WORD = re.compile(r"[A-Za-z]+(?:'[A-Za-z]+)?")  # which spares most lists the tokenizer
-# A wildcard, an alternative, a hashtag or an exact term is not the word that text would make of it.
+# An entry of this form is surely one token, so most lists never need the tokenizer.
+_PLAIN_WORD = re.compile(r"[A-Za-z]+(?:'[A-Za-z]+)?")
+# These entries are never tokenised, since that would drop their marks: `oil*`, `wom?n`, `oil|gas`,
+# `#tag` and `=term`.
 _LITERAL = re.compile(r"[*|]|^[#=]|^[^\s?]*\?\S*$")
 
 

@@ -1,4 +1,4 @@
-"""Finds the header and the licence that Project Gutenberg puts around a book."""
+"""Finds the header and the licence that Project Gutenberg puts around a book, for --ignore."""
 
 import re
 
@@ -14,6 +14,7 @@ _MARKER = re.compile(
     rb"\*\*\* ?(START|END) OF TH(?:E|IS) (?:COPYRIGHTED )?PROJECT GUTENBERG"
     rb"(?:[^*\r\n]*+(?:\r\n?|\n)[^*\r\n]{1,200}+\*\*\*|[^\r\n]*)"
 )
+# A marker counts only at the start of a line, after any byte-order mark, indent or more stars.
 _STARTS_LINE = re.compile(rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)?[ \t*]*\Z")
 _MOST_INDENT = 40
 
@@ -28,7 +29,7 @@ class Wrapping:
     def __init__(self) -> None:
         self.spans: list[tuple[int, int]] = []  # in order, and without overlaps
         self.size = 0
-        self._opening: int | None = 0  # where the current stretch began; None inside a book
+        self._outside_from: int | None = 0  # where the current stretch began, or None in a book
 
     @classmethod
     def of(cls, text: bytes | memoryview) -> "Wrapping":
@@ -41,7 +42,7 @@ class Wrapping:
     @property
     def is_settled(self) -> bool:
         """Whether no later part can add a span to the text that has been read."""
-        return self._opening is None or self.size - self._opening > MOST_BYTES
+        return self._outside_from is None or self.size - self._outside_from > MOST_BYTES
 
     def read(self, lines: bytes | memoryview) -> None:
         """Take the next part of the text, which consists of whole lines."""
@@ -49,19 +50,22 @@ class Wrapping:
             start, end = marker.span()
             if not _STARTS_LINE.search(lines[max(start - _MOST_INDENT, 0) : start]):
                 continue
-            start, end, opening = self.size + start, self.size + end, self._opening
+            start, end, outside_from = self.size + start, self.size + end, self._outside_from
             if marker[1] == b"END":
-                self._opening = end
+                self._outside_from = end
             else:
-                start = opening if opening is not None and start - opening <= MOST_BYTES else start
-                self._opening = None
+                # The header before a START line is left out with it, unless it is too long for one.
+                if outside_from is not None and start - outside_from <= MOST_BYTES:
+                    start = outside_from
+                self._outside_from = None
             self.spans.append((start, end))
         self.size += len(lines)
 
     def finish(self) -> None:
-        """Take what has been read for the whole text."""
-        if self._opening and not self.is_settled:
-            self.spans.append((self._opening, self.size))
+        """Say that the text has ended, and add the licence after its last END line as a span."""
+        # A stretch from 0 follows no END line, so it is ordinary text.
+        if self._outside_from and not self.is_settled:
+            self.spans.append((self._outside_from, self.size))
 
 
 def lie_within(spans: list[tuple[int, int]], starts: Integers, ends: Integers) -> Flags:

@@ -52,20 +52,21 @@ def blanked(texts: pa.Array, options: TokenOptions) -> pa.Array:
     data, offsets = bytes_of(texts)
     codes = np.frombuffer(data, np.uint8)[: offsets[-1]].copy()
     for edges in found:
+        # The edges cut the bytes into stretches, of which every second one is ignored.
         lengths = np.diff(edges, prepend=0, append=len(codes))
         codes[np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)] = ord(" ")
     return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(codes))
 
 
-def _search(texts: pa.Array, sign: str, find: Callable[[memoryview], Spans]) -> Integers:
+def _search(texts: pa.Array, clue: str, find: Callable[[memoryview], Spans]) -> Integers:
     """Return the starts and ends, alternating, of the spans that `find` gives for the texts.
 
-    Only the texts that contain `sign` are searched, and NumPy picks those quickly.
+    Only the texts that contain `clue` are searched, and NumPy picks those quickly.
     """
     data, offsets = bytes_of(texts)
     codes, view = np.frombuffer(data, np.uint8)[: offsets[-1]], memoryview(data).cast("B")
-    places = offsets[0] + np.flatnonzero(codes[offsets[0] :] == ord(sign[0]))
-    for distance, character in enumerate(sign[1:], 1):
+    places = offsets[0] + np.flatnonzero(codes[offsets[0] :] == ord(clue[0]))
+    for distance, character in enumerate(clue[1:], 1):
         places = places[codes.take(places + distance, mode="clip") == ord(character)]
     rows = distinct(np.searchsorted(offsets, places, side="right") - 1)
 
@@ -77,7 +78,11 @@ def _search(texts: pa.Array, sign: str, find: Callable[[memoryview], Spans]) -> 
 
 
 def _matches(texts: pa.Array, pattern: str) -> Integers:
-    """Do as `_search` for a user's expression, which sees a line feed at the end of each line."""
+    """Return the starts and ends, alternating, of the matches of a user's expression.
+
+    The expression sees each line end as a line feed, so that it matches alike in files from any
+    system.
+    """
 
     def edges() -> Iterator[int]:
         expression, first = UserRegex(pattern, "--ignore"), 0

@@ -76,6 +76,7 @@ def _dictionary(language: str) -> Callable[[str], str] | None:
     lemmatizer = require("simplemma", "lemmas", "Looking up lemmas").Lemmatizer(cache_max_size=0)
     code = _DICTIONARIES.get(code := without_region(language), code)
     with suppress(ValueError):
+        # A trial lookup raises the error if simplemma lacks the language.
         lemmatizer.lemmatize("a", code)
         return lambda word: str(lemmatizer.lemmatize(word, code))
     return None

@@ -148,6 +148,8 @@ def _with_marks(documents: pa.Table, options: TokenOptions) -> Integers:
         return np.flatnonzero(~to_numpy(documents["given"]))
     data, offsets = bytes_of(whole(documents["text"]))
     codes = np.frombuffer(data, np.uint8)[: offsets[-1]]
+    # Flag each byte that is no ASCII letter, digit or space. `| 32` gives a letter's lower case,
+    # and the unsigned subtractions wrap around for bytes below the range.
     is_mark = ((codes | 32) - ord("a") > 25) & (codes - ord("0") > 9) & (codes != ord(" "))
     marks = np.diff(np.searchsorted(np.flatnonzero(is_mark), offsets))
     return np.flatnonzero((marks > 0) & ~to_numpy(documents["given"]))
@@ -225,7 +227,7 @@ def _paragraphs(texts: pa.Array) -> tuple[pa.Array, Integers]:
 
 def _sentences(paragraphs: pa.Array, options: TokenOptions) -> tuple[pa.Array, Integers]:
     """Return the sentences, which join up to the paragraphs again, and how many each one has."""
-    if not len(paragraphs):  # which spares loading sentencex
+    if not len(paragraphs):  # returning early avoids loading sentencex
         return paragraphs, np.zeros(0, np.int64)
     segment = require("sentencex", "sentences", "finding sentences").segment
     split = partial(segment, without_region(options.language))
@@ -255,6 +257,7 @@ def _as_prose(texts: pa.Array, options: TokenOptions) -> list[str]:
 def _sentence_lengths(paragraph: str, split: Callable[[str], list[str]]) -> list[int]:
     """Return the number of characters in each sentence of a paragraph."""
     lengths: list[int] = []
+    # `done` is where the last sentence that was found ends.
     done, start, stop = 0, 0, 0
     # sentencex takes quadratic time, so it gets one passage at a time, from the last end it found.
     while stop < len(paragraph):

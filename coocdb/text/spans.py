@@ -52,8 +52,10 @@ def byte_spans(
     punctuation around it, and the slow `token_spans` sees only the distinct other ones.
     """
     offsets = bytes_of(texts)[1]
-    if options.pattern is not None:  # which may match across spaces
+    if options.pattern is not None:  # a pattern may match across spaces, so it has no chunks
         return offsets[rows] + _spans_in(texts, rows, positions, options)
+    # A text may run through several passages. `remaining` is each wanted token's position among the
+    # tokens of its text that later passages hold.
     spans, remaining = np.tile(offsets[rows + 1], (2, 1)), positions
     for start, chunk_starts, chunks in chunked(texts):
         kinds, first_chunks = flattened(chunks.documents)

@@ -143,7 +143,7 @@ def test_a_word_that_phrases_have_taken_in_is_explained(typed):
 def test_a_pattern_has_no_vector(typed):
     store = built(NEWS * 3, stem="en")
     store.embed(dimensions=2, min_count=1)
-    with pytest.raises(coocdb.UnknownWordError, match="only terms have vectors"):
+    with pytest.raises(coocdb.UnknownWordError, match="a phrase or a pattern has a vector only if"):
         store.similar(typed)
 
 

@@ -179,6 +179,7 @@ def test_no_phrase_is_proposed_across_ignored_text():
     [
         ({"ignore": "("}, "is not a regex"),
         ({"ignore": "Number"}, "Did you mean numbers"),
+        ({"ignore": "tags,number"}, "Did you mean tags,numbers"),
         ({"ignore": ""}, "give none"),
         ({"keep_hyphens": True, "tokenizer": "whitespace"}, "has no effect"),
         ({"ignore": "(a|aa)+$"}, "was stopped .* 'b aaa"),

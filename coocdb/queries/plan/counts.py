@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from coocdb.counting.counter import IndexCounter, count_submatrix
@@ -19,6 +18,7 @@ from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import (
     SelectedWords,
     pair_rules,
+    positions_by_id,
     select_from,
     select_words,
     word_statistics,
@@ -118,9 +118,7 @@ def _count_pairs(
     rules = pair_rules(scope, selected)
     if rules.vocabulary is not None or _most_words(scope.selection) > _SUBMATRIX_WORDS:
         return recount(session, counted, [rules])[0]
-    ids = (selected or select_words(scope, documents)).ids
-    is_selected = np.zeros(scope.lexicon.size + 1, bool)
-    is_selected[ids] = True
+    is_selected = positions_by_id(scope, (selected or select_words(scope, documents)).ids) >= 0
     statistics = word_statistics(scope, documents)
     return count_submatrix(
         scope.read(counted, rules), rules, is_selected, statistics, session.resources

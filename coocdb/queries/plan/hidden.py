@@ -62,7 +62,7 @@ class HiddenTerms:
 
     @cached_property
     def ids(self) -> Integers:
-        """The same as ids."""
+        """The ids of the hidden terms."""
         self._refuse_runs()
         return self._lexicon.known(self.terms) if self.terms else np.empty(0, np.int32)
 
@@ -78,21 +78,23 @@ class HiddenTerms:
         named = set(_without_languages(self._typed)[0]) if runs else ()
         stored = self._session.catalog.next_word  # greater ids last only for this call
 
-        def is_idle(entry: str) -> bool:
+        def hides_nothing(entry: str) -> bool:
+            # An entry with a token that the store lacks cannot occur, so it does no harm.
             if np.count_nonzero(self._lexicon.known(runs[entry]) < stored) < len(runs[entry]):
                 return False
             matches = self._patterns.matches(entry)
             is_term = (matches.lengths == 1) & (matches.firsts < stored)
             return bool((matches.lengths[:1] > 1).any() and not is_term.any())
 
-        if idle := next((entry for entry in runs if entry in named and is_idle(entry)), None):
+        if entry := next((each for each in runs if each in named and hides_nothing(each)), None):
             raise OptionError(
-                f"--hide leaves out whole terms, but {idle!r} is the tokens {listed(runs[idle])}. "
+                f"--hide hides whole terms, but {entry!r} is the tokens {listed(runs[entry])}. "
                 "Hide those, or give it to --stopwords, which takes them out where they meet"
             )
 
     @cached_property
     def _phrases(self) -> Sequences:
+        """The sequences of terms that the entries of several tokens match."""
         tokens = tokenize_each(self._typed, self._rules.token_options)
         pairs = zip(self._typed, tokens, strict=True)
         phrases = [word for word, tokens in pairs if " " in word or len(tokens) > 1]
@@ -125,12 +127,11 @@ class HiddenTerms:
         options = self._rules.options
         if not (function_words and (options.stem or options.lemmas or options.synonyms)):
             return set()
-        key = replace(self._session.catalog, indexes=[]), options, function_words
 
         def find() -> set[str]:
             return set(self._lexicon.spell(self._count_content_terms(function_words)).to_pylist())
 
-        return self._session.cache.get(_CONTENT_TERMS, key, find, keep=not self._session.writing)
+        return self._session.cached_until_change(_CONTENT_TERMS, (options, function_words), find)
 
     def _count_content_terms(self, function_words: list[str]) -> Integers:
         """Count the function words' terms with and without those words, and compare."""

@@ -73,7 +73,8 @@ class Patterns:
         text for a word is slow, so it is done only for such words.
         """
         terms, options = self._rules.terms, self._rules.token_options
-        results = [results for results, _ in terms.steps_back()]
+        # Find the typed words that, as typed or as folded, are spelled like the result of a step.
+        results = [made for made, _ in terms.steps_back()]
         results += [] if terms.supplied is None else [to_numpy(terms.supplied["id"])]
         ways = pa.array([way for word in typed for way in (word, fold(word, options))], pa.string())
         ids = self._lexicon.find(ways).reshape(-1, 2)
@@ -81,6 +82,7 @@ class Patterns:
         rows = np.flatnonzero(is_term.any(axis=1))
         if not len(ids := ids[rows, is_term[rows].argmax(axis=1)]):
             return {}
+        # Take those words through the steps, and keep the ones that change and occur as tokens.
         stepped = Sequences(self._stems_or_lemmas(ids), np.arange(len(ids) + 1))
         for step in terms.replacements:
             stepped = step.applied_to(stepped)

@@ -25,6 +25,7 @@ from coocdb.counting.rules import Rules
 from coocdb.counting.sums.cells import EMPTY, Cells, joined, merged, pack, sum_cells
 from coocdb.errors import OptionError
 from coocdb.queries.plan.scope import Scope
+from coocdb.queries.plan.selection import positions_by_id
 from coocdb.runtime.arrays import Flags, Integers
 from coocdb.storage.tables.documents import Documents
 from coocdb.storage.user_sql.slices import sampling_units
@@ -51,11 +52,10 @@ class SamplingUnits:
     def of_sides(self, here: Documents, there: Documents) -> tuple[Documents, Integers, Flags]:
         """Return the documents of two sides, the unit of each, and which units are `here`."""
         if shared := len(np.intersect1d(self._ranks(here), self._ranks(there))):
+            advice = "" if self._resample_by is None else ", or a finer --resample-by"
             raise OptionError(
                 f"a test moves whole {self.name} between the sides, but {shared:,} of them "
-                f"{'is' if shared == 1 else 'are'} on both. Choose sides that share none"
-                + ", or a finer --resample-by"
-                * (self._resample_by is not None)
+                f"{'is' if shared == 1 else 'are'} on both. Choose sides that share none{advice}"
             )
         documents = Documents.union([here, there])
         units = self.of(documents)
@@ -63,6 +63,7 @@ class SamplingUnits:
         return documents, units, is_here
 
     def _ranks(self, documents: Documents) -> Integers:
+        """Return each document's unit, as numbered among all the documents."""
         return self._units[np.searchsorted(self._documents.numbers, documents.numbers)]
 
 
@@ -77,6 +78,7 @@ class DocumentCounts:
     def of(cls, scope: Scope, batches: Iterable[Cells], columns: Integers) -> Self:
         """Join the cells of some batches. The column -1 stands for a count of 0."""
         cells = joined([EMPTY, *batches])
+        # One more column stays empty, and -1 is turned into its position.
         width = max(cells.columns.max(initial=0), columns.max(initial=0)) + 2
         shape = scope.session.catalog.next_document, width
         return cls(sparse(cells.counts, cells.rows, cells.columns, shape), columns % width)
@@ -110,7 +112,7 @@ def token_counts(scope: Scope, documents: Documents, rows: int) -> DocumentCount
 def word_counts(scope: Scope, documents: Documents, ids: Integers) -> DocumentCounts:
     """Count these terms in each document."""
     rules = scope.rules.unpaired()
-    count = partial(count_terms, rules=rules, wanted=flags_for(scope, ids))
+    count = partial(count_terms, rules=rules, wanted=positions_by_id(scope, ids) >= 0)
     batches = scope.session.resources.workers.map(count, scope.read(documents, rules))
     return DocumentCounts.of(scope, batches, ids)
 
@@ -120,8 +122,9 @@ def pair_counts(
 ) -> dict[str, DocumentCounts]:
     """Count, in each document, the `count` of these pairs and the margins that `_scored` takes."""
     pairs, columns = np.unique(pack(words, contexts), return_inverse=True)
+    # Looking a pair up in `listed` gives its column plus 1, or 0 if it is not asked for.
     listed = Cells(pairs, np.arange(1, len(pairs) + 1))
-    is_word, is_context = flags_for(scope, words), flags_for(scope, contexts)
+    is_word, is_context = (positions_by_id(scope, ids) >= 0 for ids in (words, contexts))
 
     def count(batch: pa.Table) -> dict[str, Cells]:
         found, parts = DocumentPairs(batch, rules, is_word, is_context), []
@@ -135,16 +138,9 @@ def pair_counts(
     for counted in scope.session.resources.workers.map(count, scope.read(documents, rules)):
         for name, cells in counted.items():
             batches[name].append(cells)
-    whole = np.zeros(len(words), int)
-    columns_of = {"count": columns, "r": words, "c": contexts, "n": whole}
-    columns_of |= {"f1": words, "f2": contexts, "t": whole}
+    single = np.zeros(len(words), int)  # all rows share a document's one total
+    columns_of = {"count": columns, "r": words, "c": contexts, "n": single}
+    columns_of |= {"f1": words, "f2": contexts, "t": single}
     return {
         name: DocumentCounts.of(scope, batches[name], each) for name, each in columns_of.items()
     }
-
-
-def flags_for(scope: Scope, ids: Integers) -> Flags:
-    """Return a flag for each id of the lexicon, which is set for these, and then False for GAP."""
-    flags = np.zeros(scope.lexicon.size + 1, bool)
-    flags[ids[ids >= 0]] = True
-    return flags

@@ -108,7 +108,19 @@ def top_words(scope: Scope, most: int) -> pa.Table:
     return select_words(scope).rows
 
 
+def positions_by_id(scope: Scope, ids: Integers) -> Integers:
+    """Return an array that maps each id of the lexicon to its position in `ids`, or else to -1.
+
+    One more entry at its end maps the id -1, which is GAP or UNKNOWN, to -1.
+    """
+    positions = np.full(scope.lexicon.size + 1, -1, np.int32)
+    positions[ids] = np.arange(len(ids))
+    positions[-1] = -1
+    return positions
+
+
 def _check_list(words: pa.Table, option: str) -> None:
+    """Refuse a list that names a term twice, and warn of the words that are not counted."""
     times = Counter(words["word"].to_pylist())
     if repeated := [word for word in times if times[word] > 1]:
         raise OptionError(
@@ -188,6 +200,7 @@ def first_known(spellings: Sequence[Sequence[str]], known: Container[str]) -> li
 
 
 def _fetch(session: Session, words: WordTable, terms: Sequence[str]) -> pa.Table:
+    """Return the table's rows for those of these terms that it has, in any order."""
     wanted = pa.table({"word": pa.array(terms, pa.string())})
     return session.table("selection.listed", wanted=wanted, words=words)
 

@@ -54,7 +54,7 @@ class TermFinder:
         self._token_options = session.catalog.token_options
         self._tables = tables_for_questions(session)
         self.lexicon = self._tables.lexicon
-        self._index_has_terms = counting.steps == index.options.steps
+        self._index_has_terms = counting.term_steps == index.options.term_steps
         self._found: dict[str, QueryTerm | None] = {}
         self._postings: dict[Hashable, Postings] = {}
 
@@ -76,7 +76,7 @@ class TermFinder:
 
     def find_all(self, typed: Sequence[str]) -> dict[str, QueryTerm]:
         """Return the term of each typed word that occurs in the store."""
-        for word, text in self._settled([w for w in typed if w not in self._found]).items():
+        for word, text in self._fixed_terms([w for w in typed if w not in self._found]).items():
             self._found[word] = self._find_term(text)
             if not exact_term(word):
                 other = exact(fold(word, self._token_options))
@@ -93,9 +93,9 @@ class TermFinder:
 
     def spellings(self, typed: Sequence[str]) -> list[list[str]]:
         """Return, for each word, the single terms that it may mean, the likeliest first."""
-        settled = self._settled(typed)
-        guesses = iter(self.patterns.spellings([word for word in typed if word not in settled]))
-        return [[settled[word]] if word in settled else next(guesses) for word in typed]
+        fixed = self._fixed_terms(typed)
+        guesses = iter(self.patterns.spellings([word for word in typed if word not in fixed]))
+        return [[fixed[word]] if word in fixed else next(guesses) for word in typed]
 
     def postings(self, term: int, matches: Sequences | None = None) -> Postings:
         """Return the documents that may contain a term, or a pattern with these matches."""
@@ -150,13 +150,16 @@ class TermFinder:
         phrases = (" ".join(word for word, _ in words) for words in ranked[:_PHRASES_TRIED])
         return list(islice((phrase for phrase in phrases if self.find_all([phrase])), 1))
 
-    def _settled(self, typed: Sequence[str]) -> dict[str, str]:
-        """Return the term of each word that must not be looked up by its own spelling."""
-        settled = {word: term for word in typed if (term := exact_term(word))}
-        words = [word for word in typed if word not in settled]
+    def _fixed_terms(self, typed: Sequence[str]) -> dict[str, str]:
+        """Return the terms of the words whose own spelling would find the wrong term, or none.
+
+        Those are the words with `=`, and the words of the text that are spelled like another term.
+        """
+        fixed = {word: term for word in typed if (term := exact_term(word))}
+        words = [word for word in typed if word not in fixed]
         if words and self._counting.makes_terms and self.rules.terms.change_words:
-            settled |= self.patterns.taken_through_steps(words)
-        return settled
+            fixed |= self.patterns.taken_through_steps(words)
+        return fixed
 
     def _find_term(self, text: str) -> QueryTerm | None:
         """Look for exactly this term in the index, and then in the stored tokens."""
