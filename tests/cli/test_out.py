@@ -5,6 +5,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from news_sample import ITEMS, store_of
+from systems import windows_lacks
 
 from coocdb.cli.commands import COMMANDS
 
@@ -57,6 +58,7 @@ def test_a_failure_leaves_the_file_as_it_was(cli, store):
     assert not list(Path().glob(".coocdb-*"))
 
 
+@windows_lacks("POSIX permissions")
 def test_a_private_file_stays_private(cli, store):
     Path("rows.csv").touch(0o600)
     cli("sql s.duckdb 'FROM documents' --out rows.csv")

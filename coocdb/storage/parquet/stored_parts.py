@@ -7,6 +7,7 @@ needed is *retired*, and deleted after the commit. `parts.py` explains the folde
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -42,6 +43,9 @@ def locate(session: Session) -> None:
     """Point this session's views at the folder beside the store, which may have been moved."""
     if session.catalog.parts_folder is not None:
         session.rows("parts.locate", folder=as_pattern(folder_of(session)))
+        # On Windows, the cache would miss a user's file being rewritten within the same second.
+        if sys.platform != "win32":
+            session.rows("parts.cache_metadata")
 
 
 def verify(session: Session, thorough: bool = False) -> None:

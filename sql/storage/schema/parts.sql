@@ -36,6 +36,8 @@ CREATE OR REPLACE MACRO main._part_paths(names) AS list_transform(
 
 -- name: locate
 SET VARIABLE coocdb_parts = {folder};
+
+-- name: cache_metadata
 SET parquet_metadata_cache = true;
 
 -- name: folder
