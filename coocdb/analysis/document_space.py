@@ -25,7 +25,7 @@ from coocdb.queries.cells import term_counts
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import positions_by_id, select_words
 from coocdb.results.vectors import Vectors
-from coocdb.runtime.arrays import Integers, offsets_of, pc, spans_of_about, to_numpy
+from coocdb.runtime.arrays import Integers, offsets_of, pc, ranges, spans_of_about, to_numpy
 from coocdb.runtime.parallel import Result
 from coocdb.runtime.progress import track
 from coocdb.storage.session import Session
@@ -86,11 +86,9 @@ class DocumentSpace:
 
         Their cells are picked by hand, because SciPy's indexing of rows takes longer.
         """
-        starts = tfidf.indptr.take(rows)
-        sizes = tfidf.indptr.take(rows + 1) - starts
-        offsets = offsets_of(sizes).astype(np.int32)
-        cells = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
-        return row_lengths(self._sums(self._vectors, tfidf, cells, offsets))
+        starts, stops = tfidf.indptr.take(rows), tfidf.indptr.take(rows + 1)
+        offsets = offsets_of(stops - starts).astype(np.int32)
+        return row_lengths(self._sums(self._vectors, tfidf, ranges(starts, stops), offsets))
 
     def word_products(self, embedding: Floats) -> Floats:
         """Return the dot product of each word's vector with an embedding."""

@@ -33,7 +33,6 @@ _ROWS_PER_GROUP = 10
 # A terminal has room for some of the measures; the other formats have them all.
 _SHOWN = ("group", "word", "context", "count", "documents", "tokens", "per_million", "low", "high")
 _SHOWN_MEASURES = ("pmi", "log_likelihood", "logdice")
-_CHOOSERS = {*WORD_CHOOSERS, "sql"}
 
 
 @command(Store.info, example="info news.duckdb --format json")
@@ -77,7 +76,7 @@ def matrix(store: Store, **options: Any) -> None:
     lists_its_rows = options.keys() & {"max_words", "words", "words_file"}
     has_word_rows = options.get("rows", "words") == "words"
     output = RowPrinter(options, None if lists_its_rows and has_word_rows else TABLE_ROWS)
-    if not options.keys() & _CHOOSERS:
+    if not options.keys() & {*WORD_CHOOSERS, "sql"}:
         if options.get("close_gaps") or options.get("values") == "tfidf":
             say(f"The matrix is of the top {TABLE_ROWS} words alone, which shapes these values.")
         options["max_words"] = TABLE_ROWS
@@ -220,7 +219,10 @@ def trend(
 
 
 def _by_group(options: dict[str, Any]) -> RowPrinter:
-    """Return a printer that cuts no rows, since the store applies --limit to each group."""
+    """Return a printer that cuts no rows, and leave the limit in `options` for the store.
+
+    The store applies it to each group.
+    """
     limit = options.pop("limit", None)
     output = RowPrinter(options, table_rows=None)
     options["limit"] = _ROWS_PER_GROUP if limit is None and output.format == "table" else limit

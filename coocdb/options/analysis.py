@@ -8,9 +8,11 @@ from coocdb.options.query import (
     GroupBy,
     MatrixOptions,
     MinPairCount,
+    PpmiShift,
     Ranking,
     ResampleBy,
     Resamples,
+    Smoothing,
 )
 
 
@@ -25,10 +27,8 @@ class EmbedOptions(Options, heading="Vectors"):
         Literal["sqrt", "count", "binary", "ppmi"],
         Option("What is factorised; sqrt is the counts' root, damped for common words."),
     ] = "sqrt"
-    smoothing: Annotated[
-        float, Option("For ppmi: the power of each context's sum.", low=0, high=1)
-    ] = 1
-    shift: Annotated[float, Option("For ppmi: subtract the log of this.", low=1e-9)] = 1
+    smoothing: Smoothing = 1
+    shift: PpmiShift = 1
     exponent: Annotated[
         float, Option("The vectors are U times S to this power.", low=-1, high=1)
     ] = 0.25

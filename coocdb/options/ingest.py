@@ -43,10 +43,11 @@ InputFormat = Literal[
     _Prose,
 ]
 
-_CELLS = ("csv", "tsv", "xlsx")
-TABLES = ("jsonl", "json", "parquet", *_CELLS, "ris", "pubmed")
+# The formats whose rows are plain cells under a header, and then all that have rows of fields.
+_GRIDS = ("csv", "tsv", "xlsx")
+TABLES = ("jsonl", "json", "parquet", *_GRIDS, "ris", "pubmed")
 
-# The options that mean something to some formats only. Other files of the call ignore them.
+# For each option that only some formats use, those formats. A call's other files ignore it.
 FORMATS_OF = {
     "split": ("text", *get_args(_Prose)),
     "split_at": ("text", *get_args(_Prose)),
@@ -59,16 +60,21 @@ FORMATS_OF = {
     "delimiter": ("csv", "tsv"),
     "ignore_quotes": ("csv", "tsv"),
     "trust_quotes": ("csv", "tsv"),
-    "column_names": (*_CELLS, "vertical"),
+    "column_names": (*_GRIDS, "vertical"),
     "sheet": ("xlsx",),
 }
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600}
+# A value of --commit-every: a number of documents, or a time with its unit.
 _INTERVAL = re.compile(
     rf"(?P<documents>\d{{1,18}})|(?P<time>\d*\.?\d+) ?(?P<unit>{'|'.join(_SECONDS)})", re.ASCII
 )
+# The options that say how a file is read, and so mean nothing for Python values.
 _FOR_FILES = (
     "split split_at input_format encoding delimiter ignore_quotes trust_quotes column_names sheet"
 )
+
+
+Sheet = Annotated[str | None, Option("The sheet of a workbook, if not the first.", metavar="NAME")]
 
 
 class SourceOptions(LocaleOptions, heading="Sources"):
@@ -156,9 +162,7 @@ class SourceOptions(LocaleOptions, heading="Sources"):
             commas=True,
         ),
     ] = None
-    sheet: Annotated[
-        str | None, Option("The sheet of a workbook, if not the first.", metavar="NAME")
-    ] = None
+    sheet: Sheet = None
     source: Annotated[
         str | None,
         Option(
@@ -182,11 +186,11 @@ class SourceOptions(LocaleOptions, heading="Sources"):
         self._check_characters()
         self._check_fields()
         self._check_split_at()
-        roles = [*(self.text_field or ["text"]), self.id_field or "id", self.order_field or ""]
-        _check_set(self.set, ["", *roles])
+        text_fields = self.text_field or ["text"]
+        _check_set(self.set, [*text_fields, self.id_field or "id", self.order_field or ""])
         if self.source is not None and not self.source.strip():
             raise OptionError("--source needs a name")
-        _ = self.commit_interval
+        _ = self.commit_interval  # raises if --commit-every is not valid
         if self.input_format:
             self.check_formats({self.input_format})
 
@@ -234,7 +238,7 @@ class SourceOptions(LocaleOptions, heading="Sources"):
     def _check_characters(self) -> None:
         if self.encoding is not None:
             try:
-                io.TextIOWrapper(io.BytesIO(), self.encoding)
+                io.TextIOWrapper(io.BytesIO(), self.encoding)  # raises unless it is a text encoding
             except (LookupError, ValueError) as error:
                 raise OptionError(
                     f"--encoding must be a name such as cp1252 or utf-16, not {self.encoding!r}"
@@ -287,6 +291,7 @@ def _assignments(given: Sequence[str] | Mapping[str, Any] | None) -> dict[str, A
 
 
 def _check_set(given: Sequence[str] | Mapping[str, Any] | None, reserved: Sequence[str]) -> None:
+    """Refuse a --set that is malformed, or that names a field twice or a `reserved` one."""
     if not isinstance(given, Mapping):
         for each in given or ():
             if "=" not in str(each):
@@ -294,7 +299,7 @@ def _check_set(given: Sequence[str] | Mapping[str, Any] | None, reserved: Sequen
         if len(_assignments(given)) < len(given or ()):
             raise OptionError("--set names one field twice")
     for name in _assignments(given):
-        if name in reserved:
+        if name in ("", *reserved):
             raise OptionError(f"--set needs a field other than the id and text, not {name!r}")
 
 
@@ -366,24 +371,23 @@ class UpdateOptions(LocaleOptions, heading="Updating"):
     encoding: Annotated[
         str | None, Option("The table's encoding, if not UTF-8.", metavar="NAME")
     ] = None
-    sheet: Annotated[
-        str | None, Option("The sheet of a workbook, if not the first.", metavar="NAME")
-    ] = None
+    sheet: Sheet = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_set(self.set, ("", "text", "id"))
+        _check_set(self.set, ("text", "id"))
         for name in self.unset or ():
             if name in _assignments(self.set):
                 raise OptionError(f"--set and --unset both name the field {name!r}")
 
     def check(self, has_ids: bool) -> None:
         """Refuse a call that does not say clearly what is to change, and where."""
-        sets, chooses = bool(self.set or self.unset), has_ids or self.where is not None
+        names_fields = bool(self.set or self.unset)
+        names_documents = has_ids or self.where is not None
         if self.missing_ok and not has_ids:
             raise OptionError("--missing-ok has no effect without ids")
         if self.table is not None:
-            if sets or chooses:
+            if names_fields or names_documents:
                 raise OptionError(
                     "a table says what to set and where, "
                     "so give no ids, --where, --set or --unset with it"
@@ -392,9 +396,9 @@ class UpdateOptions(LocaleOptions, heading="Updating"):
         for name in ("key", "input_format", "encoding", "sheet"):
             if getattr(self, name) is not None:
                 raise OptionError(f"{flag(name)} has no effect without a table")
-        if not (sets or self.day_first or self.month_first or self.decimal_mark):
+        if not (names_fields or self.day_first or self.month_first or self.decimal_mark):
             raise OptionError("give --set, --unset or a table, or an option such as --day-first")
-        if (has_ids and self.where is not None) or (sets and not chooses):
+        if (has_ids and self.where is not None) or (names_fields and not names_documents):
             raise OptionError("give either the ids of the documents to update, or --where")
 
 

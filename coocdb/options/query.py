@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from coocdb.options.keywords import ScopeKeywords
 
 ALL = "all"  # the value of --contexts that means every word
+# The options that choose the words of an answer, and those that say which words make a pair.
 WORD_CHOOSERS = ("min_count", "max_words", "words", "words_file")
 PAIR_SHAPERS = ("context", "window", "direction", "weighting", "boundary", "keep_gaps", "relations")
 
@@ -97,7 +98,10 @@ SCOPE_OPTIONS = (SelectionOptions, CountingOptions)
 
 @dataclass(frozen=True)
 class ScopeOptions:
-    """A query's selection and counting options. Those that it gave override the index's own."""
+    """A query's selection and counting options, and which of them the caller gave.
+
+    The counting options that were given override the index's own, even where they equal a default.
+    """
 
     selection: SelectionOptions
     counting: CountingOptions
@@ -106,7 +110,7 @@ class ScopeOptions:
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         counting = CountingOptions.checked(keywords)
-        # A file of words has become its words.
+        # --words-file counts as --words, since `SelectionOptions` reads the file into that option.
         given = {"words" if n == "words_file" else n for n in SelectionOptions.given(keywords)}
         selection = SelectionOptions.of(keywords)
         return cls(selection, CountingOptions(**counting), frozenset({*given, *counting}))
@@ -224,6 +228,8 @@ Resamples = Annotated[
 ResampleBy = Annotated[
     str | None, Option("Resample the documents that share this value as one.", metavar="FIELD")
 ]
+Smoothing = Annotated[float, Option("For ppmi: the power of each context's sum.", low=0, high=1)]
+PpmiShift = Annotated[float, Option("For ppmi: subtract the log of this.", low=1e-9)]
 BootstrapSeed = Annotated[
     int | None, Option("Count the bootstrap sample of the documents that has this seed.", low=0)
 ]
@@ -255,10 +261,8 @@ class MatrixOptions(Options, heading="Matrix"):
         Literal["words", "documents"], Option("Documents give a document-term matrix.")
     ] = "words"
     include_self: Annotated[bool, Option("Add each word's own frequency to the diagonal.")] = False
-    smoothing: Annotated[
-        float, Option("For ppmi: the power of each context's sum.", low=0, high=1)
-    ] = 1
-    shift: Annotated[float, Option("For ppmi: subtract the log of this.", low=1e-9)] = 1
+    smoothing: Smoothing = 1
+    shift: PpmiShift = 1
     sql: Annotated[
         str | None,
         Option("Take the cells from a query: row label, column label, value.", metavar="QUERY"),

@@ -118,7 +118,9 @@ def term_counts(columns: Integers, offsets: Integers, width: int) -> csr_array:
     starts: NDArray[Any] = (np.arange(height + 1) << bits).astype(key_type)
     keys = np.repeat(starts[:-1], np.diff(offsets))
     np.bitwise_or(keys, columns, out=keys, dtype=keys.dtype, casting="unsafe")
-    keys.sort()  # the column -1 makes a key below or above all the rows, by the type
+    # The column -1 sets all the bits of a key. Such keys sort after all rows if the type is
+    # unsigned, and before them if it is signed, so both ends are cut off.
+    keys.sort()
     first, last = keys.searchsorted(starts[[0, -1]])
     cells = count_sorted(keys[first:last])
     indptr = cells.keys.searchsorted(starts).astype(np.int32)
@@ -157,6 +159,7 @@ def _settings(scope: Scope, rows: str) -> dict[str, Any]:
 def _refuse_too_many_cells(counts: Counts, min_pair_count: float) -> None:
     """Raise an error if the selected cells would not fit in memory."""
     index, rows, columns = counts.index, counts.words.rows, counts.words.columns
+    # A symmetric index stores one triangle, so a stored cell may give two cells of the matrix.
     sides = [(rows, columns), (columns, rows)][: 2 if index.options.symmetric else 1]
     stored = (
         counts.unwritten.pairs.cells if counts.unwritten else index.base_cells + index.delta_cells

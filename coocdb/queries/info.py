@@ -23,6 +23,7 @@ def info(scope: Scope) -> dict[str, Any]:
         height = width = words["words"]
         if selection.hides_cells:
             height, width = len(counts.words.rows), len(counts.words.columns)
+    # The spectrum says how many cells have each count.
     cells_by_count = {count: cells for count, _, cells in spectrum}
     cells, once = sum(cells_by_count.values()), cells_by_count.get(1, 0)
     is_weighted = scope.counting.weighting != "none"

@@ -128,8 +128,10 @@ def _candidates(
     Those are all the words that a group has, and a few that it lacks. The absent words rank by
     their frequency `elsewhere`, so only the `first` rarest and the `last` commonest can be shown.
     """
+    # Map each word's id to its position in `ids`, or to -1.
     row_of = np.full(max(ids.max(initial=0), frequency.columns.max(initial=0)) + 2, -1)
     row_of[ids] = np.arange(len(ids))
+    # A word that is on neither side is not ranked, so those with no frequency elsewhere are cut.
     rarest_first = np.argsort(elsewhere, kind="stable")[np.count_nonzero(elsewhere == 0) :]
     parts = [np.zeros((3, 0), np.int64)]
     for group in range(groups):
@@ -139,6 +141,7 @@ def _candidates(
         if first is None:
             absent = rarest_first[~np.isin(rarest_first, present)]
         else:
+            # Take enough from both ends that, without the words that are present, enough remain.
             near_ends = _ends(rarest_first, first + len(present), last + len(present))
             absent = _ends(near_ends[~np.isin(near_ends, present)], first, last)
         rows = np.append(present, absent)

@@ -63,8 +63,10 @@ def scope_matrix(
         return
     with counts_of(scope, write_cells=False) as counts:
         stream = word_matrix(counts, options.include_self, must_fit, options.min_pair_count)
-        by_frequency = stream.margins and "frequency" in context_of(scope.counting).sizes
-        yield _weighted(scope.session, stream, options, counts if by_frequency else None)
+        # Measures such as logDice take the words' frequencies from the index. In a matrix of units,
+        # or one with --include-self, the row and column sums stand in for those.
+        has_frequencies = stream.margins and "frequency" in context_of(scope.counting).sizes
+        yield _weighted(scope.session, stream, options, counts if has_frequencies else None)
 
 
 def _weighted(

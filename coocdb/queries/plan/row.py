@@ -44,6 +44,7 @@ def row_table(
     def count(groups: Sequence[Documents], selected: SelectedWords | None) -> pa.Table:
         rules = pair_rules(scope, selected, keep=[word, *(contexts or ())])
         counts = count_row(scope, word, groups, rules, with_documents=options.rank_by == "tfidf")
+        # Keep the cells of the contexts that are to be shown.
         if contexts is not None:
             shown = counts.cells[np.isin(counts.cells.columns, [each.id for each in contexts])]
         elif selected:
@@ -62,6 +63,7 @@ def row_table(
         return table.filter(documents >= min_documents)
 
     if not (scope.closes_gaps and groups):
+        # Listed words are the same in every group. Top words are chosen in each, by `count`.
         listed = options.words if options.contexts is None else options.contexts
         is_listed = listed not in (None, ALL) and contexts is None
         return count(groups, select_words(scope) if is_listed else None)
