@@ -34,8 +34,13 @@ class Summary:
 
     @property
     def best_for_trends(self) -> str:
-        """The field that a trend starts with: one with an order, and `added_at` only at need."""
-        return min(self.fields.values(), key=lambda f: (f.kind == "time", not f.is_ordered)).name
+        """The field that a trend starts with: a date or a year if there is one, `added_at` last."""
+
+        def rank(field: Field) -> tuple[bool, ...]:
+            is_date = field.kind == "date" or "year" in field.name.lower()
+            return field.kind == "time", not field.is_ordered, not is_date
+
+        return min(self.fields.values(), key=rank).name
 
 
 class Summaries:
