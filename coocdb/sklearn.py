@@ -44,7 +44,8 @@ class DocumentVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn word vectors and document frequencies from strings or lists of tokens."""
-        # Word lists are read here, once, so that `transform` does not depend on their files.
+        # `checked` replaces files of stopwords and the like by their words, so that `transform`
+        # does not depend on those files.
         settings = TokenOptions.given(self.options) | CountingOptions.checked(self.options)
         others = {name: value for name, value in self.options.items() if name not in settings}
         with Store(**settings) as store:
@@ -55,6 +56,7 @@ class DocumentVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             words = store.sql("SELECT word, documents FROM vocabulary ORDER BY word")
         has_vector = pc.is_in(words["word"], pa.array(self.vectors_.words, pa.string()))
         self._space = DocumentSpace(words.filter(has_vector), documents, self.vectors_)
+        # `transform` needs the options that make terms, but not those of windows.
         self._term_settings = {k: v for k, v in settings.items() if k not in PAIR_SHAPERS}
         self._n_features_out = self.vectors_.dimensions
         return self
@@ -65,11 +67,13 @@ class DocumentVectors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         if not (texts := _checked_texts(X)):
             return np.zeros((0, self._n_features_out), np.float32)
         # This store only finds the terms, so it has the window that is cheapest to count.
+        # Its notices would be about that store, so they are dropped.
         with Store(window=1, **self._term_settings) as store, collecting_notices():
             store.add(texts)
             counts = store.matrix(rows="documents")
         columns = pc.index_in(pa.array(counts.contexts, pa.string()), self._space.words["word"])
         cells = counts.csr
+        # Expand the counts to one entry for each token: its column in the space, or -1 if unknown.
         tokens = np.repeat(to_numpy(columns.fill_null(-1))[cells.indices], cells.data)
         tfidf = self._space.tfidf(tokens, offsets_of(cells.sum(axis=1)))
         return np.asarray(self._space.embeddings(tfidf), np.float32)

@@ -18,7 +18,7 @@ class PlottedWords:
     """The words of one plot.
 
     If --words names a single word, that is the `centre`, and the plot shows its neighbours too.
-    `scope` counts any patterns that --words and --contexts list.
+    In `scope`, each pattern that --words or --contexts lists is one term.
     """
 
     def __init__(self, scope: Scope) -> None:
@@ -31,12 +31,15 @@ class PlottedWords:
             self.centre = self.scope.terms[words[0]].text
 
     def typed(self, term: str) -> str:
-        """Return what to type to mean a term: the call's own word or pattern, or else `=term`."""
+        """Turn a term back into a query: the word or pattern that the user gave for it, if any.
+
+        Otherwise it becomes `=term`, which means exactly that term and is not stemmed again.
+        """
         own = (word for word, found in self.scope.terms.items() if found.text == term)
         return next(own, exact(term))
 
     def selecting(self, words: list[str] | None, contexts: Sequence[str] | None = None) -> Scope:
-        """Return a scope that selects these terms, or all, in place of the call's."""
+        """Return a scope that selects exactly these terms, or all terms for `None`."""
         typed = words and [*map(self.typed, words)]
         request = self.scope.request.with_words(typed).replacing(contexts=contexts)
         return self.scope.with_options(request)
@@ -51,7 +54,7 @@ class PlottedWords:
         scope = self.scope
         if scope.selection.max_words:
             words: list[str] = select_words(scope).rows["word"].to_pylist()
-        elif self.centre is None:
+        elif self.centre is None:  # `content_words` keeps a list of --words as it is
             words = content_words(scope, most)["word"].to_pylist()
             if not words and len(select_words(scope).rows) and not scope.selection.words:
                 raise OptionError(
@@ -59,7 +62,10 @@ class PlottedWords:
                 )
         else:
             scope = self.selecting(self.candidates())
-            top = collocates(scope, self.typed(self.centre), "log_likelihood", 0, None, most - 1)
+            centre = self.typed(self.centre)
+            top = collocates(
+                scope, centre, "log_likelihood", min_pair_count=0, group_by=None, limit=most - 1
+            )
             words = [self.centre, *top["context"].to_pylist()]
         if not words:
             raise OptionError(NO_WORDS)

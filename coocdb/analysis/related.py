@@ -30,8 +30,10 @@ from coocdb.storage.session import Session
 from coocdb.storage.tables.documents import Documents, id_hashes
 
 _LIMIT = 20
-_FIRST_CANDIDATES = 8  # the first step scores this many documents for each row of the answer
-_MEMORY_PER_BATCH = 60 * 10**6  # one more batch may wait for each so many bytes of --memory
+# The first step scores this many documents for each row of the answer, and each later step this
+# many times more.
+_FIRST_CANDIDATES = 8
+_MEMORY_PER_BATCH = 60 * 10**6  # --memory divided by this is how many batches are held at once
 _CACHE_SHARE = 0.25  # of --memory
 _SEARCHABLE = Slot["_SearchableDocuments"]()
 
@@ -79,6 +81,7 @@ def related(scope: Scope, id: str | None, text: str | None, limit: int | None) -
     if itself is None:
         tfidf = space.tfidf_of_terms(_terms_in(scope, text or ""))
     else:
+        # `map` reads documents as TF-IDF rows, which here are all that is wanted.
         (tfidf,) = space.map(lambda tfidf: tfidf, session, [itself])
     if not tfidf.nnz:
         asked = "--text" if itself is None else f"the document {id!r}"
@@ -105,7 +108,7 @@ def _nearest(
     # Of the batches in memory, those that share most words go first, to raise the floor early.
     at_a_time = 1 + scope.session.access.memory_bytes // _MEMORY_PER_BATCH
     rounds = iter(lambda: list(islice(comparisons, at_a_time)), [])
-    ordered = (sorted(each, key=lambda batch: -batch[1].overlaps.max()) for each in rounds)
+    ordered = (sorted(each, key=lambda pair: -pair[1].overlaps.max()) for each in rounds)
     for (documents, _, matches), compared in chain.from_iterable(ordered):
         bounds, step = compared.bounds, _FIRST_CANDIDATES * limit
         waiting = np.flatnonzero(matches & (bounds >= floor))

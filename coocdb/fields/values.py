@@ -21,16 +21,16 @@ from coocdb.fields.dates import parse_date, parse_time
 
 DAY_FIRST, MONTH_FIRST, POINT, COMMA = "day first", "month first", "point", "comma"
 DATE_ORDERS, DECIMAL_MARKS = frozenset({DAY_FIRST, MONTH_FIRST}), frozenset({POINT, COMMA})
-# Two more keys of `readings`, beside the conventions.
-ALWAYS = "always"  # has the reading of a value that every convention reads alike
-NO_CENTURY = "no century"  # has no reading, and marks a date whose year has two digits
+# `readings` returns a dict from each convention to its reading. It may also use these two keys.
+ALWAYS = "always"  # for a value that every convention reads alike
+NO_CENTURY = "no century"  # for a date whose year has two digits, which gets no reading
 
 # Kinds of value, as the store tallies them. The others are named after their SQL types.
 NULL = "NULL"
 MISSING = "missing"  # a mark such as NA
 WIDE = "wide"  # an integer that a DOUBLE would round
 NUMERAL = "numeral"  # a number that is kept as text: "12", 007, or one too long for a BIGINT
-LOCALISED = "unsettled"  # a localised value that has not been parsed
+LOCALISED = "unsettled"  # a localised value that no option or other value has settled yet
 TEXT = "VARCHAR"
 TEMPORAL = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
@@ -50,8 +50,9 @@ NUMERAL_FORM = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", re.ASCII)
 # A localised value starts with a number, or with a month or weekday before one. This quick test
 # rules out most text.
 _MAY_BE_LOCALISED = re.compile(r"[-−]?[0-9]|(?:[^\W\d_]+\.?[-,\s]+){1,2}[0-9]")
-# Thousands that are set apart by apostrophes or spaces. Telephone numbers and IP addresses come in
-# threes too, so several ordinary spaces, or over two dots, count only before a fraction.
+# The start of a pattern, which `_NUMBERS` completes, for thousands set apart by apostrophes
+# or spaces. Telephone numbers and IP addresses come in threes too. So a number with several
+# ordinary spaces, or with more than two dots, must have a decimal part.
 _GROUPED = r"[1-9]\d{0,2}(?:(?:['’\xa0\u202f\u2009]\d{3})+| \d{3}|(?: \d{3})+(?=[.,])"
 # A number under each decimal mark, with groups for its sign, whole part, fraction and exponent.
 # With a decimal point, commas may also group digits as in India: 12,34,567.
@@ -188,7 +189,7 @@ class Column:
     """A typed column of `documents`, and the fields that it shows."""
 
     name: str
-    fields: tuple[str, ...]  # one name, in each case that it is written in
+    fields: tuple[str, ...]  # the spellings of its name, such as Year and year
     kinds: Counter[str]  # how many documents have a value of each kind
     has_parsed_values: bool
 

@@ -1,4 +1,4 @@
-"""How a call shares the store and the machine."""
+"""The options that every call takes: how long it waits, its memory, and its progress."""
 
 import re
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ from coocdb.errors import OptionError
 from coocdb.options.arguments import refuse
 from coocdb.options.base import Option, Options
 
-NO_LIMIT = 1e300  # the --wait of a feed; options must be finite
+NO_LIMIT = 1e300  # a --wait that never ends, since options refuse infinity
 LEAST_MEMORY = 250 * 10**6
 _MOST_MEMORY = 10**15
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?)\s*([kmgt])(i?)b?", re.IGNORECASE)

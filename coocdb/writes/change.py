@@ -52,7 +52,8 @@ _BACKLOG_BATCHES, _BACKLOG_BYTES = 12, 32 << 20
 # DuckDB keeps updated values in memory until the commit. It gets twice their size and some room
 # for the current batch, up to this share of --memory.
 _UPDATES_SHARE, _ROOM_BESIDE_UPDATES = 0.75, 100 * 10**6
-# The columns that a batch may lack, and that are then stored as null.
+# The columns that a batch may lack, and that are then stored as null. ANALYSIS is a parser's tags,
+# lemmas and links. sql/storage/schema/tables.sql explains the others.
 _OPTIONAL_COLUMNS = {
     **dict.fromkeys(["provenance", "meanings", "overlay"], pa.string()),
     "unterminated": pa.bool_(),
@@ -188,8 +189,8 @@ class Change:
         """Change the fields of stored documents, and return how many now show other values.
 
         Both tables are sorted by `number`, and have the three columns in LAYERS: `fields` (the raw
-        values), `meanings` (the parsed ones) and `overlay` (what `update` set). Users see only the
-        first two, which are the FIELDS.
+        values), `meanings` (the parsed ones) and `overlay` (which of them `update` set). The first
+        two, called FIELDS, hold all that users see, including the values that `update` set.
         """
         is_visible = differing(before, after, FIELDS)
         self._field_changes.replace(before.filter(is_visible), after.filter(is_visible))
@@ -202,7 +203,8 @@ class Change:
         """Write the LAYERS of documents, each of which grows by so many bytes."""
         session, catalog = self.session, self.session.catalog
         changed = Documents.numbered(to_numpy(documents["number"]))
-        # DuckDB loads 2,048 rows at a time, so long documents need empty rows between them.
+        # DuckDB loads 2,048 rows at a time, so a long document is followed by empty rows to bound
+        # the memory. If one grows much, it and all later documents are written again with more.
         pad_rows(session, changed.numbers, growth)
         self._updated_bytes += documents.nbytes
         most = int(session.access.memory_bytes * _UPDATES_SHARE)
@@ -222,7 +224,7 @@ class Change:
             self._mark_as_original()
 
     def _mark_as_original(self) -> None:
-        """Note that this store is no longer a mere copy, which `compact --to` may overwrite."""
+        """Note that the store has changed. `compact --to` overwrites only an unchanged copy."""
         self.session.catalog.is_copy = False
 
     def mark_as_feed(self, may_merge: bool, is_over: bool) -> None:

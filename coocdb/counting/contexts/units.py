@@ -25,7 +25,11 @@ _PAIRS_PER_JOB = 1_000_000  # a cell takes some 80 bytes between the product and
 
 
 class UnitContext(Context):
-    """The stream's segments are the units. A word's margins are the units that hold it."""
+    """Pairs the terms that share a unit. The stream comes cut into segments, one for each unit.
+
+    The measures compare a pair with the numbers of units that hold each of its words. So those
+    numbers serve as the margins, and as the words' frequencies f1 and f2 (`sizes`).
+    """
 
     columns = ("id",)  # to name a document that is refused
     margins_are_sums = False
@@ -49,6 +53,10 @@ class UnitContext(Context):
     def count_row(
         self, stream: TermStream, groups: Integers, word: int
     ) -> Iterator[tuple[str, Cells]]:
+        """Count one word's cells and margins, apart for each group. `groups` has each document's.
+
+        In each result the row is the group, which a key holds in its upper half.
+        """
         assert stream.segment_counts is not None
         unit_groups = np.repeat(groups, stream.segment_counts)
         contexts = incidence(stream.contexts, stream.segment_offsets)
@@ -56,8 +64,8 @@ class UnitContext(Context):
         yield "column_sum", count_keys(pack(unit_groups[contexts.columns], contexts.rows))
         yield "row_sum", count_keys(unit_groups[units].astype(np.int64) << HALF)
         yield "total", count_keys(unit_groups.astype(np.int64) << HALF)
-        # The word is replaced by a label for each group. The product leaves out its diagonal, so
-        # the labels start above the ids of all contexts.
+        # One product serves all groups if the word gets a different id, or label, in each. The
+        # product drops the pairs of equal ids, so the labels start above the ids of all contexts.
         first_label = int(stream.contexts.max(initial=0)) + 1
         labels = count_keys(pack(unit_groups[units] + first_label, units))
         others = contexts[(contexts.rows != word) & np.isin(contexts.columns, units)]

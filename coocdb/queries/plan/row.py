@@ -3,6 +3,16 @@
 `collocates`, `trend` and `compare` use this where no index has the counts. Only the tokens around
 the word are paired, which is much quicker than counting a whole matrix for each group. In the
 `Cells` here, a row is a group's position in the list of groups, and a column is a context's id.
+
+A group is the documents that share a value of --group-by, or one side of a comparison. The whole
+row is counted first, and only then cut down to the contexts that the answer shows. Those are:
+
+- the ones that the question itself names, as `trend oil price` does; or else
+- the ones that --contexts or --words lists, which are the same in every group; or else
+- with `--contexts all`, all but those of --hide; or else
+- the ones that pass --min-count and --max-words within their own group.
+
+--close-gaps is the exception. It takes the unselected words out of the text before pairing.
 """
 
 from collections.abc import Sequence
@@ -43,8 +53,9 @@ def row_table(
 
     def count(groups: Sequence[Documents], selected: SelectedWords | None) -> pa.Table:
         rules = pair_rules(scope, selected, keep=[word, *(contexts or ())])
-        counts = count_row(scope, word, groups, rules, with_documents=options.rank_by == "tfidf")
-        # Keep the cells of the contexts that are to be shown.
+        needs_idf = options.rank_by == "tfidf"
+        counts = count_row(scope, word, groups, rules, with_documents=needs_idf)
+        # These are the four cases at the top of this file.
         if contexts is not None:
             shown = counts.cells[np.isin(counts.cells.columns, [each.id for each in contexts])]
         elif selected:
@@ -81,19 +92,23 @@ def count_row(
     rules: Rules,
     with_documents: bool = False,
 ) -> RowCounts:
-    """Count the word's cells in each group, and the margins that score them."""
+    """Count the word's cells in each group, and the margins that score them.
+
+    `with_documents` also counts how many documents hold each single word, as TF-IDF needs.
+    """
     count = partial(recount_row, scope.session, word=word.id, with_documents=with_documents)
     if len(groups) > _FEW_GROUPS:
         narrowed = scope.narrow_groups(groups, [word.id])
         groups = [each if len(some) else NONE for each, some in zip(groups, narrowed, strict=True)]
     if not scope.patterns:
         return count(groups, rules)
-    # Matching patterns is slow, and changes only the documents that contain them. So everything
-    # is counted without patterns, and then those documents' counts are exchanged.
-    changed, plain = scope.narrow_groups(groups, [*scope.patterns]), scope.without_patterns(rules)
-    before, after = count(changed, plain), count(changed, rules)
+    # Matching patterns is slow, and changes only the documents that contain them. So the result is
+    # all documents counted without patterns, minus those documents without, plus them with.
+    matching, plain = scope.narrow_groups(groups, [*scope.patterns]), scope.without_patterns(rules)
+    before, after = count(matching, plain), count(matching, rules)
     is_whole_store = len(groups) == 1 and len(groups[0]) == scope.session.catalog.documents
     if is_whole_store and scope.counts_like_index and word.id in scope.patterns:
+        # A pattern has pairs only where it matches, so the other documents add only margins.
         return _with_stored_margins(scope, before).changed(before, after)
     return count(groups, plain).changed(before, after)
 
@@ -105,8 +120,9 @@ def only_selected(cells: Cells, selected: SelectedWords | None) -> Cells:
 
 def with_margins(scope: Scope, word: QueryTerm, counts: RowCounts, cells: Cells) -> pa.Table:
     """Return each cell's `group`, context `id` and `count`, and what `_scored` needs."""
-    counting, stored = scope.counting, cells.counts.astype(np.int64)
-    count = stored if counting.weighting == "none" else stored / counting.scale
+    # Weighted counts are kept as whole multiples of 1 / scale.
+    counting, scaled = scope.counting, cells.counts.astype(np.int64)
+    count = scaled if counting.weighting == "none" else scaled / counting.scale
     margins = counts.margins(scope.rules.context, word.id, cells)
     return pa.table({"group": cells.rows, "id": cells.columns, "count": count, **margins})
 

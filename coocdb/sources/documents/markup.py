@@ -17,7 +17,8 @@ from coocdb.sources.origin import Origin
 
 # The marks for the end of a paragraph and for the end of a line.
 PARAGRAPH, LINE = "\x01", "\x02"
-GAP = "\xa0"  # a space that the markup implies; unlike a line end, it stays in Chinese too
+# The readers put this where the markup implies a space, as between the cells of a table.
+GAP = "\xa0"
 
 # Chinese and Japanese have no spaces, so a line end between their characters is removed.
 _UNSPACED = "[\u3001-\u312f\u31f0-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
@@ -34,6 +35,7 @@ _CHARACTER_REFERENCE = re.compile(r"&#?\w+;")
 
 
 def names(listed: str) -> frozenset[str]:
+    """Turn a text of element names, with spaces between them, into a set."""
     return frozenset(listed.split())
 
 
@@ -92,7 +94,8 @@ def _declared(data: bytes, origin: Origin) -> str | None:
     try:
         name = codecs.lookup(known.codec_info.name if known else label).name
         name = "gb18030" if name == "gbk" else name  # as browsers decode GBK
-        # The declaration was found as ASCII, so one that names UTF-16 or the like is wrong.
+        # The declaration was read as ASCII. If the encoding that it names cannot read ASCII, as
+        # UTF-16 cannot, it must be wrong.
         return name if b"<a>".decode(name, "replace") == "<a>" else None
     except (LookupError, ValueError) as error:
         if origin.options.encoding or data.isascii():

@@ -9,7 +9,8 @@
 The rules, which docs/reference/changes.md gives in full:
 
 - A document is known by its id. An id that is stored with other content is a *conflict*, which
-  refuses the call unless --replace or --sync is given.
+  refuses the call unless --replace or --sync is given. The one exception is a file's unfinished
+  last line, which any `add` replaces once it has grown.
 - A document without an id of its own gets its file's name and its *place* there, as in `a.csv:7`.
   So a moved file looks new. If a new file equals a gone one, the user must say whether it moved.
 - Only --replace and --sync remove documents: those that the files no longer give. A document is
@@ -63,7 +64,7 @@ class Plan:
     # one of these, it was kept out on purpose, and does not count toward a suspicious loss.
     seen_unfiltered: list[Documents] = field(default_factory=list)
     # The documents of gone files that equal a new file, where the user said `--equal-files new`.
-    # They are someone else's, so the new documents inherit none of their updates.
+    # The likeness is then a coincidence, so the new documents inherit none of their updates.
     lookalikes: Documents = NONE
     replaced: Documents = NONE  # each has a successor, a new document with the same id
     removals: Removals = field(default_factory=Removals)  # what is removed, and what is withheld
@@ -87,6 +88,7 @@ def add_documents(change: Change, call: Call, incoming: Input, executor: Executo
     else:
         survey = _classify(change, call, executor, plan)
         _plan_removals(change, call, executor, survey, plan)
+        # Documents that are stored already may still get new fields, as from --set.
         updated = plan.classifier.update_skipped()
         executor.write()
     survey.save_sources()
@@ -101,14 +103,15 @@ def add_documents(change: Change, call: Call, incoming: Input, executor: Executo
         refuse_lost_items(session, successors(change, plan.outgoing), survey)
     # What `update` set on an outgoing document passes to its successor.
     old = plan.outgoing.without(plan.lookalikes)
-    dropped = carry_over(change, old, plan.classifier.same, repeats, call.reading.assignments)
+    lost_updates = carry_over(change, old, plan.classifier.same, repeats, call.reading.assignments)
 
     report = _report(change, call, survey, plan, repeats)
-    report.updated, report.updates_dropped = updated, dropped
+    report.updated, report.updates_dropped = updated, lost_updates
     if call.options.dry_run:  # the caller rolls the transaction back
         report.ids = read(session, plan.removals.removed, ["id"])["id"].to_pylist()
         return report
 
+    # This counts the new documents, and subtracts and deletes the ones that it is given.
     executor.count(Documents.union([plan.outgoing, repeats]))
     report.unparsed = call.parser.finish(change, plan.classifier.same)
     _check_tokens(change)
@@ -248,7 +251,7 @@ def _count_moved(call: Call, survey: Survey, classifier: Classifier) -> int:
 
 def _passed_over(call: Call, survey: Survey) -> list[str]:
     """List the files and sheets that gave no text, and tell the user the causes that are known."""
-    # A feed lists the input's own entries once, when it ends.
+    # A feed lists the files that were skipped while listing folders only once, when it ends.
     names = [] if call.reading.commit_every else list(call.files.input.passed_over)
     if call.reading.sheet is None:
         for file, sheet in survey.summary.sheets.items():

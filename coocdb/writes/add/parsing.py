@@ -1,7 +1,15 @@
-"""Giving documents the parsed values of their dates and numbers, in the column `meanings`.
+"""Parses documents' local dates and numbers, and puts the results in the column `meanings`.
 
-The rules are in `fields/locales.py`. Incoming documents are parsed before they are stored. Stored
-ones are parsed again when their file comes again, by `update`, and by `merge`.
+A value such as 01/02/2024 or 1.250 has two readings. It is *settled* by an option such as
+--day-first, or else by another value of its column in the same file, such as 31/01/2024. Until then
+it is *in doubt*, and stays text. `fields/locales.py` has these rules.
+
+Incoming documents are parsed before they are stored. A stored value is parsed again in three cases:
+
+- Its file is added again. An option then overrules the stored reading, while the file's new rows
+  only settle what was in doubt. A feed's later rows do the same for its earlier commits.
+- `update` is given such an option.
+- `merge` brings a copy of its document in which the value is settled.
 """
 
 import os
@@ -31,8 +39,8 @@ from coocdb.writes.add.prepare import Prepared
 from coocdb.writes.change import Change, differing
 
 _SPOOLED_IN_MEMORY = 64 << 20
-# A value from a CSV file may be a local number, while a typed one, as in JSON, never is. A format
-# with any delimiter reads values in the first way. This one stands in where the file is unknown.
+# In a CSV file 1.234 may mean 1234, but a JSON number never does. A `LocaleFormat` takes its values
+# for CSV text if it has a delimiter, so this one is given where the real delimiter is unknown.
 _ANY_DELIMITER = ","
 
 
@@ -80,17 +88,17 @@ class ValueParser:
             yield from (with_parsed_values(self.formats, each) for each in waiting.drain())
 
     def finish(self, change: Change, skipped: Documents) -> list[str]:
-        """Settle stored documents by what was read since, and list the values left unparsed.
+        """Parse stored values again by what this commit has read, and list those left unparsed.
 
         An option, or a file that has grown, settles the documents that were `skipped` as stored
         already. A feed's later rows settle its earlier commits.
         """
         formats, session, stored = self.formats, change.session, [skipped]
-        if formats.is_revised:
+        if formats.is_revised:  # new rows have settled a column that earlier commits left in doubt
             formats.is_revised = False
             for stop, start in self._committed.items():
                 stored.append(Documents.of(session.table("fields.between", start=start, stop=stop)))
-        if formats.decided:
+        if formats.decided:  # the names of the columns that an option or their values settle
             _reparse(change, Documents.union(stored), self._as_in_its_file, formats.decided)
         # This commit's range continues the last one, unless another writer came between them.
         start = self._committed.pop(change.first_new, change.first_new)
@@ -135,24 +143,25 @@ def parse_constants(fields: str, options: UpdateOptions) -> tuple[str, list[str]
 
 
 def _delimiter_of_set(options: SourceOptions | UpdateOptions) -> str | None:
-    """Return None for a mapping, whose values come typed. FIELD=VALUE is read as a cell is."""
+    """Say how to read the values of --set: FIELD=VALUE as CSV text, and a dict's as they are."""
     return None if isinstance(options.set, Mapping) else _ANY_DELIMITER
 
 
 def parse_again(
     session: Session, documents: Documents, options: LocaleOptions, only_doubts: bool
 ) -> Report:
-    """Read stored values again as the options say: all that they decide, or those in doubt."""
-    typed = LocaleFormat.of(options)
-    spelled = replace(typed, delimiter=_ANY_DELIMITER)
+    """Parse stored values again as the options say. With `only_doubts`, settled ones are kept."""
+    json_format = LocaleFormat.of(options)
+    csv_format = replace(json_format, delimiter=_ANY_DELIMITER)
     is_csv = cache(_is_csv)
     unparsed: dict[str, str] = {}
 
     def as_options_say(value: _StoredValue) -> Any:
         name, raw, parsed = value.name, value.raw, value.parsed
-        # The number 1.234 of a JSON file or of Python must never become 1234.
+        # The number 1.234 of a JSON file or of Python must never become 1234. Such a number
+        # never has an entry in `meanings`, so a value that has one was text.
         is_from_csv = parsed is not None or (is_csv(value.source) and value.is_from_source)
-        format = spelled if is_from_csv else typed
+        format = csv_format if is_from_csv else json_format
         if not format.is_decided_by_option(raw) or (only_doubts and not is_in_doubt(raw, parsed)):
             return parsed
         if format.contradicts_option(raw):
@@ -168,7 +177,7 @@ def parse_again(
 
 
 def parse_stored(change: Change, documents: Documents, files: pa.ChunkedArray) -> None:
-    """Parse the strings of documents that were stored without `meanings`, and no number.
+    """Fill in `meanings` for documents that were stored without it. JSON numbers stay as they are.
 
     `files` are the documents' files, within which each column settles itself.
     """
