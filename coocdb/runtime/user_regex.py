@@ -1,7 +1,10 @@
 """Runs a user's regular expression, and stops one that would take very long."""
 
+import marshal
 import math
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +16,42 @@ FREE_SECONDS, SECONDS_PER_CHARACTER, SECONDS_PER_SEARCH = 5.0, 1e-6, 2e-5
 
 _MOST_REPEATS = 1_000_000
 _LEAST_REPEATS = re.compile(r"(\)?)\s*\{(\d{1,20})")
+
+# Only a repeated group can make a search take twice as long for each further character.
+_REPEATED_GROUP = re.compile(r"\)\s*[*+{]")
+# A trial is timed by the clock, so it needs room for a busy machine.
+_TRIAL_MARGIN = 4
+_TRIAL = """
+import marshal, re, signal, sys
+pattern, texts, seconds = marshal.loads(sys.stdin.buffer.read())
+if hasattr(signal, "alarm"):  # so that the trial ends even if coocdb is killed
+    signal.alarm(seconds)
+expression = re.compile(pattern)
+for text in texts:
+    expression.sub("", text)
+"""
+
+
+def repeats_a_group(pattern: str) -> bool:
+    return _REPEATED_GROUP.search(pattern) is not None
+
+
+def refuse_if_slow(pattern: str, option: str, texts: list[str]) -> None:
+    """Try an expression of Python's `re` on the texts, in a process that can be stopped.
+
+    `re` has no time limit of its own. `UserRegex` cannot take its place for tokens, because the
+    `regex` package counts other characters as parts of a word, so a store's tokens would change.
+    """
+    allowed = _TRIAL_MARGIN * (FREE_SECONDS + SECONDS_PER_CHARACTER * sum(map(len, texts)))
+    command = [sys.executable, "-I", "-S", "-c", _TRIAL]
+    given = marshal.dumps((pattern, texts, int(allowed) + 60))
+    try:
+        subprocess.run(command, input=given, capture_output=True, timeout=allowed, check=False)
+    except subprocess.TimeoutExpired:
+        raise OptionError(
+            f"{option} {pattern!r} was stopped after {allowed:.0f} seconds. "
+            r"Write it so that a word can match in only one way, as in \w+(?:-\w+)*"
+        ) from None
 
 
 class UserRegex:

@@ -25,6 +25,7 @@ from coocdb.runtime.arrays import (
     pc,
     to_numpy,
 )
+from coocdb.runtime.user_regex import refuse_if_slow, repeats_a_group
 from coocdb.text.folding import code_points, fold_text
 from coocdb.text.languages import has_dotless_i
 from coocdb.text.words import as_column, find_tokens, have_letters
@@ -81,6 +82,17 @@ def tokenize(texts: pa.Array, options: TokenOptions) -> Tokens:
     if "numbers" in options.ignore:
         return tokens.only(have_letters(tokens.words).take(to_numpy(tokens.documents.flatten())))
     return tokens
+
+
+def refuse_slow_pattern(texts: pa.Array, options: TokenOptions) -> None:
+    """Raise an error if a user's pattern that repeats a group takes very long over these texts."""
+    if options.pattern is None or not repeats_a_group(options.pattern):
+        return
+    if _BLIND_TO_SPACES.fullmatch(options.pattern):
+        searched = [_as_lines(chunks.words) for *_, chunks in chunked(texts)]
+    else:
+        searched = texts.to_pylist()
+    refuse_if_slow(options.pattern, "--pattern", [fold_text(text, options) for text in searched])
 
 
 def chunked(texts: pa.Array) -> Iterator[tuple[int, Integers, Tokens]]:

@@ -16,7 +16,7 @@ from coocdb.sources.fields import items_of
 from coocdb.text.folding import fold
 from coocdb.text.ignoring import blanked
 from coocdb.text.segments import with_ends
-from coocdb.text.tokenizer import Tokens, tokenize
+from coocdb.text.tokenizer import Tokens, refuse_slow_pattern, tokenize
 from coocdb.writes.add.labels import Labeller
 
 
@@ -80,7 +80,9 @@ def _tokens_of(batch: Batch, options: TokenOptions) -> Tokens:
     groups = []
     if not given.all() or not len(given):
         texts = documents["text"].filter(~given) if given.any() else documents["text"]
-        groups.append(tokenize(blanked(whole(texts), options), options))
+        texts = blanked(whole(texts), options)
+        refuse_slow_pattern(texts, options)
+        groups.append(tokenize(texts, options))
     if given.any():
         lists = documents["tokens"].drop_null()
         groups.append(Tokens.of_lists(_folded(lists, options) if batch.has_keywords else lists))
