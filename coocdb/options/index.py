@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -16,6 +17,9 @@ from coocdb.runtime.user_regex import UserRegex
 from coocdb.stopwords import languages
 
 _IGNORED_BY_DEFAULT = frozenset({"tags", "gutenberg"})
+# A stopword of three words is more likely a row of words, and `the 120` or `the #note` a word
+# with its frequency or a comment.
+_UNLIKELY_RUN = re.compile(r" (?:[^ ]* |[#\d])")
 _IGNORE_NAMES = _IGNORED_BY_DEFAULT | {"numbers", "none"}
 
 
@@ -244,10 +248,10 @@ class CountingOptions(Options, heading="Counting"):
         _warn_of_listed_codes(given.get("stopwords"))
         options = cls(**given)
         _warn_of_wildcards(options)
-        if long := [entry[:40] for entry in options.stopwords if entry.count(" ") > 1]:
+        if doubtful := [each[:40] for each in options.stopwords if _UNLIKELY_RUN.search(each)]:
             notify(
-                f"--stopwords takes out {listed(long, 3)} only where those words stand in a row. "
-                "For single words, put commas between them"
+                f"--stopwords takes out {listed(doubtful, 3)} only where those words stand in a "
+                "row. For single words, put commas between them"
             )
         return {name: value for name, value in vars(options).items() if name in given}
 
@@ -381,7 +385,7 @@ def spelled(name: str, value: Any) -> str:
     if value is None or value is False or value in ((), ""):
         return f"no {flag(name)}"
     if name == "ignore":
-        return " ".join(f"--ignore {each if each.isalpha() else repr(each)}" for each in value)
+        return " ".join(f"--ignore {shlex.quote(each)}" for each in value)
     if name in ("stopwords", "vocabulary"):
         return f"{flag(name)} ({len(value):,} words)"
     if name in ("phrases", "synonyms"):
@@ -418,9 +422,11 @@ def _warn_of_wildcards(options: CountingOptions) -> None:
     lists = {name: getattr(options, name) or () for name in ("stopwords", "vocabulary", "phrases")}
     lists["synonyms"] = [variant for _, variants in options.synonyms for variant in variants]
     for name, entries in lists.items():
-        if starred := [each for each in entries if "*" in each and any(map(str.isalnum, each))]:
+        marked = [each for each in entries if "*" in each or "|" in each]
+        if patterns := [each for each in marked if any(map(str.isalnum, each))]:
             notify(
-                f"{flag(name)} takes no wildcards, so only tokens spelled {listed(starred)} match"
+                f"{flag(name)} takes no wildcards or alternatives, "
+                f"so only tokens spelled {listed(patterns)} match"
             )
 
 

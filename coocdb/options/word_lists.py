@@ -31,6 +31,7 @@ _COMMENT = re.compile(rf"({_QUOTED})|(?:(?<!\S)(?:\||#(?![^\s#]))|^#\w[^\s,;]* +
 _LINE_END = re.compile(r"\r\n?|\n")
 _EXCEL_HINT = re.compile("sep=.")  # a first line that tells Excel the separator
 _SEPARATORS = "\t;,，、"
+_LIKE_A_COMMA = re.compile(rf"({_QUOTED})|[;，、]")  # the group is a quoted cell, as above
 # A line is not split if it has no separator or quote, is one mark, or is a number such as 1,000.
 _IS_ONE_ENTRY = re.compile(r"""[^\t;,，、"]*|.|[\d.]+(?:,[\d.]+)+""")
 # R's write.table puts a quoted row name before each word, and no header above those names.
@@ -137,9 +138,16 @@ def _column_of_words(header: list[str], is_table: bool) -> int | None:
 
 
 def _all_cells(lines: list[str], place: str) -> list[str]:
-    stripped = map(str.strip, lines)
-    rows = ([line] if _IS_ONE_ENTRY.fullmatch(line) else cells(line, place) for line in stripped)
-    return [cell for row in rows for cell in row if cell]
+    return [cell for line in lines for cell in _entries_of_line(line.strip(), place) if cell]
+
+
+def _entries_of_line(line: str, place: str) -> list[str]:
+    """Split a line at its tabs, or if it has none, at all its commas and semicolons."""
+    if _IS_ONE_ENTRY.fullmatch(line):
+        return [line]
+    if "\t" not in line:
+        line = _LIKE_A_COMMA.sub(lambda match: match[1] or ",", line)
+    return cells(line, place)
 
 
 def named_stopwords(name: FilePath) -> list[str]:

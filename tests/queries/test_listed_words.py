@@ -12,7 +12,9 @@ TEXTS = ["The expert read the e-mail. Mail came to Mr. Vale, e", "mail by e-mail
 LISTS = {
     "lines.txt": "expert\n\n read \nthe",
     "commas.txt": "expert, read,\nthe\n",
-    "semicolons.txt": "expert;read\tthe".replace("\t", ";"),
+    "semicolons.txt": "expert;read;the",
+    "mixed.txt": 'expert, "read"; the',
+    "chinese.txt": "expert，read、the",
     "snowball.txt": " | A list, for tests\n|\nexpert | a comment\nread   |  to, from\nthe\n",
     "comments.txt": "#My own list\n# by, to\n##\nexpert # for now\nread\nthe\n",
     "r.txt": '"x"\n"expert"\n"read"\n"the"\n',
@@ -78,6 +80,8 @@ def test_every_option_reads_its_file_in_the_same_way(folder):
     [
         ("stopwords", "a.csv", "Begriff\nthe", "'Begriff', is read as part of the list"),
         ("stopwords", "a.txt", "expert read the", "only where those words stand in a row"),
+        ("stopwords", "a.txt", "expert|read|the", "no wildcards or alternatives"),
+        ("stopwords", "a.txt", "the 2\nread 1", "only where those words stand in a row"),
         ("stopwords", "a.txt", "# nothing", "lists no words"),
         ("phrases", "a.txt", "expert, read the", "no effect on 'expert'"),
     ],

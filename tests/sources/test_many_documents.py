@@ -258,6 +258,12 @@ def test_references_give_rows(read, name, content, ids):
     assert pick(found, "id tokens")[0] == ("10.1/a", ["dry spells", "soil"])
 
 
+@pytest.mark.parametrize("ids", ["LID - 10.1/a [doi]", "LID - 10.1/a [doi]\nAID - 10.1/a [doi]"])
+def test_a_pubmed_doi_may_stand_under_either_tag(read, ids):
+    found = read("a.nbib", f"PMID- 1\nTI  - Soil\nLID - e12 [pii]\n{ids}\n")
+    assert found[0]["doi"] == "10.1/a"
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -1,6 +1,7 @@
 """--ignore and --keep-hyphens: text that gives no tokens, or gives them in another way."""
 
 import gzip
+import io
 from pathlib import Path
 
 import oracle
@@ -13,7 +14,9 @@ from old_stores import unpack
 from support import built, cells, column, examples, rows
 
 import coocdb
+from coocdb.cli import run
 from coocdb.options.index import TokenOptions
+from coocdb.text.gutenberg import Wrapping
 from coocdb.text.ignoring import blanked
 from coocdb.text.spans import token_spans
 from coocdb.text.tokenizer import tokenize_each
@@ -102,9 +105,11 @@ def test_tokens_and_spans_equal_the_plain_definition(texts, ignore, more):
     [
         {},
         {"split": "lines"},
-        {"split": "lines", "commit_every": 3},
+        {"split": "lines", "commit_every": 2},
+        {"split": "paragraphs", "commit_every": 2},
         {"split": "paragraphs"},
         {"split_at": "^(?=Chapter)"},
+        {"split_at": r"^(?=Chapter)|^\*+ END"},
     ],
 )
 def test_a_book_is_counted_alone_however_it_is_split(folder, how, ending):
@@ -116,6 +121,46 @@ def test_a_book_is_counted_alone_however_it_is_split(folder, how, ending):
     assert store.kwic("work")["word"].to_pylist() == ["work"] * 3
     assert column(store, "SELECT count(*) FROM documents WHERE text LIKE '%electronic%'")[0] >= 2
     assert store.check().problems == []
+
+
+@examples(200)
+@given(st.lists(st.sampled_from([START, f" {END}", START[:-3], END[:-3], "OWLS ***", "owl", ""])))
+def test_a_wrapping_is_the_same_when_read_line_by_line(lines):
+    parts, by_line = [f"{line}\r\n".encode() for line in lines], Wrapping()
+    for part in parts:
+        by_line.read(part)
+    by_line.finish()
+    text = b"".join(parts)
+
+    def places(wrapping):
+        return [at for span in wrapping.spans for at in range(*span) if text[at] not in b"\r\n"]
+
+    assert places(by_line) == places(Wrapping.of(text)) == sorted(set(places(by_line)))
+
+
+@pytest.mark.parametrize("interval", [10, "1h"])
+def test_a_piped_feed_says_that_it_counts_a_whole_book(monkeypatch, interval):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(BOOK.encode())))
+    store = coocdb.open()
+    with pytest.warns(coocdb.Notice, match="counts its header and licence"):
+        store.add_files("-", commit_every=interval)
+    assert {"title", "night", "electronic"} <= set(tokens_in(store))
+
+
+@pytest.mark.parametrize("pattern", [r"(\w+-?)+!", r"(\w+\s?)+!"])
+def test_a_slow_pattern_is_stopped(monkeypatch, pattern):
+    store = built(["Owl!"], pattern=pattern)
+    monkeypatch.setattr("coocdb.runtime.user_regex.FREE_SECONDS", 0.05)
+    with pytest.raises(coocdb.OptionError, match="was stopped"):
+        store.add(["a" * 60])
+    assert tokens_in(store) == ["owl!"]
+
+
+def test_a_refusal_spells_an_expression_as_a_shell_takes_it(folder, capsys):
+    Path("a.txt").write_text("owl")
+    built(["owl"], ignore=r"\[\w+\]").compact(to="s.duckdb")
+    assert run(["add", "s.duckdb", "a.txt", "--ignore", "numbers"])
+    assert r"--ignore '\[\w+\]'" in capsys.readouterr().err
 
 
 def test_a_book_is_counted_alone_on_a_cluster_and_after_a_merge(folder, monkeypatch):

@@ -49,7 +49,8 @@ def chunks(file: File) -> Iterator[Chunk]:
         return
     with file.open() as stream:
         last_lines = every_line if split == "lines" else _paragraph_ends
-        yield from _split(BlockCutter(file, stream), last_lines)
+        cutter = BlockCutter(file, stream)
+        yield from (_split_feed if cutter.arrivals else _split)(cutter, last_lines)
 
 
 def _split(cutter: BlockCutter, last_lines: Callable[[Lines], Integers]) -> Iterator[Chunk]:
@@ -69,10 +70,23 @@ def _split(cutter: BlockCutter, last_lines: Callable[[Lines], Integers]) -> Iter
     for block, size, rows in cutter.blocks(last_lines):
         waiting.append((block, wrapping.size, size, rows))
         wrapping.read(cutter.bytes_of(block))
-        if wrapping.is_settled or cutter.arrivals:  # the lines of a live feed never wait
+        if wrapping.is_settled:
             yield from release()
     wrapping.finish()
     yield from release()
+
+
+def _split_feed(cutter: BlockCutter, last_lines: Callable[[Lines], Integers]) -> Iterator[Chunk]:
+    """Cut a feed's pipe into blocks. They cannot wait, so a Gutenberg book only gets a warning."""
+    has_warned = False
+    for block, size, rows in cutter.blocks(last_lines):
+        if not has_warned and Wrapping.of(cutter.bytes_of(block)).spans:
+            has_warned = True
+            notify(
+                "this feed has a Project Gutenberg book, and counts its header and licence too. "
+                "To leave them out, add the book as a file, or without --commit-every"
+            )
+        yield Chunk(Deferred(_parse_split, block, []), size, rows)
 
 
 def _parse_split(block: LineBlock, outside_book: list[tuple[int, int]]) -> Batch:

@@ -124,7 +124,8 @@ def _parse_pubmed(lines: list[str], medline: Any) -> dict[str, list[str]]:
     record = {
         _PUBMED_NAMES.get(tag, tag): values for tag, values in medline.read(unwrapped).items()
     }
-    dois = [each.removesuffix(" [doi]") for each in record.get("AID", ()) if "[doi]" in each]
+    # Most records have their DOI under both of these tags, and some under only one.
+    dois = re.findall(r"(?m)^[AL]ID - (.+) \[doi\]", "\n".join(unwrapped))[:1]
     title = record.get("title") or record.get("BTI", [])  # BTI is a book's title
     return record | {"title": title, "year": record.get("date", []), "doi": dois}
 
