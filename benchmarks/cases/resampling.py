@@ -34,7 +34,8 @@ def permutation_tests(run):
     sizes, totals = matrix.sum(axis=1), matrix.sum(axis=0)
 
     def excess(counts, tokens):
-        return np.abs(counts - totals * tokens / sizes.sum())
+        spread = np.sqrt(tokens * (sizes.sum() - tokens.astype(float)))
+        return np.abs(counts - totals * tokens / sizes.sum()) / spread
 
     def of_rows(here, there, axis):
         counts = here.sum(axis=axis)

@@ -164,9 +164,8 @@ def _tested(
         counts = pair_counts(scope, with_word, rules, np.full(len(rows), word), ids_in("context"))
         sizes = counts["r"]
     sides = [(slices[0], slices[1])]
-    return with_tests(
-        rows, *permutation_tests(scope, resampling, both, sides, counts["count"], sizes)
-    )
+    p = permutation_tests(scope, resampling, both, sides, counts["count"], sizes)
+    return with_tests(rows, p, np.arange(len(rows)), resampling.resamples)
 
 
 def _ends(ranking: pa.Table, limit: int | None, both_ends: bool) -> pa.Table:

@@ -12,7 +12,7 @@ from coocdb.queries.plan.resampling import token_counts, word_counts
 from coocdb.queries.plan.row import with_group_values
 from coocdb.queries.plan.scope import Scope
 from coocdb.queries.plan.selection import select_words
-from coocdb.queries.significance import Probabilities, adjusted, permutation_tests, with_tests
+from coocdb.queries.significance import Probabilities, permutation_tests, with_tests
 from coocdb.runtime.arrays import Integers, pc, to_numpy
 from coocdb.storage.tables.documents import Documents
 
@@ -50,7 +50,7 @@ def keywords(
         p = np.hstack(tested).ravel()
         labels = pa.concat_tables(words for words, _ in selected)["word"]
         shown = to_numpy(rows["group"]) * len(labels) + to_numpy(pc.index_in(rows["word"], labels))
-        rows = with_tests(rows, p[shown], adjusted(p)[shown])
+        rows = with_tests(rows, p, shown, resampling.resamples)
     return with_group_values(rows, values)
 
 
@@ -100,7 +100,7 @@ def _test_all_words(
     both = scope.documents if reference is None else Documents.union([scope.documents, reference])
     sides = ((g, both[~both.among(g)] if reference is None else reference) for g in groups)
     counts, sizes = word_counts(scope, both, ids), token_counts(scope, both, 1)
-    p, _ = permutation_tests(scope, resampling, both, sides, counts, sizes)
+    p = permutation_tests(scope, resampling, both, sides, counts, sizes)
     return p.reshape(len(groups), len(ids))
 
 

@@ -1,7 +1,11 @@
 """Tests whether rates differ between two sides, by shuffling the sampling units between them.
 
-The statistic is an item's count on the first side, less what its rate on both sides would give
-there. Lijffijt et al. (2016) show why such a test must shuffle documents, and not tokens.
+Lijffijt et al. (2016) show why such a test must shuffle documents, and not tokens. The statistic is
+the root of Pearson's chi-square, up to a constant: an item's count on the first side, less what its
+rate on both sides would give there, over the root of the product of the two sides' sizes.
+
+That divisor matters where one side's units are larger than the other's. The shuffled sides then
+have other sizes than the real ones, and so their counts vary by other amounts.
 """
 
 import math
@@ -40,11 +44,11 @@ def permutation_tests(
     comparisons: Iterable[tuple[Documents, Documents]],
     counts: DocumentCounts,
     sizes: DocumentCounts,
-) -> tuple[Probabilities, Probabilities]:
+) -> Probabilities:
     """Test each item's rate, which is its count out of the one size that all items share.
 
-    Each comparison is of two sides among `documents`. Return p and q for the items of one
-    comparison after another. Both are NaN where an item is on neither side, or a side is empty.
+    Each comparison is of two sides among `documents`. Return p for the items of one
+    comparison after another. It is NaN where an item is on neither side, or a side is empty.
     """
     sampling = SamplingUnits(scope, documents, resampling.by)
     tested, small_sides = [np.zeros(0)], []
@@ -52,21 +56,21 @@ def permutation_tests(
         both, units, is_here = sampling.of_sides(here, there)
         by_unit, rows = counts.by_unit(both, units)
         unit_sizes = sizes.by_unit(both, units)[0].sum(axis=0)
-        if not (unit_sizes[is_here].any() and unit_sizes[~is_here].any()):
+        # A unit of size 0, such as a document without the compared word, says nothing of a rate.
+        kept = np.flatnonzero(unit_sizes)
+        by_unit, unit_sizes, is_here = by_unit[:, kept], unit_sizes[kept], is_here[kept]
+        if not (smaller := min(is_here.sum(), (~is_here).sum())):
             tested.append(np.full(len(rows), np.nan))
             continue
         tested.append(_p_values(scope, by_unit, unit_sizes, is_here, resampling.resamples)[rows])
-        if (smaller := min(is_here.sum(), (~is_here).sum())) < FEW_UNITS:
+        if smaller < FEW_UNITS:
             small_sides.append(smaller)
     if small_sides:
         notify(
             f"too few {sampling.name} for a test to show much: a side has only "
-            f"{min(small_sides)}, and should have {FEW_UNITS} or more"
+            f"{min(small_sides)} with anything to count, and should have {FEW_UNITS} or more"
         )
-    p = np.concatenate(tested)
-    q = adjusted(p)
-    _notify_of_too_few_resamples(p, q, resampling.resamples)
-    return p, q
+    return np.concatenate(tested)
 
 
 def adjusted(p: Probabilities) -> Probabilities:
@@ -78,9 +82,14 @@ def adjusted(p: Probabilities) -> Probabilities:
     return q
 
 
-def with_tests(rows: pa.Table, p: Probabilities, q: Probabilities) -> pa.Table:
-    """Add the columns `p` and `q`, with NULL for NaN."""
-    for name, values in (("p", p), ("q", q)):
+def with_tests(rows: pa.Table, p: Probabilities, shown: Integers, resamples: int) -> pa.Table:
+    """Add the columns `p` and `q`, with NULL for NaN.
+
+    `p` is that of every test that was made, and `shown` has the position of each row's test.
+    """
+    q = adjusted(p)
+    _notify_of_too_few_resamples(p, q, resamples)
+    for name, values in (("p", p[shown]), ("q", q[shown])):
         rows = rows.append_column(name, pa.array(values, mask=np.isnan(values)))
     return rows
 
@@ -92,9 +101,10 @@ def _p_values(
 
     The real sides count as one more shuffle, so that no p is 0 (Phipson and Smyth 2010).
     """
-    totals = counts.sum(axis=1)
-    rates = totals / sizes.sum()
-    observed = np.abs(counts @ is_here - rates * sizes[is_here].sum()) - _ROUNDING_ERROR * totals
+    totals, total_size, size_here = counts.sum(axis=1), sizes.sum(), sizes[is_here].sum()
+    rates = totals / total_size
+    observed = np.abs(counts @ is_here - rates * size_here) - _ROUNDING_ERROR * totals
+    observed /= math.sqrt(size_here * (total_size - size_here))
     # Single precision is quicker, and sums whole numbers exactly up to a limit.
     kind = np.float32 if totals.max(initial=0) < _EXACT_IN_FLOAT32 else np.float64
     spans = [slice(at, at + _ITEMS_IN_CACHE) for at in range(0, len(totals), _ITEMS_IN_CACHE)]
@@ -105,9 +115,11 @@ def _p_values(
         random = np.random.default_rng(first)  # so no result depends on the order of the tasks
         shuffles = random.permuted(np.tile(is_here, (min(step, resamples - first), 1)), axis=1)
         weights, drawn_sizes = shuffles.T.astype(kind, "C"), np.einsum("ij,j->i", shuffles, sizes)
+        scales = 1 / np.sqrt(drawn_sizes * (total_size - drawn_sizes))
         extremes = np.zeros(len(totals), np.int64)
         for span, part in zip(spans, parts, strict=True):
             statistics = np.abs(part @ weights - np.outer(rates[span], drawn_sizes))
+            statistics *= scales
             extremes[span] = np.count_nonzero(statistics >= observed[span, None], axis=1)
         return extremes
 
@@ -126,5 +138,5 @@ def _notify_of_too_few_resamples(p: Probabilities, q: Probabilities, resamples: 
         notify(
             f"too few resamples for any q to reach {LEVEL}: {at_minimum:,} of the {tests:,} tested "
             f"rows have the least p that --resamples {resamples} can give. It would take "
-            f"{enough:,} or more, or else fewer rows, as with a higher --min-count"
+            f"{enough:,} or more, or else fewer rows, as with a higher minimum count"
         )

@@ -53,13 +53,18 @@ def bursty():
 
 
 def exact_p(counts, sizes, is_here):
-    counts, sizes = np.array(counts, float), np.array(sizes, float)
+    kept = np.flatnonzero(sizes)
+    counts, sizes = np.array(counts, float)[kept], np.array(sizes, float)[kept]
+    is_here = np.array(is_here)[kept]
 
     def statistic(here, there, axis):
-        excess = counts - sizes * counts.sum() / sizes.sum()
-        return np.abs(excess[here.astype(int)].sum(axis)).round(9)
+        """Return Pearson's chi-square of the counts on the two sides."""
+        sides = here.astype(int), there.astype(int)
+        observed = np.array([counts[side].sum(axis) for side in sides])
+        expected = np.array([sizes[side].sum(axis) for side in sides]) * counts.sum() / sizes.sum()
+        return ((observed - expected) ** 2 / expected).sum(axis=0).round(9)
 
-    sides = np.flatnonzero(is_here), np.flatnonzero(~np.array(is_here))
+    sides = np.flatnonzero(is_here), np.flatnonzero(~is_here)
     return stats.permutation_test(
         sides, statistic, n_resamples=np.inf, alternative="greater"
     ).pvalue
@@ -101,13 +106,13 @@ def test_each_group_is_tested_against_the_rest_and_q_covers_all_groups():
     "options", [{}, {"weighting": "harmonic", "direction": "left"}, {"context": "sentence"}]
 )
 def test_compare_agrees_with_the_exact_test(word, options):
-    table = small().compare(word, where="year = 2001", resamples=SHUFFLES, **options)
+    table = small().compare(word, where="year > 2000", resamples=SHUFFLES, **options)
     counted = [Counts([each], **options) for each in DOCUMENTS]
     sizes = [each.rows[word] if word else each.total for each in counted]
     assert len(table) > 3
     for row in table.to_pylist()[:8]:
         counts = [each.cells[row.get("word", word), row["context"]] for each in counted]
-        p = exact_p(counts, sizes, [each.year == 2001 for each in DOCUMENTS])
+        p = exact_p(counts, sizes, [each.year > 2000 for each in DOCUMENTS])
         assert row["p"] == pytest.approx(p, abs=CHANCE)
 
 
@@ -142,6 +147,38 @@ def test_random_sides_show_nothing_if_whole_authors_are_shuffled(sides):
         return np.mean([table["p"].to_numpy() < 0.05 for table in tables])
 
     assert share_found(resample_by="author") <= 0.06 < 0.15 < share_found()
+
+
+def random_text(rng, length):
+    return " ".join(f"w{each}" for each in rng.integers(200, size=length))
+
+
+def test_longer_documents_on_one_side_make_no_keywords():
+    rng, store = np.random.default_rng(0), coocdb.open()
+    store.add({"long": n < 20, "text": random_text(rng, 400 if n < 20 else 40)} for n in range(200))
+    assert np.mean(store.keywords(where="long", resamples=199)["p"].to_numpy() < 0.05) < 0.1
+
+
+def test_a_word_that_is_only_commoner_on_one_side_has_no_other_contexts_there():
+    rng, store = np.random.default_rng(0), coocdb.open()
+    store.add(
+        {"n": n, "text": f"{random_text(rng, 5)} oil {random_text(rng, 5)}"} for n in range(120)
+    )
+    store.add({"n": n, "text": random_text(rng, 11)} for n in range(120, 1000))
+    table = store.compare("oil", where="n < 60", resamples=199)
+    assert np.mean(table["p"].to_numpy() < 0.05) < 0.1
+
+
+def test_too_few_documents_with_the_compared_word_get_a_notice():
+    store = coocdb.open()
+    store.add({"n": n, "text": "oil price" if n < 22 else "gas price"} for n in range(40))
+    with pytest.warns(coocdb.Notice, match="a side has only 2 "):
+        store.compare("oil", where="n < 20", resamples=99)
+
+
+def test_the_notice_of_too_few_resamples_counts_overlapping_patterns_together():
+    with pytest.warns(coocdb.Notice, match="of the 3 tested rows"):
+        bursty().keywords(where="author < 30", words=["w1", "w1*", "w2"], resamples=9)
 
 
 def drawn(monkeypatch, times):
