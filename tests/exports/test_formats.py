@@ -16,6 +16,7 @@ from gensim.corpora import MmCorpus
 from gensim.models import KeyedVectors
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from systems import IS_WINDOWS
 
 import coocdb
 from coocdb import Matrix, Vectors
@@ -215,7 +216,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, extension
         ("missing/m.npz", "no folder"),
         ("folder.npz", "is a folder"),
         ("store.bin", "DuckDB database"),
-        ("x" * 300 + ".npz", "too long"),
+        ("x" * 300 + ".npz", "cannot write" if IS_WINDOWS else "too long"),  # the system's words
     ],
 )
 def test_bad_paths_are_refused(tmp_path, name, message):
