@@ -40,7 +40,10 @@ def partitions(folders: Iterable[str]) -> tuple[str, ...]:
 
 def printable(name: str) -> str:
     """Spell out the bytes of a file's name that are not UTF-8, since an id must be text."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    try:
+        return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeEncodeError:  # Windows allows half a surrogate pair in a name
+        return name.encode(errors="backslashreplace").decode()
 
 
 def home_of(store_path: Path | None) -> str:
