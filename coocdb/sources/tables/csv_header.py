@@ -154,7 +154,8 @@ def _find_names(samples: list[_Sample], head: list[bytes], origin: Origin) -> tu
     ]
     if not found:
         _refuse_undecodable(head[0], origin)
-        best = max(samples, key=lambda each: each.fit)
+        # Decimal commas can make a table as regular as the semicolons do, but a narrower one.
+        best = max(samples, key=lambda each: (each.fit, sum(each.lengths)))
         refuse_header(origin, best.rows if 2 * best.fit > len(best.lengths) else best.rows[:1])
 
     def rank(candidate: tuple[_Sample, int]) -> tuple[int, int, int]:
