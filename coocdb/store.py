@@ -191,9 +191,9 @@ class Store:
 
         sources = [checked_path(path, "a source") for path in one_or_many(paths)]
         home = None if relative_to is None else resolved(checked_path(relative_to, "relative_to"))
-        are_uploads = isinstance(relative_to, UploadFolder)
+        upload = relative_to if isinstance(relative_to, UploadFolder) else None
         return self._add(
-            lambda reading: read_files(sources, reading, self.path, home, are_uploads), options
+            lambda reading: read_files(sources, reading, self.path, home, upload), options
         )
 
     @takes()

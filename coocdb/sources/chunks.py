@@ -46,6 +46,7 @@ class Input:
     links: dict[str, str] = field(default_factory=dict)
     relative_to: str = ""  # the folder that its files are named from, if it is not the store's
     are_uploads: bool = False  # whether its files are known by their names, and not as paths
+    replaced_sources: list[str] = field(default_factory=list)  # uploads take the place of these
     is_from_python: bool = False  # whether it is the values of `Store.add`, and not files
     has_pipe: bool = False  # whether some of it comes from standard input or another pipe
     may_never_end: bool = False  # true of pipes and generators

@@ -250,8 +250,9 @@ def _preview(store: Store, job: Job, form: QueryParams) -> dict[str, Any]:
     }
     try:
         sources = store.sql(template("explorer.likes"), sought, limit=200).to_pylist()
+        updated = set(store.sql(template("explorer.updated"))["source"].to_pylist())
     except NoStoreError:
-        sources = []
+        sources, updated = [], set()
     lacks_column = isinstance(problem, MissingFieldError)
     return {
         "options": options,
@@ -261,6 +262,7 @@ def _preview(store: Store, job: Job, form: QueryParams) -> dict[str, Any]:
         "needs_text": lacks_column and columns and not options["text_field"],
         "documents": documents[:_PREVIEWED_DOCUMENTS],
         "sources": sources,
+        "updated_sources": [each["source"] for each in sources if each["source"] in updated],
         "languages": languages(),
     }
 
@@ -274,10 +276,9 @@ def _add_files(store: Store, paths: list[Path], form: QueryParams) -> Report:
         if existing == "namesakes" or existing.startswith("replace:"):
             names = [path.name for path in paths]
             names = names if existing == "namesakes" else [decoded(existing.partition(":")[2])]
-            report = store.remove(where=f"source IN ({', '.join(map(literal, names))})")
+            return _replace_sources(store, names, paths, options)
         if existing != "both":
-            report.include(store.add_files(paths, UploadFolder(folder), **options))
-            return report
+            return store.add_files(paths, UploadFolder(folder), **options)
         # A name of its own makes each file a source of its own, and sets its ids apart.
         try:
             taken = set(store.sql(template("explorer.sources"), {"find": ""})["source"].to_pylist())
@@ -294,3 +295,17 @@ def _add_files(store: Store, paths: list[Path], form: QueryParams) -> Report:
             own["id_prefix"] = f"{path.name}:" if has_own_ids else ""
             report.include(store.add_files(path, UploadFolder(folder), **own))
     return report
+
+
+def _replace_sources(
+    store: Store, names: list[str], paths: list[Path], options: dict[str, Any]
+) -> Report:
+    """Put an upload in the place of stored sources, and keep what `update` set in them."""
+    # The ids keep their prefix, such as that of “Keep both”, or they would meet another source's.
+    prefixes = store.sql(template("explorer.prefixes"), {"names": names})["prefix"].to_pylist()
+    if len(prefixes) > 1:
+        raise OptionError("the stored ids have different prefixes. Replace one file at a time")
+    folder = UploadFolder(paths[0].parent)
+    folder.replaces = names
+    options = options | {"replace": True, "id_prefix": prefixes[0] if prefixes else ""}
+    return store.add_files(paths, folder, **options)

@@ -63,6 +63,15 @@ SELECT
 FROM documents
 WHERE {where};
 
+-- name: prefixes
+-- What stands before the ids of the sources with the given names.
+SELECT DISTINCT coalesce(provenance ->> 'prefix', '') AS prefix FROM main._document
+WHERE source IN (SELECT unnest($names::VARCHAR[]));
+
+-- name: updated
+-- The sources in whose documents `update` has set or unset fields.
+SELECT DISTINCT source FROM main._document WHERE overlay IS NOT NULL;
+
 -- name: likes
 -- The sources, first those that an upload may be a version of: by their name, ids or texts.
 WITH compared AS (

@@ -77,6 +77,12 @@ WHERE "positional" AND starts_with(id, prefix || name || suffix)
     AND regexp_full_match(place, '(:\d+)*')
 ORDER BY number;
 
+-- name: documents_by_name
+-- The documents of the sources with the given names.
+SELECT number, length FROM main._document
+WHERE source IN (SELECT unnest($names::VARCHAR[]))
+ORDER BY number;
+
 -- name: groups
 -- The stored documents, by the source that last gave them.
 SELECT source, provenance, list(number) AS numbers, list(length) AS lengths

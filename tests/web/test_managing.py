@@ -79,10 +79,52 @@ def test_a_corrected_file_replaces_the_one_that_the_user_names(client, store, he
     added(client, uploaded(client, {"survey.csv": survey, "notes.txt": "a note"}))
     corrected = survey.replace("slow", "quick").replace("3,wrong row\n", "")
     page = preview(client, job := uploaded(client, {"survey (1).csv": corrected}))
-    assert "Choose…" in page.text and "Replace survey.csv: its 3 documents will go" in page.text
+    assert "Choose…" in page.text and "Replace survey.csv and its 3 documents" in page.text
     report = added(client, job, existing="replace:survey.csv")
-    assert "Added 2 documents" in report and "3 documents of the replaced file went" in report
+    went = "1 document" if header == "id,text" else "3 documents"
+    assert "Replaced by 2 documents" in report and f"{went} of the replaced file went" in report
     assert texts(store) == ["a note", "good service", "quick service"]
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "kept"),
+    [
+        ("id", "survey (1).csv", [("good service", "x", None), ("quick service", "x", None)]),
+        ("n", "survey.csv", [("good service", "x", None), ("quick service", "x", None)]),
+        ("n", "survey (1).csv", [("good service", "x", None), ("quick service", None, None)]),
+    ],
+)
+def test_a_replacement_keeps_what_update_set_and_unset(client, store, folder, header, name, kept):
+    survey = f"{header},text,author\n1,good service,Ann\n2,slow service,\n"
+    (folder / "survey.csv").write_text(survey, encoding="utf-8")
+    store.add_files("survey.csv")
+    store.update(where="true", set={"code": "x"})
+    store.update(where="author = 'Ann'", unset="author")
+    job = uploaded(client, {name: survey.replace("slow", "quick")})
+    assert "Fields were set or erased later in survey.csv" in text_of(preview(client, job))
+    report = added(client, job, existing="replace:survey.csv")
+    rows = store.sql(
+        "SELECT text, code, fields ->> 'author' AS author FROM documents ORDER BY text"
+    ).to_pylist()
+    assert [tuple(row.values()) for row in rows] == kept, report
+    assert ("'survey.csv:2' are dropped" in report) == (kept[1][1] is None), report
+    assert store.sql("SELECT DISTINCT source FROM documents")["source"].to_pylist() == [name]
+    assert store.check().ok
+
+
+def test_a_replacement_leaves_the_documents_of_other_sources_alone(client, store):
+    added(client, uploaded(client, {"first.csv": SURVEY, "notes.txt": "a note"}))
+    second = "id,text\n1,good service\n2,other answer\n"
+    added(client, uploaded(client, {"second.csv": second}), existing="both")
+    job = uploaded(client, {"fixed.csv": second.replace("other", "better")})
+    assert "Nothing was added" in added(client, job, existing="replace:notes.txt")
+    assert "Replaced by 2 documents" in added(client, job, existing="replace:second.csv")
+    rows = store.sql("SELECT source, list(text ORDER BY id) AS texts FROM documents GROUP BY 1")
+    assert {row["source"]: row["texts"] for row in rows.to_pylist()} == {
+        "first.csv": ["good service", "slow service", "wrong row"],
+        "fixed.csv": ["good service", "better answer"],
+        "notes.txt": ["a note"],
+    }
 
 
 @pytest.mark.parametrize("name", ["survey.csv", "second.csv"])
@@ -117,6 +159,12 @@ def test_a_replacement_that_fails_removes_nothing_and_names_its_control(client, 
 def test_one_overlong_row_is_not_taken_for_the_header(client):
     job = uploaded(client, {"a.csv": "n;answer\n1;yes\n2;no\n3;a;b;c;d\n"})
     assert re.findall('"text_field" value="(.*?)"', preview(client, job).text) == ["n", "answer"]
+
+
+def test_decimal_commas_and_a_comma_in_a_question_do_not_hide_the_columns(client):
+    job = uploaded(client, {"a.csv": "n;Quoi, encore;note\n1;Rien, merci;4,5\n2;Tout;3,0\n"})
+    labels = re.findall('aria-label="Text: (.*?)"', preview(client, job).text)
+    assert labels == ["n", "Quoi, encore", "note"]
 
 
 def test_a_source_is_removed_after_saying_what_will_go(client, store):

@@ -6,7 +6,7 @@ hold no documents, and has the reader of each other file cut it into chunks.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,13 +34,15 @@ _SCRIPTS_AND_STYLES = (".css", ".js", ".mjs", ".css.map", ".js.map", ".js.downlo
 class UploadFolder(str):
     """The server's temporary folder. As `relative_to`, it marks the files in it as uploads."""
 
+    replaces: Sequence[str] = ()  # the stored sources whose place the uploads take
+
 
 def read_files(
     paths: FilePath | Iterable[FilePath],
     options: SourceOptions,
     store_path: Path | None,
     relative_to: Path | None = None,
-    are_uploads: bool = False,
+    upload: UploadFolder | None = None,
 ) -> Input:
     """Return the documents at one path or at many. "-" is standard input.
 
@@ -69,7 +71,8 @@ def read_files(
         roots=listing.roots,
         links=listing.links,
         relative_to="" if listing.base == home_of(store_path) else listing.base,
-        are_uploads=are_uploads,
+        are_uploads=upload is not None,
+        replaced_sources=list(upload.replaces) if upload else [],
         has_pipe=has_pipe,
         may_never_end=has_pipe,
         files=None if has_pipe else files,

@@ -15,6 +15,8 @@ The rules, which docs/reference/changes.md gives in full:
   So a moved file looks new. If a new file equals a gone one, the user must say whether it moved.
 - Only --replace and --sync remove documents: those that the files no longer give. A document is
   *withheld* from removal if its file could not be read in full.
+- An upload may take the place of stored sources. It then replaces or removes all their documents
+  that it does not give again, and no others.
 - --sync refuses a *suspicious loss*: so many removals that a disk may be missing.
 
 This module only decides, with three helpers. The `Call` has the options and the list of files. The
@@ -45,6 +47,7 @@ from coocdb.writes.add.removals import (
     Removals,
     Sync,
     plan_replace,
+    plan_replace_sources,
     refuse_renumbered_rows,
     settle_partly_read,
 )
@@ -200,6 +203,9 @@ def _plan_removals(
     if is_feed:
         # One commit sees only some rows of a file, so it cannot tell which rows the file has lost.
         refuse_shifts_between_commits(session, plan.replaced)
+        return
+    if names := call.files.input.replaced_sources:
+        plan.removals = plan_replace_sources(session, names, classifier)
         return
 
     sync = Sync(session, survey, call.reading.sheet) if options.sync else None

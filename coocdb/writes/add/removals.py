@@ -43,6 +43,18 @@ def plan_replace(session: Session, survey: Survey, classifier: Classifier) -> Re
     return Removals(documents[is_absent & ~is_unread], documents[is_absent & is_unread])
 
 
+def plan_replace_sources(session: Session, names: list[str], classifier: Classifier) -> Removals:
+    """Plan to remove what an upload lacks of the sources whose place it takes.
+
+    The call is refused if it would overwrite a document of any other source.
+    """
+    documents = Documents.of(session.table("sources.documents_by_name", names=names))
+    if len(others := classifier.changed.without(documents)):
+        (id,) = read(session, others[:1], ["id"])["id"].to_pylist()
+        raise ConflictError(f"the id {id!r} is already stored with other content")
+    return Removals(documents.without(classifier.same, classifier.changed))
+
+
 def refuse_renumbered_rows(session: Session, survey: Survey) -> None:
     """Refuse to add rows under the ids of a pandas index, if they are stored under row numbers."""
     indexed = set(survey.summary.indexed)
