@@ -78,6 +78,7 @@ class Field:
     kind: Kind
     low: str | None = None
     high: str | None = None
+    documents: int = 0  # how many have a value in that range
     values: dict[str, int] = field(default_factory=dict)  # each with its number of documents
     has_more: bool = False
 

@@ -34,11 +34,14 @@ class Summary:
 
     @property
     def best_for_trends(self) -> str:
-        """The field that a trend starts with: a date or a year if there is one, `added_at` last."""
+        """The field that a trend starts with: a date or a year if there is one, `added_at` last.
 
-        def rank(field: Field) -> tuple[bool, ...]:
+        Among equals, it is the one that most documents have.
+        """
+
+        def rank(field: Field) -> tuple[int, ...]:
             is_date = field.kind == "date" or "year" in field.name.lower()
-            return field.kind == "time", not field.is_ordered, not is_date
+            return field.kind == "time", not field.is_ordered, not is_date, -field.documents
 
         return min(self.fields.values(), key=rank).name
 

@@ -16,7 +16,8 @@ SELECT name, options FROM main._index ORDER BY number;
 SELECT column_name, column_type FROM (DESCRIBE documents);
 
 -- name: range
-SELECT min({value})::VARCHAR AS low, max({value})::VARCHAR AS high FROM documents;
+SELECT min({value})::VARCHAR AS low, max({value})::VARCHAR AS high, count({value}) AS documents
+FROM documents;
 
 -- name: values
 SELECT value::VARCHAR AS value, count(*) AS documents

@@ -167,6 +167,12 @@ def test_decimal_commas_and_a_comma_in_a_question_do_not_hide_the_columns(client
     assert labels == ["n", "Quoi, encore", "note"]
 
 
+def test_a_small_dated_upload_does_not_take_over_the_trend(client, store):
+    store.add([{"text": "oil", "year": year} for year in (1990, 2000)])
+    added(client, uploaded(client, {"a.csv": "text,date\ngas,2024-01-31\n"}))
+    assert 'value="year" selected' in client.get("/word/trend?word=oil").text
+
+
 def test_a_source_is_removed_after_saying_what_will_go(client, store):
     files = {"it's wrong.txt": "a mistake", "x1.txt": "one", "x2.txt": "two", "right.txt": "oil"}
     added(client, uploaded(client, files))
