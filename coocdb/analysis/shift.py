@@ -4,8 +4,9 @@
 2. A word's *use* in a document, or in a larger sampling unit, is the weighted mean of the vectors
    of its contexts there. Its `distance` is that between the mean uses of the two sides.
 3. If the sides do not differ, any division of the uses between them is as likely as the real one.
-   The test's statistic is that of Chen and Qin (2010), for uses scaled to length 1. Its variance
-   and skewness over all divisions are known exactly, and a curve that is fitted to them gives p.
+   The test's statistic is that of Chen and Qin (2010), for the uses' directions from their median.
+   Its variance and skewness over all divisions are known exactly, and a curve that is fitted to
+   them gives p.
 """
 
 import math
@@ -48,6 +49,8 @@ _FEWEST_USES = 3  # on each side, without which the statistic has no skewness
 _TAIL_MARGIN = 1.4
 _LEAST_SKEWNESS = 0.01  # the curve needs some, and with so little it is the normal one
 _ROUNDING_ERROR = 1e-10
+_MEDIAN_STEPS = 3  # more would hardly move it
+_NEAR_MEDIAN = 0.01  # a use this near is not scaled up in full, nor are its rounding errors
 _TELLING_CONTEXTS = 4
 _COLUMNS = pa.schema(
     {
@@ -206,7 +209,7 @@ def _compare_block(contexts: ContextWords, block: Cells) -> list[tuple[int, dict
             continue
         here, there = uses[start:middle], uses[middle:stop]
         distance, direction = _distance(here, there), here.mean(axis=0) - there.mean(axis=0)
-        p = p_of_difference(unit_rows(uses[start:stop]), len(here))
+        p = p_of_difference(_directions(uses[start:stop]), len(here))
         sides = columns[offsets[start] : offsets[middle]], columns[offsets[middle] : offsets[stop]]
         telling = _telling_contexts(contexts, direction, sides, (middle - start, stop - middle))
         figures = {
@@ -224,6 +227,25 @@ def _distance(here: Floats, there: Floats) -> float:
     square = np.square(here.mean(axis=0) - there.mean(axis=0)).sum()
     noise = sum(side.var(axis=0, ddof=1).sum() / len(side) for side in (here, there))
     return math.sqrt(max(square - noise, 0))
+
+
+def _directions(uses: Floats) -> Floats:
+    """Return the direction in which each use lies from the spatial median of them all.
+
+    Uses in short documents scatter more than those in long ones. Seen from the middle, they still
+    lie in much the same directions, so a side's longer documents seldom pass for other contexts.
+    """
+
+    def nearness(centre: Floats) -> Floats:
+        inverse: Floats = 1 / np.maximum(np.linalg.norm(uses - centre, axis=1), _NEAR_MEDIAN)
+        return inverse
+
+    median = uses.mean(axis=0)
+    for _ in range(_MEDIAN_STEPS):  # Weiszfeld's algorithm
+        weights = nearness(median)
+        median = weights @ uses / weights.sum()
+    directions: Floats = (uses - median) * nearness(median)[:, None]
+    return directions
 
 
 def standardised_difference(points: Floats, first: int) -> tuple[float, float]:

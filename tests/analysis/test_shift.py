@@ -56,6 +56,17 @@ def test_random_sides_show_nothing_if_whole_authors_are_the_units():
     assert share_found(resample_by="author") <= 0.06 < 0.15 < share_found()
 
 
+def test_longer_documents_on_one_side_make_no_shift():
+    rng, uneven = random.Random(0), coocdb.open()
+
+    def text(sentences):
+        return "\n\n".join(" ".join(rng.choices(rng.choice(TOPICS), k=4)) for _ in range(sentences))
+
+    uneven.add({"long": n < 100, "text": text(200 if n < 100 else 10)} for n in range(400))
+    table = uneven.shift(where="long", context="sentence")
+    assert len(table) == 48 and min(table["q"].to_pylist()) > 0.05
+
+
 @pytest.mark.parametrize("first", [3, 5])
 def test_the_moments_are_those_of_all_divisions(first):
     points = np.random.default_rng(first).exponential(size=(11, 3))
