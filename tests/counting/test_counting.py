@@ -132,7 +132,7 @@ def test_a_corpus_of_many_batches_that_spills(tmp_path, monkeypatch):
 
 
 def test_word_lists_from_files_are_folded_and_kept(folder):
-    (folder / "stop.txt").write_text("\ufeffSalt\r\n\r\n", newline="")
+    (folder / "stop.txt").write_text("\ufeffSalt\r\n\r\n", "utf-8", newline="")
     (folder / "keep.txt").write_text("SALT\nPepper\noil\nand\n")
     store = built(["salt and pepper or oil"], stopwords="stop.txt", vocabulary="keep.txt", window=1)
     (folder / "stop.txt").unlink()
