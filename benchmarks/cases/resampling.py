@@ -103,10 +103,10 @@ def random_sides_of_speeches(run):
     for number, record in enumerate(records_of(run)):
         Path(f"texts/{number}.txt").write_text(record["text"], "utf-8")
     with coocdb.open(run.store(), read_only=True) as store:
-        yield from false_findings(store, "Speeches", "people", "id", run.scaled(40))
+        yield from false_findings(store, "Speeches", "people", "id", run.scaled(20))
     with coocdb.open("lines.duckdb") as store:
         store.add_files("texts", split="lines")
-        yield from false_findings(store, "Lines", "people", "source", run.scaled(40))
+        yield from false_findings(store, "Lines", "people", "source", run.scaled(20))
 
 
 @case("reuters.jsonl", repeats=1)
